@@ -1,0 +1,1 @@
+"""Unstale. Every Python module is internal; the public interface is described in the manual."""

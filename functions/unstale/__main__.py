@@ -1,0 +1,3 @@
+from unstale.cli.main import main
+
+main()

@@ -1,0 +1,35 @@
+"""The entry point. Each command lives in its own module, imported only when it runs."""
+
+import importlib
+import sys
+
+import click
+
+from unstale.model.errors import BadValue, ClusterError
+
+COMMANDS = ("check", "explain", "replay", "doctor", "serve", "watch", "demo")
+EXIT_COULD_NOT_TELL = 2
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"unstale.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (BadValue, ClusterError) as error:
+            click.echo(f"error: {error}", err=True)
+            sys.exit(EXIT_COULD_NOT_TELL)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="unstale", message="unstale %(version)s")
+def main() -> None:
+    """Keeps what a cluster derives from ConfigMaps, Secrets and the Proxy equal to its source."""

@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from unstale.model.marks import DEFAULT_HOME
+from unstale.model.refs import check_namespace
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def cluster_options(command: Command) -> Command:
+    """Adds the parameters `kubeconfig`, `context` and `home`."""
+    command = click.option(
+        "--home-namespace",
+        "home",
+        envvar="UNSTALE_HOME_NAMESPACE",
+        default=DEFAULT_HOME,
+        show_default=True,
+        callback=lambda context, parameter, value: check_namespace(value.strip()),
+        help="The namespace that holds the policy and the ledger.",
+    )(command)
+    command = click.option("--context", help="The kubeconfig context to use.")(command)
+    return click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")(command)
+
+
+def logging_options(command: Command) -> Command:
+    """Adds the parameters `log_level` and `log_format`."""
+    command = click.option(
+        "--log-format",
+        envvar="UNSTALE_LOG_FORMAT",
+        type=click.Choice(["auto", "json", "text"], case_sensitive=False),
+        default="auto",
+        help="By default JSON, unless on a terminal.",
+    )(command)
+    return click.option(
+        "--log-level",
+        envvar="UNSTALE_LOG_LEVEL",
+        type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+        default="info",
+        show_default=True,
+    )(command)

@@ -1,0 +1,1 @@
+"""Fresh reads and guarded writes: the only importer of the Kubernetes client."""

@@ -1,0 +1,186 @@
+"""Fresh reads and guarded writes. Nothing is remembered except, briefly, which kinds are served."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from unstale.cluster.answers import error_for
+from unstale.cluster.api import JSON, Api
+from unstale.cluster.connection import Connection
+from unstale.model.errors import Conflict, Expired
+from unstale.model.kinds import SECRET, Kind
+from unstale.model.marks import FIELD_MANAGER
+from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.refs import Ref, check_namespace
+
+DISCOVERY_SECONDS = 10.0
+PAGE_BYTES = 4 << 20
+MAX_PAGE_ITEMS = 500
+# Before sizes are known: what fits a few times PAGE_BYTES even if every ConfigMap or Secret is as large as can be.
+FIRST_DATA_PAGE_ITEMS = 16
+_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+_METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_MERGE_PATCH = "application/merge-patch+json"
+_AS_US = {"fieldManager": FIELD_MANAGER}
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(frozen=True)
+class Query:
+    """Which objects to list. An empty namespace means all of them."""
+
+    kind: Kind
+    namespace: str = ""
+    labels: str = ""
+    fields: str = ""
+    metadata_only: bool = False
+
+    @property
+    def selectors(self) -> dict[str, str]:
+        both = {"labelSelector": self.labels, "fieldSelector": self.fields}
+        return {name: value for name, value in both.items() if value}
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[KubeObject]
+    # The version of the collection, from which a watch can start.
+    version: str
+
+
+@dataclass(frozen=True)
+class WatchEvent:
+    # ADDED, MODIFIED, DELETED, or BOOKMARK, which has no object.
+    type: str
+    version: str
+    object: KubeObject | None
+
+
+class Cluster:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self._discovered: dict[str, tuple[float, frozenset[str]]] = {}
+
+    @classmethod
+    def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Cluster":
+        return cls(Api(Connection(kubeconfig, context)))
+
+    def serves(self, kind: Kind) -> bool:
+        if not kind.optional:
+            return True
+        return kind.api_version in self._discover("/apis") and kind.plural in self._discover(
+            f"/apis/{kind.api_version}"
+        )
+
+    def forget_discovery(self) -> None:
+        self._discovered = {}
+
+    def _discover(self, path: str) -> frozenset[str]:
+        asked_at, names = self._discovered.get(path, (-DISCOVERY_SECONDS, frozenset()))
+        if (now := time.monotonic()) - asked_at >= DISCOVERY_SECONDS:
+            body = self.api.request("GET", path, expect=(404,)).body
+            versions = [
+                each["groupVersion"] for group in body.get("groups", ()) for each in group["versions"]
+            ]
+            names = frozenset([*versions, *(each["name"] for each in body.get("resources") or ())])
+            self._discovered[path] = now, names
+        return names
+
+    def get(self, ref: Ref, *, metadata_only: bool = False) -> KubeObject | None:
+        """None means that the object is absent. A read that fails raises."""
+        accept = _METADATA if metadata_only else JSON
+        answer = self.api.request("GET", object_path(ref), accept=accept, expect=(404,))
+        return None if answer.code == 404 else _wrap(ref.kind, answer.body, not metadata_only, answer.size)
+
+    def pages(self, query: Query) -> Iterator[Page]:
+        """Pages of a bounded size in bytes. An object may come twice if a page expired on the way."""
+        bulky = not query.kind.group and query.kind.namespaced and not query.metadata_only
+        limit, token = FIRST_DATA_PAGE_ITEMS if bulky else MAX_PAGE_ITEMS, ""
+        accept = _METADATA_LIST if query.metadata_only else JSON
+        path = collection_path(query.kind, query.namespace)
+        while True:
+            paging = {"limit": str(limit), "continue": token} if token else {"limit": str(limit)}
+            answer = self.api.request("GET", path, query.selectors | paging, accept=accept, expect=(404, 410))
+            if answer.code == 404:
+                return
+            # The answer to an expired page carries a token that goes on from the same place, in newer data.
+            token = dig(answer.body, "metadata", "continue") or ""
+            if answer.code == 410:
+                if not token:
+                    raise Expired("a list expired before its last page", 410)
+                continue
+            items = answer.body.get("items") or []
+            size = answer.size // max(len(items), 1)
+            objects = [_wrap(query.kind, item, not query.metadata_only, size) for item in items]
+            yield Page(objects, answer.body["metadata"].get("resourceVersion", ""))
+            if not token:
+                return
+            limit = max(1, min(MAX_PAGE_ITEMS, PAGE_BYTES // size))
+
+    def list(self, query: Query) -> Iterator[KubeObject]:
+        return (item for page in self.pages(query) for item in page.items)
+
+    def watch(self, query: Query, version: str, seconds: int) -> Iterator[WatchEvent]:
+        """The metadata of each change after `version`, until the API server ends the watch."""
+        options = {"resourceVersion": version, "timeoutSeconds": str(seconds), "allowWatchBookmarks": "true"}
+        path = collection_path(query.kind, query.namespace)
+        for event in self.api.stream(
+            path, {"watch": "true", **query.selectors, **options}, _METADATA, seconds + 15
+        ):
+            body = event["object"]
+            if event["type"] == "ERROR":
+                raise error_for(body.get("code", 500), body, "", query.kind == SECRET)
+            changed = None if event["type"] == "BOOKMARK" else _wrap(query.kind, body, False, 0)
+            yield WatchEvent(event["type"], body["metadata"]["resourceVersion"], changed)
+
+    def create(self, ref: Ref, fields: Json) -> KubeObject:
+        """Raises Conflict if the object exists. Like every write, it returns metadata only."""
+        metadata = {**fields.get("metadata", {}), "name": ref.name}
+        body = {**fields, "apiVersion": ref.kind.api_version, "kind": ref.kind.name, "metadata": metadata}
+        answer = self.api.request(
+            "POST", collection_path(ref.kind, ref.namespace), _AS_US, body, accept=_METADATA
+        )
+        return _wrap(ref.kind, answer.body, False, answer.size)
+
+    def patch(self, seen: KubeObject, patch: Json) -> KubeObject:
+        """A merge patch that holds only if the object is still the version that was seen."""
+        body = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": seen.version}}
+        written = self.patch_unguarded(seen.ref, body)
+        if written is None:
+            raise Conflict(f"{seen.ref} was deleted", 404)
+        return written
+
+    def patch_unguarded(self, ref: Ref, patch: Json) -> KubeObject | None:
+        answer = self.api.request(
+            "PATCH",
+            object_path(ref),
+            _AS_US,
+            patch,
+            content_type=_MERGE_PATCH,
+            accept=_METADATA,
+            expect=(404,),
+        )
+        return None if answer.code == 404 else _wrap(ref.kind, answer.body, False, answer.size)
+
+    def delete(self, seen: KubeObject) -> None:
+        """Deletes only the very object and version that was seen."""
+        body = {"preconditions": {"uid": seen.uid, "resourceVersion": seen.version}}
+        if self.api.request("DELETE", object_path(seen.ref), body=body, expect=(404,)).code == 404:
+            raise Conflict(f"{seen.ref} was deleted", 404)
+
+
+def collection_path(kind: Kind, namespace: str = "") -> str:
+    root = f"/apis/{kind.api_version}" if kind.group else f"/api/{kind.version}"
+    scope = f"/namespaces/{check_namespace(namespace)}" if namespace and kind.namespaced else ""
+    return f"{root}{scope}/{kind.plural}"
+
+
+def object_path(ref: Ref) -> str:
+    return f"{collection_path(ref.kind, ref.namespace)}/{ref.name}"
+
+
+def _wrap(kind: Kind, body: Json, complete: bool, size: int) -> KubeObject:
+    metadata = body["metadata"]
+    # This annotation holds a Secret's data inside its metadata, so it stops here.
+    (metadata.get("annotations") or {}).pop(_LAST_APPLIED, None)
+    return KubeObject(Ref(kind, metadata.get("namespace", ""), metadata["name"]), body, complete, size)

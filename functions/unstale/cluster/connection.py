@@ -1,0 +1,100 @@
+"""Finds the cluster and its credentials, and carries single requests to it."""
+
+import logging
+import os
+import socket
+from pathlib import Path
+from typing import Any
+
+import urllib3
+from kubernetes import client, config
+from kubernetes.config import incluster_config, kube_config
+
+from unstale.model.errors import Unavailable
+
+CONNECT_SECONDS = 5.0
+_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# Without keep-alive probes, a watch on a vanished peer would look quiet instead of broken.
+_SOCKET_OPTIONS = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1), (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
+
+
+class Connection:
+    """The cluster of `kubeconfig`, else of KUBECONFIG, else the pod's own, else that of the usual file."""
+
+    def __init__(
+        self,
+        kubeconfig: str | None = None,
+        context: str | None = None,
+        *,
+        pool_size: int = 32,
+        account_folder: Path = _ACCOUNT_FOLDER,
+    ) -> None:
+        self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
+        self._context = context
+        self._pool_size = pool_size
+        self._account_folder = account_folder
+        self.reload()
+
+    def reload(self) -> None:
+        """Reads the credentials again, as after a token was rotated."""
+        settings = client.Configuration()
+        try:
+            self.namespace = self._load(settings)
+            settings.retries = False
+            settings.connection_pool_maxsize = self._pool_size
+            settings.socket_options = _SOCKET_OPTIONS
+            manager = client.ApiClient(settings).rest_client.pool_manager
+        except config.ConfigException as error:
+            raise Unavailable(f"no cluster is configured: {str(error).splitlines()[0]}") from None
+        except Exception as error:
+            # The text of a parser's error may quote the file, and so a token.
+            raise Unavailable(f"the kubeconfig cannot be read ({type(error).__name__})") from None
+        self.host: str = settings.host
+        self._transport: tuple[Any, urllib3.PoolManager] = settings, manager
+
+    def _load(self, settings: Any) -> str:
+        in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and (self._account_folder / "token").exists()
+        if in_pod and not self._kubeconfig and not self._context:
+            token, authority = self._account_folder / "token", self._account_folder / "ca.crt"
+            incluster_config.InClusterConfigLoader(str(token), str(authority)).load_and_set(settings)
+            # A proxy in the pod's environment must never stand between us and our own API server.
+            settings.proxy = None
+            namespace = self._account_folder / "namespace"
+            return namespace.read_text().strip() if namespace.exists() else "default"
+        path = self._kubeconfig or "~/.kube/config"
+        merged = kube_config.KubeConfigMerger(path).config
+        if merged is None:
+            raise config.ConfigException(f"{path} does not exist; set KUBECONFIG or --kubeconfig")
+        loader = kube_config.KubeConfigLoader(merged, active_context=self._context, config_base_path=None)
+        loader.load_and_set(settings)
+        return str(loader.current_context["context"].get("namespace") or "default")
+
+    def send(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float, stream: bool
+    ) -> urllib3.BaseHTTPResponse:
+        settings, manager = self._transport
+        # This runs the client's hook that renews an expiring token.
+        token = settings.get_api_key_with_prefix("BearerToken", alias="authorization")
+        try:
+            return manager.urlopen(
+                method,
+                self.host + url,
+                body=body,
+                headers={**headers, "Authorization": token.strip()} if token else headers,
+                timeout=urllib3.Timeout(connect=min(CONNECT_SECONDS, timeout), read=timeout),
+                preload_content=not stream,
+                retries=False,
+                redirect=False,
+            )
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise Unavailable(f"cannot reach {self.host}: {describe_failure(error)}") from None
+
+
+def describe_failure(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+# A full pool only means that one more connection is opened and closed.
+logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)

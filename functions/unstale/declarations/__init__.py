@@ -1,0 +1,1 @@
+"""Reads what users ask for from labels, annotations and the policy."""

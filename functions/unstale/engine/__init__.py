@@ -1,0 +1,1 @@
+"""Turns a changed object into guarded writes and a report."""

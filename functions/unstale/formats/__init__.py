@@ -1,0 +1,1 @@
+"""Parsers and renderers. Pure: no clock, no cluster."""

@@ -1,0 +1,1 @@
+"""One handler per function. Each reads through a view and says what should exist."""

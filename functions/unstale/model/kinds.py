@@ -1,0 +1,95 @@
+"""The kinds of object that Unstale knows."""
+
+from dataclasses import dataclass, field
+
+from unstale.model.errors import BadValue
+
+
+@dataclass(frozen=True, order=True)
+class Kind:
+    group: str
+    name: str
+    version: str = field(compare=False)
+    plural: str = field(compare=False)
+    namespaced: bool = field(default=True, compare=False)
+    short_names: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def optional(self) -> bool:
+        """Whether a cluster may lack this kind."""
+        return self.group not in ("", "apps")
+
+    def __str__(self) -> str:
+        """The name as kubectl takes it, with the group only where it is needed."""
+        ambiguous = self in (KNATIVE_SERVICE, OWN_PROXY)
+        return f"{self.name.lower()}.{self.group}" if ambiguous else self.name.lower()
+
+
+CONFIG_MAP = Kind("", "ConfigMap", "v1", "configmaps", short_names=("cm",))
+SECRET = Kind("", "Secret", "v1", "secrets")
+NAMESPACE = Kind("", "Namespace", "v1", "namespaces", namespaced=False, short_names=("ns",))
+SERVICE_ACCOUNT = Kind("", "ServiceAccount", "v1", "serviceaccounts", short_names=("sa",))
+SERVICE = Kind("", "Service", "v1", "services", short_names=("svc",))
+EVENT = Kind("", "Event", "v1", "events")
+POD = Kind("", "Pod", "v1", "pods", short_names=("po",))
+DEPLOYMENT = Kind("apps", "Deployment", "v1", "deployments", short_names=("deploy",))
+STATEFUL_SET = Kind("apps", "StatefulSet", "v1", "statefulsets", short_names=("sts",))
+DAEMON_SET = Kind("apps", "DaemonSet", "v1", "daemonsets", short_names=("ds",))
+REPLICA_SET = Kind("apps", "ReplicaSet", "v1", "replicasets", short_names=("rs",))
+KNATIVE_SERVICE = Kind("serving.knative.dev", "Service", "v1", "services", short_names=("ksvc", "kservice"))
+ARGO_ROLLOUT = Kind("argoproj.io", "Rollout", "v1alpha1", "rollouts", short_names=("ro",))
+DEPLOYMENT_CONFIG = Kind("apps.openshift.io", "DeploymentConfig", "v1", "deploymentconfigs", True, ("dc",))
+PROXY = Kind("config.openshift.io", "Proxy", "v1", "proxies", namespaced=False)
+OWN_PROXY = Kind("unstale.dev", "Proxy", "v1", "proxies", namespaced=False)
+INFRASTRUCTURE = Kind("config.openshift.io", "Infrastructure", "v1", "infrastructures", namespaced=False)
+NETWORK = Kind("config.openshift.io", "Network", "v1", "networks", namespaced=False)
+_MACHINES = "machineconfiguration.openshift.io"
+MACHINE_CONFIG_POOL = Kind(_MACHINES, "MachineConfigPool", "v1", "machineconfigpools", False, ("mcp",))
+MACHINE_CONFIG = Kind(_MACHINES, "MachineConfig", "v1", "machineconfigs", False, ("mc",))
+HOSTED_CLUSTER = Kind("hypershift.openshift.io", "HostedCluster", "v1beta1", "hostedclusters", True, ("hc",))
+NODE_POOL = Kind("hypershift.openshift.io", "NodePool", "v1beta1", "nodepools", short_names=("np",))
+
+# Only ever asked whether it is served: that tells whether anything computes the Proxy's status.
+NETWORK_OPERATOR = Kind("operator.openshift.io", "Network", "v1", "networks", namespaced=False)
+
+DATA_KINDS = (CONFIG_MAP, SECRET)
+WORKLOAD_KINDS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, KNATIVE_SERVICE, ARGO_ROLLOUT, DEPLOYMENT_CONFIG)
+
+# The kinds that an event or a command may name.
+KINDS = (
+    *DATA_KINDS,
+    NAMESPACE,
+    SERVICE_ACCOUNT,
+    *WORKLOAD_KINDS,
+    PROXY,
+    OWN_PROXY,
+    INFRASTRUCTURE,
+    NETWORK,
+    MACHINE_CONFIG_POOL,
+    MACHINE_CONFIG,
+    HOSTED_CLUSTER,
+    NODE_POOL,
+)
+
+_BY_GROUP_AND_NAME = {(kind.group, kind.name.lower()): kind for kind in KINDS}
+
+
+def kind_of(api_version: str, name: str) -> Kind | None:
+    """The kind that an object or event names, in any version of its group."""
+    return _BY_GROUP_AND_NAME.get((api_version.rpartition("/")[0], name.lower()))
+
+
+def kind_named(text: str) -> Kind:
+    """The kind that a person typed: singular, plural or short, in any case, with or without its group."""
+    name, _, group = text.strip().lower().partition(".")
+    for kind in KINDS:
+        spelled = name in (kind.name.lower(), kind.plural, *kind.short_names)
+        # A bare "service" means the core kind to everyone, so it must not pick Knative's.
+        bare = not group and (kind != KNATIVE_SERVICE or name in kind.short_names)
+        if spelled and (bare or (group and group in (kind.group, f"{kind.version}.{kind.group}"))):
+            return kind
+    raise BadValue(f"unknown kind {text[:60]!r}; known kinds: {', '.join(map(str, KINDS))}")

@@ -1,0 +1,84 @@
+"""An object as the API server returned it."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from unstale.model.kinds import SECRET, Kind
+from unstale.model.refs import Ref
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class KubeObject:
+    ref: Ref
+    body: Json = field(repr=False)
+    # False when only the metadata was asked for.
+    complete: bool = True
+    # Roughly the bytes that it took on the wire, for bounding memory.
+    size: int = 0
+
+    def at(self, *path: str) -> Any:
+        """The value under these keys, or None if any of them is absent."""
+        return dig(self.body, *path)
+
+    @property
+    def version(self) -> str:
+        return str(self.body["metadata"]["resourceVersion"])
+
+    @property
+    def uid(self) -> str:
+        return str(self.body["metadata"]["uid"])
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.body["metadata"].get("labels") or {}
+
+    @property
+    def annotations(self) -> Mapping[str, str]:
+        return self.body["metadata"].get("annotations") or {}
+
+    @property
+    def terminating(self) -> bool:
+        return "deletionTimestamp" in self.body["metadata"]
+
+    @property
+    def seniority(self) -> tuple[str, Ref]:
+        """Sorts the older object first, with a stable order inside one second."""
+        return self.body["metadata"].get("creationTimestamp") or "", self.ref
+
+    @property
+    def writes(self) -> list[Json]:
+        """The managed-fields entries, other than those for the status."""
+        entries = self.body["metadata"].get("managedFields") or []
+        return [entry for entry in entries if entry.get("subresource") != "status"]
+
+    @property
+    def last_written(self) -> str:
+        """RFC 3339 time of the last write, to the second. A write that only removes fields leaves no trace."""
+        return str(max([self.seniority[0], *(entry.get("time") or "" for entry in self.writes)]))
+
+    @cached_property
+    def data(self) -> Mapping[str, bytes]:
+        """The decoded content of a ConfigMap (text and binary) or a Secret."""
+        assert self.complete, "only metadata was read"
+        return decode_data(self.ref.kind, self.body)
+
+
+def dig(value: Any, *path: str) -> Any:
+    for key in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def decode_data(kind: Kind, body: Mapping[str, Any]) -> dict[str, bytes]:
+    text, binary = ({}, body.get("data")) if kind == SECRET else (body.get("data"), body.get("binaryData"))
+    return {
+        **{key: value.encode() for key, value in (text or {}).items() if value is not None},
+        **{key: base64.b64decode(value or "") for key, value in (binary or {}).items()},
+    }

@@ -1,0 +1,60 @@
+"""References to objects."""
+
+import re
+from dataclasses import dataclass
+
+from unstale.model.errors import BadValue
+from unstale.model.kinds import NAMESPACE, Kind
+
+_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_NAMESPACE_NAME = re.compile(_LABEL)
+_OBJECT_NAME = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
+_DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
+
+
+def check_namespace(name: str) -> str:
+    if len(name) > 63 or not _NAMESPACE_NAME.fullmatch(name):
+        raise BadValue(f"{name[:70]!r} is not a valid namespace name")
+    return name
+
+
+def check_name(name: str) -> str:
+    if len(name) > 253 or not _OBJECT_NAME.fullmatch(name):
+        raise BadValue(f"{name[:70]!r} is not a valid object name")
+    return name
+
+
+def check_key(key: str) -> str:
+    if not _DATA_KEY.fullmatch(key):
+        raise BadValue(f"{key[:70]!r} is not a valid data key")
+    return key
+
+
+@dataclass(frozen=True, order=True)
+class Ref:
+    """Names one object. It cannot hold a name that Kubernetes refuses, so it is safe in an API path."""
+
+    kind: Kind
+    namespace: str
+    name: str
+
+    def __post_init__(self) -> None:
+        (check_namespace if self.kind == NAMESPACE else check_name)(self.name)
+        if self.kind.namespaced and not self.namespace:
+            raise BadValue(f"a {self.kind.name} needs a namespace")
+        if self.kind.namespaced:
+            check_namespace(self.namespace)
+        elif self.namespace:
+            raise BadValue(f"a {self.kind.name} has no namespace")
+
+    @property
+    def path(self) -> str:
+        """`namespace/name`, or the name alone."""
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.path}"
+
+
+def namespace_ref(name: str) -> Ref:
+    return Ref(NAMESPACE, "", name)

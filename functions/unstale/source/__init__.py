@@ -1,0 +1,1 @@
+"""The event source behind `unstale watch`."""
