@@ -1,0 +1,110 @@
+"""YAML and JSON: read within limits, and written so that both kinds of reader accept it."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from unstale.formats.values import trim
+from unstale.model.errors import BadValue
+
+MAX_DOCUMENT_LENGTH = 1024 * 1024
+MAX_DEPTH = 32
+MAX_NODES = 20_000  # An alias counts as all that it stands for.
+
+_PLAIN_SCALARS = {"": None, "~": None, "null": None, "true": True, "false": False}
+# YAML has no surrogate pairs, so characters past this range stay as they are.
+_NEEDS_ESCAPE = re.compile("[\x7f-\uffff]")
+
+
+def stable_json(value: object) -> str:
+    """Sorted, indented JSON that is also YAML."""
+    text = json.dumps(value, sort_keys=True, indent=2, separators=(",", ": "), ensure_ascii=False)
+    return _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def dig(value: object, *path: str) -> Any:
+    """What lies under these keys, or None if the way there is not made of maps."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def dig_list(value: object, *path: str) -> list[Any]:
+    """The list under these keys; empty if there is none."""
+    found = dig(value, *path)
+    return found if isinstance(found, list) else []
+
+
+def load_document(text: str, what: str) -> dict[str, Any]:
+    """One YAML or JSON map. Scalars other than null, true and false stay strings.
+
+    No message quotes the text, as the library's own do.
+    """
+    import yaml
+
+    if len(text) > MAX_DOCUMENT_LENGTH:
+        raise BadValue(f"{what} is longer than {MAX_DOCUMENT_LENGTH} characters")
+    if trim(text).startswith("{"):
+        text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
+    try:
+        events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        documents = _Builder(events, what).documents()
+    except (yaml.YAMLError, UnicodeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise BadValue(f"{what} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise BadValue(f"{what} is not a single YAML map")
+    return documents[0]
+
+
+class _Builder:
+    """Turns the parser's events into values, and stops at the first one past a limit."""
+
+    def __init__(self, events: Iterator[Any], what: str) -> None:
+        self._events = events
+        self._what = what
+        self._nodes = 0
+        self._anchors: dict[str, tuple[Any, int]] = {}
+
+    def documents(self) -> list[Any]:
+        import yaml
+
+        values = (self._value(event, 1) for event in self._events if isinstance(event, yaml.NodeEvent))
+        return [value for value in values if value is not None]
+
+    def _value(self, event: Any, depth: int) -> Any:
+        import yaml
+
+        if depth > MAX_DEPTH:
+            raise BadValue(f"{self._what} is nested more than {MAX_DEPTH} deep")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise BadValue(f"{self._what} has an alias without a finished anchor")
+            value, size = self._anchors[event.anchor]
+            self._count(size)
+            return value
+        before = self._nodes
+        self._count(1)
+        if isinstance(event, yaml.ScalarEvent):
+            is_plain = event.implicit[0]
+            value = _PLAIN_SCALARS.get(event.value.lower(), event.value) if is_plain else event.value
+        else:
+            items = []
+            while not isinstance(child := next(self._events), yaml.CollectionEndEvent):
+                items.append(self._value(child, depth + 1))
+            value = self._map(items) if isinstance(event, yaml.MappingStartEvent) else items
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._nodes - before
+        return value
+
+    def _map(self, items: list[Any]) -> dict[Any, Any]:
+        keys = items[::2]
+        if any(isinstance(key, list | dict) for key in keys) or len(set(keys)) < len(keys):
+            raise BadValue(f"{self._what} has a key that is repeated or is not a scalar")
+        return dict(zip(keys, items[1::2], strict=True))
+
+    def _count(self, nodes: int) -> None:
+        self._nodes += nodes
+        if self._nodes > MAX_NODES:
+            raise BadValue(f"{self._what} has more than {MAX_NODES} values")

@@ -1,0 +1,160 @@
+"""Java trust stores, PKCS#12 and JKS, with no salt or date: the same certificates give the same bytes."""
+
+import hashlib
+import io
+import struct
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from unstale.formats import der
+from unstale.formats.der import BMP_STRING, EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE, SET
+from unstale.formats.pem import MAX_CERTIFICATES, Certificate, certificate_from_der, in_bundle_order
+from unstale.model.errors import BadValue
+
+MAX_STORE_BYTES = 4 * 1024 * 1024
+JKS_PASSWORD = "changeit"
+
+_JKS_HEADER = bytes.fromhex("feedfeed00000002")  # The magic number and version 2.
+_JKS_TRUSTED_ENTRY = 2
+_JKS_DIGEST_BYTES = 20
+
+_PKCS12_VERSION = b"\x03"
+_DATA = bytes.fromhex("2a864886f70d010701")  # 1.2.840.113549.1.7.1
+_CERTIFICATE_BAG = bytes.fromhex("2a864886f70d010c0a0103")  # 1.2.840.113549.1.12.10.1.3
+_X509_CERTIFICATE = bytes.fromhex("2a864886f70d01091601")  # 1.2.840.113549.1.9.22.1
+_FRIENDLY_NAME = bytes.fromhex("2a864886f70d010914")  # 1.2.840.113549.1.9.20
+# Java skips a certificate without this attribute.
+_JAVA_TRUSTED_USAGE = bytes.fromhex("6086480186f966adca7b0101")  # 2.16.840.1.113894.746875.1.1
+_ANY_USAGE = bytes.fromhex("551d2500")  # 2.5.29.37.0
+
+_Entry = tuple[str | None, bytes]  # The alias, if there is one, and the certificate.
+
+
+def pkcs12_store(certificates: Iterable[Certificate]) -> bytes:
+    """Neither encrypted nor signed, so that it opens with no password or with any."""
+    return _pkcs12(in_bundle_order(certificates))
+
+
+def jks_store(certificates: Iterable[Certificate]) -> bytes:
+    """With the password `changeit`."""
+    return _jks(in_bundle_order(certificates))
+
+
+@lru_cache(maxsize=8)
+def read_store(raw: bytes) -> frozenset[str] | None:
+    """The fingerprints in a JKS or password-less PKCS#12 store; None unless it is sound and all trusted."""
+    if len(raw) > MAX_STORE_BYTES:
+        return None
+    try:
+        entries = list(_jks_entries(raw) if raw.startswith(_JKS_HEADER) else _pkcs12_entries(raw))
+        aliases = [alias.lower() for alias, _ in entries if alias is not None]
+        # Of two entries with one alias, Java keeps only the last.
+        if len(entries) > MAX_CERTIFICATES or len(set(aliases)) < len(aliases):
+            return None
+        return frozenset(certificate_from_der(encoded).fingerprint for _, encoded in entries)
+    except BadValue:
+        return None
+
+
+@lru_cache(maxsize=4)
+def _pkcs12(certificates: tuple[Certificate, ...]) -> bytes:
+    bags = der.encode(SEQUENCE, *map(_bag, certificates))
+    safes = der.encode(SEQUENCE, _typed_octets(_DATA, bags))
+    return der.encode(SEQUENCE, der.encode(INTEGER, _PKCS12_VERSION), _typed_octets(_DATA, safes))
+
+
+def _bag(certificate: Certificate) -> bytes:
+    alias = _attribute(_FRIENDLY_NAME, der.encode(BMP_STRING, certificate.fingerprint.encode("utf-16-be")))
+    trust = _attribute(_JAVA_TRUSTED_USAGE, der.encode(OID, _ANY_USAGE))
+    return der.encode(
+        SEQUENCE,
+        der.encode(OID, _CERTIFICATE_BAG),
+        der.encode(EXPLICIT, _typed_octets(_X509_CERTIFICATE, certificate.der)),
+        der.encode(SET, *sorted([alias, trust])),
+    )
+
+
+def _attribute(kind: bytes, value: bytes) -> bytes:
+    return der.encode(SEQUENCE, der.encode(OID, kind), der.encode(SET, value))
+
+
+def _typed_octets(kind: bytes, content: bytes) -> bytes:
+    return der.encode(
+        SEQUENCE, der.encode(OID, kind), der.encode(EXPLICIT, der.encode(OCTET_STRING, content))
+    )
+
+
+def _octets_of_type(kind: bytes, sequence_content: bytes) -> bytes:
+    found, wrapped = der.fields(sequence_content, OID, EXPLICIT)
+    if found != kind:
+        raise BadValue("the store has encrypted or unknown content")
+    return der.unwrap(wrapped, OCTET_STRING)
+
+
+def _pkcs12_entries(raw: bytes) -> Iterator[_Entry]:
+    # A third field would be a MAC, which needs a password.
+    version, content = der.fields(der.unwrap(raw, SEQUENCE), INTEGER, SEQUENCE)
+    if version != _PKCS12_VERSION:
+        raise BadValue("the store has an unknown version")
+    for safe in der.repeated(der.unwrap(_octets_of_type(_DATA, content), SEQUENCE), SEQUENCE):
+        for bag in der.repeated(der.unwrap(_octets_of_type(_DATA, safe), SEQUENCE), SEQUENCE):
+            yield _bag_entry(bag)
+
+
+def _bag_entry(bag: bytes) -> _Entry:
+    kind, value, attribute_set = der.fields(bag, OID, EXPLICIT, SET)
+    pairs = (der.fields(attribute, OID, SET) for attribute in der.repeated(attribute_set, SEQUENCE))
+    attributes = {name: values for name, values in pairs}  # noqa: C416
+    if kind != _CERTIFICATE_BAG or not der.repeated(attributes.get(_JAVA_TRUSTED_USAGE, b""), OID):
+        raise BadValue("the store holds more than trusted certificates")
+    name = attributes.get(_FRIENDLY_NAME)
+    alias = None if name is None else der.unwrap(name, BMP_STRING).decode("utf-16-be", errors="replace")
+    return alias, _octets_of_type(_X509_CERTIFICATE, der.unwrap(value, SEQUENCE))
+
+
+@lru_cache(maxsize=4)
+def _jks(certificates: tuple[Certificate, ...]) -> bytes:
+    parts = [_JKS_HEADER, struct.pack(">I", len(certificates))]
+    for certificate in certificates:
+        alias = certificate.fingerprint.encode()
+        parts += [
+            struct.pack(">IH", _JKS_TRUSTED_ENTRY, len(alias)) + alias,
+            struct.pack(">Q", 0),  # The entry's date.
+            struct.pack(">H", 5) + b"X.509",
+            struct.pack(">I", len(certificate.der)) + certificate.der,
+        ]
+    body = b"".join(parts)
+    return body + _jks_digest(body)
+
+
+def _jks_digest(body: bytes) -> bytes:
+    """The format fixes both the hash and the phrase."""
+    prefix = JKS_PASSWORD.encode("utf-16-be") + b"Mighty Aphrodite"
+    return hashlib.sha1(prefix + body, usedforsecurity=False).digest()
+
+
+def _jks_entries(raw: bytes) -> Iterator[_Entry]:
+    body, digest = raw[:-_JKS_DIGEST_BYTES], raw[-_JKS_DIGEST_BYTES:]
+    if digest != _jks_digest(body):
+        raise BadValue("the store is damaged or has another password")
+    stream = io.BytesIO(body[len(_JKS_HEADER) :])
+
+    def take(size: int) -> bytes:
+        data = stream.read(size)
+        if len(data) < size:
+            raise BadValue("the store is cut short")
+        return data
+
+    def number(width: int) -> int:
+        return int.from_bytes(take(width))
+
+    for _ in range(number(4)):
+        if number(4) != _JKS_TRUSTED_ENTRY:
+            raise BadValue("the store holds more than trusted certificates")
+        alias = take(number(2)).decode(errors="replace")
+        take(8)  # The entry's date.
+        if take(number(2)) not in (b"X.509", b"X509"):  # trust-manager writes the second.
+            raise BadValue("the store holds an unknown type of certificate")
+        yield alias, take(number(4))
+    if stream.read(1):
+        raise BadValue("the store has data after its last entry")

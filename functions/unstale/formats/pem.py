@@ -1,0 +1,152 @@
+"""Certificates in PEM: read as people save them, written in one form."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache, lru_cache
+
+from unstale.formats import der as asn1
+from unstale.model.errors import BadValue
+
+MAX_PEM_BYTES = 4 * 1024 * 1024
+MAX_CERTIFICATES = 5000
+MAX_CERTIFICATE_BYTES = 128 * 1024
+MAX_SUBJECT_LENGTH = 256
+
+_MARKER = re.compile(rb"-----(BEGIN|END) ([A-Z0-9 #.]{1,40})-----")
+_PRIVATE_KEY = re.compile(rb"(?:BEGIN|END) [A-Z0-9 ]{0,40}PRIVATE KEY|PuTTY-User-Key-File")
+# A long line is no comment: it may be a whole file whose line breaks were folded away.
+_COMMENT = re.compile(rb"^[ \t]*+#[^\n]{0,200}+$", re.MULTILINE)
+# What is left of a block whose markers are broken: half a marker, or the first line of its base64.
+_REMAINS = re.compile(rb"-----(?:BEGIN|END)|MI[GHI][A-Za-z0-9+/]{61}")
+_SPACES = b" \t\n\v\f" + "\N{NO-BREAK SPACE}".encode()
+# Only these are named in a message, because any other label is the user's text.
+_KNOWN_BLOCKS = (
+    b"CERTIFICATE REQUEST",
+    b"NEW CERTIFICATE REQUEST",
+    b"TRUSTED CERTIFICATE",
+    b"X509 CRL",
+    b"PKCS7",
+    b"PUBLIC KEY",
+    b"RSA PUBLIC KEY",
+    b"EC PARAMETERS",
+    b"DH PARAMETERS",
+)
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Equal when the fingerprints are. The subject is for people and never goes into output."""
+
+    der: bytes = field(repr=False, compare=False)
+    fingerprint: str
+    subject: str = field(compare=False)
+    not_before: datetime = field(compare=False)
+    not_after: datetime = field(compare=False)
+
+
+def certificate_from_der(der: bytes) -> Certificate:
+    from cryptography import x509
+    from cryptography.exceptions import UnsupportedAlgorithm
+
+    if len(der) > MAX_CERTIFICATE_BYTES:
+        raise BadValue(f"the certificate is larger than {MAX_CERTIFICATE_BYTES} bytes")
+    try:
+        parsed = x509.load_der_x509_certificate(_with_positive_serial(der))
+        with suppress(UnsupportedAlgorithm):
+            parsed.public_key()  # One broken key makes Java refuse a whole store.
+        subject = parsed.subject.rfc4514_string()[:MAX_SUBJECT_LENGTH]
+        not_before, not_after = parsed.not_valid_before_utc, parsed.not_valid_after_utc
+    except Exception:  # The library's errors for bad input share no base class.
+        raise BadValue("the certificate is damaged") from None
+    printable = "".join(character if character.isprintable() else "?" for character in subject)
+    return Certificate(der, hashlib.sha256(der).hexdigest(), printable, not_before, not_after)
+
+
+def _with_positive_serial(der: bytes) -> bytes:
+    """A copy to parse. Real roots have zero or negative serials, on which `cryptography` warns or fails."""
+    _, certificate, _ = asn1.header(der, 0)
+    _, signed_part, _ = asn1.header(der, certificate)
+    tag, start, end = asn1.header(der, signed_part)
+    if tag == asn1.EXPLICIT:  # The version, which is optional, comes first.
+        _, start, end = asn1.header(der, end)
+    if int.from_bytes(der[start:end], signed=True) > 0 or start == end:
+        return der
+    return der[:start] + b"\x01" + der[start + 1 :]
+
+
+@lru_cache(maxsize=16)
+def parse_certificates(raw: bytes) -> tuple[Certificate, ...]:
+    """Every certificate, in file order. Anything that may hide a key or lose a certificate refuses all."""
+    if len(raw) > MAX_PEM_BYTES:
+        raise BadValue(f"the value is larger than {MAX_PEM_BYTES} bytes")
+    # All that matters is ASCII, so without zero bytes UTF-16 reads the same, even appended to UTF-8.
+    text = raw.replace(b"\0", b"").replace(b"\r", b"\n")
+    if _PRIVATE_KEY.search(text):
+        raise BadValue("the value holds a private key")
+    certificates = []
+    for position, body in enumerate(_bodies(_COMMENT.sub(b"", text)), start=1):
+        if position > MAX_CERTIFICATES:
+            raise BadValue(f"the value holds more than {MAX_CERTIFICATES} certificates")
+        try:
+            der = base64.b64decode(body.translate(None, _SPACES), validate=True)
+            certificates.append(certificate_from_der(der))
+        except ValueError:
+            raise BadValue(f"certificate {position} is damaged") from None
+    if not certificates:
+        hint = "; it looks like DER, so convert it to PEM" if raw.startswith(b"\x30\x82") else ""
+        raise BadValue(f"the value holds no PEM certificate{hint}")
+    return tuple(certificates)
+
+
+def _bodies(text: bytes) -> Iterator[bytes]:
+    """The text between each pair of certificate markers."""
+    markers = _MARKER.finditer(text)
+    position, after_last = 1, 0
+    for begin in markers:
+        if begin[2] != b"CERTIFICATE":
+            kind = begin[2].decode() if begin[2] in _KNOWN_BLOCKS else "another type"
+            raise BadValue(f"block {position} is {kind}, not CERTIFICATE")
+        if begin[1] != b"BEGIN" or _REMAINS.search(text, after_last, begin.start()):
+            raise BadValue(f"certificate {position} is truncated: its BEGIN line is missing or damaged")
+        end = next(markers, None)
+        if end is None or end.groups() != (b"END", b"CERTIFICATE"):
+            raise BadValue(f"certificate {position} is truncated: its END line is missing or damaged")
+        yield text[begin.end() : end.start()]
+        position, after_last = position + 1, end.end()
+    if _REMAINS.search(text, after_last):
+        raise BadValue(f"certificate {position} is truncated: its BEGIN line is missing or damaged")
+
+
+def in_bundle_order(certificates: Iterable[Certificate]) -> tuple[Certificate, ...]:
+    """Each once, sorted by fingerprint."""
+    unique = {certificate.fingerprint: certificate for certificate in certificates}
+    return tuple(unique[fingerprint] for fingerprint in sorted(unique))
+
+
+def render_bundle(certificates: Iterable[Certificate]) -> bytes:
+    """The same bytes for the same certificates, whatever their order."""
+    return _render(in_bundle_order(certificates))
+
+
+@lru_cache(maxsize=8)
+def _render(certificates: tuple[Certificate, ...]) -> bytes:
+    lines = []
+    for certificate in certificates:
+        body = base64.b64encode(certificate.der)
+        lines.append(b"-----BEGIN CERTIFICATE-----\n")
+        lines.extend(body[start : start + 64] + b"\n" for start in range(0, len(body), 64))
+        lines.append(b"-----END CERTIFICATE-----\n")
+    return b"".join(lines)
+
+
+@cache
+def public_roots() -> tuple[Certificate, ...]:
+    """Mozilla's roots, as the installed `certifi` has them."""
+    import certifi
+
+    return parse_certificates(certifi.contents().encode())
