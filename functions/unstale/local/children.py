@@ -1,0 +1,141 @@
+"""Processes, folders and ports that cannot outlive this process, however it ends.
+
+Each has a guard: a shell that reads from a pipe of ours. The kernel closes the pipe even after `kill -9`,
+and the guard then cleans up.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from unstale.local.errors import LocalError
+from unstale.local.waiting import wait_for
+
+LOOPBACK = "127.0.0.1"
+KEEP = "UNSTALE_TEST_KEEP"
+_MEMORY = Path("/dev/shm")
+_ROOM_NEEDED = 1 << 30
+
+
+def _guard(clean_up: str, *arguments: str) -> "subprocess.Popen[bytes]":
+    # Its own process group keeps Ctrl-C away from it.
+    return subprocess.Popen(
+        ["/bin/sh", "-c", f"trap '' HUP INT TERM; read _; {clean_up}", "guard", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
+    )
+
+
+class Child:
+    """A running program, in a process group with its guard and its own children."""
+
+    def __init__(
+        self, name: str, command: Sequence[str | Path], log: Path, environment: Mapping[str, str]
+    ) -> None:
+        self.name = name
+        self.log = log
+        self._guard = _guard("kill -9 0")
+        try:
+            with log.open("ab") as output:
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    env=environment,
+                    cwd=log.parent,
+                    process_group=self._guard.pid,
+                )
+        except OSError as error:
+            self._guard.communicate()
+            raise LocalError(f"cannot run {command[0]}: {error.strerror}") from None
+        self.pid = self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def wait_until(self, ready: Callable[[], object], seconds: float = 120) -> None:
+        """Fails at once, with the end of the log, if the program exits."""
+        with suppress(LocalError):
+            wait_for(lambda: not self.running or ready(), self.name, seconds)
+            if self.running:
+                return
+        ending = "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])
+        problem = f"was not ready in {seconds:g} s" if self.running else "exited"
+        raise LocalError(f"{self.name} {problem}. Its log ends:\n{ending}")
+
+    def send(self, number: signal.Signals) -> None:
+        self._process.send_signal(number)
+
+    def stop(self, seconds: float = 60) -> int:
+        """Asks with SIGTERM, and returns the exit status."""
+        self.send(signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        self.kill()
+        return self._process.returncode
+
+    def kill(self) -> None:
+        if self._guard.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._guard.pid, signal.SIGKILL)
+            self._guard.communicate()
+        self._process.wait()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder, in memory where there is room. UNSTALE_TEST_KEEP leaves it behind."""
+    folder = Path(tempfile.mkdtemp(prefix="unstale-", dir=_MEMORY if _memory_has_room() else None))
+    if os.environ.get(KEEP):
+        print(f"Keeping {folder}", file=sys.stderr)
+        yield folder
+        return
+    # A program that is being killed at the same moment may still add a file.
+    guard = _guard('rm -rf "$1" || { sleep 1; rm -rf "$1"; }', str(folder))
+    try:
+        yield folder
+    finally:
+        guard.communicate()
+
+
+def _memory_has_room() -> bool:
+    if not os.access(_MEMORY, os.W_OK):
+        return False
+    usage = os.statvfs(_MEMORY)
+    return usage.f_bavail * usage.f_frsize >= _ROOM_NEEDED
+
+
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """A loopback port that stays ours while its server starts and restarts.
+
+    Linux gives a bound port to nobody who asks for a free one, yet lets a server with SO_REUSEADDR listen
+    on it. Other systems refuse that server, so there the port is only known to have been free.
+    """
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((LOOPBACK, 0))
+        port = holder.getsockname()[1]
+        if sys.platform != "linux":
+            holder.close()
+        yield port
+
+
+def clean_environment() -> dict[str, str]:
+    """Ours, without anything that names another cluster, a proxy or a setting of the programs that we run."""
+    foreign = ("KUBE", "ETCD", "UNSTALE_", "GUNICORN_", "PROMETHEUS_", "K_")
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(foreign) and not name.upper().endswith("_PROXY") and name != "PORT"
+    }

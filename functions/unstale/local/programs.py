@@ -1,0 +1,112 @@
+"""Finds the programs of a control plane, fetching them from conda-forge on first use."""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from unstale.local.errors import LocalError
+
+OVERRIDE = "KUBEBUILDER_ASSETS"
+
+
+@dataclass(frozen=True)
+class Toolset:
+    """Packages that are cached together, and the programs that they bring."""
+
+    name: str
+    packages: tuple[str, ...]
+    programs: tuple[str, ...]
+
+
+CONTROL_PLANE = Toolset(
+    "kubernetes",
+    ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "kustomize"),
+    ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "kustomize"),
+)
+HELM = Toolset("helm", ("kubernetes-helm",), ("helm",))
+PROMETHEUS = Toolset("prometheus", ("prometheus",), ("promtool",))
+
+
+def _to_stderr(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def find_programs(toolset: Toolset = CONTROL_PLANE, progress: Callable[[str], None] = _to_stderr) -> Path:
+    """The folder that holds the toolset's programs."""
+    if toolset == CONTROL_PLANE and (override := os.environ.get(OVERRIDE, "").strip()):
+        folder = Path(override).expanduser().absolute()
+        # Kubebuilder's own folders have no kustomize, and a control plane runs without it.
+        if missing := [name for name in _missing(toolset, folder) if name != "kustomize"]:
+            raise LocalError(f"{OVERRIDE} is {folder}, which lacks {', '.join(missing)}")
+        return folder
+    wanted = hashlib.sha256(repr((toolset.packages, platform.machine())).encode()).hexdigest()[:8]
+    prefix = _cache_folder() / f"{toolset.name}-{wanted}"
+    if _missing(toolset, prefix / "bin"):
+        try:
+            _fetch_once(toolset, prefix, progress)
+        except OSError as error:
+            raise LocalError(
+                f"cannot write to {prefix.parent}: {error.strerror}; XDG_CACHE_HOME chooses another place"
+            ) from None
+    return prefix / "bin"
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "unstale"
+
+
+def _missing(toolset: Toolset, folder: Path) -> list[str]:
+    return [name for name in toolset.programs if not os.access(folder / name, os.X_OK)]
+
+
+def _fetch_once(toolset: Toolset, prefix: Path, progress: Callable[[str], None]) -> None:
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_suffix(".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            progress(f"Waiting for another process that is fetching {toolset.name}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if not _missing(toolset, prefix / "bin"):
+            return
+        partial = prefix.with_suffix(".partial")
+        for leftover in (partial, prefix):
+            shutil.rmtree(leftover, ignore_errors=True)
+        asyncio.run(_install(toolset, partial, progress))
+        if missing := _missing(toolset, partial / "bin"):
+            raise LocalError(f"the packages {', '.join(toolset.packages)} lack {', '.join(missing)}")
+        partial.rename(prefix)
+
+
+async def _install(toolset: Toolset, prefix: Path, progress: Callable[[str], None]) -> None:
+    programs = ", ".join(toolset.programs)
+    way_out = f", or set {OVERRIDE} to a folder that holds them" if toolset == CONTROL_PLANE else ""
+    try:
+        import rattler
+        from rattler.exceptions import SolverError
+    except ImportError:
+        raise LocalError(
+            f"fetching {programs} needs the demo extra: pip install 'unstale[demo]'{way_out}"
+        ) from None
+    progress(f"Fetching {programs} from conda-forge into {prefix.parent} (first run only)")
+    try:
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], toolset.packages, virtual_packages=machine)
+        progress(f"Installing {len(records)} packages, {sum(each.size or 0 for each in records) >> 20} MiB")
+        await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+    except SolverError:
+        raise LocalError(
+            f"conda-forge has no {programs} for {platform.system()} on {platform.machine()}: "
+            f"use Linux on x86-64{way_out}"
+        ) from None
+    # Rattler's errors share no base class.
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200]
+        raise LocalError(f"cannot fetch {programs} ({cause}): check the network{way_out}") from None

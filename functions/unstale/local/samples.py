@@ -1,0 +1,125 @@
+"""Builds ordinary objects as plain dicts."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from unstale.model.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT_CONFIG,
+    KNATIVE_SERVICE,
+    NAMESPACE,
+    SECRET,
+    SERVICE_ACCOUNT,
+    Kind,
+)
+from unstale.model.objects import Json
+
+Strings = Mapping[str, str] | None
+Data = Mapping[str, str | bytes] | None
+
+
+def build(
+    kind: Kind, ns: str, name: str, *, labels: Strings = None, annotations: Strings = None, **fields: Any
+) -> Json:
+    """Any object. `ns` is empty for a kind that has no namespace."""
+    optional = {"namespace": ns, "labels": dict(labels or {}), "annotations": dict(annotations or {})}
+    metadata = {"name": name, **_present(optional)}
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **fields}
+
+
+def namespace(name: str, *, labels: Strings = None, annotations: Strings = None) -> Json:
+    return build(NAMESPACE, "", name, labels=labels, annotations=annotations)
+
+
+def service_account(ns: str, name: str, *, labels: Strings = None, annotations: Strings = None) -> Json:
+    return build(SERVICE_ACCOUNT, ns, name, labels=labels, annotations=annotations)
+
+
+def config_map(
+    ns: str,
+    name: str,
+    data: Data = None,
+    *,
+    labels: Strings = None,
+    annotations: Strings = None,
+    **fields: Any,
+) -> Json:
+    """Values that are bytes go into `binaryData`."""
+    text = {key: value for key, value in (data or {}).items() if isinstance(value, str)}
+    binary = encoded({key: value for key, value in (data or {}).items() if key not in text})
+    content = _present({"data": text, "binaryData": binary})
+    return build(CONFIG_MAP, ns, name, labels=labels, annotations=annotations, **content, **fields)
+
+
+def secret(
+    ns: str,
+    name: str,
+    data: Data = None,
+    *,
+    type: str = "Opaque",
+    labels: Strings = None,
+    annotations: Strings = None,
+    **fields: Any,
+) -> Json:
+    content = _present({"type": type, "data": encoded(data)})
+    return build(SECRET, ns, name, labels=labels, annotations=annotations, **content, **fields)
+
+
+def encoded(data: Data) -> dict[str, str]:
+    """Plain values as a Secret's `data` holds them."""
+    return {
+        key: base64.b64encode(value.encode() if isinstance(value, str) else value).decode()
+        for key, value in (data or {}).items()
+    }
+
+
+def workload(
+    kind: Kind,
+    ns: str,
+    name: str,
+    *,
+    env: Sequence[Json] = (),
+    env_from: Sequence[Json] = (),
+    volumes: Sequence[Json] = (),
+    pod: Json | None = None,
+    spec: Json | None = None,
+    labels: Strings = None,
+    annotations: Strings = None,
+) -> Json:
+    """One container that mounts every volume. `pod` and `spec` add or replace fields of the two specs."""
+    mounts = [{"name": volume["name"], "mountPath": f"/mnt/{volume['name']}"} for volume in volumes]
+    inputs = _present({"env": [*env], "envFrom": [*env_from], "volumeMounts": mounts})
+    container = {"name": "main", "image": "registry.example.com/app:1", **inputs}
+    pod_spec = {"containers": [container], **_present({"volumes": [*volumes]}), **(pod or {})}
+    own = {"app": name[:63].rstrip("-.")}
+    whole: Json = {"template": {"metadata": {"labels": own}, "spec": pod_spec}}
+    if kind != KNATIVE_SERVICE:
+        whole["selector"] = dict(own) if kind == DEPLOYMENT_CONFIG else {"matchLabels": dict(own)}
+    return build(kind, ns, name, labels=labels, annotations=annotations, spec=whole | (spec or {}))
+
+
+def env_from(kind: Kind, name: str, **options: Any) -> Json:
+    """An entry of `envFrom`: every key of a ConfigMap or Secret."""
+    return {"secretRef" if kind == SECRET else "configMapRef": {"name": name, **options}}
+
+
+def env_key(kind: Kind, name: str, key: str, **options: Any) -> Json:
+    """An entry of `env`: one key of a ConfigMap or Secret."""
+    field = "secretKeyRef" if kind == SECRET else "configMapKeyRef"
+    return {"name": key.upper(), "valueFrom": {field: {"name": name, "key": key, **options}}}
+
+
+def volume(kind: Kind, name: str, *keys: str, **options: Any) -> Json:
+    """An entry of `volumes`: these keys of a ConfigMap or Secret, or all of them."""
+    options |= _present({"items": [{"key": key, "path": key} for key in keys]})
+    source = (
+        {"secret": {"secretName": name, **options}}
+        if kind == SECRET
+        else {"configMap": {"name": name, **options}}
+    )
+    return {"name": f"{kind}-{name}".replace(".", "-"), **source}
+
+
+def _present(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value}
