@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, lru_cache
+from itertools import starmap
 
 from unstale.formats import der as asn1
 from unstale.model.errors import BadValue
@@ -17,6 +18,11 @@ MAX_CERTIFICATES = 5000
 MAX_CERTIFICATE_BYTES = 128 * 1024
 MAX_SUBJECT_LENGTH = 256
 
+_NAME_LABELS = {
+    bytes([0x55, 0x04, number]): label  # The object identifiers 2.5.4.n.
+    for number, label in {3: "CN", 6: "C", 7: "L", 8: "ST", 10: "O", 11: "OU"}.items()
+}
+_STRING_ENCODINGS = {0x0C: "utf-8", 0x1C: "utf-32-be", asn1.BMP_STRING: "utf-16-be"}
 _MARKER = re.compile(rb"-----(BEGIN|END) ([A-Z0-9 #.]{1,40})-----")
 _PRIVATE_KEY = re.compile(rb"(?:BEGIN|END) [A-Z0-9 ]{0,40}PRIVATE KEY|PuTTY-User-Key-File")
 # A long line is no comment: it may be a whole file whose line breaks were folded away.
@@ -56,27 +62,50 @@ def certificate_from_der(der: bytes) -> Certificate:
     if len(der) > MAX_CERTIFICATE_BYTES:
         raise BadValue(f"the certificate is larger than {MAX_CERTIFICATE_BYTES} bytes")
     try:
-        parsed = x509.load_der_x509_certificate(_with_positive_serial(der))
+        subject, stand_in = _split_off_names(der)
+        parsed = x509.load_der_x509_certificate(stand_in)
         with suppress(UnsupportedAlgorithm):
             parsed.public_key()  # One broken key makes Java refuse a whole store.
-        subject = parsed.subject.rfc4514_string()[:MAX_SUBJECT_LENGTH]
         not_before, not_after = parsed.not_valid_before_utc, parsed.not_valid_after_utc
     except Exception:  # The library's errors for bad input share no base class.
         raise BadValue("the certificate is damaged") from None
-    printable = "".join(character if character.isprintable() else "?" for character in subject)
-    return Certificate(der, hashlib.sha256(der).hexdigest(), printable, not_before, not_after)
+    return Certificate(der, hashlib.sha256(der).hexdigest(), subject, not_before, not_after)
 
 
-def _with_positive_serial(der: bytes) -> bytes:
-    """A copy to parse. Real roots have zero or negative serials, on which `cryptography` warns or fails."""
-    _, certificate, _ = asn1.header(der, 0)
-    _, signed_part, _ = asn1.header(der, certificate)
-    tag, start, end = asn1.header(der, signed_part)
-    if tag == asn1.EXPLICIT:  # The version, which is optional, comes first.
-        _, start, end = asn1.header(der, end)
-    if int.from_bytes(der[start:end], signed=True) > 0 or start == end:
-        return der
-    return der[:start] + b"\x01" + der[start + 1 :]
+def _split_off_names(der: bytes) -> tuple[str, bytes]:
+    """The subject, and a stand-in for the library to check, with empty names and the serial 1.
+
+    Real CAs have serials of zero and names such as `C=USA` or `O=AT&T` in the wrong string type.
+    TLS clients accept those, while `cryptography` warns or fails.
+    """
+    signed, *signature = asn1.elements(asn1.unwrap(der, asn1.SEQUENCE))
+    fields = asn1.elements(signed.content)
+
+    def assemble() -> bytes:
+        body = asn1.encode(signed.tag, *starmap(asn1.encode, fields))
+        return asn1.encode(asn1.SEQUENCE, body, *starmap(asn1.encode, signature))
+
+    serial = 1 if fields[0].tag == asn1.EXPLICIT else 0  # The version, which is optional, comes first.
+    issuer, subject = serial + 2, serial + 4
+    if assemble() != der or not fields[serial].content:
+        raise BadValue("the certificate is not in DER")
+    _, described = _describe(fields[issuer].content), _describe(fields[subject].content)
+    for index, content in ((serial, b"\x01"), (issuer, b""), (subject, b"")):
+        fields[index] = fields[index]._replace(content=content)
+    return described, assemble()
+
+
+def _describe(name: bytes) -> str:
+    """One short line, such as `CN=Root,O=Example`."""
+    parts = []
+    for group in reversed(asn1.repeated(name, asn1.SET)):
+        for attribute in asn1.repeated(group, asn1.SEQUENCE):
+            kind, value = asn1.elements(attribute)
+            if kind.tag != asn1.OID:
+                raise BadValue("a name's attribute has no type")
+            if label := _NAME_LABELS.get(kind.content):
+                parts.append(f"{label}={value.content.decode(_STRING_ENCODINGS.get(value.tag, 'latin-1'))}")
+    return "".join(c if c.isprintable() else "?" for c in ",".join(parts)[:MAX_SUBJECT_LENGTH])
 
 
 @lru_cache(maxsize=16)

@@ -1,0 +1,151 @@
+import base64
+import gzip
+
+import pytest
+import yaml
+from hypothesis import given
+
+from tests.unit.formats.support import misshapen, quick, refusal
+from unstale.formats import ignition
+from unstale.formats.ignition import (
+    DropIn,
+    File,
+    config_files,
+    ignition_config,
+    machine_config,
+    render_manifest,
+)
+
+FILE = File("/etc/a", b"hi\n", 0o600)
+DROP_IN = DropIn("crio.service", "20-a.conf", "[Service]\nNice=1\n")
+DROP_IN_PATH = "/etc/systemd/system/crio.service.d/20-a.conf"
+SOURCE = "data:text/plain;charset=utf-8;base64,aGkK"
+MANIFEST = """\
+{
+  "apiVersion": "machineconfiguration.openshift.io/v1",
+  "kind": "MachineConfig",
+  "metadata": {
+    "labels": {
+      "machineconfiguration.openshift.io/role": "worker"
+    },
+    "name": "99-a"
+  },
+  "spec": {
+    "config": {
+      "ignition": {
+        "version": "3.2.0"
+      },
+      "storage": {
+        "files": [
+          {
+            "contents": {
+              "compression": "",
+              "source": "data:text/plain;charset=utf-8;base64,aGkK"
+            },
+            "mode": 384,
+            "overwrite": true,
+            "path": "/etc/a"
+          }
+        ]
+      }
+    }
+  }
+}
+"""
+
+
+def zipped(content):
+    return {
+        "source": "data:;base64," + base64.b64encode(gzip.compress(content)).decode(),
+        "compression": "gzip",
+    }
+
+
+def test_the_manifest_never_changes_since_that_would_reboot_nodes():
+    obj = machine_config("99-a", "worker", ignition_config("3.2.0", [FILE]))
+    assert render_manifest(obj) == MANIFEST
+    assert yaml.safe_load(MANIFEST) == obj
+
+
+def test_version_2_names_the_filesystem_and_enables_no_unit():
+    assert ignition_config("2.2.0", [FILE], [DROP_IN]) == {
+        "ignition": {"version": "2.2.0"},
+        "storage": {
+            "files": [{"filesystem": "root", "path": "/etc/a", "mode": 384, "contents": {"source": SOURCE}}]
+        },
+        "systemd": {
+            "units": [
+                {"name": "crio.service", "dropins": [{"name": "20-a.conf", "contents": DROP_IN.content}]}
+            ]
+        },
+    }
+
+
+@pytest.mark.parametrize("version", ignition.VERSIONS)
+def test_order_is_irrelevant_and_contents_read_back(version):
+    files = [FILE, File("/etc/b", b"", 0o644)]
+    drop_ins = [DROP_IN, DropIn("crio.service", "10-b.conf", "[Unit]\n")]
+    config = ignition_config(version, files, drop_ins)
+    assert config == ignition_config(version, files[::-1], drop_ins[::-1])
+    assert len(config["systemd"]["units"]) == 1
+    assert config_files(config) == {
+        "/etc/a": b"hi\n",
+        "/etc/b": b"",
+        DROP_IN_PATH: DROP_IN.content.encode(),
+        "/etc/systemd/system/crio.service.d/10-b.conf": b"[Unit]\n",
+    }
+
+
+@pytest.mark.parametrize(
+    ("files", "drop_ins", "cause"),
+    [
+        *[
+            ([File(path, b"", 0)], [], "plain absolute path")
+            for path in ["a", "/a/../b", "/a/", "//a", "/a\n"]
+        ],
+        ([File("/a", b"", 644)], [], "mode"),
+        ([FILE, FILE], [], "twice"),
+        ([FILE, File("/etc/a/b", b"", 0)], [], "directory"),
+        ([File(DROP_IN_PATH, b"", 0)], [DROP_IN], "twice"),
+        ([File("/a", bytes(ignition.MAX_CONTENT_BYTES + 1), 0)], [], "1048577 bytes"),
+        ([FILE] * (ignition.MAX_ENTRIES + 1), [], "more than"),
+        ([], [DropIn("crio", "a.conf", "[Unit]")], "unit name"),
+        ([], [DropIn("crio.service", "a", "[Unit]")], "drop-in name"),
+        ([], [DropIn("crio.service", "a.conf", "")], "section"),
+        ([], [DropIn("crio.service", "a.conf", "[Unit]\nword")], "neither"),
+        ([], [DropIn("crio.service", "a.conf", "[Unit]\nA=\0")], "control"),
+    ],
+)
+def test_an_invalid_config_is_never_built(files, drop_ins, cause):
+    assert cause in refusal(ignition_config, "3.2.0", files, drop_ins)
+
+
+def test_bad_versions_names_and_roles_are_refused():
+    assert "version" in refusal(ignition_config, "3.9.0", [])
+    assert "name" in refusal(machine_config, "a" * 254, "worker", {})
+    assert "role" in refusal(machine_config, "a", "", {})
+
+
+def test_foreign_configs_are_decoded_where_possible():
+    contents = {
+        "/percent": {"source": "data:,a%20b+%0A"},
+        "/zipped": zipped(b"small"),
+        "/huge": zipped(bytes(ignition.MAX_DECODED_BYTES + 2)),
+        "/remote": {"source": "https://example.test/a"},
+        "/broken": {"source": "data:;base64,***"},
+    }
+    config = {
+        "storage": {"files": [{"path": path, "contents": value} for path, value in contents.items()]},
+        "systemd": {"units": [{"name": "a.service", "contents": "[Unit]"}]},
+    }
+    assert config_files(config) == {
+        "/percent": b"a b+\n",
+        "/zipped": b"small",
+        "/etc/systemd/system/a.service": b"[Unit]",
+    }
+
+
+@quick
+@given(misshapen(ignition_config("3.2.0", [FILE], [DROP_IN])))
+def test_any_config_can_be_listed(config):
+    assert all(isinstance(content, bytes) for content in config_files(config).values())
