@@ -1,0 +1,39 @@
+"""How commands print: text for people, or one JSON or YAML document for programs."""
+
+import json
+import sys
+
+import click
+import yaml
+from rich.console import Console
+
+from unstale.cli.options import Command
+from unstale.model.objects import Json
+
+API_VERSION = "unstale.dev/v1"
+
+
+def output_option(command: Command) -> Command:
+    """Adds the parameter `output`: "text", "json" or "yaml"."""
+    return click.option(
+        "-o",
+        "--output",
+        type=click.Choice(["text", "json", "yaml"], case_sensitive=False),
+        default="text",
+        show_default=True,
+        help="The output format.",
+    )(command)
+
+
+def print_document(output: str, kind: str, fields: Json) -> None:
+    document = {"apiVersion": API_VERSION, "kind": kind, **fields}
+    if output == "json":
+        click.echo(json.dumps(document, indent=2))
+    else:
+        # The trip through JSON makes both formats hold the same plain values, and no YAML aliases.
+        click.echo(yaml.safe_dump(json.loads(json.dumps(document)), sort_keys=False), nl=False)
+
+
+def make_console() -> Console:
+    """Colour only on a terminal and without NO_COLOR. Text is never read as markup, nor wrapped in a pipe."""
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 10_000)

@@ -1,0 +1,75 @@
+"""What the API server lets the shipped accounts do, and what it refuses them."""
+
+import pytest
+
+from tests.support.install import install_rbac
+from unstale.local.accounts import shipped_accounts
+from unstale.local.control_plane import connect
+from unstale.model.errors import Denied
+from unstale.model.marks import DEFAULT_HOME
+
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
+MACHINES = "/apis/machineconfiguration.openshift.io/v1"
+IN_DEFAULT = "/api/v1/namespaces/default"
+WORKLOADS = "/apis/apps/v1/namespaces/default/deployments"
+
+NEITHER = [
+    ("GET", "/api/v1/nodes"),
+    ("GET", f"{IN_DEFAULT}/pods"),
+    ("POST", f"{IN_DEFAULT}/pods"),
+    ("DELETE", f"{IN_DEFAULT}/pods/x"),
+    ("POST", f"{IN_DEFAULT}/pods/x/exec"),
+    ("POST", f"{IN_DEFAULT}/serviceaccounts"),
+    ("POST", f"{IN_DEFAULT}/serviceaccounts/default/token"),
+    ("PATCH", f"{IN_DEFAULT}/serviceaccounts/default"),
+    ("GET", f"{IN_DEFAULT}/services/other"),
+    ("GET", f"/api/v1/namespaces/{DEFAULT_HOME}/services/kubernetes"),
+    ("PUT", f"{IN_DEFAULT}/secrets/x"),
+    ("DELETE", f"{IN_DEFAULT}/secrets"),
+    ("POST", "/api/v1/namespaces"),
+    ("PATCH", IN_DEFAULT),
+    ("DELETE", "/api/v1/namespaces/x"),
+    ("POST", WORKLOADS),
+    ("DELETE", f"{WORKLOADS}/x"),
+    ("PATCH", f"{WORKLOADS}/x/status"),
+    ("POST", f"{RBAC}/clusterrolebindings"),
+    ("PATCH", f"{RBAC}/clusterroles/unstale-engine"),
+    ("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"),
+    ("PATCH", "/apis/config.openshift.io/v1/proxies/cluster"),
+    ("PATCH", f"{MACHINES}/machineconfigpools/worker"),
+    ("PATCH", "/apis/hypershift.openshift.io/v1beta1/namespaces/default/hostedclusters/x"),
+    ("DELETE", "/apis/hypershift.openshift.io/v1beta1/namespaces/default/nodepools/x"),
+]
+FUNCTIONS_ONLY = [
+    ("PATCH", f"{IN_DEFAULT}/configmaps/x"),
+    ("PATCH", f"{IN_DEFAULT}/secrets/x"),
+    ("DELETE", f"{IN_DEFAULT}/secrets/x"),
+    ("PATCH", f"{WORKLOADS}/x"),
+    ("PATCH", f"{IN_DEFAULT}/events/x"),
+    ("DELETE", f"{MACHINES}/machineconfigs/x"),
+]
+
+
+def refused(kubeconfig, requests):
+    api = connect(kubeconfig).api
+    found = []
+    for method, path in requests:
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        try:
+            api.request(method, path, {"dryRun": "All"}, {}, content_type=content_type, expect=(404,))
+        except Denied as error:
+            found += [(method, path)] if error.status == 403 else []
+    return found
+
+
+@pytest.mark.parametrize("install", [install_rbac, shipped_accounts])
+def test_the_accounts_are_refused_what_they_do_not_need(plane, install):
+    accounts = install(plane)
+    assert refused(accounts.functions, NEITHER + FUNCTIONS_ONLY) == NEITHER
+    assert refused(accounts.watch, NEITHER + FUNCTIONS_ONLY) == NEITHER + FUNCTIONS_ONLY
+    assert refused(accounts.watch, [("GET", "/api/v1/secrets")]) == []
+
+
+def test_two_homes_can_share_a_cluster(plane, ns):
+    first, second = install_rbac(plane, ns("one")), install_rbac(plane, ns("two"))
+    assert refused(first.functions, FUNCTIONS_ONLY) == refused(second.functions, FUNCTIONS_ONLY) == []

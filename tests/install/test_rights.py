@@ -1,0 +1,103 @@
+"""The shipped roles grant what model/needs.py lists: no less, and no more."""
+
+import itertools
+
+import pytest
+import yaml
+
+from tests.support.install import OPTIONAL, ROOT, build
+from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, granted_rules, rbac_from_needs
+from unstale.model import kinds
+from unstale.model.marks import DEFAULT_HOME
+from unstale.model.needs import ENGINE_NEEDS, FUNCTION_NEEDS, HOME, needs_of, watched_kinds
+
+FILES_OF = {
+    "rollout": ["rollout"],
+    "trust": ["inject"],
+    "proxy": ["inject", "api-address"],
+    "mirror": ["mirror"],
+    "kubeconfig": ["kubeconfig", "api-address"],
+    "hosted-trust": [],
+}
+
+
+def rights(objects, account):
+    """(namespace, group, resource, name, verb), without what a cluster-wide right already covers."""
+    found = {
+        (namespace, *right)
+        for subject, namespace, rule in granted_rules(objects)
+        if (subject["namespace"], subject["name"]) == (DEFAULT_HOME, account)
+        for right in itertools.product(
+            rule["apiGroups"], rule["resources"], rule.get("resourceNames", [""]), rule["verbs"]
+        )
+    }
+    return without_covered(found)
+
+
+def without_covered(found):
+    return {right for right in found if not right[0] or ("", *right[1:]) not in found}
+
+
+def rights_for(needs):
+    return without_covered(
+        {
+            (need.namespace.replace(HOME, DEFAULT_HOME), need.kind.group, need.kind.plural, need.name, verb)
+            for need in needs
+            for verb in need.verbs
+        }
+    )
+
+
+def everything():
+    return build("knative/rbac", *(f"knative/components/{name}" for name in OPTIONAL))
+
+
+def read(*paths):
+    return [each for path in paths for each in yaml.safe_load_all((ROOT / path).read_text())]
+
+
+def test_the_functions_have_exactly_what_they_need():
+    assert rights(everything(), FUNCTIONS_ACCOUNT) == rights_for(needs_of())
+
+
+def test_the_source_reads_exactly_the_watched_kinds():
+    assert rights(everything(), WATCH_ACCOUNT) == {
+        ("", kind.group, kind.plural, "", verb)
+        for kind in watched_kinds()
+        for verb in ("get", "list", "watch")
+    }
+
+
+@pytest.mark.parametrize("account", [FUNCTIONS_ACCOUNT, WATCH_ACCOUNT])
+def test_the_demo_has_the_rights_of_an_installation(account):
+    assert rights(list(rbac_from_needs()), account) == rights(everything(), account)
+
+
+def test_nobody_else_is_given_anything():
+    subjects = {(who["kind"], who["namespace"], who["name"]) for who, _, _ in granted_rules(everything())}
+    assert subjects == {("ServiceAccount", DEFAULT_HOME, name) for name in (FUNCTIONS_ACCOUNT, WATCH_ACCOUNT)}
+
+
+def test_without_components_nothing_optional_is_granted():
+    usual = [need for need in needs_of() if not need.kind.optional]
+    assert rights(build("knative/rbac"), FUNCTIONS_ACCOUNT) == rights_for(usual)
+
+
+@pytest.mark.parametrize("function", FUNCTION_NEEDS)
+def test_the_files_of_one_function_are_enough_for_it_alone(function):
+    files = [f"knative/rbac/{name}.yaml" for name in ("engine", *FILES_OF[function])]
+    if function == "hosted-trust":
+        files.append("knative/components/hypershift/rbac.yaml")
+    granted = rights(read(*files), FUNCTIONS_ACCOUNT)
+    usual = [need for need in (*ENGINE_NEEDS, *FUNCTION_NEEDS[function]) if not need.kind.optional]
+    assert {right for right in granted if right[1] in ("", "apps")} == rights_for(usual)
+
+
+def test_the_namespaced_mode_has_the_namespaced_part_of_every_need_and_only_roles():
+    objects = build("knative/rbac", "knative/components/proxy-crd", "knative/components/namespaced")
+    assert {each["kind"] for each in objects} == {"ServiceAccount", "Role", "RoleBinding", "ConfigMap"}
+    assert {each["metadata"]["namespace"] for each in objects} == {DEFAULT_HOME}
+    namespaced = {(kind.group, kind.plural) for kind in (*kinds.KINDS, kinds.EVENT) if kind.namespaced}
+    for account in (FUNCTIONS_ACCOUNT, WATCH_ACCOUNT):
+        wanted = {right[1:] for right in rights(everything(), account) if right[1:3] in namespaced}
+        assert {right[1:] for right in rights(objects, account)} == wanted | {("", "namespaces", "", "get")}
