@@ -1,0 +1,52 @@
+"""`unstale serve`."""
+
+import gc
+from collections.abc import Callable
+
+import click
+
+from unstale.cli.listening import bind_option
+from unstale.cli.options import Command, cluster_options, logging_options
+from unstale.logs import configure_logging
+
+
+def _number(name: str, default: int, most: int, meaning: str) -> Callable[[Command], Command]:
+    return click.option(
+        f"--{name}",
+        envvar=f"UNSTALE_{name.upper().replace('-', '_')}",
+        type=click.IntRange(1, most),
+        metavar="N",
+        default=default,
+        show_default=True,
+        show_envvar=True,
+        help=meaning,
+    )
+
+
+@click.command()
+@bind_option
+@_number("threads", 16, 512, "Events that a worker handles at once; one more gets a 503.")
+@_number("workers", 1, 64, "Worker processes.")
+@_number("concurrency", 8, 256, "Threads that a worker's events share for reads and writes.")
+@_number("request-seconds", 45, 3600, "After this long, an event starts no more work and gets a 503.")
+@cluster_options
+@logging_options
+def serve(
+    address: tuple[str, int],
+    threads: int,
+    workers: int,
+    concurrency: int,
+    request_seconds: int,
+    kubeconfig: str | None,
+    context: str | None,
+    home: str,
+    log_level: str,
+    log_format: str,
+) -> None:
+    """Run the functions: take CloudEvents over HTTP and reconcile."""
+    configure_logging(log_level, log_format)
+    # Imports make little garbage, so collecting only slows a cold start. It resumes before the first fork.
+    gc.disable()
+    from unstale.server.process import Settings, run_server
+
+    run_server(Settings(address, home, workers, threads, concurrency, request_seconds), kubeconfig, context)

@@ -1,0 +1,89 @@
+"""`unstale watch`."""
+
+import os
+
+import click
+
+from unstale.cli.listening import bind_option
+from unstale.cli.options import cluster_options, logging_options
+from unstale.formats.values import parse_duration
+from unstale.logs import configure_logging
+from unstale.model.errors import BadValue
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> float:
+    try:
+        seconds = parse_duration(text).total_seconds()
+    except BadValue as error:
+        raise click.BadParameter(str(error)) from None
+    if not seconds:
+        raise click.BadParameter("must be at least 1s")
+    return seconds
+
+
+@click.command()
+@click.option("--sink", metavar="URL", envvar="K_SINK", show_envvar=True, help="Where to send the events.")
+@bind_option
+@click.option(
+    "--sweep-interval",
+    metavar="DURATION",
+    envvar="UNSTALE_SWEEP_INTERVAL",
+    default="10m",
+    callback=_seconds,
+    show_default=True,
+    show_envvar=True,
+    help="The longest time between two sweeps.",
+)
+@click.option(
+    "--queue-size",
+    metavar="N",
+    envvar="UNSTALE_QUEUE_SIZE",
+    type=click.IntRange(min=1),
+    default=10_000,
+    show_default=True,
+    show_envvar=True,
+    help="The most objects that wait for delivery, and the most timers. A sweep stands in for the rest.",
+)
+@click.option(
+    "--senders",
+    metavar="N",
+    envvar="UNSTALE_SENDERS",
+    type=click.IntRange(2, 256),
+    default=8,
+    show_default=True,
+    show_envvar=True,
+    help="Events in flight at once. One namespace gets at most half of them.",
+)
+@click.option("--metrics-only", is_flag=True, help="Send nothing; only serve the last sweep's figures.")
+@cluster_options
+@logging_options
+def watch(
+    sink: str | None,
+    address: tuple[str, int],
+    sweep_interval: float,
+    queue_size: int,
+    senders: int,
+    metrics_only: bool,
+    kubeconfig: str | None,
+    context: str | None,
+    home: str,
+    log_level: str,
+    log_format: str,
+) -> None:
+    """Watch the cluster and send a CloudEvent for each change, losing none."""
+    if not sink and not metrics_only:
+        raise click.UsageError("no sink to send events to; give --sink or set K_SINK")
+    configure_logging(log_level, log_format)
+    from unstale.cluster.connection import Connection
+    from unstale.source.process import run_source
+    from unstale.source.sink import Sink
+    from unstale.source.source import Source
+
+    connection, source = Connection(kubeconfig, context), None
+    if sink and not metrics_only:
+        overrides, authorities = os.environ.get("K_CE_OVERRIDES", ""), os.environ.get("K_CA_CERTS", "")
+        target = Sink(sink, overrides=overrides, authorities=authorities, connections=senders)
+        source = Source(
+            connection, home, target, sweep_seconds=sweep_interval, queue_size=queue_size, senders=senders
+        )
+    run_source(source, connection, home, address)

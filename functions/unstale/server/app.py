@@ -1,0 +1,134 @@
+"""The HTTP interface. Each answer is chosen for what Knative's senders do with it."""
+
+import logging
+import threading
+import uuid
+from typing import Protocol
+
+import orjson
+from flask import Flask, Response, g, request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from werkzeug.exceptions import HTTPException
+
+from unstale.logs import log, log_bug, log_context
+from unstale.model.errors import BadValue
+from unstale.model.outcomes import Report
+from unstale.model.refs import Ref
+from unstale.server.events import MAX_EVENT_BYTES, REPORT, Event, TooLarge, UnsupportedMode, decode_request
+from unstale.server.metrics import Metrics
+
+BODY_SECONDS = 10.0
+
+
+class Reconciler(Protocol):
+    def reconcile(self, changed: Ref, *, seconds: float, follow: bool) -> Report: ...
+
+    def sweep(self, asked_by: str, *, seconds: float) -> Report: ...
+
+
+def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, seconds: float) -> Flask:
+    app = Flask("unstale.server", static_folder=None)
+    places = threading.BoundedSemaphore(events_at_once)
+
+    @app.post("/")
+    def receive() -> Response:
+        # Waiting here would take the spare threads, which are for the probes.
+        if not places.acquire(blocking=False):
+            return _try_again("too many events at once")
+        try:
+            with metrics.in_flight.track_inprogress():
+                g.event = decode_request(dict(request.headers), _read_body())
+                with log_context(**g.event.log_fields):
+                    return handle(g.event)
+        except BadValue as error:
+            log(logging.WARNING, "request refused", cause=str(error))
+            return _text({TooLarge: 413, UnsupportedMode: 415}.get(type(error), 400), str(error))
+        except TimeoutError:
+            return _try_again("the body came too slowly")
+        finally:
+            places.release()
+
+    def handle(event: Event) -> Response:
+        if not event.is_sweep and not event.ref:
+            log(logging.DEBUG, "event ignored: unknown type or kind", type=event.type)
+            return Response(status=204)
+        try:
+            with metrics.seconds.labels("object" if event.ref else "sweep").time():
+                if event.ref:
+                    report = engine.reconcile(event.ref, seconds=seconds, follow=event.is_manual)
+                else:
+                    report = engine.sweep(event.id, seconds=seconds)
+        except Exception as error:
+            return answer_error(error)
+        about = str(event.ref or "sweep")
+        if report.retry:
+            # The cause may name objects, and the sender is not authenticated.
+            log(logging.WARNING, "event not finished", about=about, cause=report.retry)
+            return _try_again("not finished; the server's log has the cause")
+        if event.is_sweep:
+            metrics.swept.set_to_current_time()
+        log(logging.DEBUG, "event finished", about=about, counts=report.by_function())
+        return _report(report) if event.is_manual else Response(status=204)
+
+    @app.get("/healthz")
+    @app.get("/readyz")
+    def probe() -> Response:
+        # Nothing has to warm up, and every replica shares the API server, so asking it would tell nothing.
+        return _text(200, "ok")
+
+    @app.get("/metrics")
+    def expose() -> Response:
+        return Response(metrics.expose(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.errorhandler(Exception)
+    def answer_error(error: Exception) -> Response:
+        if isinstance(error, HTTPException) and error.code in (404, 405):
+            answer = _text(error.code, "POST a CloudEvent to /, or GET /healthz, /readyz or /metrics")
+            answer.headers.extend(header for header in error.get_headers() if header[0] == "Allow")
+            return answer
+        # Never 500: Knative's source would drop the event.
+        log_bug(error)
+        return _try_again("internal error")
+
+    @app.after_request
+    def count(answer: Response) -> Response:
+        if request.endpoint == "receive":
+            metrics.on_answer(g.get("event"), answer.status_code)
+        return answer
+
+    return app
+
+
+def _read_body() -> bytes:
+    if (request.content_length or 0) > MAX_EVENT_BYTES:
+        raise TooLarge
+    # Otherwise a sender that vanished would keep its place for ever.
+    if connection := request.environ.get("gunicorn.socket"):
+        connection.settimeout(BODY_SECONDS)
+    try:
+        return request.stream.read(MAX_EVENT_BYTES + 1)
+    except TimeoutError:
+        raise
+    except Exception:
+        raise BadValue("the body broke off or is badly chunked") from None
+
+
+def _text(code: int, message: str) -> Response:
+    return Response(message + "\n", code, mimetype="text/plain")
+
+
+def _try_again(cause: str) -> Response:
+    answer = _text(503, f"try again: {cause}")
+    answer.headers["Retry-After"] = "1"
+    return answer
+
+
+def _report(report: Report) -> Response:
+    headers = {
+        "ce-specversion": "1.0",
+        "ce-id": str(uuid.uuid4()),
+        "ce-source": "/unstale",
+        "ce-type": REPORT,
+    }
+    body = orjson.dumps({"counts": report.by_function()}, option=orjson.OPT_APPEND_NEWLINE)
+    return Response(body, 200, headers, mimetype="application/json")

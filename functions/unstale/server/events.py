@@ -1,0 +1,198 @@
+"""Reduces a CloudEvent to the little that we use. No message quotes the event, which may hold a Secret.
+
+The SDK judges the context attributes. It makes up missing ones, picks the mode by the wrong header and
+misreads some data, so those three jobs are done here.
+"""
+
+import base64
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import orjson
+from cloudevents.core.base import BaseCloudEvent
+from cloudevents.core.bindings.http import HTTPMessage, from_binary_event, from_structured_event
+from cloudevents.core.exceptions import CloudEventValidationError
+
+from unstale.formats.values import decode_text
+from unstale.model.errors import BadValue
+from unstale.model.kinds import kind_of
+from unstale.model.objects import Json
+from unstale.model.refs import Ref, check_namespace
+
+RECONCILE = "dev.unstale.reconcile"
+SWEEP = "dev.unstale.sweep"
+REPORT = "dev.unstale.report"
+SWEEP_TYPES = frozenset({SWEEP, "dev.knative.sources.ping"})
+OBJECT_TYPES = frozenset(
+    {RECONCILE, "dev.unstale.changed"}
+    | {
+        f"dev.knative.apiserver.{mode}.{verb}"
+        for mode in ("ref", "resource")
+        for verb in ("add", "update", "delete")
+    }
+)
+
+MAX_EVENT_BYTES = 4 << 20
+MAX_ATTRIBUTE_LENGTH = 1024
+STRUCTURED = "application/cloudevents+json"
+_REQUIRED = ("specversion", "id", "source", "type")
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+class TooLarge(BadValue):
+    def __init__(self) -> None:
+        super().__init__(f"the event is larger than {MAX_EVENT_BYTES >> 20} MiB")
+
+
+class UnsupportedMode(BadValue):
+    """A batch, or an envelope that is not JSON."""
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    type: str
+    # None for a sweep, and for a type or kind that we do not know.
+    ref: Ref | None = None
+    # The W3C trace context, if a valid one came along.
+    traceparent: str = ""
+
+    @property
+    def is_sweep(self) -> bool:
+        return self.type in SWEEP_TYPES
+
+    @property
+    def is_manual(self) -> bool:
+        return self.type in (RECONCILE, SWEEP)
+
+    @property
+    def log_fields(self) -> dict[str, str]:
+        if not self.traceparent:
+            return {"event_id": self.id}
+        _, trace, span, _ = self.traceparent.split("-")
+        return {"event_id": self.id, "trace_id": trace, "span_id": span}
+
+
+def decode_request(headers: Mapping[str, str], body: bytes) -> Event:
+    """An HTTP request in binary or structured mode. Raises BadValue, or one of its two kinds above."""
+    if len(body) > MAX_EVENT_BYTES:
+        raise TooLarge
+    headers = {name.lower(): value.strip() for name, value in headers.items()}
+    media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
+    traceparent = headers.get("traceparent", "")
+    if media_type == STRUCTURED:
+        return decode_envelope(_parse_json(body, "the body"), traceparent)
+    if media_type.startswith("application/cloudevents-batch"):
+        raise UnsupportedMode("batch mode is not supported; send one event in each request")
+    if media_type.startswith("application/cloudevents"):
+        raise UnsupportedMode(f"the only supported event format is {STRUCTURED}")
+    attributes = {name[3:]: _unquoted(value) for name, value in headers.items() if name.startswith("ce-")}
+    if not attributes:
+        raise BadValue(f"not a CloudEvent: it has neither ce- headers nor the Content-Type {STRUCTURED}")
+    message = HTTPMessage({f"ce-{name}": value for name, value in _context(attributes).items()}, b"")
+    event = _validated(from_binary_event, message)
+    return _reduce(event, lambda: body, _trace(traceparent, attributes.get("traceparent")))
+
+
+def decode_envelope(envelope: object, traceparent: str = "") -> Event:
+    """A parsed event in the structured JSON format. Raises BadValue."""
+    if not isinstance(envelope, dict):
+        raise BadValue("a structured event must be one JSON object")
+    event = _validated(from_structured_event, HTTPMessage({}, orjson.dumps(_context(envelope))))
+    return _reduce(event, lambda: _data_of(envelope), _trace(traceparent, envelope.get("traceparent")))
+
+
+def _unquoted(value: str) -> str:
+    is_quoted = len(value) > 1 and value[0] == value[-1] == '"'
+    return re.sub(r"\\(.)", r"\1", value[1:-1]) if is_quoted else value
+
+
+def _context(attributes: Mapping[str, object]) -> dict[str, str]:
+    """The attributes for the SDK. The others are unused, so an odd one is no reason to lose an event."""
+    context = {}
+    for name in (*_REQUIRED, "time"):
+        value = attributes.get(name)
+        if value is None or value == "":
+            if name in _REQUIRED:
+                raise BadValue(f"the attribute {name} is missing")
+        elif isinstance(value, str) and len(value) <= MAX_ATTRIBUTE_LENGTH and value.isprintable():
+            context[name] = value
+        else:
+            raise BadValue(f"the attribute {name} must be text of at most {MAX_ATTRIBUTE_LENGTH} characters")
+    if context["specversion"] not in ("1.0", "0.3"):
+        raise BadValue("the attribute specversion must be 1.0 or 0.3")
+    return context
+
+
+def _validated(read: Callable[[HTTPMessage], BaseCloudEvent], message: HTTPMessage) -> BaseCloudEvent:
+    try:
+        event = read(message)
+    except CloudEventValidationError as error:
+        raise BadValue(f"the attribute {min(error.errors)} is not valid") from None
+    except (ValueError, OverflowError):
+        raise BadValue("the attribute time is not an RFC 3339 time") from None
+    # Percent-encoding may have hidden a line break.
+    if not event.get_id().isprintable():
+        raise BadValue("the attribute id must be text on one line")
+    return event
+
+
+def _trace(*candidates: object) -> str:
+    return next((each for each in candidates if isinstance(each, str) and _TRACEPARENT.fullmatch(each)), "")
+
+
+def _reduce(event: BaseCloudEvent, read_data: Callable[[], object], traceparent: str) -> Event:
+    ref = _reference(read_data()) if event.get_type() in OBJECT_TYPES else None
+    return Event(event.get_id(), event.get_type(), ref, traceparent)
+
+
+def _data_of(envelope: Json) -> object:
+    data, encoded = envelope.get("data"), envelope.get("data_base64")
+    if envelope.get("datacontentencoding") == "base64":  # How version 0.3 says it.
+        data, encoded = None, data
+    if data is not None or encoded is None:
+        return data
+    try:
+        return base64.b64decode("".join(encoded.split()), validate=True)
+    except (ValueError, AttributeError):
+        raise BadValue("the data is not valid base64") from None
+
+
+def _parse_json(raw: bytes | str, what: str) -> object:
+    try:
+        return orjson.loads(decode_text(raw) if isinstance(raw, bytes) else raw)
+    except (BadValue, orjson.JSONDecodeError):
+        raise BadValue(f"{what} is not valid JSON, or is nested too deeply") from None
+
+
+def _reference(data: object) -> Ref | None:
+    if data and isinstance(data, bytes | str):
+        data = _parse_json(data, "the data")
+    # Argo wraps the object in `body`, and once more in `Obj` if it noticed a deletion late.
+    for wrapper in ("body", "Obj"):
+        if isinstance(data, dict) and "kind" not in data:
+            data = data.get(wrapper, data)
+    if not isinstance(data, dict):
+        raise BadValue("the data must be a JSON object with apiVersion, kind, namespace and name")
+    kind = kind_of(_text(data, "apiVersion"), _text(data, "kind"))
+    if kind is None:
+        return None
+    names = data["metadata"] if "name" not in data and isinstance(data.get("metadata"), dict) else data
+    if not kind.namespaced and names.get("namespace"):
+        raise BadValue(f"a {kind.name} has no namespace")
+    namespace, name = _text(names, "namespace") if kind.namespaced else "", _text(names, "name")
+    field = "namespace"
+    try:
+        if namespace:
+            check_namespace(namespace)
+        field = "name"
+        return Ref(kind, namespace, name)
+    except BadValue:
+        raise BadValue(f"the data's {field} is not one that Kubernetes accepts") from None
+
+
+def _text(data: Json, key: str) -> str:
+    if not (value := data.get(key)) or not isinstance(value, str):
+        raise BadValue(f"the data's {key} is missing or is not text")
+    return value

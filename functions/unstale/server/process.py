@@ -1,0 +1,110 @@
+"""Runs the app under gunicorn, configured here and by nothing else."""
+
+import gc
+import logging
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+from prometheus_client.multiprocess import mark_process_dead
+
+from unstale.cluster.api import Api
+from unstale.cluster.client import Cluster
+from unstale.cluster.connection import Connection
+from unstale.engine.engine import Engine
+from unstale.logs import log
+from unstale.model.errors import BadValue
+from unstale.server.app import create_app
+from unstale.server.metrics import Metrics
+
+# Threads that no event can hold: they answer probes and turn away what is too much.
+SPARE_THREADS = 4
+# What the last API call of a request may take, with its retries, after the request's time is up.
+OVERRUN_SECONDS = 25
+# Longer than Go's clients keep an idle connection, so that we never close one just as it is used.
+KEEP_ALIVE_SECONDS = 100
+
+
+@dataclass(frozen=True)
+class Settings:
+    address: tuple[str, int]
+    home: str
+    workers: int
+    threads: int
+    concurrency: int
+    request_seconds: int
+
+
+def run_server(settings: Settings, kubeconfig: str | None, context: str | None) -> None:
+    # This reads the credentials, so that bad ones fail here, but opens no socket yet.
+    connection = Connection(kubeconfig, context, pool_size=settings.threads + settings.concurrency)
+    try:
+        folder = tempfile.mkdtemp(prefix="unstale-")
+    except OSError:
+        raise BadValue("no temporary folder is writable; set TMPDIR to one") from None
+    master = os.getpid()
+    try:
+        _Server(settings, connection, folder).run()
+    finally:
+        # A worker leaves through here too.
+        if os.getpid() == master:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+class _Logger(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        """Gunicorn's warnings go to our handler, in our format."""
+        self.error_log.propagate = True
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, settings: Settings, connection: Connection, folder: str) -> None:
+        self._settings = settings
+        self._connection = connection
+        self._folder = folder
+        super().__init__()
+
+    def load_config(self) -> None:
+        host, port = self._settings.address
+        options = {
+            "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
+            "worker_class": "gthread",
+            "workers": self._settings.workers,
+            "threads": self._settings.threads + SPARE_THREADS,
+            "graceful_timeout": self._settings.request_seconds + OVERRUN_SECONDS,
+            "keepalive": KEEP_ALIVE_SECONDS,
+            "control_socket_disable": True,
+            # Behind a sidecar every sender looks local, and so would be trusted to set SCRIPT_NAME.
+            "forwarded_allow_ips": "",
+            "logger_class": _Logger,
+            "when_ready": self._before_first_fork,
+            "child_exit": self._after_worker,
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        """Runs in each worker. All code is loaded by then, but threads and connections do not survive a fork."""
+        settings, metrics = self._settings, Metrics(self._folder)
+        engine = Engine(
+            Cluster(Api(self._connection, on_request=metrics.on_request)),
+            settings.home,
+            concurrency=settings.concurrency,
+            on_outcome=metrics.on_outcome,
+            on_conflict=metrics.on_conflict,
+        )
+        return create_app(engine, metrics, events_at_once=settings.threads, seconds=settings.request_seconds)
+
+    def _before_first_fork(self, arbiter: Any) -> None:
+        log(logging.INFO, "serving", address=str(arbiter.LISTENERS[0]), cluster=self._connection.host)
+        # The collector writes to every object that it visits, which would unshare the master's pages.
+        gc.freeze()
+        gc.enable()
+
+    def _after_worker(self, arbiter: Any, worker: Any) -> None:
+        mark_process_dead(worker.pid, self._folder)  # type: ignore[no-untyped-call]

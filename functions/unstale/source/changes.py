@@ -1,0 +1,52 @@
+"""What an object's metadata tells about a change to it."""
+
+import hashlib
+import os
+from array import array
+
+import orjson
+
+from unstale.model.kinds import WORKLOAD_KINDS
+from unstale.model.marks import DUE, FIELD_MANAGER
+from unstale.model.objects import KubeObject
+
+SLOTS = 1 << 15
+# The Deployment controller writes this annotation together with the status.
+_REVISION = "deployment.kubernetes.io/revision"
+
+
+def is_echo(changed: KubeObject) -> bool:
+    """Only a guess, fit for ordering: the times are in seconds, and removing a field leaves no trace."""
+    entries = changed.at("metadata", "managedFields") or []
+    writes = [(entry.get("time") or "", entry.get("manager") == FIELD_MANAGER) for entry in entries]
+    return bool(writes) and max(writes)[1]
+
+
+class StatusFilter:
+    """Recognises updates of a workload that changed only its status.
+
+    It keeps a digest of each workload's last metadata in a table of fixed size. Workloads that share a slot
+    push each other out, which costs a needless event and never loses one.
+    """
+
+    def __init__(self, slots: int = SLOTS) -> None:
+        self._digests = array("Q", [0]) * slots
+
+    @staticmethod
+    def new_era() -> bytes:
+        """What was seen before a gap must not be compared with what comes after it."""
+        return os.urandom(16)
+
+    def is_news(self, changed: KubeObject, era: bytes) -> bool:
+        """Also remembers what it saw."""
+        if changed.ref.kind not in WORKLOAD_KINDS:
+            return True
+        generation = changed.at("metadata", "generation")
+        annotations = {key: value for key, value in changed.annotations.items() if key != _REVISION}
+        parts = changed.uid, generation, changed.terminating, changed.labels, annotations
+        text = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)
+        digest = int.from_bytes(hashlib.blake2b(text, digest_size=8, salt=era).digest())
+        slot = hash(changed.uid) % len(self._digests)
+        last, self._digests[slot] = self._digests[slot], digest
+        # While something is due, the engine may be waiting for this rollout to finish.
+        return last != digest or generation is None or DUE in annotations

@@ -1,0 +1,150 @@
+"""Follows one kind, in one namespace or in all, through every break in its watch."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from enum import StrEnum
+
+from unstale.cluster.api import Api
+from unstale.cluster.client import DISCOVERY_SECONDS, Cluster, Query
+from unstale.cluster.connection import Connection
+from unstale.logs import log, log_bug
+from unstale.model.errors import ClusterError, Denied, Expired, Unavailable
+from unstale.model.marks import DUE
+from unstale.model.objects import KubeObject
+from unstale.model.refs import Ref
+from unstale.source.backoff import backoff
+from unstale.source.changes import StatusFilter, is_echo
+from unstale.source.timers import Timers
+
+# Short, since a connection that died silently shows only when the watch should have ended.
+WATCH_SECONDS = (60, 120)
+MAX_RECONNECT_SECONDS = 5.0
+# How the API server refuses a version from its future, as after etcd was restored.
+_VERSION_TOO_NEW = 504
+
+
+class Phase(StrEnum):
+    OPENING = "opening"
+    WATCHING = "watching"
+    FORBIDDEN = "forbidden"
+    FAILING = "failing"
+
+
+class Follower:
+    def __init__(
+        self,
+        connection: Connection,
+        query: Query,
+        timers: Timers,
+        status_filter: StatusFilter,
+        *,
+        on_change: Callable[[Ref, bool], None],
+        on_gap_closed: Callable[["Follower"], None],
+        on_phase: Callable[[], None],
+    ) -> None:
+        """`on_change` also hears whether it is an echo. The time before the first watch counts as a gap."""
+        self.query = query
+        self.phase = Phase.OPENING
+        self.has_watched = False
+        self._lists = Cluster(Api(connection))
+        # A quiet watch yields nothing, so its opening shows only in the answer's status.
+        self._watches = Cluster(Api(connection, on_request=self._on_watch_answer))
+        self._timers = timers
+        self._filter = status_filter
+        self._on_change = on_change
+        self._on_gap_closed = on_gap_closed
+        self._on_phase = on_phase
+        self._stopped = threading.Event()
+        self._version = ""
+        self._era = b""
+        self._after_gap = True
+        self._complaint = ""
+
+    def stop(self) -> None:
+        """The thread ends with its watch, and reports nothing more until then."""
+        self._stopped.set()
+        self._timers.forget(self.query.kind, self.query.namespace)
+
+    def run(self) -> None:
+        failures, pause = 0, 0.0
+        while not self._stopped.wait(pause):
+            began, least = time.monotonic(), 0.0
+            try:
+                self._version = self._version or self._survey()
+                self._follow()
+            except Expired:
+                self._version = ""
+            except Denied as error:
+                least = DISCOVERY_SECONDS
+                if error.status == 404:
+                    # If the kind comes back, it is as good as new.
+                    self._version, self.has_watched = "", False
+                self._fail(Phase.FORBIDDEN if error.status == 403 else Phase.FAILING, str(error))
+            except ClusterError as error:
+                least = min(error.retry_after, 60) if isinstance(error, Unavailable) else 0
+                if error.status == _VERSION_TOO_NEW:
+                    self._version = ""
+                self._fail(Phase.FAILING, str(error))
+            except Exception as error:
+                log_bug(error, kind=str(self.query.kind))
+                self._version, least = "", DISCOVERY_SECONDS
+                self._fail(Phase.FAILING, "internal error")
+            # Even a clean end counts as a failure if it comes at once, so that nothing can make this spin.
+            failures = 0 if time.monotonic() - began > MAX_RECONNECT_SECONDS else failures + 1
+            pause = max(least, backoff(failures, MAX_RECONNECT_SECONDS) if failures else 0)
+
+    def _survey(self) -> str:
+        """Finds what is due, and returns the version to watch from."""
+        self._after_gap, self._era, version = True, self._filter.new_era(), ""
+        if self.phase is Phase.WATCHING:
+            self._enter(Phase.OPENING)
+        for page in self._lists.pages(self.query):
+            if self._stopped.is_set():
+                return page.version
+            if not version:
+                version = page.version
+                self._timers.forget(self.query.kind, self.query.namespace)
+            for each in page.items:
+                self._filter.is_news(each, self._era)
+                self._timers.set(each.ref, each.annotations.get(DUE))
+        if not version:
+            raise Denied("the API server does not serve this kind", 404)
+        return version
+
+    def _follow(self) -> None:
+        for event in self._watches.watch(self.query, self._version, random.randint(*WATCH_SECONDS)):
+            if self._stopped.is_set():
+                return
+            if event.object:
+                self._report(event.object, event.type == "DELETED")
+            self._version = event.version
+
+    def _report(self, changed: KubeObject, deleted: bool) -> None:
+        if deleted or self._filter.is_news(changed, self._era):
+            self._on_change(changed.ref, not deleted and is_echo(changed))
+        self._timers.set(changed.ref, None if deleted else changed.annotations.get(DUE))
+
+    def _on_watch_answer(self, method: str, code: int) -> None:
+        if code != 200 or self._stopped.is_set():
+            return
+        if self._complaint:
+            log(logging.INFO, "watching again", kind=str(self.query.kind), namespace=self.query.namespace)
+        if self._after_gap:
+            self._on_gap_closed(self)
+        self.has_watched, self._after_gap, self._complaint = True, False, ""
+        self._enter(Phase.WATCHING)
+
+    def _fail(self, phase: Phase, cause: str) -> None:
+        if cause != self._complaint and not self._stopped.is_set():
+            where = {"kind": str(self.query.kind), "namespace": self.query.namespace}
+            log(logging.WARNING, "cannot watch; will keep trying", **where, cause=cause)
+        self._complaint = cause
+        self._enter(phase)
+
+    def _enter(self, phase: Phase) -> None:
+        if phase is not self.phase:
+            self.phase = phase
+            self._on_phase()

@@ -1,0 +1,50 @@
+"""Decides what to watch, from the policy and from the kinds that the cluster serves."""
+
+import logging
+
+from unstale.cluster.client import Cluster, Query
+from unstale.declarations.policy import Policy, read_policy
+from unstale.logs import log
+from unstale.model.errors import BadValue, ClusterError, Denied
+from unstale.model.kinds import CONFIG_MAP, Kind
+from unstale.model.marks import POLICY_NAME
+from unstale.model.needs import watched_kinds
+from unstale.model.refs import Ref
+
+
+def queries_for(policy: Policy) -> list[Query]:
+    return [
+        Query(kind, namespace, metadata_only=True)
+        for kind in watched_kinds(policy.functions)
+        if kind.namespaced or not policy.scope
+        for namespace in policy.scope or ("",)
+    ]
+
+
+class Planner:
+    def __init__(self, cluster: Cluster, home: str) -> None:
+        self.policy_ref = Ref(CONFIG_MAP, home, POLICY_NAME)
+        self._cluster = cluster
+        # Without a usable policy nothing is written, so only the policy itself is worth watching.
+        self._queries = [Query(CONFIG_MAP, home, metadata_only=True)]
+        self._served: dict[Kind, bool] = {}
+        self._complaint = ""
+
+    def plan(self) -> list[Query] | None:
+        """None while the API server is away. Whatever cannot be read stays as it was last seen."""
+        try:
+            policy = read_policy(self.policy_ref.namespace, self._cluster.get(self.policy_ref))
+            self._queries, self._complaint = queries_for(policy), ""
+        except (BadValue, ClusterError) as error:
+            if str(error) != self._complaint:
+                log(logging.WARNING, "cannot read the policy; the watches stay as they are", cause=str(error))
+            self._complaint = str(error)
+            if not isinstance(error, BadValue | Denied):
+                return None
+        for kind in {query.kind for query in self._queries}:
+            try:
+                self._served[kind] = self._cluster.serves(kind)
+            except ClusterError:
+                # Watching it will show what is wrong, in the log and in the metrics.
+                self._served.setdefault(kind, True)
+        return [query for query in self._queries if self._served[query.kind]]

@@ -1,0 +1,89 @@
+"""Runs the source until it is told to stop, and serves its probes and metrics."""
+
+import logging
+import signal
+import socket
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from unstale.cluster.api import Api
+from unstale.cluster.client import Cluster
+from unstale.cluster.connection import Connection, describe_failure
+from unstale.logs import log, log_bug
+from unstale.model.errors import BadValue
+from unstale.source.metrics import Figures
+from unstale.source.source import Source
+
+# Well inside a scrape's usual ten seconds, so that our own figures get out while the API server hangs.
+SCRAPE_SECONDS = 3.0
+
+
+def run_source(source: Source | None, connection: Connection, home: str, address: tuple[str, int]) -> None:
+    """Without a source, only the sweep record is served."""
+    figures = Figures(source, Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1)), home)
+    try:
+        server = _StatusServer(address, source, figures)
+    except OSError as error:
+        raise BadValue(f"cannot listen on {address[0]}:{address[1]}: {describe_failure(error)}") from None
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    host, port = server.socket.getsockname()[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    log(logging.INFO, "serving", address=url, cluster=connection.host)
+    if source:
+        source.start()
+    # A signal that lands on another thread is handled only when this one next wakes.
+    while not stop.wait(1):
+        pass
+    if source:
+        source.stop()
+
+
+class _StatusServer(ThreadingTCPServer):
+    allow_reuse_address = True
+    daemon_threads = True
+
+    def __init__(self, address: tuple[str, int], source: Source | None, figures: Figures) -> None:
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        self.source = source
+        self.figures = figures
+        super().__init__(address, _Handler)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if (error := sys.exception()) and not isinstance(error, OSError):
+            log_bug(error)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _StatusServer
+    timeout = 10
+
+    def do_GET(self) -> None:
+        source, path = self.server.source, self.path.partition("?")[0]
+        if path == "/metrics":
+            self._answer(200, generate_latest(self.server.figures), CONTENT_TYPE_PLAIN_0_0_4)
+        elif path == "/healthz" and source and not source.is_alive:
+            self._answer(503, b"a thread has died\n")
+        elif path == "/readyz" and source and not source.is_ready:
+            self._answer(503, b"not watching\n")
+        elif path in ("/healthz", "/readyz"):
+            self._answer(200, b"ok\n")
+        else:
+            self._answer(404, b"GET /healthz, /readyz or /metrics\n")
+
+    def _answer(self, code: int, body: bytes, content_type: str = "text/plain") -> None:
+        self.send_response(code)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Probes and scrapes are not worth a line."""

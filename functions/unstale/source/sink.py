@@ -1,0 +1,122 @@
+"""Posts CloudEvents to the sink. It uses a bare connection pool, which no proxy variable can divert."""
+
+import re
+import ssl
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import orjson
+import urllib3
+
+from unstale.cluster.connection import CONNECT_SECONDS, describe_failure
+from unstale.formats.urls import parse_url
+from unstale.formats.values import shown, trim
+from unstale.model.errors import BadValue
+from unstale.model.refs import Ref
+
+CHANGED = "dev.unstale.changed"
+PING = "dev.knative.sources.ping"
+# Room for a cold start and the server's longest request.
+ANSWER_SECONDS = 120.0
+_ANSWER_BYTES = 65536
+_CONTEXT = ("specversion", "id", "source", "type", "time", "subject", "datacontenttype", "dataschema", "data")
+_SAFE_IN_HEADER = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) not in '"%')
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
+
+
+@dataclass(frozen=True)
+class Receipt:
+    # Empty if the event was acknowledged.
+    problem: str = ""
+    # False if no connection came about, which says nothing about this event.
+    reached: bool = True
+    retry_after: float = 0
+
+
+class Sink:
+    def __init__(self, url: str, *, overrides: str = "", authorities: str = "", connections: int = 8) -> None:
+        """`overrides` and `authorities` are the values of K_CE_OVERRIDES and K_CA_CERTS."""
+        parts = parse_url(trim(url), "the sink", ("http", "https"))
+        if parts.has_userinfo:
+            raise BadValue("the sink must not hold a user or a password")
+        self._path = "/" + parts.rest.partition("#")[0].removeprefix("/")
+        self._extensions = _parse_overrides(overrides)
+        self._pool = urllib3.connection_from_url(
+            trim(url),
+            maxsize=connections,
+            retries=False,
+            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS),
+            **({"ssl_context": _trusting(authorities)} if parts.scheme == "https" else {}),
+        )
+
+    def send(self, event_id: str, ref: Ref | None) -> Receipt:
+        """Says that this object changed, or without one, asks for a sweep."""
+        attributes = {
+            "specversion": "1.0",
+            "id": event_id,
+            "source": "/unstale/watch",
+            "type": CHANGED if ref else PING,
+            "time": datetime.now(UTC).isoformat(),
+        }
+        data = {}
+        if ref:
+            data = {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, "name": ref.name}
+            data |= {"namespace": ref.namespace} if ref.namespace else {}
+        # A Trigger sees no data, so the reference is repeated in extensions, as Knative's own source does.
+        attributes |= {key.lower(): value for key, value in data.items()} | self._extensions
+        headers = {f"ce-{name}": value for name, value in attributes.items()}
+        return self._post({**headers, "Content-Type": "application/json"}, orjson.dumps(data))
+
+    def _post(self, headers: dict[str, str], body: bytes) -> Receipt:
+        try:
+            answer = self._pool.urlopen(
+                "POST", self._path, body, headers, redirect=False, preload_content=False
+            )
+            try:
+                answer.read(_ANSWER_BYTES, decode_content=False)
+            finally:
+                # An answer that was read to its end has already given its connection back.
+                answer.close()
+                answer.release_conn()
+        except (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.SSLError) as error:
+            return Receipt(f"cannot reach the sink: {describe_failure(error)}", reached=False)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            return Receipt(f"the sink did not answer: {describe_failure(error)}")
+        if 200 <= answer.status < 300:
+            return Receipt()
+        wait = answer.headers.get("Retry-After", "").strip()
+        return Receipt(
+            f"the sink answered {answer.status}", retry_after=float(wait) if wait.isdecimal() else 0
+        )
+
+
+def _parse_overrides(text: str) -> dict[str, str]:
+    try:
+        extensions = (orjson.loads(trim(text) or "{}") or {}).get("extensions") or {}
+        pairs = [(name.lower(), value) for name, value in extensions.items()]
+    except (orjson.JSONDecodeError, AttributeError):
+        raise BadValue('K_CE_OVERRIDES must be JSON such as {"extensions": {"cluster": "east"}}') from None
+    for name, value in pairs:
+        if not re.fullmatch("[a-z0-9]+", name) or name in _CONTEXT:
+            raise BadValue(f"K_CE_OVERRIDES: {shown(name)} cannot be the name of an extension")
+        if not isinstance(value, str | int):
+            raise BadValue(f"K_CE_OVERRIDES: {shown(name)} must be text, a whole number or a boolean")
+    return {
+        name: quote(value, _SAFE_IN_HEADER) if isinstance(value, str) else str(value).lower()
+        for name, value in pairs
+    }
+
+
+def _trusting(authorities: str) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    if trim(authorities):
+        try:
+            blocks = ("".join(block.split()) for block in _CERTIFICATE.findall(authorities))
+            pems = (f"{ssl.PEM_HEADER}\n{block}\n{ssl.PEM_FOOTER}" for block in blocks)
+            context.load_verify_locations(cadata=b"".join(map(ssl.PEM_cert_to_DER_cert, pems)))
+        except (ssl.SSLError, ValueError):
+            raise BadValue(
+                "K_CA_CERTS must hold undamaged PEM certificates: their text, not a path"
+            ) from None
+    return context

@@ -1,0 +1,187 @@
+"""The event source: keeps the planned watches running, asks for sweeps, and delivers the events."""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from unstale.cluster.api import Api
+from unstale.cluster.client import DISCOVERY_SECONDS, Cluster, Query
+from unstale.cluster.connection import Connection
+from unstale.logs import log, log_bug
+from unstale.model.refs import Ref
+from unstale.source.changes import StatusFilter
+from unstale.source.follower import Follower, Phase
+from unstale.source.outbox import Letter, Outbox
+from unstale.source.plan import Planner
+from unstale.source.sink import Receipt, Sink
+from unstale.source.timers import Timers
+
+PLAN_RETRY_SECONDS = 1.0
+# Watches that open together share one sweep, but a slow one holds it up for no longer than this.
+GATHER_SECONDS = 10.0
+
+
+class Source:
+    def __init__(
+        self,
+        connection: Connection,
+        home: str,
+        sink: Sink,
+        *,
+        sweep_seconds: float,
+        queue_size: int,
+        senders: int,
+    ) -> None:
+        self.outbox = Outbox(queue_size, senders)
+        self.timers = Timers(queue_size, self.outbox.add)
+        self.followers: dict[Query, Follower] = {}
+        self.gaps = 0
+        self.deliveries = Counter({"acknowledged": 0, "failed": 0, "unreachable": 0})
+        self._connection = connection
+        self._sink = sink
+        self._sweep_seconds = sweep_seconds
+        self._senders = senders
+        self._planner = Planner(Cluster(Api(connection, attempts=1)), home)
+        self._filter = StatusFilter()
+        self._threads: list[threading.Thread] = []
+        self._stopped = False
+        self._replan = threading.Event()
+        self._sink_is_away = False
+        # This guards the counters above and the times below.
+        self._schedule = threading.Condition()
+        self._has_swept = False
+        self._gap_since = self._sweep_at = self._late_sweep_at = math.inf
+
+    def start(self) -> None:
+        jobs = [self._keep_planning, self._keep_sweeping, self.timers.run, *[self._deliver] * self._senders]
+        self._threads = [_spawn(job) for job in jobs]
+
+    def stop(self) -> None:
+        """Abandons what is queued: the next start sends a sweep."""
+        with self._schedule:
+            self._stopped = True
+            self._schedule.notify()
+        self._replan.set()
+        self.outbox.close()
+        self.timers.close()
+        for follower in self.followers.values():
+            follower.stop()
+
+    @property
+    def is_alive(self) -> bool:
+        return all(thread.is_alive() for thread in self._threads)
+
+    @property
+    def is_ready(self) -> bool:
+        return self._has_swept and any(each.phase is Phase.WATCHING for each in self.followers.values())
+
+    def _keep_planning(self) -> None:
+        # The policy is also read unprompted, since the watch that would report it may be the forbidden one.
+        while not self._stopped:
+            self._replan.clear()
+            queries = self._planner.plan()
+            if queries is not None:
+                self._follow(queries)
+            self._replan.wait(PLAN_RETRY_SECONDS if queries is None else DISCOVERY_SECONDS)
+
+    def _follow(self, queries: list[Query]) -> None:
+        with self._schedule:
+            before = self.followers
+            if self._stopped or before.keys() == set(queries):
+                return
+            for query in before.keys() - set(queries):
+                before[query].stop()
+            self.followers = {query: before.get(query) or self._new_follower(query) for query in queries}
+            for query in self.followers.keys() - before.keys():
+                _spawn(self.followers[query].run)
+            if not before:
+                self._gap_since = time.monotonic()
+            self._schedule.notify()
+        kinds = sorted({str(query.kind) for query in queries})
+        namespaces = sorted({query.namespace for query in queries} - {""})
+        log(logging.INFO, "watching", kinds=kinds, namespaces=namespaces or "all")
+
+    def _new_follower(self, query: Query) -> Follower:
+        return Follower(
+            self._connection,
+            query,
+            self.timers,
+            self._filter,
+            on_change=self._on_change,
+            on_gap_closed=self._on_gap_closed,
+            on_phase=self._on_phase,
+        )
+
+    def _on_change(self, ref: Ref, echo: bool) -> None:
+        self.outbox.add(ref, echo=echo)
+        if ref == self._planner.policy_ref:
+            self._replan.set()
+
+    def _on_gap_closed(self, follower: Follower) -> None:
+        with self._schedule:
+            now, kind = time.monotonic(), follower.query.kind
+            self._gap_since = min(self._gap_since, now)
+            if follower.has_watched:
+                self.gaps += 1
+                log(logging.WARNING, "changes may have been missed; a sweep follows", kind=str(kind))
+            if kind.optional and self._has_swept and not follower.has_watched:
+                # For this long, the functions may still remember the kind as absent.
+                self._late_sweep_at = now + DISCOVERY_SECONDS
+            self._schedule.notify()
+
+    def _on_phase(self) -> None:
+        with self._schedule:
+            self._schedule.notify()
+
+    def _keep_sweeping(self) -> None:
+        with self._schedule:
+            while not self._stopped:
+                now = time.monotonic()
+                opening = any(each.phase is Phase.OPENING for each in self.followers.values())
+                for_gap = self._gap_since + (GATHER_SECONDS if opening else 0)
+                wait = min(for_gap, self._sweep_at, self._late_sweep_at) - now
+                if wait > 0:
+                    self._schedule.wait(min(wait, self._sweep_seconds))
+                    continue
+                self.outbox.add_sweep()
+                self._has_swept, self._gap_since, self._sweep_at = True, math.inf, now + self._sweep_seconds
+                if self._late_sweep_at <= now:
+                    self._late_sweep_at = math.inf
+
+    def _deliver(self) -> None:
+        while letter := self.outbox.take():
+            try:
+                receipt = self._sink.send(letter.id, letter.ref)
+            except Exception as error:
+                log_bug(error, event_id=letter.id)
+                receipt = Receipt("internal error")
+            self._record(letter, receipt)
+            self.outbox.settle(letter, receipt)
+
+    def _record(self, letter: Letter, receipt: Receipt) -> None:
+        result = ("failed" if receipt.reached else "unreachable") if receipt.problem else "acknowledged"
+        with self._schedule:
+            self.deliveries[result] += 1
+            was_away, self._sink_is_away = self._sink_is_away, not receipt.reached
+        fields = {"event_id": letter.id, "about": str(letter.ref or "sweep")}
+        if not receipt.problem:
+            log(logging.DEBUG, "event delivered", **fields)
+        elif receipt.reached or not was_away:
+            log(logging.WARNING, "event not delivered; will keep trying", **fields, cause=receipt.problem)
+
+
+def _spawn(job: Callable[[], None]) -> threading.Thread:
+    """A job that dies of a bug fails the liveness probe, and the next process starts with a sweep."""
+
+    def guarded() -> None:
+        try:
+            job()
+        except Exception as error:
+            log_bug(error)
+
+    thread = threading.Thread(target=guarded, daemon=True)
+    thread.start()
+    return thread
