@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import click
 
-from unstale.cli.listening import bind_option
+from unstale.cli.listening import bind_option, listen
 from unstale.cli.options import Command, cluster_options, logging_options
 from unstale.logs import configure_logging
 
@@ -45,8 +45,9 @@ def serve(
 ) -> None:
     """Run the functions: take CloudEvents over HTTP and reconcile."""
     configure_logging(log_level, log_format)
+    listener = listen(*address)
     # Imports make little garbage, so collecting only slows a cold start. It resumes before the first fork.
     gc.disable()
     from unstale.server.process import Settings, run_server
 
-    run_server(Settings(address, home, workers, threads, concurrency, request_seconds), kubeconfig, context)
+    run_server(listener, Settings(home, workers, threads, concurrency, request_seconds), kubeconfig, context)

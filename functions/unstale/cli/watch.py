@@ -4,7 +4,7 @@ import os
 
 import click
 
-from unstale.cli.listening import bind_option
+from unstale.cli.listening import bind_option, listen
 from unstale.cli.options import cluster_options, logging_options
 from unstale.formats.values import parse_duration
 from unstale.logs import configure_logging
@@ -54,7 +54,13 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> f
     show_envvar=True,
     help="Events in flight at once. One namespace gets at most half of them.",
 )
-@click.option("--metrics-only", is_flag=True, help="Send nothing; only serve the last sweep's figures.")
+@click.option(
+    "--metrics-only",
+    envvar="UNSTALE_METRICS_ONLY",
+    is_flag=True,
+    show_envvar=True,
+    help="Send nothing; only serve the last sweep's figures.",
+)
 @cluster_options
 @logging_options
 def watch(
@@ -74,6 +80,7 @@ def watch(
     if not sink and not metrics_only:
         raise click.UsageError("no sink to send events to; give --sink or set K_SINK")
     configure_logging(log_level, log_format)
+    listener = listen(*address)
     from unstale.cluster.connection import Connection
     from unstale.source.process import run_source
     from unstale.source.sink import Sink
@@ -86,4 +93,4 @@ def watch(
         source = Source(
             connection, home, target, sweep_seconds=sweep_interval, queue_size=queue_size, senders=senders
         )
-    run_source(source, connection, home, address)
+    run_source(listener, source, connection, home)

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import shutil
+import socket
 import tempfile
 from dataclasses import dataclass
 from typing import Any
@@ -32,7 +33,6 @@ KEEP_ALIVE_SECONDS = 100
 
 @dataclass(frozen=True)
 class Settings:
-    address: tuple[str, int]
     home: str
     workers: int
     threads: int
@@ -40,7 +40,9 @@ class Settings:
     request_seconds: int
 
 
-def run_server(settings: Settings, kubeconfig: str | None, context: str | None) -> None:
+def run_server(
+    listener: socket.socket, settings: Settings, kubeconfig: str | None, context: str | None
+) -> None:
     # This reads the credentials, so that bad ones fail here, but opens no socket yet.
     connection = Connection(kubeconfig, context, pool_size=settings.threads + settings.concurrency)
     try:
@@ -49,7 +51,7 @@ def run_server(settings: Settings, kubeconfig: str | None, context: str | None) 
         raise BadValue("no temporary folder is writable; set TMPDIR to one") from None
     master = os.getpid()
     try:
-        _Server(settings, connection, folder).run()
+        _Server(listener, settings, connection, folder).run()
     finally:
         # A worker leaves through here too.
         if os.getpid() == master:
@@ -63,16 +65,18 @@ class _Logger(Logger):  # type: ignore[misc]
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, settings: Settings, connection: Connection, folder: str) -> None:
+    def __init__(
+        self, listener: socket.socket, settings: Settings, connection: Connection, folder: str
+    ) -> None:
+        self._listener = listener
         self._settings = settings
         self._connection = connection
         self._folder = folder
         super().__init__()
 
     def load_config(self) -> None:
-        host, port = self._settings.address
         options = {
-            "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
+            "bind": f"fd://{self._listener.detach()}",
             "worker_class": "gthread",
             "workers": self._settings.workers,
             "threads": self._settings.threads + SPARE_THREADS,

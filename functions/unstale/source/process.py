@@ -13,9 +13,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster
-from unstale.cluster.connection import Connection, describe_failure
+from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
-from unstale.model.errors import BadValue
 from unstale.source.metrics import Figures
 from unstale.source.source import Source
 
@@ -23,18 +22,15 @@ from unstale.source.source import Source
 SCRAPE_SECONDS = 3.0
 
 
-def run_source(source: Source | None, connection: Connection, home: str, address: tuple[str, int]) -> None:
+def run_source(listener: socket.socket, source: Source | None, connection: Connection, home: str) -> None:
     """Without a source, only the sweep record is served."""
     figures = Figures(source, Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1)), home)
-    try:
-        server = _StatusServer(address, source, figures)
-    except OSError as error:
-        raise BadValue(f"cannot listen on {address[0]}:{address[1]}: {describe_failure(error)}") from None
+    server = _StatusServer(listener, source, figures)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    host, port = server.socket.getsockname()[:2]
+    host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     log(logging.INFO, "serving", address=url, cluster=connection.host)
     if source:
@@ -47,14 +43,14 @@ def run_source(source: Source | None, connection: Connection, home: str, address
 
 
 class _StatusServer(ThreadingTCPServer):
-    allow_reuse_address = True
     daemon_threads = True
 
-    def __init__(self, address: tuple[str, int], source: Source | None, figures: Figures) -> None:
-        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+    def __init__(self, listener: socket.socket, source: Source | None, figures: Figures) -> None:
+        super().__init__(listener.getsockname()[:2], _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
         self.source = source
         self.figures = figures
-        super().__init__(address, _Handler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if (error := sys.exception()) and not isinstance(error, OSError):

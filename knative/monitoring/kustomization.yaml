@@ -1,0 +1,6 @@
+# For the Prometheus Operator, with either layout. docs/monitoring.md has the way for a plain Prometheus.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - pod-monitor.yaml
+  - rules.yaml

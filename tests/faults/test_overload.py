@@ -1,0 +1,66 @@
+"""More events than the server can take."""
+
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import urllib3
+
+from tests.support.posting import HeldEvent, post
+from tests.support.scraping import scrape
+from unstale.local import processes
+from unstale.local.admin import wait_for
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.refs import Ref
+
+THREADS = 4
+CHANGED = "dev.unstale.changed"
+
+
+@pytest.fixture(scope="module")
+def server(plane, admin):
+    home = admin.ensure_namespace("overload-home")
+    with processes.serve(plane.kubeconfig, home, env={"UNSTALE_THREADS": str(THREADS)}) as server:
+        yield server
+
+
+def unused(number):
+    return Ref(CONFIG_MAP, "default", f"unused-{number}")
+
+
+def health(server):
+    return urllib3.request("GET", f"{server.url}/healthz", retries=False, timeout=30).status
+
+
+def worker_and_its_peak_mib(server):
+    [worker] = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
+    return worker, int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{worker}/status").read_text())[1]) / 1024
+
+
+def test_with_every_place_taken_events_are_refused_and_probes_answered(server):
+    held = [HeldEvent(server.url, unused(number)) for number in range(THREADS)]
+    wait_for(lambda: scrape(server.url)["unstale_events_in_flight"][()] == THREADS, "every place to be taken")
+    assert (post(server.url, CHANGED, unused(9)).status, health(server)) == (503, 200)
+    assert [each.finish() for each in held] == [204] * THREADS
+    assert post(server.url, CHANGED, unused(9)).status == 204
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="reads memory from Linux's /proc")
+def test_a_burst_is_answered_or_refused_in_bounded_memory(server):
+    post(server.url, CHANGED, unused(0))
+    worker, before = worker_and_its_peak_mib(server)
+    pool = urllib3.PoolManager(maxsize=64)
+    with ThreadPoolExecutor(64) as senders:
+        burst = [senders.submit(post, server.url, CHANGED, unused(number), pool) for number in range(5000)]
+        probes = set()
+        while not burst[-1].done():
+            probes.add(health(server))
+    pool.clear()
+    assert Counter(each.result().status for each in burst).keys() == {204, 503}
+    assert probes == {200}
+    same_worker, after = worker_and_its_peak_mib(server)
+    assert same_worker == worker
+    assert after - before < 20
+    assert scrape(server.url)["unstale_events_in_flight"][()] == 0

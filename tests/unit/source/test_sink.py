@@ -1,0 +1,119 @@
+"""What goes over the wire, to a sink on loopback."""
+
+import ssl
+
+import pytest
+
+from tests.support.sink import RecordingSink
+from unstale.local.certificates import make_ca
+from unstale.local.children import reserved_port
+from unstale.local.keys import write_keys
+from unstale.model.errors import BadValue
+from unstale.model.kinds import SECRET
+from unstale.model.refs import Ref, namespace_ref
+from unstale.server.events import Event
+from unstale.source.sink import Receipt, Sink
+
+REF = Ref(SECRET, "shop", "login")
+
+
+@pytest.fixture
+def server():
+    with RecordingSink() as server:
+        yield server
+
+
+def test_events_are_references_on_one_connection(server):
+    sink = Sink(f" {server.url}/home/default?a=b\n")
+    for number, ref in enumerate([REF, namespace_ref("shop"), None]):
+        assert sink.send(str(number), ref) == Receipt()
+    first = server.deliveries[0]
+    assert [each.event for each in server.deliveries] == [
+        Event("0", "dev.unstale.changed", REF),
+        Event("1", "dev.unstale.changed", namespace_ref("shop")),
+        Event("2", "dev.knative.sources.ping"),
+    ]
+    assert first.data == {"apiVersion": "v1", "kind": "Secret", "namespace": "shop", "name": "login"}
+    assert {key: first.headers[f"ce-{key.lower()}"] for key in first.data} == first.data
+    assert {(each.path, each.client_port) for each in server.deliveries} == {
+        ("/home/default?a=b", first.client_port)
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "receipt"),
+    [
+        (202, Receipt()),
+        (307, Receipt("the sink answered 307")),
+        (400, Receipt("the sink answered 400")),
+        (429, Receipt("the sink answered 429", retry_after=7)),
+    ],
+)
+def test_only_2xx_acknowledges(server, code, receipt):
+    server.answer = lambda event: code
+    assert (Sink(server.url).send("7", REF), len(server.deliveries)) == (receipt, 1)
+
+
+def test_a_sink_that_hangs_up_was_reached_and_an_absent_one_was_not(server):
+    server.answer = lambda event: None
+    hung_up = Sink(server.url).send("7", REF)
+    with reserved_port() as port:
+        absent = Sink(f"http://127.0.0.1:{port}").send("7", REF)
+    assert (bool(hung_up.problem), hung_up.reached) == (True, True)
+    assert absent == Receipt("cannot reach the sink: Connection refused", reached=False)
+
+
+def test_proxy_variables_divert_nothing(server, monkeypatch):
+    with RecordingSink() as proxy:
+        for name, value in {"http_proxy": proxy.url, "all_proxy": proxy.url, "no_proxy": ""}.items():
+            monkeypatch.setenv(name, value)
+            monkeypatch.setenv(name.upper(), value)
+        Sink(server.url).send("7", REF)
+    assert (len(server.deliveries), proxy.deliveries) == (1, [])
+
+
+def test_overrides_become_encoded_extensions(server):
+    overrides = '\ufeff{"extensions": {"Cluster": "a b\\r\\n%\u00e9", "live": true, "kind": 3}}\r\n'
+    Sink(server.url, overrides=overrides).send("7", REF)
+    headers = server.deliveries[0].headers
+    assert [headers[f"ce-{name}"] for name in ("cluster", "live", "kind")] == [
+        "a%20b%0D%0A%25%C3%A9",
+        "true",
+        "3",
+    ]
+
+
+@pytest.mark.parametrize("overrides", ["", " \n", "{}", "null", '{"extensions": null}'])
+def test_empty_overrides(server, overrides):
+    assert Sink(server.url, overrides=overrides).send("7", None) == Receipt()
+
+
+@pytest.mark.parametrize(
+    ("url", "options", "cause"),
+    [
+        ("127.0.0.1:80", {}, "starts with http"),
+        ("http://me:secret@127.0.0.1/", {}, "must not hold a user"),
+        ("http://127.0.0.1", {"overrides": "{"}, "K_CE_OVERRIDES must be JSON"),
+        ("http://127.0.0.1", {"overrides": '{"extensions": ["a"]}'}, "K_CE_OVERRIDES must be JSON"),
+        ("http://127.0.0.1", {"overrides": '{"extensions": {"type": "a"}}'}, "cannot be the name"),
+        ("http://127.0.0.1", {"overrides": '{"extensions": {"a: b": "a"}}'}, "cannot be the name"),
+        ("http://127.0.0.1", {"overrides": '{"extensions": {"a": {}}}'}, "must be text"),
+        ("https://127.0.0.1", {"authorities": "/etc/ca.crt"}, "not a path"),
+        ("https://127.0.0.1", {"authorities": make_ca("cut").decode().replace("MII", "", 1)}, "undamaged"),
+    ],
+)
+def test_bad_settings_are_refused_by_name(url, options, cause):
+    with pytest.raises(BadValue, match=cause):
+        Sink(url, **options)
+
+
+def test_a_tls_sink_is_trusted_only_with_its_authority(tmp_path):
+    keys, tls = write_keys(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(keys.certificate, keys.key)
+    pem, other = keys.certificate.read_text(), make_ca("other").decode()
+    as_pasted = f"\ufeff# Z\u00fcrich\n{other}{pem}".replace("\n", " \r\n  ").rstrip()
+    with RecordingSink(tls) as server:
+        receipts = [Sink(server.url, authorities=text).send("7", REF) for text in (pem, as_pasted, other, "")]
+    assert receipts[:2] == [Receipt(), Receipt()]
+    assert all("certificate verify failed" in receipt.problem for receipt in receipts[2:])
+    assert len(server.deliveries) == 2
