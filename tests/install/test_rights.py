@@ -1,11 +1,9 @@
 """The shipped roles grant what model/needs.py lists: no less, and no more."""
 
-import itertools
-
 import pytest
-import yaml
 
-from tests.support.install import OPTIONAL, ROOT, build
+from tests.install.layouts import read, rights, without_covered
+from tests.support.install import OPTIONAL, build
 from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, granted_rules, rbac_from_needs
 from unstale.model import kinds
 from unstale.model.marks import DEFAULT_HOME
@@ -21,23 +19,6 @@ FILES_OF = {
 }
 
 
-def rights(objects, account):
-    """(namespace, group, resource, name, verb), without what a cluster-wide right already covers."""
-    found = {
-        (namespace, *right)
-        for subject, namespace, rule in granted_rules(objects)
-        if (subject["namespace"], subject["name"]) == (DEFAULT_HOME, account)
-        for right in itertools.product(
-            rule["apiGroups"], rule["resources"], rule.get("resourceNames", [""]), rule["verbs"]
-        )
-    }
-    return without_covered(found)
-
-
-def without_covered(found):
-    return {right for right in found if not right[0] or ("", *right[1:]) not in found}
-
-
 def rights_for(needs):
     return without_covered(
         {
@@ -50,10 +31,6 @@ def rights_for(needs):
 
 def everything():
     return build("knative/rbac", *(f"knative/components/{name}" for name in OPTIONAL))
-
-
-def read(*paths):
-    return [each for path in paths for each in yaml.safe_load_all((ROOT / path).read_text())]
 
 
 def test_the_functions_have_exactly_what_they_need():

@@ -1,0 +1,19 @@
+# The functions and `unstale watch` as plain Deployments. Apply ../knative/namespace.yaml before.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs: {app.kubernetes.io/name: unstale}
+resources:
+  - ../knative/rbac
+  - functions.yaml
+  - watch.yaml
+  - network-policy.yaml
+# Turn on a component for each optional kind that the cluster has; `unstale doctor` names them.
+components:
+  - ../knative/components/image
+  # - ../knative/components/knative-services
+  # - ../knative/components/argo-rollouts
+  # - ../knative/components/openshift
+  # - ../knative/components/hypershift
+  # - ../knative/components/proxy-crd
+  # - ../knative/components/namespaced
