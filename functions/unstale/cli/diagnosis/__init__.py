@@ -1,0 +1,1 @@
+"""The checks behind `unstale doctor`. None of them changes the cluster."""

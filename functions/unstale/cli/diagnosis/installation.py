@@ -1,0 +1,110 @@
+"""Finds the parts of an installation, in either layout."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from unstale.cluster.client import Cluster, Query
+from unstale.declarations.policy import Policy
+from unstale.model import kinds
+from unstale.model.kinds import DEPLOYMENT, KNATIVE_SERVICE, Kind
+from unstale.model.needs import watched_kinds
+from unstale.model.objects import Json, KubeObject
+from unstale.model.refs import Ref
+
+NAME = "unstale"
+BROKER = Kind("eventing.knative.dev", "Broker", "v1", "brokers")
+TRIGGER = Kind("eventing.knative.dev", "Trigger", "v1", "triggers")
+CONTAINER_SOURCE = Kind("sources.knative.dev", "ContainerSource", "v1", "containersources")
+API_SERVER_SOURCE = Kind("sources.knative.dev", "ApiServerSource", "v1", "apiserversources")
+PING_SOURCE = Kind("sources.knative.dev", "PingSource", "v1", "pingsources")
+EVENT_BUS = Kind("argoproj.io", "EventBus", "v1alpha1", "eventbus")
+EVENT_SOURCE = Kind("argoproj.io", "EventSource", "v1alpha1", "eventsources")
+SENSOR = Kind("argoproj.io", "Sensor", "v1alpha1", "sensors")
+
+_COMPONENTS = {
+    kinds.PROXY.group: "openshift",
+    kinds.MACHINE_CONFIG.group: "openshift",
+    kinds.DEPLOYMENT_CONFIG.group: "openshift",
+    kinds.NODE_POOL.group: "hypershift",
+    kinds.OWN_PROXY.group: "proxy-crd",
+    kinds.KNATIVE_SERVICE.group: "knative-services",
+    kinds.ARGO_ROLLOUT.group: "argo-rollouts",
+}
+
+
+def component_of(kind: Kind) -> str:
+    """The kustomize component that adds this kind, or nothing for a kind that every cluster has."""
+    return _COMPONENTS.get(kind.group, "")
+
+
+def resource_name(kind: Kind) -> str:
+    return f"{kind.plural}.{kind.group}" if kind.group else kind.plural
+
+
+def setting_of(runner: KubeObject, variable: str, default: str) -> str:
+    """An environment variable of the first container. Empty if it comes from another object."""
+    entries = [each for each in _container(runner).get("env") or () if each["name"] == variable]
+    return str(entries[-1].get("value", "")).strip() if entries else default
+
+
+def _container(runner: KubeObject) -> Json:
+    first: Json = (runner.at("spec", "template", "spec", "containers") or [{}])[0]
+    return first
+
+
+@dataclass
+class Installation:
+    """Each part is read when a check first asks, so that a refused read spoils only the checks that need it."""
+
+    cluster: Cluster
+    policy: Policy
+
+    @property
+    def home(self) -> str:
+        return self.policy.home
+
+    @cached_property
+    def functions(self) -> KubeObject | None:
+        """The Knative Service, or the Deployment of the standalone layout."""
+        return self.named(KNATIVE_SERVICE, NAME) or self.named(DEPLOYMENT, NAME)
+
+    @cached_property
+    def watchers(self) -> list[KubeObject]:
+        """What runs `unstale watch`."""
+        found = [*self.ours(CONTAINER_SOURCE), self.named(DEPLOYMENT, f"{NAME}-watch")]
+        return [each for each in found if each and "--metrics-only" not in _container(each).get("args", ())]
+
+    @cached_property
+    def api_server_sources(self) -> list[KubeObject]:
+        return self.ours(API_SERVER_SOURCE)
+
+    @cached_property
+    def argo_sources(self) -> list[KubeObject]:
+        return self.ours(EVENT_SOURCE)
+
+    @cached_property
+    def watched(self) -> list[Kind]:
+        """The kinds of this cluster whose changes the enabled functions must hear of."""
+        return [kind for kind in watched_kinds(self.policy.functions) if self.in_use(kind)]
+
+    def in_use(self, kind: Kind) -> bool:
+        return (kind.namespaced or not self.policy.scope) and self.cluster.serves(kind)
+
+    def named(self, kind: Kind, name: str) -> KubeObject | None:
+        return self.cluster.get(Ref(kind, self.home, name)) if self.cluster.serves(kind) else None
+
+    def ours(self, kind: Kind) -> list[KubeObject]:
+        """Those in the home namespace that are named as ours are, or send to us."""
+        found = self.cluster.list(Query(kind, self.home)) if self.cluster.serves(kind) else ()
+        return [
+            each
+            for each in found
+            if NAME in (each.at("spec", "sink", "ref", "name"), each.at("spec", "subscriber", "ref", "name"))
+            or each.ref.name.startswith(f"{NAME}-")
+        ]
+
+    def in_scope(self, kind: Kind, labels: str = "", *, metadata_only: bool = False) -> Iterator[KubeObject]:
+        """The objects that the policy lets the functions see."""
+        for namespace in (self.policy.scope or ("",)) if self.in_use(kind) else ():
+            yield from self.cluster.list(Query(kind, namespace, labels, metadata_only=metadata_only))

@@ -1,0 +1,129 @@
+"""Asks the API server whether the installed accounts may do what they must."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from unstale.cli.diagnosis.findings import Finding, failure, ok, some
+from unstale.cli.diagnosis.installation import NAME, Installation, component_of, resource_name
+from unstale.cli.diagnosis.sources import kinds_sent_by
+from unstale.model.kinds import CONFIG_MAP, NAMESPACE, SERVICE_ACCOUNT, Kind
+from unstale.model.needs import HOME, Need, needs_of
+from unstale.model.objects import KubeObject
+from unstale.model.refs import Ref
+
+_REVIEWS = "/apis/authorization.k8s.io/v1"
+_REVIEWS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Right:
+    kind: Kind
+    verb: str
+    namespace: str
+    name: str
+
+
+def check_permissions(installation: Installation) -> Iterator[Finding]:
+    functions = installation.functions
+    account = _account_of(functions) if functions else NAME
+    yield from _check_account(installation, account, needs_of(installation.policy.functions))
+
+
+def check_source_permissions(installation: Installation) -> Iterator[Finding]:
+    needs: dict[str, list[Need]] = defaultdict(list)
+    for watcher in installation.watchers:
+        needs[_account_of(watcher)] += [Need(kind, ("list", "watch")) for kind in installation.watched]
+        needs[_account_of(watcher)].append(Need(CONFIG_MAP, ("get",), namespace=HOME))
+    for sources, verbs in (
+        (installation.api_server_sources, ("get", "list", "watch")),
+        (installation.argo_sources, ("list", "watch")),
+    ):
+        for source in sources:
+            needs[_account_of(source)] += [Need(kind, verbs) for kind in kinds_sent_by(source)]
+    for account, its_needs in needs.items():
+        if its_needs:
+            yield from _check_account(installation, account, its_needs)
+
+
+def _account_of(runner: KubeObject) -> str:
+    places = (("spec", "template", "spec"), ("spec", "template"), ("spec",))
+    return str(next(filter(None, (runner.at(*place, "serviceAccountName") for place in places)), "default"))
+
+
+def _check_account(installation: Installation, account: str, needs: Iterable[Need]) -> Iterator[Finding]:
+    if not installation.cluster.get(Ref(SERVICE_ACCOUNT, installation.home, account), metadata_only=True):
+        yield failure(
+            f"the ServiceAccount {account} does not exist", "apply the installation's kustomizations again"
+        )
+        return
+    rights = list(dict.fromkeys(right for need in needs for right in _rights(installation, need)))
+    with ThreadPoolExecutor(_REVIEWS_AT_ONCE) as pool:
+        answers = list(pool.map(partial(_allowed, installation, account), rights))
+    missing: dict[str, list[Right]] = defaultdict(list)
+    for right, allowed in zip(rights, answers, strict=True):
+        if not allowed:
+            missing[_remedy(installation, account, right)].append(right)
+    for remedy, lacked in missing.items():
+        yield failure(f"{account} may not {_describe(lacked)}", remedy)
+    if not missing:
+        yield ok(f"{account} has all {len(rights)} permissions that it needs")
+
+
+def _rights(installation: Installation, need: Need) -> list[Right]:
+    scope = installation.policy.scope
+    if scope and need.kind == NAMESPACE:
+        return [Right(NAMESPACE, "get", namespace, namespace) for namespace in scope]
+    if not installation.in_use(need.kind):
+        return []
+    if need.namespace:
+        only = installation.home if need.namespace == HOME else need.namespace
+        places = [only] if installation.policy.covers(only) else []
+    else:
+        places = list(scope or [""])
+    return [Right(need.kind, verb, namespace, need.name) for namespace in places for verb in need.verbs]
+
+
+def _allowed(installation: Installation, account: str, right: Right) -> bool:
+    home = installation.home
+    review = {
+        "user": f"system:serviceaccount:{home}:{account}",
+        "groups": ["system:serviceaccounts", f"system:serviceaccounts:{home}", "system:authenticated"],
+        "resourceAttributes": {
+            "group": right.kind.group,
+            "resource": right.kind.plural,
+            "verb": right.verb,
+            "namespace": right.namespace,
+            "name": right.name,
+        },
+    }
+    # The local kind of review is open to a namespace's own admin.
+    local = f"/namespaces/{right.namespace}/local" if right.namespace else "/"
+    path = f"{_REVIEWS}{local}subjectaccessreviews"
+    return bool(
+        installation.cluster.api.request("POST", path, body={"spec": review}).body["status"]["allowed"]
+    )
+
+
+def _describe(rights: list[Right]) -> str:
+    by_resource: dict[str, list[str]] = defaultdict(list)
+    for right in rights:
+        name = f"/{right.name}" if right.name else ""
+        where = f" in {right.namespace}" if right.namespace and right.kind.namespaced else ""
+        by_resource[f"{resource_name(right.kind)}{name}{where}"].append(right.verb)
+    return some(f"{'/'.join(verbs)} {resource}" for resource, verbs in by_resource.items())
+
+
+def _remedy(installation: Installation, account: str, right: Right) -> str:
+    if installation.policy.scope:
+        return f"kubectl apply -n {right.namespace} -f knative/components/namespaced/roles.yaml"
+    component = component_of(right.kind)
+    if account == f"{NAME}-argo":
+        return "apply eventsources/argo again"
+    if component:
+        return (
+            f"turn on knative/components/{component} in the installation's kustomization.yaml, and apply it"
+        )
+    return "apply every file of knative/rbac, or turn off in the policy the functions that you left out"

@@ -1,0 +1,113 @@
+"""Whether changes are reported and sweeps take place."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from unstale.cli.diagnosis.findings import Finding, failure, ok, some, warning
+from unstale.cli.diagnosis.installation import (
+    API_SERVER_SOURCE,
+    PING_SOURCE,
+    Installation,
+    component_of,
+    resource_name,
+    setting_of,
+)
+from unstale.cli.diagnosis.readiness import check_home_setting, readiness_of
+from unstale.engine.sweep_record import read_sweep_record
+from unstale.formats.values import format_duration
+from unstale.model.kinds import DEPLOYMENT, KINDS, SECRET, Kind, kind_of
+from unstale.model.objects import KubeObject
+
+SWEEP_OVERDUE = timedelta(hours=1)
+
+
+def kinds_sent_by(source: KubeObject) -> list[Kind]:
+    """Those that we know, of the kinds that an ApiServerSource or an Argo EventSource watches."""
+    if source.ref.kind == API_SERVER_SOURCE:
+        entries = source.at("spec", "resources") or ()
+        return list(
+            filter(None, (kind_of(each.get("apiVersion", ""), each.get("kind", "")) for each in entries))
+        )
+    entries = (source.at("spec", "resource") or {}).values()
+    named = {(each.get("group", ""), each.get("resource")) for each in entries}
+    return [kind for kind in KINDS if (kind.group, kind.plural) in named]
+
+
+def check_sources(installation: Installation) -> Iterator[Finding]:
+    listing = [*installation.api_server_sources, *installation.argo_sources]
+    if not listing and not installation.watchers:
+        standalone = installation.functions and installation.functions.ref.kind == DEPLOYMENT
+        folder = "standalone" if standalone else "eventsources/watch"
+        yield failure("no event source is installed", f"kubectl apply -k {folder}")
+        return
+    for watcher in installation.watchers:
+        yield readiness_of(watcher)
+        yield from check_home_setting(watcher)
+    for source in listing:
+        yield from _check_listing_source(installation, source)
+    if not installation.watchers:
+        yield from _check_coverage(installation, listing)
+
+
+def _check_listing_source(installation: Installation, source: KubeObject) -> Iterator[Finding]:
+    sent = kinds_sent_by(source)
+    if absent := [kind for kind in sent if not installation.cluster.serves(kind)]:
+        yield failure(
+            f"{source.ref} watches {some(map(resource_name, absent))}, which the cluster lacks",
+            f"turn off the source's component {component_of(absent[0])}, and delete {source.ref}",
+        )
+    else:
+        yield readiness_of(source)
+    if SECRET in sent and source.ref.kind != API_SERVER_SOURCE:
+        yield warning(
+            f"{source.ref} writes whole Secrets to Argo's EventBus",
+            "protect the bus as you protect etcd, or use `unstale watch`",
+        )
+    elif SECRET in sent and source.at("spec", "mode") == "Resource":
+        yield failure(f"{source.ref} sends whole Secrets through the Broker", "set its mode to Reference")
+
+
+def _check_coverage(installation: Installation, sources: list[KubeObject]) -> Iterator[Finding]:
+    sent = {kind for source in sources for kind in kinds_sent_by(source)}
+    folder = "eventsources/apiserversource" if installation.api_server_sources else "eventsources/argo"
+    for kind in installation.watched:
+        if kind not in sent:
+            component = (
+                "secrets" if kind == SECRET and not installation.api_server_sources else component_of(kind)
+            )
+            yield warning(
+                f"no source watches {resource_name(kind)}, so their changes wait for a sweep",
+                f"turn on {folder}/components/{component}" if component else f"kubectl apply -k {folder}",
+            )
+
+
+def check_sweep(installation: Installation) -> Iterator[Finding]:
+    pings = installation.ours(PING_SOURCE)
+    yield from map(readiness_of, pings)
+    schedules = [
+        *(
+            f"{each.ref} (every {setting_of(each, 'UNSTALE_SWEEP_INTERVAL', '10m') or 'interval'})"
+            for each in installation.watchers
+        ),
+        *(f"{each.ref} ({each.at('spec', 'schedule') or 'every minute'})" for each in pings),
+        *(
+            f"{each.ref} ({entry.get('schedule') or entry.get('interval')})"
+            for each in installation.argo_sources
+            for entry in (each.at("spec", "calendar") or {}).values()
+        ),
+    ]
+    if not schedules:
+        yield failure(
+            "no sweep is scheduled, so a lost event is never made up for",
+            "apply a whole folder of eventsources/; each schedules one",
+        )
+        return
+    yield ok(f"scheduled by {some(schedules)}")
+    remedy = "if this lasts, read the logs of the source and the functions, and run `unstale check`"
+    succeeded = read_sweep_record(installation.cluster, installation.home).succeeded
+    if succeeded is None:
+        yield warning("no sweep has succeeded yet", remedy)
+        return
+    age = datetime.now(UTC) - succeeded
+    message = f"the last sweep succeeded {format_duration(age)} ago"
+    yield warning(message, remedy) if age > SWEEP_OVERDUE else ok(message)

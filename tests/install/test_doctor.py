@@ -1,0 +1,362 @@
+"""`unstale doctor` on the shipped manifests: sound as they are, and each fault named with its remedy."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import yaml
+
+from tests.install.doctor_bench import Bench
+from tests.install.layouts import read, with_everything
+from tests.support.install import build
+from unstale.cli.diagnosis.peers import BUNDLE
+from unstale.cluster.connection import Connection
+from unstale.engine.ledger import KEY, VERSION
+from unstale.local import samples
+from unstale.local.control_plane import ControlPlane
+from unstale.model import kinds, marks
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from unstale.model.marks import DEFAULT_HOME as HOME
+
+ROLE = "machineconfiguration.openshift.io/role"
+REFLECTOR = "reflector.v1.k8s.emberstack.com/"
+
+
+def named(objects, kind, name):
+    (found,) = [each for each in objects if (each["kind"], each["metadata"]["name"]) == (kind, name)]
+    return found
+
+
+def installable(folder):
+    return [each for each in with_everything(folder) if each["kind"] != "CustomResourceDefinition"]
+
+
+def swept(ago):
+    entries = {"succeeded": (datetime.now(UTC) - ago).isoformat()}
+    return samples.config_map(
+        HOME, "unstale-ledger-sweep", {KEY: json.dumps({"version": VERSION, "entries": entries})}
+    )
+
+
+def policy(**settings):
+    return samples.config_map(
+        HOME, "unstale", {key.replace("_", "-"): value for key, value in settings.items()}
+    )
+
+
+@pytest.fixture(scope="module")
+def knative():
+    """Knative with the recommended source. Tests change it through `bench`."""
+    with ControlPlane(controllers=False) as plane:
+        bench = Bench(plane)
+        bench.install([*installable("knative"), *build("eventsources/watch"), swept(timedelta(minutes=1))])
+        bench.undo.pop_all()
+        yield bench
+
+
+@pytest.fixture
+def bench(knative):
+    with knative.undo:
+        yield knative
+
+
+def only(complaints, code, *parts):
+    assert (complaints[0], len(complaints[1])) == (code, 1), complaints
+    assert [part for part in parts if part not in complaints[1][0]] == [], complaints
+
+
+def test_the_shipped_installation_is_sound_and_doctor_writes_nothing(bench, monkeypatch):
+    requests, send = [], Connection.send
+    monkeypatch.setattr(Connection, "send", lambda *call: requests.append(call[1:3]) or send(*call))
+    code, lines = bench.diagnose()
+    assert (code, {line.split()[0] for line in lines}) == (0, {"ok"})
+    for expected in (
+        "ok kinds: served (component argo-rollouts): rollouts.argoproj.io",
+        "ok kinds: not served: proxies.unstale.dev",
+        f"ok functions: service.serving.knative.dev {HOME}/unstale is ready",
+        f"ok delivery: trigger {HOME}/unstale-sweeps is ready",
+        f"ok sweep: scheduled by containersource {HOME}/unstale-watch (every 10m)",
+    ):
+        assert expected in lines
+    assert {url.split("/")[2] for method, url in requests if method != "GET"} == {"authorization.k8s.io"}
+
+
+def test_text_has_no_colour_in_a_pipe_and_yaml_is_a_document(bench):
+    bench.install([policy(functions="[bold]rolout")])
+    text = bench.run().stdout
+    assert "\x1b" not in text
+    assert "'[bold]rolout' is not one of" in text
+    assert f"remedy       kubectl edit -n {HOME} configmap unstale\n" in text
+    assert text.splitlines()[-1].startswith("The installation is broken: ")
+    document = yaml.safe_load(bench.run("-o", "YAML").stdout)
+    assert (document["apiVersion"], document["kind"], document["result"]) == (
+        "unstale.dev/v1",
+        "Diagnosis",
+        "broken",
+    )
+
+
+def test_without_a_cluster_it_cannot_tell(bench, tmp_path):
+    result = bench.run(kubeconfig=tmp_path / "absent")
+    assert (result.exit_code, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
+    assert result.stderr.startswith("error: no cluster is configured")
+
+
+def test_what_the_user_may_not_read_is_unknown_not_sound(bench):
+    code, lines = bench.complaints(kubeconfig=bench.plane.kubeconfig_for(HOME, "unstale"))
+    assert (code, {line.split()[0] for line in lines}) == (2, {"unknown"})
+    assert lines[0].startswith("unknown permissions: the API server answered 403")
+    assert lines[0].endswith("run doctor as a cluster admin")
+
+
+def test_an_absent_or_empty_home(bench):
+    only(bench.complaints("--home-namespace", "typo"), 1, "the namespace typo does not exist")
+    code, lines = bench.complaints("--home-namespace", "default")
+    assert code == 1
+    assert [line.split(":")[0] for line in lines] == [
+        f"failure {check}" for check in ("permissions", "functions", "sources", "sweep")
+    ]
+
+
+def test_a_paused_home_is_a_warning(bench):
+    home = bench.admin.ref(samples.namespace(HOME))
+    bench.admin.patch(home, {"metadata": {"annotations": {marks.PAUSED: "upgrade"}}})
+    bench.undo.callback(bench.admin.patch, home, {"metadata": {"annotations": None}})
+    only(bench.complaints(), 0, "warning home", "unstale.dev/paused-")
+
+
+def test_a_missing_component_is_named_unless_its_function_is_off(bench):
+    bench.remove(read("knative/components/hypershift/rbac.yaml"))
+    code, (functions, source) = bench.complaints_once(2)
+    assert code == 1
+    assert (
+        "unstale may not get/list hostedclusters.hypershift.openshift.io, get/list/patch nodepools"
+        in functions
+    )
+    assert "unstale-watch may not list/watch hostedclusters" in source
+    assert "turn on knative/components/hypershift" in functions
+    bench.install([policy(functions="rollout, mirror")])
+    assert bench.complaints() == (0, [])
+
+
+def test_the_account_is_the_one_that_the_service_runs_as(bench):
+    service = named(build("knative"), "Service", "unstale")
+    bench.edit(service, patch={"spec": {"template": {"spec": {"serviceAccountName": "other"}}}})
+    only(bench.complaints(), 1, "the ServiceAccount other does not exist")
+
+
+NOT_READY = {"conditions": [{"type": "Ready", "status": "False", "reason": "Gone", "message": "no\nimage"}]}
+MOVED = {"containers": [{"env": [{"name": "UNSTALE_HOME_NAMESPACE", "value": "old"}]}]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "change", "code", "expected"),
+    [
+        ("Service", "unstale", {"status": NOT_READY}, 1, "not ready: Gone: no image -> check the image"),
+        ("Service", "unstale", {"patch": {"metadata": {"labels": None}}}, 0, "outside the cluster"),
+        (
+            "Service",
+            "unstale",
+            {"patch": {"spec": {"a": 1}}, "status": {"observedGeneration": 1}},
+            1,
+            "last edit",
+        ),
+        ("Broker", "unstale", {"status": {"conditions": None}}, 1, "install or repair the controller"),
+        ("Trigger", "unstale-sweeps", None, 1, "unstale-sweeps does not exist -> kubectl apply -k knative"),
+        ("ContainerSource", "unstale-watch", {"status": NOT_READY}, 1, "kubectl describe"),
+        (
+            "ContainerSource",
+            "unstale-watch",
+            {"patch": {"spec": {"template": {"spec": MOVED | {"serviceAccountName": "unstale-watch"}}}}},
+            1,
+            "takes old",
+        ),
+    ],
+)
+def test_a_part_that_is_missing_or_unwell(bench, kind, name, change, code, expected):
+    part = named(build("knative") + build("eventsources/watch"), kind, name)
+    bench.edit(part, **change) if change else bench.remove([part])
+    only(bench.complaints(), code, expected)
+
+
+def test_a_sweep_that_is_overdue_or_never_succeeded(bench):
+    bench.edit(swept(timedelta()), patch={"data": swept(timedelta(hours=3))["data"]})
+    only(bench.complaints(), 0, "warning sweep: the last sweep succeeded 3h")
+    bench.remove([swept(timedelta())])
+    only(bench.complaints(), 0, "no sweep has succeeded yet")
+
+
+def test_api_server_sources(bench):
+    sources = with_everything("eventsources/apiserversource")
+    bench.remove(build("eventsources/watch"))
+    bench.install(sources)
+    only(bench.complaints(), 1, "watches proxies.unstale.dev, which the cluster lacks", "component proxy-crd")
+    bench.remove(
+        [named(sources, "ApiServerSource", name) for name in ("unstale-proxy-crd", "unstale-argo-rollouts")]
+    )
+    bench.remove([named(sources, "PingSource", "unstale-sweep")])
+    bench.edit(named(sources, "ApiServerSource", "unstale-core"), patch={"spec": {"mode": "Resource"}})
+    code, (exposed, unwatched, unswept) = bench.complaints()
+    assert code == 1
+    assert "sends whole Secrets" in exposed
+    assert unwatched.endswith("turn on eventsources/apiserversource/components/argo-rollouts")
+    assert "failure sweep: no sweep is scheduled" in unswept
+
+
+def test_argo(bench):
+    objects = build("eventsources/argo")
+    bench.remove(build("eventsources/watch"))
+    bench.install([*objects, policy(functions="mirror")])
+    only(bench.complaints(), 0, "no source watches secrets", "eventsources/argo/components/secrets")
+    bench.install(
+        [each for each in with_everything("eventsources/argo") if "secrets" in each["metadata"]["name"]]
+    )
+    bench.remove([named(objects, "Sensor", "unstale-sweep"), named(objects, "EventBus", "unstale")])
+    code, (bus, unheard, exposed) = bench.complaints()
+    assert code == 1
+    assert "the EventBus unstale does not exist" in bus
+    assert f"no Sensor forwards the events of eventsource {HOME}/unstale-sweep" in unheard
+    assert "writes whole Secrets" in exposed
+
+
+def test_the_standalone_layout(bench):
+    on_knative = [
+        each for each in build("knative") + build("eventsources/watch") if "knative.dev" in each["apiVersion"]
+    ]
+    objects = [each for each in build("standalone") if each["kind"] in ("Deployment", "Service")]
+    bench.remove(on_knative)
+    bench.install(objects)
+    assert bench.complaints() == (0, [])
+    bench.edit(
+        named(objects, "Deployment", "unstale-watch"),
+        patch={"spec": {"replicas": 0}},
+        status={"availableReplicas": 0},
+    )
+    only(bench.complaints(), 1, "no pod is available -> kubectl scale")
+
+
+def test_the_namespaced_mode_is_checked_namespace_by_namespace(bench):
+    roles = read("knative/components/namespaced/roles.yaml")
+    bench.remove([each for each in installable("knative") if each["kind"].startswith("ClusterRole")])
+    bench.install([policy(only_namespaces="default")])
+    bench.install([{**each, "metadata": {**each["metadata"], "namespace": HOME}} for each in roles])
+    code, lines = bench.complaints_once(2)
+    assert code == 1
+    assert all(
+        line.endswith("apply -n default -f knative/components/namespaced/roles.yaml") for line in lines
+    )
+    bench.install([{**each, "metadata": {**each["metadata"], "namespace": "default"}} for each in roles])
+    assert bench.complaints() == (0, [])
+
+
+def controller(image, *arguments, replicas=1):
+    container = {"name": "main", "image": f"mirror.example.com:5000/{image}", "args": [*arguments]}
+    return samples.workload(
+        DEPLOYMENT, "default", "peer", pod={"containers": [container]}, spec={"replicas": replicas}
+    )
+
+
+def workload(name, annotations, opt_in="true"):
+    return samples.workload(
+        DEPLOYMENT, "default", name, labels={marks.ROLLOUT: opt_in}, annotations=annotations
+    )
+
+
+def data(name, labels, annotations=None, kind=CONFIG_MAP):
+    return samples.build(kind, "default", name, labels=labels, annotations=annotations)
+
+
+AUTO = {"reloader.stakater.com/auto": "true"}
+REFLECTED = {REFLECTOR + "reflection-allowed": "True", REFLECTOR + "reflection-auto-enabled": "true"}
+BUNDLED = {"trust.cert-manager.io/bundle": "x", marks.INJECT_BUNDLE: "corp"}
+
+
+def bundle(name, key):
+    return samples.build(BUNDLE, "", name, spec={"target": {"configMap": {"key": key}}})
+
+
+@pytest.mark.parametrize(
+    ("objects", "expected"),
+    [
+        (
+            [
+                controller("stakater/reloader:v1"),
+                workload("both", AUTO),
+                workload("veto", AUTO, "false"),
+                workload("ours", {}),
+            ],
+            ": deployment default/both ->",
+        ),
+        (
+            [
+                controller("reloader@sha256:" + "0" * 64, "--auto-reload-all"),
+                workload("both", {}),
+                workload("off", {"reloader.stakater.com/auto": "false"}),
+            ],
+            ": deployment default/both ->",
+        ),
+        (
+            [
+                controller("wave:v0.11"),
+                workload("both", {"wave.pusher.com/update-on-config-change": "true"}),
+                workload("ours", AUTO),
+            ],
+            ": deployment default/both ->",
+        ),
+        ([controller("wave"), policy(compat="wave")], "remove wave from compat"),
+        (
+            [
+                controller("kubernetes-reflector:9"),
+                data("both", {marks.MIRROR: "true"}, REFLECTED, SECRET),
+                data("theirs", {}, REFLECTED),
+            ],
+            ": secret default/both ->",
+        ),
+        (
+            [
+                controller("trust-manager:v0"),
+                data("both", BUNDLED),
+                bundle("both", "ca-bundle.crt"),
+                data("apart", BUNDLED),
+                bundle("apart", "other.pem"),
+            ],
+            ": configmap default/both ->",
+        ),
+        ([controller("reloader", replicas=0), workload("both", AUTO), policy(compat="reloader")], None),
+    ],
+    ids=["reloader", "reload-all", "wave", "compat", "reflector", "trust-manager", "stopped"],
+)
+def test_another_controller_that_writes_the_same_objects(bench, objects, expected):
+    bench.install(objects)
+    if expected:
+        only(bench.complaints(), 1, "failure peers", "(deployment default/peer)", expected)
+    else:
+        assert bench.complaints() == (0, [])
+
+
+def pool(name, roles, nodes, labels=None):
+    selector = {"matchExpressions": [{"key": ROLE, "operator": "In", "values": roles}]}
+    fields = {"spec": {"machineConfigSelector": selector}, "status": {"machineCount": nodes}}
+    return samples.build(kinds.MACHINE_CONFIG_POOL, "", name, labels=labels, **fields)
+
+
+def test_it_names_the_pools_that_would_reboot_also_those_that_inherit(bench):
+    left = {ROLE: "master", marks.MANAGED: "proxy"}
+    bench.install(
+        [
+            pool("master", ["master"], 3),
+            pool("worker", ["worker"], 12, {marks.NODE_PROXY: "true"}),
+            pool("infra", ["worker", "infra"], 1),
+            samples.build(kinds.MACHINE_CONFIG, "", "99-master-unstale-proxy", labels=left),
+            samples.build(kinds.HOSTED_CLUSTER, "default", "east", labels={marks.HOSTED_TRUST: "true"}),
+            samples.build(
+                kinds.NODE_POOL, "default", "east-a", spec={"clusterName": "east"}, status={"replicas": 2}
+            ),
+            samples.build(kinds.NODE_POOL, "default", "west-a", spec={"clusterName": "west"}),
+        ]
+    )
+    worker, master, hosted = [line for line in bench.diagnose()[1] if " reboots: " in line]
+    assert worker.endswith("99-worker-unstale-proxy reboots the pools infra (1 node), worker (12 nodes)")
+    assert master.startswith("warning reboots: the MachineConfig 99-master-unstale-proxy is no longer kept")
+    assert master.endswith("which reboots the pools master (3 nodes)")
+    assert hosted.endswith("hostedcluster default/east rolls the NodePools east-a (2 nodes)")
