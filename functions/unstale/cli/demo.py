@@ -19,7 +19,7 @@ EXIT_INTERRUPTED = 130
 def demo(keep: bool, chosen: tuple[int, ...]) -> None:
     """Play five real incidents on a throwaway Kubernetes control plane.
 
-    Exits with 1 if a scene fails, and with 2 if the control plane cannot start.
+    Exits with 1 if a scene fails, and with 2 if a program cannot start.
     """
     # Imported here, so that `unstale --help` stays quick.
     from unstale.local.demo import run_demo

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from unstale.local.errors import LocalError
+from unstale.local.errors import CannotStart, LocalError
 from unstale.local.waiting import wait_for
 
 LOOPBACK = "127.0.0.1"
@@ -56,7 +56,7 @@ class Child:
                 )
         except OSError as error:
             self._guard.communicate()
-            raise LocalError(f"cannot run {command[0]}: {error.strerror}") from None
+            raise CannotStart(f"cannot run {command[0]}: {error.strerror}") from None
         self.pid = self._process.pid
 
     @property
@@ -71,7 +71,7 @@ class Child:
                 return
         ending = "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])
         problem = f"was not ready in {seconds:g} s" if self.running else "exited"
-        raise LocalError(f"{self.name} {problem}. Its log ends:\n{ending}")
+        raise CannotStart(f"{self.name} {problem}. Its log ends:\n{ending}")
 
     def send(self, number: signal.Signals) -> None:
         self._process.send_signal(number)

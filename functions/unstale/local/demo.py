@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import small_crds
-from unstale.local.errors import LocalError
+from unstale.local.errors import CannotStart, LocalError
 from unstale.local.narrator import Narrator
 from unstale.local.stage import Incident, Stage
 from unstale.model.errors import BadValue, ClusterError
@@ -41,6 +41,8 @@ def _failed_scenes(stage: Stage, incident: Incident) -> list[str]:
     for scene in incident.scenes:
         try:
             stage.play(incident, scene)
+        except CannotStart:
+            raise
         except (LocalError, ClusterError, BadValue) as error:
             failed.append(scene.name)
             stage.narrator.step("FAILED", str(error))

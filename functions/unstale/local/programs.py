@@ -31,7 +31,7 @@ CONTROL_PLANE = Toolset(
     ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "kustomize"),
 )
 HELM = Toolset("helm", ("kubernetes-helm",), ("helm",))
-PROMETHEUS = Toolset("prometheus", ("prometheus",), ("promtool",))
+PROMETHEUS = Toolset("prometheus", ("prometheus",), ("prometheus",))
 
 
 def _to_stderr(message: str) -> None:

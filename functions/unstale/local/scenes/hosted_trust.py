@@ -20,7 +20,7 @@ ANCHOR = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt"
 
 
 def prepare(stage: Stage) -> None:
-    stage.given(f"{CLUSTER} is labelled {HOSTED_TRUST} and has two NodePools; it used ca1, ca2, and now ca3")
+    stage.given(f"{CLUSTER} is labelled {HOSTED_TRUST} and has two NodePools")
     stage.admin.ensure_namespace(NAMESPACE)
     for pool, upgrade in POOLS.items():
         stage.admin.apply(node_pool(NAMESPACE, pool.name, CLUSTER.name, upgrade))
@@ -47,7 +47,6 @@ def switched_back(stage: Stage) -> None:
     with stage.unwritten("nothing is written, so no node rolls", [OURS, *POOLS]):
         stage.edit("put a new certificate into ca1, which is not in use")
         _put_new_ca(stage, "ca1")
-    stage.edit("switch additionalTrustBundle back to ca1")
     _use(stage, "ca1")
 
 
@@ -56,6 +55,7 @@ def _put_new_ca(stage: Stage, name: str) -> None:
 
 
 def _use(stage: Stage, name: str) -> None:
+    stage.edit(f"point additionalTrustBundle at {name}")
     stage.admin.apply(hosted_cluster(NAMESPACE, CLUSTER.name, name))
     stage.expect(f"both NodePools get what {name} holds now", lambda: _workers_trust(stage, name))
 
