@@ -75,6 +75,11 @@ class Cluster:
     def forget_discovery(self) -> None:
         self._discovered = {}
 
+    def expect(self, kind: Kind) -> None:
+        """An event about a kind that was absent a moment ago means that it has just been installed."""
+        if kind.optional and kind.plural not in self._discovered.get(f"/apis/{kind.api_version}", (0, ""))[1]:
+            self.forget_discovery()
+
     def _discover(self, path: str) -> frozenset[str]:
         asked_at, names = self._discovered.get(path, (-DISCOVERY_SECONDS, frozenset()))
         if (now := time.monotonic()) - asked_at >= DISCOVERY_SECONDS:

@@ -41,17 +41,21 @@ def jks_store(certificates: Iterable[Certificate]) -> bytes:
 
 
 @lru_cache(maxsize=8)
-def read_store(raw: bytes) -> frozenset[str] | None:
-    """The fingerprints in a JKS or password-less PKCS#12 store; None unless it is sound and all trusted."""
+def is_jks(raw: bytes) -> bool:
+    return raw.startswith(_JKS_HEADER)
+
+
+def read_store(raw: bytes) -> frozenset[Certificate] | None:
+    """What a JKS or password-less PKCS#12 store holds; None unless it is sound and all trusted."""
     if len(raw) > MAX_STORE_BYTES:
         return None
     try:
-        entries = list(_jks_entries(raw) if raw.startswith(_JKS_HEADER) else _pkcs12_entries(raw))
+        entries = list(_jks_entries(raw) if is_jks(raw) else _pkcs12_entries(raw))
         aliases = [alias.lower() for alias, _ in entries if alias is not None]
         # Of two entries with one alias, Java keeps only the last.
         if len(entries) > MAX_CERTIFICATES or len(set(aliases)) < len(aliases):
             return None
-        return frozenset(certificate_from_der(encoded).fingerprint for _, encoded in entries)
+        return frozenset(certificate_from_der(encoded) for _, encoded in entries)
     except BadValue:
         return None
 

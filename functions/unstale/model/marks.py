@@ -56,12 +56,14 @@ ACCEPT_PROXY_CREDENTIALS = PREFIX + "accept-proxy-credentials"
 MANAGED = PREFIX + "managed"
 MIRROR_OF = PREFIX + "mirror-of"
 INPUTS_ID = PREFIX + "inputs-id"
+SOURCE_LABEL_PREFIX = "from.unstale.dev/"
 
 # Annotations that Unstale writes.
 OWNER = PREFIX + "owner"
 INPUTS = PREFIX + "inputs"
 RESTARTED_FOR = PREFIX + "restarted-for"
 FALLBACK = PREFIX + "fallback"
+MIRRORED_KEYS = PREFIX + "mirrored-keys"
 DUE = PREFIX + "due"
 
 KNOWN_KEYS = frozenset(

@@ -47,7 +47,7 @@ def test_keytool_loads_trusted_entries(store, empty, tmp_path):
 
 @both_formats
 def test_we_read_our_own(store):
-    assert read_store(store(ROOTS)) == FINGERPRINTS
+    assert read_store(store(ROOTS)) == set(ROOTS)
     assert read_store(store(())) == frozenset()
 
 
@@ -65,7 +65,7 @@ def test_openssl_loads_pkcs12_without_a_password():
 def test_stores_written_by_keytool(options, readable, tmp_path):
     (tmp_path / "ca").write_bytes(ROOTS[0].der)
     keytool(tmp_path / "store", "-importcert", "-noprompt", "-file", tmp_path / "ca", *options)
-    assert read_store((tmp_path / "store").read_bytes()) == ({ROOTS[0].fingerprint} if readable else None)
+    assert read_store((tmp_path / "store").read_bytes()) == ({ROOTS[0]} if readable else None)
 
 
 def test_a_store_with_a_private_key_is_no_trust_store(tmp_path):
@@ -86,11 +86,11 @@ def test_stores_from_which_java_would_trust_less_are_not_sound():
 
 
 def test_a_jks_may_spell_the_certificate_type_as_go_writers_do():
-    assert read_store(signed_jks(jks_store(ROOTS)[:-20].replace(b"\0\5X.509", b"\0\4X509"))) == FINGERPRINTS
+    assert read_store(signed_jks(jks_store(ROOTS)[:-20].replace(b"\0\5X.509", b"\0\4X509"))) == set(ROOTS)
 
 
 @quick
 @given(damaged(pkcs12_store(ROOTS)) | damaged(jks_store(ROOTS)[:-20]).map(signed_jks))
 def test_a_damaged_store_is_unsound_or_loses_no_entry(raw):
-    fingerprints = read_store(raw)
-    assert fingerprints is None or len(fingerprints) == 2
+    held = read_store(raw)
+    assert held is None or len(held) == 2

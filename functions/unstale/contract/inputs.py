@@ -1,0 +1,65 @@
+"""Ways of reading that several handlers share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from unstale.contract.plans import Refusal
+from unstale.contract.view import View
+from unstale.formats.pem import Certificate, parse_certificates
+from unstale.formats.values import parse_bool
+from unstale.model.errors import BadValue
+from unstale.model.kinds import INFRASTRUCTURE, PROXY, SERVICE
+from unstale.model.objects import KubeObject
+from unstale.model.refs import Ref
+
+T = TypeVar("T")
+
+BUNDLE_KEY = "ca-bundle.crt"
+CLUSTER_PROXY = Ref(PROXY, "", "cluster")
+CLUSTER_INFRASTRUCTURE = Ref(INFRASTRUCTURE, "", "cluster")
+API_SERVICE = Ref(SERVICE, "default", "kubernetes")
+
+
+@contextmanager
+def refusing(about: Ref, where: str = "", reason: str = "BadValue") -> Iterator[None]:
+    """Turns a bad value into a refusal that names its object and its place in it."""
+    try:
+        yield
+    except BadValue as error:
+        raise Refusal(about, reason, f"{where}: {error}" if where else str(error)) from None
+
+
+def or_none(read: Callable[[], T]) -> T | None:
+    """For finding subjects, where one bad declaration must not stop the search. Deriving reports it."""
+    try:
+        return read()
+    except (BadValue, Refusal):
+        return None
+
+
+def opted_in(found: KubeObject | None, label: str) -> bool:
+    """A value that is neither true nor false is refused: it must not pass for opting out, which deletes."""
+    if found is None or label not in found.labels:
+        return False
+    with refusing(found.ref, f"label {label}"):
+        return parse_bool(found.labels[label])
+
+
+def certificates_in(ref: Ref, found: KubeObject | None, key: str = BUNDLE_KEY) -> tuple[Certificate, ...]:
+    if found is None:
+        raise Refusal(ref, "SourceMissing", "it does not exist")
+    if key not in found.data:
+        raise Refusal(ref, "SourceMissing", f"key {key}: it does not exist")
+    with refusing(ref, f"key {key}", "BadCertificate"):
+        return parse_certificates(found.data[key])
+
+
+def api_addresses(view: View) -> list[str]:
+    """The addresses at which pods reach the API server."""
+    service = view.get(API_SERVICE)
+    if service is None or not service.at("spec", "clusterIP"):
+        raise Refusal(
+            API_SERVICE, "SourceMissing", "it does not exist, so the API server's address is not known"
+        )
+    return list(service.at("spec", "clusterIPs") or [service.at("spec", "clusterIP")])

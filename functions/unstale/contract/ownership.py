@@ -1,0 +1,66 @@
+"""The mark on what Unstale creates. It grants nothing: what is written always follows from a real declaration."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from unstale.contract.plans import Refusal
+from unstale.model import marks
+from unstale.model.errors import BadValue
+from unstale.model.kinds import kind_named
+from unstale.model.objects import Json, KubeObject
+from unstale.model.refs import Ref
+
+VERSION = 1
+MAX_MARK_LENGTH = 2048
+
+
+@dataclass(frozen=True)
+class Mark:
+    function: str
+    declared_by: Ref
+    # What the function has to remember once the declaration is gone.
+    notes: Mapping[str, object]
+
+
+def mark_metadata(function: str, target: Ref, declared_by: Ref, **notes: str | bool) -> Json:
+    record = {
+        "v": VERSION,
+        "by": str(declared_by),
+        "self": str(target),
+        **{k: v for k, v in notes.items() if v},
+    }
+    text = json.dumps(record, sort_keys=True, separators=(",", ":"))
+    return {"labels": {marks.MANAGED: function}, "annotations": {marks.OWNER: text}}
+
+
+def read_mark(found: KubeObject) -> Mark | None:
+    """None unless the mark is whole and names this very object, so that someone's copy of it is not ours."""
+    function, text = found.labels.get(marks.MANAGED), found.annotations.get(marks.OWNER, "")
+    if not function or len(text) > MAX_MARK_LENGTH:
+        return None
+    try:
+        record = json.loads(text)
+        if record["v"] != VERSION or record["self"] != str(found.ref):
+            return None
+        return Mark(function, parse_ref(record["by"]), record)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def own_mark(found: KubeObject | None, function: str) -> Mark | None:
+    mark = read_mark(found) if found else None
+    return mark if mark and mark.function == function else None
+
+
+def name_taken(ref: Ref, remedy: str = "rename or delete it") -> Refusal:
+    return Refusal(ref, "NameTaken", f"it exists and is not ours, so it is left alone; {remedy}")
+
+
+def parse_ref(text: str) -> Ref:
+    """The reverse of `str(ref)`."""
+    kind, _, path = text.partition(" ")
+    namespace, _, name = path.rpartition("/")
+    if not name:
+        raise BadValue("names no object")
+    return Ref(kind_named(kind), namespace, name)

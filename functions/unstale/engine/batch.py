@@ -1,0 +1,256 @@
+"""Brings a batch of targets to what their sources give, safely beside any number of other runs.
+
+Each round decides, confirms, writes and checks again. Three things together keep a target from ending stale or
+going back: the write carries the target's version, its inputs were read or confirmed after that version, and they
+are checked again after it.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import partial
+
+from unstale.cluster.client import Query
+from unstale.contract.plans import Refusal
+from unstale.engine import ledger
+from unstale.engine.decisions import Decision, Write, decide, paused_by
+from unstale.engine.digest_key import create_key, key_ref
+from unstale.engine.fights import Referee, may_be_a_repair
+from unstale.engine.reads import Key, Read
+from unstale.engine.view import Context, RecordingView, Task
+from unstale.logs import log
+from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
+from unstale.model.objects import KubeObject
+from unstale.model.outcomes import Outcome, State
+from unstale.model.refs import Ref, namespace_ref
+
+# Conflicts and moving inputs each cost a round. Past this, the sender's retry is the better way to wait.
+MAX_TURNS = 20
+BATCH_SECONDS = 20.0
+
+
+class Cause(Enum):
+    SOURCE = auto()
+    # The target itself changed, so a write may be the repair of something that another writer did.
+    TARGET = auto()
+    SWEEP = auto()
+
+
+@dataclass
+class Job:
+    task: Task
+    cause: Cause
+    decision: Decision | None = None
+    turns: int = 0
+    # The reads on which the decision rests.
+    basis: list[Read] = field(default_factory=list)
+    decided_at: int = 0
+    acted: bool = False
+    referee: Referee | None = None
+    # Each write that was made, and the version that it gave.
+    made: list[tuple[Write, KubeObject | None]] = field(default_factory=list)
+
+    @property
+    def outdated(self) -> bool:
+        return self.decision is None or any(read.moved for read in self.basis)
+
+    def outcome(self) -> Outcome | None:
+        outcome = self.decision.outcome() if self.decision else None
+        if not self.made or (outcome and outcome.state in (State.REFUSED, State.FAILED)):
+            return outcome
+        real = [write for write, _ in self.made if not write.routine]
+        if not real and outcome and outcome.state != State.FRESH:
+            return outcome
+        change = (real or [self.made[-1][0]])[-1].change
+        outcome = outcome or Outcome(self.task.function, self.task.subject, State.CHANGED)
+        return replace(outcome, state=State.CHANGED, reason=change.reason, message=change.message)
+
+
+class Batch:
+    def __init__(self, context: Context, on_conflict: Callable[[], None]) -> None:
+        self._context = context
+        self._reads = context.reads
+        self._cluster = context.reads.cluster
+        self._ledger = ledger.Ledger(self._cluster, context.home)
+        self._on_conflict = on_conflict
+        self._jobs: dict[Task, Job] = {}
+        self._give_up_at = time.monotonic() + BATCH_SECONDS
+
+    def settle(self, tasks: Iterable[tuple[Task, Cause]]) -> list[Job]:
+        self._jobs = {task: Job(task, cause) for task, cause in tasks}
+        while turn := [job for job in self._jobs.values() if job.outdated]:
+            self._reads.helpers.each(self._decide, turn)
+            acting = [(job, job.decision) for job in turn if job.decision and _has_work(job.decision)]
+            self._confirm(acting)
+            self._act([(job, decision) for job, decision in acting if not job.outdated])
+            self._check_again([job for job in turn if job.acted])
+            for task in [task for job in turn if job.decision for task in job.decision.view.woken]:
+                self._jobs.setdefault(task, Job(task, Cause.SWEEP))
+        return list(self._jobs.values())
+
+    def _decide(self, job: Job) -> None:
+        job.turns += 1
+        job.acted, job.referee, job.decided_at = False, None, self._reads.tick()
+        if job.turns > MAX_TURNS or time.monotonic() > self._give_up_at:
+            job.decision, job.basis = Decision(job.task, RecordingView(self._context)), []
+            job.decision.fail(Unavailable("out of time" if job.turns <= MAX_TURNS else "it kept changing"))
+            return
+        job.decision = decision = decide(self._context, job.task)
+        if write := decision.write:
+            suspect = job.cause != Cause.SOURCE and may_be_a_repair(write, decision.view.now)
+            if suspect or write.change.disruption:
+                with decision.catching():
+                    job.referee = Referee.of(self._context, decision, write)
+        job.basis = decision.view.reads
+
+    def _confirm(self, acting: list[tuple[Job, Decision]]) -> None:
+        """One request for each distinct input that is older than what it would overwrite, and for each pause."""
+        keys: list[Key] = [namespace_ref(self._context.home)] if acting else []
+        for job, decision in acting:
+            keys += self._unconfirmed(job, decision)
+            with decision.catching():
+                keys += decision.namespaces
+        self._reads.refresh(keys)
+
+    def _unconfirmed(self, job: Job, decision: Decision) -> list[Key]:
+        if decision.view.edits:
+            base = decision.view.edits[0][0]
+        elif decision.write:
+            base = decision.write.base
+        else:
+            return []
+        # A create has no precondition, so all that it rests on is confirmed in this very round.
+        since = base.finished if base.object else max(base.finished, job.decided_at)
+        return [read.key for read in job.basis if read.key != base.key and read.started < since]
+
+    def _act(self, acting: list[tuple[Job, Decision]]) -> None:
+        for _, decision in acting:
+            with decision.catching():
+                self._honour_pause(decision)
+        keyless = [decision for _, decision in acting if decision.view.lacks_key and _writes(decision)]
+        if keyless:
+            home = self._context.home
+            self._shared_write(keyless, key_ref(home), partial(create_key, self._cluster, home))
+        ready = [(job, decision) for job, decision in acting if not job.outdated]
+        self._store_edits([(job, decision) for job, decision in ready if decision.view.edits])
+        writing = [job for job, decision in ready if decision.write and not job.outdated]
+        self._reads.helpers.each(self._write, writing)
+
+    def _honour_pause(self, decision: Decision) -> None:
+        if reason := paused_by(self._context, decision):
+            decision.view.notices.clear()
+            decision.view.woken.clear()
+            if _writes(decision):
+                decision.stop(State.PAUSED, "Paused", reason)
+
+    def _store_edits(self, editing: list[tuple[Job, Decision]]) -> None:
+        """The edits of all targets to one book go in one write; each target is then derived from the result."""
+        by_book: dict[Read, list[Decision]] = {}
+        for job, decision in editing:
+            job.acted = True
+            by_book.setdefault(decision.view.edits[0][0], []).append(decision)
+        for book, decisions in by_book.items():
+            entries = ledger.entries_of(book.object)
+            for decision in decisions:
+                entries = decision.view.edits[0][1](entries)
+            ref = book.key
+            assert isinstance(ref, Ref)
+            store = partial(ledger.store, self._cluster, ref, book.object, entries)
+            if not self._shared_write(decisions, ref, store):
+                ledger.step_aside(max(job.turns for job, _ in editing))
+
+    def _shared_write(self, decisions: list[Decision], ref: Ref, write: Callable[[], None]) -> bool:
+        try:
+            write()
+        except Conflict:
+            self._on_conflict()
+            self._reads.forget(ref)
+            return False
+        except ClusterError as error:
+            for decision in decisions:
+                _write_failed(decision, ref, error)
+            return False
+        self._reads.forget(ref)
+        return True
+
+    def _write(self, job: Job) -> None:
+        decision = job.decision
+        assert decision is not None
+        assert decision.write is not None
+        write, subject = decision.write, job.task.subject
+        try:
+            if time.monotonic() > self._give_up_at:
+                raise Unavailable("out of time")
+            if job.referee:
+                job.referee.check()
+                job.referee.before(self._ledger)
+            job.acted = True
+            written = self._send(subject, write)
+        except Conflict:
+            self._on_conflict()
+            self._reads.forget(subject)
+            write.base.moved = True
+            return
+        except Refusal as refusal:
+            decision.refuse(refusal)
+            return
+        except ClusterError as error:
+            _write_failed(decision, subject, error)
+            return
+        job.made.append((write, written))
+        log(
+            logging.INFO,
+            write.change.message,
+            function=job.task.function,
+            target=str(subject),
+            reason=write.change.reason,
+        )
+        self._reads.forget(subject)
+        if not write.again:
+            job.basis = [read for read in job.basis if read.key != subject]
+        if job.referee and (job.cause == Cause.TARGET or write.change.disruption):
+            self._count(job.referee, written)
+
+    def _send(self, subject: Ref, write: Write) -> KubeObject | None:
+        target = write.base.object
+        if target is None:
+            return self._cluster.create(subject, write.body or {})
+        if write.body is None:
+            self._cluster.delete(target)
+            return None
+        return self._cluster.patch(target, write.body)
+
+    def _count(self, referee: Referee, written: KubeObject | None) -> None:
+        try:
+            referee.after(self._ledger, written)
+        except ClusterError as error:
+            log(
+                logging.WARNING,
+                "a repair was not counted",
+                target=str(referee.decision.task.subject),
+                cause=str(error),
+            )
+
+    def _check_again(self, acted: list[Job]) -> None:
+        """Also after a conflict, which may be our own write whose answer was lost."""
+        keys = [read.key for job in acted for read in job.basis if read.key != job.task.subject]
+        written = {job.task.subject.kind for job in acted}
+        lists = [read.key for job in self._jobs.values() for read in job.basis if isinstance(read.key, Query)]
+        self._reads.refresh([*keys, *(query for query in lists if query.kind in written)])
+
+
+def _writes(decision: Decision) -> bool:
+    return bool(decision.write or decision.view.edits)
+
+
+def _has_work(decision: Decision) -> bool:
+    return _writes(decision) or bool(decision.view.notices)
+
+
+def _write_failed(decision: Decision, ref: Ref, error: ClusterError) -> None:
+    if isinstance(error, Denied):
+        decision.refuse(Refusal(ref, "WriteDenied", str(error)))
+    else:
+        decision.fail(error)

@@ -1,0 +1,53 @@
+"""The difference between an object and what it should be, as a JSON merge patch."""
+
+from collections.abc import Collection
+from typing import Any
+
+from unstale.model.kinds import SECRET, Kind
+from unstale.model.objects import Json
+
+MAX_DATA_BYTES = 1 << 20
+DATA_FIELDS = ("data", "binaryData")
+
+
+def merge_patch(actual: Json, wanted: Json, whole: Collection[str] = ()) -> Json:
+    """Empty if nothing differs. A null removes a key, which server-side apply cannot do to another's key."""
+    patch: Json = {}
+    for field, value in wanted.items():
+        # Outside data, a typed client that saves the object adds empty values, which are not worth a write.
+        patch |= _differing(actual, {field: value}, field in whole, keep_blanks=field not in DATA_FIELDS)
+    return patch
+
+
+def _differing(actual: Json, wanted: Json, whole: bool, keep_blanks: bool) -> Json:
+    patch: Json = {}
+    for key, value in wanted.items():
+        present = actual.get(key)
+        if not isinstance(value, dict):
+            if value != present:
+                patch[key] = value
+            continue
+        inner = present if isinstance(present, dict) else {}
+        foreign = [name for name in inner if name not in value and (inner[name] or not keep_blanks)]
+        if changes := _differing(inner, value, whole, keep_blanks) | dict.fromkeys(foreign if whole else ()):
+            patch[key] = changes
+    return patch
+
+
+def patched(actual: Any, patch: Json) -> Json:
+    result = dict(actual) if isinstance(actual, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = patched(result.get(key), value) if isinstance(value, dict) else value
+    return result
+
+
+def data_size(kind: Kind, body: Json) -> int:
+    """The size of a ConfigMap's or Secret's content, as the API server counts it."""
+    text, encoded = ({}, body.get("data")) if kind == SECRET else (body.get("data"), body.get("binaryData"))
+    text_bytes = sum(
+        len(value) if value.isascii() else len(value.encode()) for value in (text or {}).values()
+    )
+    return text_bytes + sum(len((value or "").rstrip("=")) * 3 // 4 for value in (encoded or {}).values())

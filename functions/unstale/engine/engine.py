@@ -1,0 +1,115 @@
+"""The two things that can be asked of Unstale: reconcile what one object affects, or sweep."""
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from functools import partial
+
+from unstale.cluster.client import Cluster
+from unstale.contract.view import Handler
+from unstale.engine.decisions import is_behind
+from unstale.engine.merging import Merger
+from unstale.engine.parallel import Helpers
+from unstale.engine.reads import Reads
+from unstale.engine.run import ENGINE, Hooks, Run
+from unstale.engine.search import failure
+from unstale.engine.sweep import Sweep
+from unstale.engine.view import Context
+from unstale.handlers import HANDLERS
+from unstale.model.errors import ClusterError
+from unstale.model.outcomes import Outcome, Report, State
+from unstale.model.refs import Ref, namespace_ref
+
+REQUEST_SECONDS = 45.0
+
+
+class Engine:
+    """Thread-safe. It keeps no object from one request to the next."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        home: str,
+        *,
+        concurrency: int = 8,
+        on_outcome: Callable[[Outcome, bool], None] = lambda outcome, in_sweep: None,
+        on_conflict: Callable[[], None] = lambda: None,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        handlers: Iterable[Handler] = HANDLERS,
+    ) -> None:
+        self._cluster = cluster
+        self._home = home
+        self._helpers = Helpers(concurrency)
+        self._hooks = Hooks(on_outcome, on_conflict)
+        self._clock = clock
+        self._handlers = {handler.name: handler for handler in handlers}
+        self._merger: Merger[Report] = Merger()
+
+    def new_context(self) -> Context:
+        return Context(
+            Reads(self._cluster, self._helpers), self._home, self._handlers, self._clock, is_behind
+        )
+
+    def reconcile(self, changed: Ref, *, seconds: float = REQUEST_SECONDS, follow: bool = False) -> Report:
+        """With `follow`, what our own writes affect is reconciled too, rather than left to their events."""
+        work = partial(self._follow if follow else self._reconcile, changed, time.monotonic() + seconds)
+        return self._merger.run((changed, follow), work)
+
+    def sweep(self, asked_by: str, *, seconds: float = REQUEST_SECONDS) -> Report:
+        """`asked_by` is the event's id. If the report asks for a retry, the same id continues the sweep."""
+        new_run = partial(self._new_run, time.monotonic() + seconds, in_sweep=True)
+        try:
+            return Sweep(new_run, asked_by).answer()
+        except ClusterError as error:
+            run = new_run()
+            run.note(failure(run.context, ENGINE, error))
+            return run.report
+
+    def _new_run(self, deadline: float, in_sweep: bool = False) -> Run:
+        return Run(self.new_context(), self._hooks, deadline, in_sweep=in_sweep)
+
+    def _reconcile(self, changed: Ref, deadline: float, written: deque[Ref] | None = None) -> Report:
+        run = self._new_run(deadline)
+        context = run.context
+        self._cluster.expect(changed.kind)
+
+        def read_ahead(ref: Ref) -> None:
+            # A failure is kept, and met again by whoever needs the object.
+            with contextlib.suppress(ClusterError):
+                context.reads.read(ref, content=ref == context.policy_ref)
+
+        self._helpers.each(read_ahead, [context.policy_ref, changed])
+        policy = run.read_policy()
+        if policy and changed in (context.policy_ref, namespace_ref(self._home)):
+            found = context.reads.peek(changed)
+            return self.sweep(
+                f"{changed} {found.version if found else ''}", seconds=deadline - time.monotonic()
+            )
+        if policy and (not changed.namespace or policy.covers(changed.namespace)):
+            run.check_keys(changed)
+            run.reconcile(changed, policy)
+        run.record_events()
+        if written is not None:
+            written += run.written
+        return run.report
+
+    def _follow(self, changed: Ref, deadline: float) -> Report:
+        todo = deque([changed])
+        report = self._reconcile(todo.popleft(), deadline, todo)
+        followed: set[Ref] = set()
+        while todo and not report.retry:
+            if (ref := todo.popleft()) in followed:
+                continue
+            followed.add(ref)
+            further = self._reconcile(ref, deadline, todo)
+            report.retry = further.retry
+            # Each target that was just written is seen again here, and must not be counted twice.
+            report.counts.update({key: n for key, n in further.counts.items() if key[1] in _NEWS})
+            if time.monotonic() > deadline:
+                break
+        return report
+
+
+_NEWS = (State.CHANGED, State.REFUSED, State.FAILED)

@@ -1,0 +1,128 @@
+"""Never fight: counts the writes that someone undoes, and stops making them."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import orjson
+
+from unstale.contract.plans import Put, Refusal
+from unstale.contract.view import book_ref
+from unstale.engine.decisions import Decision, Write
+from unstale.engine.diff import DATA_FIELDS
+from unstale.engine.ledger import Ledger, entries_of
+from unstale.engine.view import Context
+from unstale.model import marks
+from unstale.model.digests import digest
+from unstale.model.kinds import SECRET
+from unstale.model.objects import Json, KubeObject, dig
+
+FIGHTS, REBOOTS = "fights", "reboots"
+UNDONE_LIMIT = 10
+FIGHT_SECONDS = 600
+# The first write and one repeat.
+DISRUPTION_LIMIT = 2
+MAX_ENTRIES = 1000
+JUST_MADE = timedelta(seconds=3)
+_ABSENT = "absent"
+
+
+@dataclass(frozen=True)
+class Referee:
+    """Judges one write. An ordinary one, which follows a change of its source, never comes here."""
+
+    context: Context
+    decision: Decision
+    write: Write
+    # Stands for "the same write". Keyed where it covers a Secret's data or a proxy's password.
+    signature: str
+
+    @classmethod
+    def of(cls, context: Context, decision: Decision, write: Write) -> "Referee":
+        change, target = write.change, write.base.object
+        if change.disruption:
+            # An object that is deleted each time gets a new UID; one that the user replaced is a new start.
+            lasting = target.uid if target and isinstance(change, Put) and change.create is None else ""
+            return cls(
+                context, decision, write, decision.view.secret_digest(change.disruption.inputs, lasting)
+            )
+        wanted = orjson.dumps(change.fields if isinstance(change, Put) else None, option=orjson.OPT_SORT_KEYS)
+        sign = decision.view.secret_digest if decision.task.subject.kind == SECRET else digest
+        return cls(context, decision, write, sign(str(decision.task.subject), wanted))
+
+    @property
+    def _name(self) -> str:
+        return f"{self.decision.task.function} {self.decision.task.subject}"
+
+    @property
+    def _book(self) -> str:
+        return REBOOTS if self.write.change.disruption else FIGHTS
+
+    @property
+    def _now(self) -> float:
+        return self.decision.view.now.timestamp()
+
+    def check(self) -> None:
+        """Raises Refusal if the write must not be made again."""
+        read = self.context.reads.read(book_ref(self.context.home, self._book), content=True)
+        self._check(entries_of(read.object))
+
+    def before(self, ledger: Ledger) -> None:
+        """A disruptive write is counted first, by the version that it replaces, so a retry counts once."""
+        if self.write.change.disruption:
+            ledger.update(REBOOTS, lambda entries: self._with(self._check(entries), self._replaces()))
+
+    def after(self, ledger: Ledger, written: KubeObject | None) -> None:
+        if not self.write.change.disruption:
+            ledger.update(FIGHTS, lambda entries: self._with(entries, self._now))
+        elif written and self._replaces() == _ABSENT:
+            ledger.update(REBOOTS, lambda entries: self._with(entries, written.uid, instead_of=_ABSENT))
+
+    def _replaces(self) -> str:
+        target = self.write.base.object
+        # The generation, where there is one, so that a status update does not make a retry look like a repeat.
+        return f"{target.uid}:{target.at('metadata', 'generation') or target.version}" if target else _ABSENT
+
+    def _made(self, entries: Json) -> list[str | float]:
+        entry = entries.get(self._name)
+        made = entry["made"] if entry and entry["signature"] == self.signature else []
+        return [each for each in made if isinstance(each, str) or each > self._now - FIGHT_SECONDS]
+
+    def _check(self, entries: Json) -> Json:
+        made, subject = self._made(entries), self.decision.task.subject
+        if disruption := self.write.change.disruption:
+            if len(made) >= DISRUPTION_LIMIT and self._replaces() not in made:
+                cause = "this write was undone twice, and each one rolls nodes, so it is not made again"
+                raise Refusal(subject, "Fight", f"{cause}; {disruption.remedy}")
+        # The write that was undone first is not among the repairs.
+        elif len(made) + 1 >= UNDONE_LIMIT:
+            cause = f"another writer{self._rivals()} undid this write ten times in ten minutes; backing off"
+            raise Refusal(subject, "Fight", cause)
+        return entries
+
+    def _rivals(self) -> str:
+        target = self.write.base.object
+        managers = {entry.get("manager", "") for entry in target.writes} if target else set()
+        names = ", ".join(sorted(managers - {marks.FIELD_MANAGER, ""}))
+        return f" (field managers: {names})" if names else ""
+
+    def _with(self, entries: Json, made: str | float, instead_of: str = "") -> Json:
+        earlier = [each for each in self._made(entries) if each != instead_of]
+        if made in earlier and isinstance(made, str):
+            return entries
+        mine = {"signature": self.signature, "made": [*earlier, made], "at": self._now}
+        oldest = 0 if self.write.change.disruption else self._now - FIGHT_SECONDS
+        others = [(name, entry) for name, entry in entries.items() if entry["at"] > oldest]
+        newest = sorted(others, key=lambda item: item[1]["at"])[-MAX_ENTRIES:]
+        return {**dict(newest), self._name: mine}
+
+
+def may_be_a_repair(write: Write, now: datetime) -> bool:
+    """The first filling of an object that was only just made is none."""
+    target = write.base.object
+    if isinstance(write.change, Put) and write.change.ordinary:
+        return False
+    if target is None or write.body is None:
+        return True
+    new = len(target.writes) <= 1 and now - datetime.fromisoformat(target.seniority[0]) < JUST_MADE
+    written = [(field, key) for field in DATA_FIELDS for key in write.body.get(field, ())]
+    return not new or any(dig(target.body, *path) for path in written)

@@ -1,0 +1,166 @@
+"""The reads of one request: each made once, and dated so that the engine knows what it must confirm."""
+
+import itertools
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from unstale.cluster.client import Cluster, Query
+from unstale.engine.parallel import Helpers
+from unstale.model.errors import ClusterError
+from unstale.model.kinds import NAMESPACE
+from unstale.model.objects import KubeObject
+from unstale.model.refs import Ref
+
+Key = Ref | Query
+
+KEPT_BYTES = 16 << 20
+# From this many on, one list of Namespaces by name is cheaper than a request for each.
+NAMESPACES_FOR_A_LIST = 5
+
+
+@dataclass(eq=False)
+class Read:
+    key: Key
+    # An absent object is an empty tuple.
+    objects: tuple[KubeObject, ...]
+    # Ticks of the request's own counter: the cluster held these objects at some point between the two.
+    started: int
+    finished: int
+    moved: bool = False
+    used: bool = True
+
+    @property
+    def object(self) -> KubeObject | None:
+        return self.objects[0] if self.objects else None
+
+
+class Reads:
+    def __init__(self, cluster: Cluster, helpers: Helpers) -> None:
+        self.cluster = cluster
+        self.helpers = helpers
+        self.tick = itertools.count(1).__next__
+        # With Roles alone, a Namespace can be read by name but not listed.
+        self.may_list_namespaces = False
+        self._lock = threading.Lock()
+        # By key, and by whether content was asked for. A failure is kept too, or each target would wait for it.
+        self._memo: dict[tuple[Key, bool], Future[Read]] = {}
+
+    def read(self, key: Key, *, content: bool) -> Read:
+        with self._lock:
+            future = self._memo.get((key, True)) or self._memo.get((key, content))
+            if ours := future is None:
+                future = self._memo[key, content] = Future()
+        assert future is not None
+        if ours:
+            try:
+                future.set_result(self._fetch(key, content))
+            except BaseException as error:
+                future.set_exception(error)
+        read = future.result()
+        read.used = True
+        if ours and not read.objects:
+            # What is absent has no content left to read.
+            self._store(read, content=True)
+        return read
+
+    def seed(self, listed: KubeObject) -> None:
+        """Takes in an object from a list. When that list began is not known, so it counts as long ago."""
+        self._store(Read(listed.ref, (listed,), 0, self.tick()), listed.complete)
+
+    def peek(self, ref: Ref) -> KubeObject | None:
+        return next((read.object for read in self._live(ref)), None)
+
+    def load_namespaces(self, refs: Iterable[Ref]) -> None:
+        """Reads many Namespaces in one request. A few are left to be read when they are needed."""
+        unread = [ref for ref in refs if not any(self._live(ref))]
+        if self._worth_a_list(unread):
+            self._refresh_together(unread)
+
+    def refresh(self, keys: Iterable[Key]) -> None:
+        """Reads the metadata again. An earlier read is then either confirmed as of now, or marked as moved."""
+        distinct = list(dict.fromkeys(keys))
+        namespaces = [key for key in distinct if isinstance(key, Ref) and key.kind == NAMESPACE]
+        groups: list[list[Ref] | Key] = list(distinct)
+        if self._worth_a_list(namespaces):
+            groups = [
+                namespaces,
+                *(key for key in distinct if not isinstance(key, Ref) or key.kind != NAMESPACE),
+            ]
+        self.helpers.each(
+            lambda group: (
+                self._refresh_together(group) if isinstance(group, list) else self._refresh_one(group)
+            ),
+            groups,
+        )
+
+    def forget(self, key: Key) -> None:
+        for read in self._live(key):
+            read.moved = True
+        with self._lock:
+            self._memo.pop((key, True), None)
+            self._memo.pop((key, False), None)
+
+    def shed(self) -> None:
+        """Between batches: if much is held, drops what the last batch did not use."""
+        reads = [future.result() for future in self._memo.values() if not future.exception()]
+        too_much = sum(each.size for read in reads for each in read.objects) > KEPT_BYTES
+        for read in reads:
+            if too_much and not read.used:
+                self.forget(read.key)
+            read.used = False
+
+    def _worth_a_list(self, namespaces: list[Ref]) -> bool:
+        return self.may_list_namespaces and len(namespaces) >= NAMESPACES_FOR_A_LIST
+
+    def _fetch(self, key: Key, content: bool) -> Read:
+        started = self.tick()
+        if isinstance(key, Query):
+            objects = tuple(self.cluster.list(replace(key, metadata_only=not content)))
+        else:
+            objects = tuple(filter(None, [self.cluster.get(key, metadata_only=not content)]))
+        return Read(key, objects, started, self.tick())
+
+    def _refresh_one(self, key: Key) -> None:
+        try:
+            self._compare(self._fetch(key, content=False))
+        except ClusterError:
+            # Whoever needs it reads it again, and so meets the error.
+            self.forget(key)
+
+    def _refresh_together(self, namespaces: list[Ref]) -> None:
+        names = ",".join(ref.name for ref in namespaces)
+        try:
+            listed = self._fetch(Query(NAMESPACE, labels=f"kubernetes.io/metadata.name in ({names})"), False)
+        except ClusterError:
+            self.helpers.each(self._refresh_one, namespaces)
+            return
+        found = {each.ref: (each,) for each in listed.objects}
+        for ref in namespaces:
+            self._compare(replace(listed, key=ref, objects=found.get(ref, ())))
+
+    def _compare(self, fresh: Read) -> None:
+        earlier = list(self._live(fresh.key))
+        if earlier and all(_versions(read) == _versions(fresh) for read in earlier):
+            for read in earlier:
+                read.started = fresh.started
+        else:
+            self.forget(fresh.key)
+            self._store(fresh, content=False)
+
+    def _store(self, read: Read, content: bool) -> None:
+        future: Future[Read] = Future()
+        future.set_result(read)
+        with self._lock:
+            self._memo.setdefault((read.key, content), future)
+
+    def _live(self, key: Key) -> Iterator[Read]:
+        for content in (True, False):
+            future = self._memo.get((key, content))
+            if future and future.done() and not future.exception():
+                yield future.result()
+
+
+def _versions(read: Read) -> list[tuple[str, str]]:
+    return [(each.uid, each.version) for each in read.objects]

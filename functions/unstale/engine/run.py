@@ -1,0 +1,144 @@
+"""The work of one request: batch after batch, then the report, the log lines and the Events."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from unstale.contract.plans import Refusal
+from unstale.declarations.annotations import misplaced_keys
+from unstale.declarations.policy import Policy
+from unstale.engine.batch import Batch, Cause, Job
+from unstale.engine.decisions import home_pause
+from unstale.engine.events import record_event
+from unstale.engine.search import Found, Search, failure
+from unstale.engine.view import Context, RecordingView, Task
+from unstale.logs import log
+from unstale.model.errors import ClusterError
+from unstale.model.outcomes import Notice, Outcome, Report, State
+from unstale.model.refs import Ref
+
+ENGINE = "engine"
+# Events wait for the end of the request, so that they do not slow the writes, unless this many pile up.
+MAX_PENDING_EVENTS = 2000
+MAX_FAILED_EVENTS = 20
+_LOG_LEVELS = {State.REFUSED: logging.WARNING, State.FAILED: logging.ERROR, State.PAUSED: logging.INFO}
+
+
+@dataclass(frozen=True)
+class Hooks:
+    on_outcome: Callable[[Outcome, bool], None]
+    on_conflict: Callable[[], None]
+
+
+class Run:
+    def __init__(self, context: Context, hooks: Hooks, deadline: float, *, in_sweep: bool = False) -> None:
+        self.context = context
+        self.search = Search(context, self.note)
+        self.report = Report()
+        self.expiry: dict[str, datetime] = {}
+        self.written: list[Ref] = []
+        self._hooks = hooks
+        self._deadline = deadline
+        self._in_sweep = in_sweep
+        # Each notice with its occasion, and the UID of its object where that is known.
+        self._events: dict[tuple[Notice, str], str | None] = {}
+        self._failed_events = 0
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def read_policy(self) -> Policy | None:
+        """None if it is unreadable or invalid, and then nothing may be written."""
+        try:
+            policy = RecordingView(self.context).policy
+        except (Refusal, ClusterError) as error:
+            self.note(failure(self.context, ENGINE, error))
+            return None
+        self.context.reads.may_list_namespaces = not policy.scope
+        return policy
+
+    def reconcile(self, changed: Ref, policy: Policy) -> None:
+        found = self.search.affected(policy.functions, changed)
+        for _ in self.settle(found, lambda task: Cause.TARGET if task.subject == changed else Cause.SOURCE):
+            # Only after a write, or a fan-out that is too long to read in time would never advance.
+            if self.out_of_time and self.written:
+                self.report.retry = "out of time; sending the event again continues the work"
+                return
+
+    def check_keys(self, changed: Ref) -> None:
+        """A mistyped opt-in label makes an object nobody's subject, so it is looked at here."""
+        found = self.context.reads.peek(changed)
+        if found and (problem := misplaced_keys(found)):
+            self._warn(Notice(changed, "UnknownKey", problem))
+
+    def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[Task]:
+        """Yields the last task of each batch that is done."""
+        for tasks in self.search.batches(found):
+            batch = Batch(self.context, self._hooks.on_conflict)
+            for job in batch.settle((task, cause_of(task)) for task in tasks):
+                self._announce(job)
+                if outcome := job.outcome():
+                    self.note(outcome)
+            del batch
+            if len(self._events) > MAX_PENDING_EVENTS:
+                self.record_events()
+            yield tasks[-1]
+
+    def note(self, outcome: Outcome) -> None:
+        self.report.counts[outcome.function, outcome.state] += 1
+        if outcome.retry:
+            self.report.retry = "the API server did not answer, or a target kept changing"
+        if outcome.expiry:
+            bundle, moment = outcome.expiry
+            self.expiry[bundle] = min(moment, self.expiry.get(bundle, moment))
+        fields = {"function": outcome.function, "target": str(outcome.target), "reason": outcome.reason}
+        if outcome.state in _LOG_LEVELS:
+            log(_LOG_LEVELS[outcome.state], outcome.message, state=outcome.state.value, **fields)
+        for notice in outcome.notices:
+            self._warn(notice, logged=outcome.state in _LOG_LEVELS and notice.message == outcome.message)
+        self._hooks.on_outcome(outcome, self._in_sweep)
+
+    def _warn(self, notice: Notice, logged: bool = False) -> None:
+        if (notice, "") not in self._events:
+            known = self.context.reads.peek(notice.about)
+            self._events[notice, ""] = known.uid if known else None
+            if not logged:
+                log(logging.WARNING, notice.message, about=str(notice.about), reason=notice.reason)
+
+    def _announce(self, job: Job) -> None:
+        subject = job.task.subject
+        declaration = job.decision.view.declaration if job.decision else None
+        for write, written in job.made:
+            self.written.append(subject)
+            version = written or write.base.object
+            assert version is not None
+            notice = Notice(subject, write.change.reason, write.change.message, warning=False)
+            self._events[notice, version.version] = version.uid
+            # Where the declaration is of the target's own kind it is a source, with any number of targets.
+            if declaration and declaration.ref.kind != subject.kind:
+                notice = Notice(declaration.ref, notice.reason, f"{subject}: {notice.message}", warning=False)
+                self._events[notice, version.version] = declaration.uid
+
+    def record_events(self) -> None:
+        events, self._events = self._events, {}
+        try:
+            if events and not home_pause(self.context):
+                self.context.reads.helpers.each(self._record, events.items())
+        except ClusterError as error:
+            log(logging.INFO, "Events were not recorded", cause=str(error))
+
+    def _record(self, event: tuple[tuple[Notice, str], str | None]) -> None:
+        (notice, occasion), uid = event
+        if self._failed_events >= MAX_FAILED_EVENTS:
+            return
+        if uid is None:
+            try:
+                found = self.context.reads.read(notice.about, content=False).object
+            except ClusterError:
+                found = None
+            uid = found.uid if found else ""
+        if not record_event(self.context.reads.cluster, notice, uid, occasion, self.context.clock()):
+            self._failed_events += 1

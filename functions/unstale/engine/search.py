@@ -1,0 +1,93 @@
+"""Finds the tasks that an event or a sweep stands for, and hands them out in batches of bounded size."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from unstale.contract.plans import Refusal
+from unstale.contract.view import Handler, Subject, View
+from unstale.engine.view import Context, RecordingView, Task
+from unstale.logs import log_bug
+from unstale.model.errors import ClusterError, Denied
+from unstale.model.kinds import NAMESPACE
+from unstale.model.objects import KubeObject
+from unstale.model.outcomes import Notice, Outcome, State
+from unstale.model.refs import Ref, namespace_ref
+
+BATCH_TASKS = 256
+BATCH_BYTES = 8 << 20
+
+Found = tuple[Task, KubeObject | None]
+
+
+class Search:
+    def __init__(self, context: Context, on_failure: Callable[[Outcome], None]) -> None:
+        self._context = context
+        self._on_failure = on_failure
+
+    def affected(self, functions: Iterable[str], changed: Ref) -> Iterator[Found]:
+        def ask(handler: Handler, view: View) -> Iterator[Subject]:
+            yield from handler.affected(view, changed)
+            if changed.kind == NAMESPACE:
+                yield from handler.subjects(view, changed.name)
+
+        return self._context.reads.helpers.chain(self._ask(function, ask) for function in functions)
+
+    def everything(self, function: str, namespace: str = "") -> Iterator[Found]:
+        return self._ask(function, lambda handler, view: handler.subjects(view, namespace))
+
+    def _ask(self, function: str, ask: Callable[[Handler, View], Iterator[Subject]]) -> Iterator[Found]:
+        view = RecordingView(self._context)
+        failed = partial(failure, self._context, function)
+        seen: set[Ref] = set()
+        try:
+            for subject in ask(self._context.handlers[function], view):
+                ref, listed = (subject, None) if isinstance(subject, Ref) else (subject.ref, subject)
+                # A search confirms nothing, so its record would only hold memory.
+                view.reads.clear()
+                if ref not in seen:
+                    seen.add(ref)
+                    yield Task(function, ref), listed
+        except Exception as error:
+            self._on_failure(failed(error))
+        for denial in view.unlisted:
+            self._on_failure(failed(denial))
+
+    def batches(self, found: Iterable[Found]) -> Iterator[list[Task]]:
+        """Each batch is let go of before the next is read."""
+        reads = self._context.reads
+        stream = iter(found)
+        while batch := self._fill(stream):
+            names = dict.fromkeys(task.subject.namespace for task in batch if task.subject.namespace)
+            reads.load_namespaces(map(namespace_ref, names))
+            yield batch
+            for task in batch:
+                reads.forget(task.subject)
+            self._context.dry_runs.clear()
+            reads.shed()
+
+    def _fill(self, stream: Iterator[Found]) -> list[Task]:
+        batch, size = [], 0
+        for task, listed in stream:
+            batch.append(task)
+            if listed:
+                self._context.reads.seed(listed)
+                size += listed.size
+            if len(batch) >= BATCH_TASKS or size >= BATCH_BYTES:
+                break
+        return batch
+
+
+def failure(context: Context, function: str, error: Exception) -> Outcome:
+    """The outcome of a fault that belongs to no one target. It is reported on the policy."""
+    about = context.policy_ref
+    if isinstance(error, Refusal | Denied):
+        state, reason = (
+            (State.REFUSED, error.reason) if isinstance(error, Refusal) else (State.FAILED, "Unreadable")
+        )
+        return Outcome(
+            function, about, state, reason, str(error), notices=(Notice(about, reason, str(error)),)
+        )
+    if not isinstance(error, ClusterError):
+        log_bug(error, function=function)
+    message = str(error) if isinstance(error, ClusterError) else f"internal error ({type(error).__name__})"
+    return Outcome(function, about, State.FAILED, "Unavailable", message, retry=True)

@@ -1,0 +1,180 @@
+"""Sweeps. They are numbered in the ledger, so that replicas take turns and a long one goes on in the next request.
+
+A request is answered by the first sweep that starts after it arrived, whoever runs it.
+"""
+
+import itertools
+import logging
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+
+from unstale.engine.batch import Cause
+from unstale.engine.decisions import home_pause
+from unstale.engine.ledger import Ledger
+from unstale.engine.run import ENGINE, Run
+from unstale.engine.search import Found
+from unstale.engine.sweep_record import BOOK
+from unstale.engine.view import Task
+from unstale.formats.values import format_time
+from unstale.logs import log
+from unstale.model.digests import digest
+from unstale.model.errors import Denied
+from unstale.model.objects import Json
+from unstale.model.outcomes import Report, State
+
+# A runner that has not been heard of for this long is taken to be dead. Two at once would only waste work.
+LEASE_SECONDS = 15.0
+BEAT_SECONDS = 3.0
+POLL_SECONDS = 0.2
+MAX_ASKERS = 64
+MAX_BUNDLES = 200
+_UNFINISHED = "the sweep is not finished; sending the event again continues it"
+
+
+class Sweep:
+    def __init__(self, new_run: Callable[[], Run], asked_by: str) -> None:
+        self._new_run = new_run
+        self._first = new_run()
+        context = self._first.context
+        self._ledger = Ledger(context.reads.cluster, context.home)
+        self._clock = context.clock
+        self._asker = digest(asked_by, length=16)
+        self._me = secrets.token_hex(8)
+
+    def answer(self) -> Report:
+        run = self._first
+        if run.read_policy() is None:
+            run.record_events()
+            return run.report
+        if home_pause(run.context):
+            return self._without_ledger()
+        try:
+            return self._in_turn()
+        except Denied as error:
+            log(logging.WARNING, "sweeping without the ledger", cause=str(error))
+            return self._without_ledger()
+
+    def _without_ledger(self) -> Report:
+        run = self._new_run()
+        for _ in _walk(run, None):
+            if run.out_of_time and run.written:
+                run.report.retry = _UNFINISHED
+                break
+        run.record_events()
+        return run.report
+
+    def _in_turn(self) -> Report:
+        book = self._ledger.read(BOOK)
+        needed = dict(book.get("askers", ())).get(self._asker) or book.get("started", 0) + 1
+        for attempt in itertools.count():
+            # The bound holds if someone deletes the book meanwhile.
+            needed = min(needed, book.get("started", 0) + 1)
+            if book.get("finished", 0) >= needed:
+                break
+            if attempt and self._first.out_of_time:
+                self._set_asker(needed)
+                return Report(retry=_UNFINISHED)
+            book = self._ledger.update(BOOK, partial(self._take, needed))
+            if book.get("running", {}).get("runner") == self._me:
+                book = self._work(book["started"], book["running"])
+            elif book.get("finished", 0) < needed:
+                time.sleep(POLL_SECONDS)
+        if self._asker in dict(book.get("askers", ())):
+            self._set_asker(None)
+        return _report_of(book["last"])
+
+    def _take(self, needed: int, book: Json) -> Json:
+        running, now = book.get("running"), self._clock().timestamp()
+        alive = running and running["runner"] and abs(now - running["beat"]) < LEASE_SECONDS
+        if alive or book.get("finished", 0) >= needed:
+            return book
+        started = book.get("started", 0) + (0 if running else 1)
+        return {**book, "started": started, "running": {**(running or {}), "runner": self._me, "beat": now}}
+
+    def _set_asker(self, needed: int | None) -> None:
+        """Without this, the retry of a request would ask for yet another sweep, and never be answered."""
+
+        def edit(book: Json) -> Json:
+            others = [each for each in book.get("askers", ()) if each[0] != self._asker][-MAX_ASKERS:]
+            return {**book, "askers": [*others, [self._asker, needed]] if needed else others}
+
+        self._ledger.update(BOOK, edit)
+
+    def _work(self, number: int, running: Json) -> Json:
+        run = self._new_run()
+        run.context.reads.cluster.forget_discovery()
+        run.report = _report_of(running)
+        run.expiry = {name: datetime.fromisoformat(at) for name, at in running.get("expiry", {}).items()}
+        beat_at = time.monotonic()
+        try:
+            for task in _walk(run, running.get("after")):
+                if run.out_of_time:
+                    return self._save(number, run, task, runner="")
+                if time.monotonic() - beat_at > BEAT_SECONDS:
+                    self._save(number, run, task, self._me)
+                    beat_at = time.monotonic()
+            log(logging.INFO, "sweep finished", counts=run.report.by_function())
+            return self._ledger.update(BOOK, lambda book: self._finish(book, number, run))
+        finally:
+            run.record_events()
+
+    def _save(self, number: int, run: Run, last: Task, runner: str) -> Json:
+        place = {
+            "after": [last.function, str(last.subject)],
+            "runner": runner,
+            "beat": self._clock().timestamp(),
+        }
+        return self._ledger.update(
+            BOOK,
+            lambda book: {**book, "running": _summary(run) | place} if _is_running(book, number) else book,
+        )
+
+    def _finish(self, book: Json, number: int, run: Run) -> Json:
+        if not _is_running(book, number):
+            return book
+        done = {**book, "finished": number, "last": _summary(run)}
+        del done["running"]
+        sound = not run.report.count(State.FAILED) and not run.report.counts[ENGINE, State.REFUSED]
+        return {**done, "succeeded": format_time(self._clock().replace(microsecond=0))} if sound else done
+
+
+def _is_running(book: Json, number: int) -> bool:
+    return "running" in book and book["started"] == number
+
+
+def _walk(run: Run, after: list[str] | None) -> Iterator[Task]:
+    """Sources come before what is derived from them, since that is the order of the functions."""
+    policy = run.read_policy()
+    functions = policy.functions if policy else ()
+    if after and after[0] in functions:
+        functions = functions[functions.index(after[0]) :]
+    for function in functions:
+        found = (
+            _resume(run, function, after[1])
+            if after and function == after[0]
+            else run.search.everything(function)
+        )
+        yield from run.settle(found, lambda task: Cause.SWEEP)
+
+
+def _resume(run: Run, function: str, last_done: str) -> Iterator[Found]:
+    found = run.search.everything(function)
+    reached = any(str(task.subject) == last_done for task, _ in found)
+    # If that subject is gone, there is no telling where we were.
+    return found if reached else run.search.everything(function)
+
+
+def _summary(run: Run) -> Json:
+    soonest = sorted(run.expiry.items(), key=lambda item: item[1])[:MAX_BUNDLES]
+    expiry = {bundle: format_time(moment) for bundle, moment in soonest}
+    return {"counts": run.report.by_function(), "retry": run.report.retry, "expiry": expiry}
+
+
+def _report_of(summary: Json) -> Report:
+    report = Report(retry=summary.get("retry", ""))
+    for function, states in summary.get("counts", {}).items():
+        report.counts.update({(function, State(state)): count for state, count in states.items()})
+    return report

@@ -1,0 +1,255 @@
+"""`kubeconfig`: a ServiceAccount's token Secret, and the kubeconfig made from it, stay whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, api_addresses, opted_in, or_none, refusing
+from unstale.contract.ownership import mark_metadata, name_taken, own_mark
+from unstale.contract.plans import Plan, Put, Refusal, data_fields, orphaned
+from unstale.contract.view import Subject, View
+from unstale.declarations.annotations import annotation
+from unstale.formats.kubeconfig import (
+    Kubeconfig,
+    TokenClaims,
+    kubeconfig_tokens,
+    parse_kubeconfig,
+    render_kubeconfig,
+    token_claims,
+    validate_server,
+)
+from unstale.formats.names import is_label_value
+from unstale.formats.pem import parse_certificates
+from unstale.model import marks
+from unstale.model.errors import BadValue
+from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
+from unstale.model.objects import Json, KubeObject
+from unstale.model.outcomes import State
+from unstale.model.refs import Ref, check_name
+
+NAME = "kubeconfig"
+TOKEN_TYPE = "kubernetes.io/service-account-token"
+ACCOUNT_ANNOTATION = "kubernetes.io/service-account.name"
+TOKEN_KEYS = ("token", "ca.crt", "namespace", "service-ca.crt")
+KUBECONFIG_TYPE = "cluster.x-k8s.io/secret"
+CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
+KUBECONFIG_KEY = "value"
+ADOPTIONS = "kubeconfigs"
+# So that no namespace can fill the book. Past this, a kubeconfig is ours only while it holds the token.
+MAX_ADOPTIONS_PER_NAMESPACE = 50
+MAX_ADOPTIONS = 2000
+
+
+@dataclass(frozen=True)
+class Declaration:
+    account: KubeObject
+    token: Ref
+    kubeconfig: Ref
+    cluster: str
+    server: str | None
+
+
+class KubeconfigHandler:
+    name = NAME
+
+    def affected(self, view: View, changed: Ref) -> Iterator[Subject]:
+        if changed == CLUSTER_INFRASTRUCTURE:
+            yield from self.subjects(view, "")
+        elif changed.kind == SERVICE_ACCOUNT:
+            account = view.metadata(changed)
+            if account and marks.KUBECONFIG in account.labels:
+                yield from _subjects_of(view, account)
+            ours = view.scan([SECRET], changed.namespace, f"{marks.MANAGED}={NAME}", metadata_only=True)
+            yield from (
+                found.ref for found in ours if (mark := own_mark(found, NAME)) and mark.declared_by == changed
+            )
+        elif changed.kind == SECRET:
+            for account in _accounts(view, changed.namespace):
+                if changed in (subjects := _subjects_of(view, account)):
+                    yield from subjects
+
+    def subjects(self, view: View, namespace: str) -> Iterator[Subject]:
+        yield from view.scan([SECRET], namespace, f"{marks.MANAGED}={NAME}")
+        for account in view.scan([SERVICE_ACCOUNT], namespace, marks.KUBECONFIG, metadata_only=True):
+            yield from _subjects_of(view, account)
+
+    def may_write(self, view: View, ref: Ref, found: KubeObject | None) -> bool:
+        # An adopted kubeconfig carries no mark and may be of any type, but it has this key.
+        likely = found is None or not found.complete or found.at("type") in (TOKEN_TYPE, KUBECONFIG_TYPE)
+        return ref.kind == SECRET and (likely or (found is not None and KUBECONFIG_KEY in found.data))
+
+    def derive(self, view: View, subject: Ref) -> Plan | None:
+        if subject.kind == SERVICE_ACCOUNT:
+            account = view.get(subject)
+            if account and (wanted := _declaration(view, account)):
+                _check_unclaimed(view, wanted)
+            return None
+        existing = view.get(subject)
+        declared = _claimant(view, subject)
+        if declared is None:
+            mark = own_mark(existing, NAME)
+            return (
+                orphaned(f"{mark.declared_by} no longer asks for it, so it is not kept up") if mark else None
+            )
+        view.declared_by(declared.account)
+        derive = _derive_token if subject == declared.token else _derive_kubeconfig
+        return derive(view, declared, existing)
+
+
+def _accounts(view: View, namespace: str) -> list[KubeObject]:
+    accounts = view.list(SERVICE_ACCOUNT, namespace, marks.KUBECONFIG, metadata_only=True)
+    return sorted(accounts, key=lambda account: account.seniority)
+
+
+def _subjects_of(view: View, account: KubeObject) -> list[Ref]:
+    declared = or_none(lambda: _declaration(view, account))
+    return [account.ref, declared.token, declared.kubeconfig] if declared else [account.ref]
+
+
+def _declaration(view: View, account: KubeObject) -> Declaration | None:
+    if not opted_in(account, marks.KUBECONFIG) or account.terminating:
+        return None
+    namespace = account.ref.namespace
+    with refusing(account.ref):
+        cluster = annotation(account, marks.CLUSTER_NAME, _check_cluster_name, None) or _cluster_name(view)
+        token = annotation(account, marks.TOKEN_SECRET, check_name, f"{account.ref.name}-token")
+        kubeconfig = annotation(account, marks.KUBECONFIG_SECRET, check_name, f"{cluster}-kubeconfig")
+        if token == kubeconfig:
+            raise BadValue("the token Secret and the kubeconfig Secret have the same name")
+        server = annotation(account, marks.SERVER, validate_server, None)
+        return Declaration(
+            account, Ref(SECRET, namespace, token), Ref(SECRET, namespace, kubeconfig), cluster, server
+        )
+
+
+def _check_cluster_name(name: str) -> str:
+    if not name or not is_label_value(name):
+        raise BadValue("a cluster's name must be a valid label value")
+    return name
+
+
+def _cluster_name(view: View) -> str:
+    infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE)
+    name = infrastructure.at("status", "infrastructureName") if infrastructure else None
+    return _check_cluster_name(str(name or "cluster"))
+
+
+def _claimant(view: View, secret: Ref) -> Declaration | None:
+    for account in _accounts(view, secret.namespace):
+        declared = or_none(partial(_declaration, view, account))
+        if declared and secret in (declared.token, declared.kubeconfig):
+            return declared
+    return None
+
+
+def _check_unclaimed(view: View, wanted: Declaration) -> None:
+    for secret in (wanted.token, wanted.kubeconfig):
+        winner = _claimant(view, secret)
+        if winner and winner.account.ref != wanted.account.ref:
+            cause = f"the older {winner.account.ref} already asks for {secret}; choose another name"
+            raise Refusal(wanted.account.ref, "NameTaken", cause)
+
+
+def _derive_token(view: View, declared: Declaration, existing: KubeObject | None) -> Plan:
+    ref, account = declared.token, declared.account
+    if existing is None:
+        metadata = mark_metadata(NAME, ref, account.ref)
+        metadata["annotations"][ACCOUNT_ANNOTATION] = account.ref.name
+        message = (
+            "created empty for Kubernetes to fill. If it was deleted to revoke its token, that token may now be "
+            "valid again: to revoke it, delete the ServiceAccount"
+        )
+        return Plan(Put("TokenSecretCreated", message, {}, create={"type": TOKEN_TYPE, "metadata": metadata}))
+    if not _is_token_of(existing, account):
+        raise name_taken(ref, f"name another Secret in {marks.TOKEN_SECRET}")
+    wrong = [key for key in existing.data if key not in TOKEN_KEYS]
+    if existing.data.get("token") and not _valid_token(view, existing, account):
+        wrong.append("token")
+    if existing.data.get("namespace") not in (None, b"", ref.namespace.encode()):
+        wrong.append("namespace")
+    message = f"removed what is not this account's: {', '.join(sorted(wrong))}"
+    return Plan(Put("TokenSecretRepaired", message, data_fields(SECRET, dict.fromkeys(wrong))))
+
+
+def _is_token_of(secret: KubeObject, account: KubeObject) -> bool:
+    return secret.at("type") == TOKEN_TYPE and secret.annotations.get(ACCOUNT_ANNOTATION) == account.ref.name
+
+
+def _issued_to(claims: TokenClaims | None, account: KubeObject) -> bool:
+    """The UID tells this account from one of the same name in another cluster."""
+    identity = (account.ref.namespace, account.ref.name, account.uid)
+    return claims is not None and (claims.namespace, claims.account, claims.account_uid) == identity
+
+
+def _valid_token(view: View, secret: KubeObject, account: KubeObject) -> str | None:
+    token = secret.data.get("token", b"").decode(errors="replace")
+    claims = token_claims(token)
+    expired = claims is not None and claims.expires is not None and claims.expires <= view.now
+    return token if _issued_to(claims, account) and not expired else None
+
+
+def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject | None) -> Plan:
+    ref, account = declared.kubeconfig, declared.account
+    source = view.source(declared.token)
+    if existing and not _is_ours(view, existing, account):
+        raise name_taken(
+            ref, f"it never held this account's token; name another Secret in {marks.KUBECONFIG_SECRET}"
+        )
+    token = _valid_token(view, source, account) if source and _is_token_of(source, account) else None
+    authority = source.data.get("ca.crt", b"") if source else b""
+    if not token or not or_none(lambda: parse_certificates(authority)):
+        # Not raised, since an adoption has to be recorded even now.
+        return Plan(
+            state=State.WAITING, reason="TokenPending", message=f"waiting for {declared.token} to be filled"
+        )
+    servers = [declared.server] if declared.server else _in_cluster_servers(view)
+    value = existing.data.get(KUBECONFIG_KEY, b"") if existing else b""
+    held = or_none(lambda: parse_kubeconfig(value))
+    # Upstream writes the same content in other bytes and under other entry names, and would undo any change.
+    if (
+        not held
+        or held.server not in servers
+        or (held.token, held.ca, held.namespace) != (token, authority, ref.namespace)
+    ):
+        value = render_kubeconfig(
+            Kubeconfig(declared.cluster, servers[0], authority, account.ref.name, token, ref.namespace)
+        )
+    fields = {
+        "metadata": {"labels": {CLUSTER_LABEL: declared.cluster}},
+        **data_fields(SECRET, {KUBECONFIG_KEY: value}),
+    }
+    create = {"type": KUBECONFIG_TYPE, "metadata": mark_metadata(NAME, ref, account.ref)}
+    return Plan(
+        Put("KubeconfigUpdated", f"the kubeconfig follows {declared.token}", fields, ("data",), create)
+    )
+
+
+def _in_cluster_servers(view: View) -> list[str]:
+    """The address that we write, then the others under which an operator's own client knows this API server."""
+    addresses = [] if view.policy.scope else api_addresses(view)
+    hosts = [f"[{address}]" if ":" in address else address for address in addresses] + [
+        "kubernetes.default.svc"
+    ]
+    servers = [f"https://{host}{port}" for host in hosts for port in (":443", "")]
+    infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE)
+    internal = infrastructure.at("status", "apiServerInternalURI") if infrastructure else None
+    return [*servers, internal] if internal else servers
+
+
+def _is_ours(view: View, secret: KubeObject, account: KubeObject) -> bool:
+    """Upstream strips our mark, so an adoption is kept in the ledger, where a tenant cannot forge it."""
+    mark = own_mark(secret, NAME)
+    if mark and mark.declared_by == account.ref:
+        return True
+    record = f"{account.ref.name} {secret.uid}"
+    tokens = kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
+    if any(_issued_to(token_claims(token), account) for token in tokens):
+        view.remember(ADOPTIONS, partial(_adopt, secret.ref, record))
+        return True
+    return bool(view.book(ADOPTIONS).get(secret.ref.path) == record)
+
+
+def _adopt(secret: Ref, record: str, entries: Json) -> Json:
+    neighbours = sum(path.startswith(f"{secret.namespace}/") for path in entries)
+    room = neighbours < MAX_ADOPTIONS_PER_NAMESPACE and len(entries) < MAX_ADOPTIONS
+    return {**entries, secret.path: record} if room or secret.path in entries else entries

@@ -1,0 +1,84 @@
+"""The present digest of each input of a workload."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from unstale.contract.inputs import or_none
+from unstale.contract.view import View
+from unstale.declarations.rollout import Absence, RolloutRequest, Use
+from unstale.model.digests import digest
+from unstale.model.kinds import SECRET
+from unstale.model.objects import KubeObject
+from unstale.model.refs import Ref
+
+ABSENT = "absent"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    # By the name of each use.
+    digests: dict[str, str]
+    refs: dict[str, Ref]
+    # The names of the uses that are missing for now, and so keep the digest that was recorded.
+    undecided: frozenset[str]
+    found: Mapping[Ref, KubeObject | None]
+
+    @property
+    def has_secrets(self) -> bool:
+        return any(self.refs[name].kind == SECRET and value != ABSENT for name, value in self.digests.items())
+
+
+def read_inputs(view: View, workload: KubeObject, request: RolloutRequest, recorded: Iterable[str]) -> Inputs:
+    uses = [*request.uses, *_named_uses(view, workload.ref.namespace, request, recorded)]
+    # Of two uses of the same thing, the stricter comes last and wins.
+    ordered = sorted(uses, key=lambda use: (-use.absence.value, not use.optional_key))
+    by_name = {use.name: use for use in ordered if use.input not in request.excluded}
+    found = view.sources(sorted({use.input for use in by_name.values()}))
+    digests, undecided = {}, set()
+    for name, use in by_name.items():
+        source = found[use.input]
+        if source and not request.counts(source):
+            continue
+        if source and (use.key is None or use.key in source.data):
+            digests[name] = content_digest(view, source, use.key)
+        elif use.absence == Absence.CHANGES or (source and use.optional_key):
+            digests[name] = ABSENT
+        else:
+            undecided.add(name)
+    return Inputs(digests, {name: use.input for name, use in by_name.items()}, frozenset(undecided), found)
+
+
+def _named_uses(
+    view: View, namespace: str, request: RolloutRequest, recorded: Iterable[str]
+) -> Iterator[Use]:
+    for kind in dict.fromkeys(kind for kind, _ in request.patterns):
+        present = [found.ref.name for found in view.list(kind, namespace, metadata_only=True)]
+        # One that is gone stays on the record, so that it is compared if it is made again.
+        earlier = [name.removeprefix(f"{kind}/") for name in recorded if name.startswith(f"{kind}/")]
+        for name in {*present, *earlier}:
+            ref = or_none(partial(Ref, kind, namespace, name))
+            if ref and request.names(ref):
+                yield Use(ref, None, Absence.WAITS)
+
+
+def content_digest(view: View, source: KubeObject | None, key: str | None = None) -> str:
+    if source is None:
+        return ABSENT
+    keys = sorted(source.data) if key is None else [key]
+    parts = [part for each in keys for part in (each.encode(), source.data[each])]
+    if source.ref.kind == SECRET:
+        return view.secret_digest(source.ref.namespace, source.ref.name, *parts)
+    return digest(*parts)
+
+
+def first_missing(view: View, uses: Iterable[Use]) -> str | None:
+    """Describes an input without which pods cannot start."""
+    for use in uses:
+        if use.absence != Absence.BLOCKS:
+            continue
+        if (source := view.get(use.input)) is None:
+            return str(use.input)
+        if use.key is not None and not use.optional_key and use.key not in source.data:
+            return f"key {use.key} of {use.input}"
+    return None

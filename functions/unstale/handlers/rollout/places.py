@@ -1,0 +1,156 @@
+"""`max-rollouts`: the queue for the few places in which rollouts may run, kept in the ledger.
+
+The book only ever follows what is already stored on a workload. A workload first records a ticket, is then queued
+and given a place, restarts, records that it has finished, and only then leaves. Whichever replica stops wherever,
+no place is given away while its rollout can still run.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from unstale.contract.ownership import parse_ref
+from unstale.contract.view import View
+from unstale.declarations.peers import workload_selector
+from unstale.formats.values import parse_time
+from unstale.handlers.rollout.progress import MAX_ROLLOUT_TIME
+from unstale.handlers.rollout.record import Record
+from unstale.model.kinds import WORKLOAD_KINDS
+from unstale.model.objects import Json
+from unstale.model.refs import Ref
+
+BOOK = "rollouts"
+# A place that is not taken up in this time, say by a workload that has been paused, goes to the next.
+TIME_TO_START = timedelta(minutes=2)
+# These keep the book small, whatever one namespace does. A workload that finds no room asks again when it is due.
+MAX_PER_NAMESPACE = 200
+MAX_WAITING = 1500
+MAX_STUCK = 200
+MAX_CAUSES = 5
+
+
+@dataclass
+class Queue:
+    # Workloads and their tickets, in the order of their arrival.
+    waiting: list[list[str]] = field(default_factory=list)
+    # For each workload: its ticket, when it loses the place, and once it has started, what caused the rollout.
+    places: dict[str, Json] = field(default_factory=dict)
+    # For each workload whose rollout ran out of time: the version of each input that caused it.
+    stuck: dict[str, dict[str, str]] = field(default_factory=dict)
+    # The namespaces that were given a place, the most recent last.
+    turns: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, entries: Json) -> "Queue":
+        blank = cls()
+        return cls(**{name: entries.get(name, empty).copy() for name, empty in vars(blank).items()})
+
+    def entries(self) -> Json:
+        return {name: value for name, value in vars(self).items() if value}
+
+    def has_place(self, workload: Ref, ticket: str) -> bool:
+        place = self.places.get(str(workload))
+        return place is not None and place["ticket"] == ticket and "cause" not in place
+
+    def next_expiry(self, now: datetime) -> datetime:
+        soonest = min((place["until"] for place in self.places.values()), default=0)
+        return datetime.fromtimestamp(soonest, UTC) if soonest > now.timestamp() else now + TIME_TO_START
+
+    def stuck_on(self, workload: Ref, versions: Mapping[str, str]) -> str | None:
+        """Another workload whose rollout is stuck on one of these very versions. Inputs are a namespace's own."""
+        for name, cause in self.stuck.items():
+            neighbour = name != str(workload) and _namespace(name) == workload.namespace
+            if neighbour and cause.items() & versions.items():
+                return name
+        return None
+
+    def follow(self, name: str, record: Record, now: float) -> None:
+        ticket, place = record.ticket or record.place, self.places.get(name)
+        if place and place["ticket"] != ticket:
+            del self.places[name]
+        self.waiting = [each for each in self.waiting if each[0] != name or each[1] == record.ticket]
+        deadline = parse_time(record.deadline).timestamp() if record.deadline else None
+        cause = {key[:300]: value[:32] for key, value in list(record.cause.items())[:MAX_CAUSES]}
+        if deadline is not None and deadline <= now:
+            self.places.pop(name, None)
+            self._note_stuck(name, cause)
+            return
+        self.stuck.pop(name, None)
+        if deadline is not None and (place := self.places.get(name)):
+            # Set once, and bounded here, since the workload's owner can edit the record.
+            until = (
+                place["until"] if "cause" in place else min(deadline, now + MAX_ROLLOUT_TIME.total_seconds())
+            )
+            self.places[name] = {"ticket": ticket, "until": until, "cause": cause}
+        elif record.ticket and name not in self.places and [name, ticket] not in self.waiting:
+            neighbours = sum(_namespace(each) == _namespace(name) for each, _ in self.waiting)
+            if neighbours < MAX_PER_NAMESPACE and (len(self.waiting) < MAX_WAITING or not neighbours):
+                self.waiting.append([name, ticket])
+
+    def expire(self, now: float) -> None:
+        for name, place in list(self.places.items()):
+            if place["until"] <= now:
+                del self.places[name]
+                self._note_stuck(name, place.get("cause", {}))
+
+    def promote(self, cap: int, now: float) -> None:
+        while self.waiting and len(self.places) < cap:
+            name, ticket = chosen = self._next_in_turn()
+            self.waiting.remove(chosen)
+            self.places[name] = {"ticket": ticket, "until": int(now + TIME_TO_START.total_seconds())}
+            self.turns = [*(each for each in self.turns if each != _namespace(name)), _namespace(name)]
+        active = {_namespace(name) for name in [*self.places, *(name for name, _ in self.waiting)]}
+        self.turns = [namespace for namespace in self.turns if namespace in active]
+
+    def _next_in_turn(self) -> list[str]:
+        """The first to arrive from the namespace that has gone longest without a place."""
+        last_turn = {namespace: turn for turn, namespace in enumerate(self.turns)}
+        return min(self.waiting, key=lambda each: last_turn.get(_namespace(each[0]), -1))
+
+    def _note_stuck(self, name: str, cause: dict[str, str]) -> None:
+        neighbours = sum(_namespace(each) == _namespace(name) for each in self.stuck)
+        if cause and (name in self.stuck or (neighbours < MAX_STUCK // 10 and len(self.stuck) < MAX_STUCK)):
+            self.stuck[name] = cause
+
+
+def keep_up(view: View, workload: Ref, stored: Record) -> Queue | None:
+    """Has the book agree with the workload's stored record. None if there is no cap."""
+    cap = view.policy.max_rollouts
+    if cap is None:
+        return None
+    was_stuck = str(workload) in view.book(BOOK).get("stuck", ())
+    queue = Queue.read(view.remember(BOOK, partial(_edit, str(workload), stored, cap, view.now.timestamp())))
+    view.wake(_not_started(queue))
+    if was_stuck and str(workload) not in queue.stuck:
+        held = view.scan(
+            WORKLOAD_KINDS, workload.namespace, workload_selector(view.policy), metadata_only=True
+        )
+        view.wake(found.ref for found in held)
+    return queue
+
+
+def about_to_start(view: View) -> list[Ref]:
+    return _not_started(Queue.read(view.book(BOOK))) if view.policy.max_rollouts else []
+
+
+def everyone(view: View) -> list[Ref]:
+    """Some of them may have been deleted unnoticed."""
+    queue = Queue.read(view.book(BOOK) if view.policy.max_rollouts else {})
+    return [parse_ref(name) for name in [*queue.places, *queue.stuck, *(name for name, _ in queue.waiting)]]
+
+
+def _edit(name: str, record: Record, cap: int, now: float, entries: Json) -> Json:
+    queue = Queue.read(entries)
+    queue.expire(now)
+    queue.follow(name, record, now)
+    queue.promote(cap, now)
+    return queue.entries()
+
+
+def _not_started(queue: Queue) -> list[Ref]:
+    return [parse_ref(name) for name, place in queue.places.items() if "cause" not in place]
+
+
+def _namespace(name: str) -> str:
+    return name.partition(" ")[2].partition("/")[0]

@@ -1,0 +1,71 @@
+"""How far each kind of workload has come with replacing its pods."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from unstale.model.kinds import DAEMON_SET, DEPLOYMENT_CONFIG, KNATIVE_SERVICE, STATEFUL_SET
+from unstale.model.objects import KubeObject
+
+MAX_ROLLOUT_TIME = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Progress:
+    # The generation that the status speaks of.
+    observed: int
+    old_pods: bool
+    available: bool
+
+    def finished(self, generation: int) -> bool:
+        return self.observed >= generation and not self.old_pods and self.available
+
+
+def generation_of(workload: KubeObject) -> int:
+    return _number(workload.at("metadata", "generation"))
+
+
+def progress_of(workload: KubeObject) -> Progress:
+    status = workload.at("status") or {}
+    observed = _number(status.get("observedGeneration"))
+    if workload.ref.kind == KNATIVE_SERVICE:
+        ready = status.get("latestReadyRevisionName") == status.get("latestCreatedRevisionName")
+        return Progress(observed, not ready, ready)
+    if workload.ref.kind == DAEMON_SET:
+        wanted = status.get("desiredNumberScheduled")
+        names = ("currentNumberScheduled", "updatedNumberScheduled", "numberAvailable")
+    else:
+        wanted = (workload.at("spec") or {}).get("replicas", 1)
+        names = ("replicas", "updatedReplicas", "availableReplicas")
+    present, updated, available = (_number(status.get(name)) for name in names)
+    return Progress(observed, present > updated, min(updated, available) >= _number(wanted))
+
+
+def time_allowed(workload: KubeObject) -> timedelta:
+    own = workload.at("spec", "progressDeadlineSeconds")
+    own = own or workload.at("spec", "strategy", "rollingParams", "timeoutSeconds")
+    return timedelta(seconds=min(_number(own), MAX_ROLLOUT_TIME.total_seconds())) or MAX_ROLLOUT_TIME
+
+
+def why_pods_stay(workload: KubeObject) -> str | None:
+    """Why a change of the template does not replace all pods by itself."""
+    kind = workload.ref.kind
+    if workload.at("spec", "paused"):
+        return "it is paused, so its pods are replaced only once it is resumed"
+    if workload.at("spec", "updateStrategy", "type") == "OnDelete":
+        return "its strategy is OnDelete, so it is waiting for a manual restart"
+    if kind == STATEFUL_SET and workload.at("spec", "updateStrategy", "rollingUpdate", "partition"):
+        return "its partition keeps some pods as they are"
+    triggers = workload.at("spec", "triggers")
+    if (
+        kind == DEPLOYMENT_CONFIG
+        and triggers is not None
+        and all(t.get("type") != "ConfigChange" for t in triggers)
+    ):
+        return "it has no ConfigChange trigger, so it is waiting for `oc rollout latest`"
+    return None
+
+
+def _number(value: Any) -> int:
+    """Argo Rollouts writes its observed generation as text."""
+    return int(value) if str(value).isdecimal() else 0

@@ -1,0 +1,114 @@
+"""Compares a workload's record with its present inputs and template, allowing for what others did to the record."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from unstale.contract.view import View
+from unstale.declarations.rollout import RolloutRequest
+from unstale.handlers.rollout.inputs import read_inputs
+from unstale.handlers.rollout.record import Record, inputs_id, read_record, template_digest
+from unstale.model import marks
+from unstale.model.errors import BadValue
+from unstale.model.kinds import DEPLOYMENT, SECRET
+from unstale.model.objects import KubeObject, dig
+
+_UNKNOWN = "unknown"
+
+
+class Standing:
+    def __init__(self, view: View, workload: KubeObject, request: RolloutRequest) -> None:
+        self._view = view
+        self._workload = workload
+        self._settle = request.settle
+        self.template = template_digest(workload)
+        self._marker = str(
+            workload.at("spec", "template", "metadata", "annotations", marks.RESTARTED_FOR) or ""
+        )
+        self.stored = self._read_stored()
+        record = self.stored or Record(workload.uid, marker=self._marker)
+        self.inputs = read_inputs(view, workload, request, record.inputs)
+        record = self._under_present_key(record)
+        kept = {name: value for name, value in record.inputs.items() if name in self.inputs.undecided}
+        self.digests = kept | self.inputs.digests
+
+        label = workload.labels.get(marks.INPUTS_ID, "")
+        self.intact = self.stored is not None and label == inputs_id(workload.uid, self.stored.inputs)
+        if not self.intact and label.split("-")[0] == inputs_id(workload.uid, {}).split("-")[0]:
+            record = self._after_rewind(record, label)
+        record, self.marker_removed = self._with_present_marker(record)
+        # An input that is new to the record gets its baseline now.
+        self.record = replace(
+            record, inputs={name: record.inputs.get(name, now) for name, now in self.digests.items()}
+        )
+        self.changed = sorted(name for name, now in self.digests.items() if self.record.inputs[name] != now)
+        self.changed_refs = sorted({self.inputs.refs[name] for name in self.changed})
+        self.seen = inputs_id("", {name: self.digests[name] for name in self.changed})
+
+    def user_restarted_since(self) -> bool:
+        """Whether the template was edited after the inputs changed, so that its new pods read the new content."""
+        if self.record.template in ("", self.template):
+            return False
+        if self.record.seen == self.seen:
+            return True
+        # Both changed since we last looked, so only the times of the two writes tell their order.
+        sources = [self.inputs.found[ref] for ref in self.changed_refs]
+        edits = [
+            entry["time"]
+            for entry in self._workload.writes
+            if entry.get("manager") != marks.FIELD_MANAGER
+            and entry.get("time")
+            and dig(entry, "fieldsV1", "f:spec", "f:template")
+        ]
+        if not self._settle or not edits or None in sources:
+            return False
+        edited = datetime.fromisoformat(max(edits))
+        gaps = [edited - datetime.fromisoformat(source.last_written) for source in sources if source]
+        return all(timedelta() <= gap <= self._settle for gap in gaps)
+
+    def _read_stored(self) -> Record | None:
+        try:
+            return read_record(self._workload)
+        except BadValue as error:
+            self._view.warn(self._workload.ref, "BadValue", f"{error}, and is written afresh")
+            return None
+
+    def _under_present_key(self, record: Record) -> Record:
+        if not self.inputs.has_secrets or record.key == self._view.key_id:
+            return record
+        if not record.key:
+            return replace(record, key=self._view.key_id)
+        message = (
+            "the key for digests of Secrets was replaced; a change to one of them since then is not noticed"
+        )
+        self._view.warn(self._workload.ref, "DigestKeyLost", message)
+        comparable = {
+            name: value for name, value in record.inputs.items() if not name.startswith(f"{SECRET}/")
+        }
+        return replace(record, key=self._view.key_id, inputs=comparable)
+
+    def _after_rewind(self, record: Record, label: str) -> Record:
+        """The annotation is not the one that we last wrote, but the label still stands for that."""
+        record = replace(record.not_waiting().not_rolling(), marker=self._marker, template="", repeated=False)
+        present = inputs_id(self._workload.uid, self.digests)
+        same_inputs = label.rpartition("-")[0] == present.rpartition("-")[0]
+        same_key = self.stored is None or self.stored.key in ("", record.key)
+        if same_inputs and same_key and label != present:
+            return replace(record, inputs=dict.fromkeys(self.digests, _UNKNOWN) | self._undecided())
+        return replace(record, inputs=self.digests, undone=self.template if self.stored else "")
+
+    def _undecided(self) -> dict[str, str]:
+        return {name: value for name, value in self.digests.items() if name in self.inputs.undecided}
+
+    def _with_present_marker(self, record: Record) -> tuple[Record, bool]:
+        """Also says whether our restart was undone by something other than a person's rollback."""
+        if record.undone not in ("", self.template):
+            record = replace(record, undone="")
+        if record.marker == self._marker:
+            return record, False
+        same_template = record.restarted == self.template
+        # On a Deployment a rollback would have rewound the record too. On other kinds it looks just like this.
+        if same_template and self._workload.ref.kind == DEPLOYMENT:
+            return record, True
+        rolled_back = same_template or bool(self._marker)
+        record = replace(record.not_rolling(), marker=self._marker, repeated=False)
+        return replace(record, undone=self.template if rolled_back else ""), False
