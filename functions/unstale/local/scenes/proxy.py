@@ -11,7 +11,7 @@ from unstale.local.scenes import openshift
 from unstale.local.scenes.restarts import deploy, exactly_one_rollout
 from unstale.local.stage import Incident, Scene, Stage
 from unstale.model import marks
-from unstale.model.errors import Expired
+from unstale.model.errors import Expired, Unavailable
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, MACHINE_CONFIG, NETWORK_OPERATOR, PROXY
 from unstale.model.refs import Ref
 
@@ -56,7 +56,9 @@ def watch_expires(stage: Stage) -> None:
         last_seen = stage.read(CLUSTER_PROXY).version
         _add_to_no_proxy(stage, ".example.org")
         stage.plane.compact()
-        stage.check("a watch that resumes is told that its version is too old", _expired(stage, last_seen))
+        stage.expect(
+            "a watch that resumes is told that its version is too old", lambda: _expired(stage, last_seen)
+        )
         stage.given("`unstale watch` wakes up")
     stage.expect(
         "both pools get the change that no event told of", lambda: _nodes_bypass(stage, ".example.org")
@@ -120,6 +122,9 @@ def _expired(stage: Stage, version: str) -> bool:
         next(stage.plane.cluster.watch(Query(PROXY), version, 5), None)
     except Expired:
         return True
+    except Unavailable:
+        # A restarted API server refuses watches of a custom kind until it has filled that kind's cache.
+        return False
     return False
 
 
