@@ -73,7 +73,9 @@ def test_the_wheel_serves_and_plays_the_demo(wheel, prefix, plane):
 @full_install
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_declared_dependencies_are_enough(origin, wheel, prefix, plane):
-    source = wheel.as_uri() if origin == "wheel" else f"git+{ROOT.as_uri()}"
+    # Beside a package's name, some versions of pip refuse a Git URL that has no host.
+    repository = ROOT.as_uri().replace("file://", "git+file://localhost")
+    source = wheel.as_uri() if origin == "wheel" else repository
     install(prefix, f"unstale @ {source}")
     check_serves(prefix, plane)
     install(prefix, f"unstale[demo] @ {source}")
