@@ -39,6 +39,8 @@ class Context:
     # Dry-runs a task inside the given chain of tasks: whether it has a write to make, and what it read.
     is_behind: Callable[["Context", Task, tuple[Task, ...]], tuple[bool, list[Read]]]
     dry_runs: dict[Task, tuple[bool, list[Read]]] = field(default_factory=dict)
+    # Only for looking: what would be the case under other settings.
+    suppose: Callable[[Policy], Policy] = lambda policy: policy
 
     @property
     def policy_ref(self) -> Ref:
@@ -72,7 +74,7 @@ class RecordingView:
         if self._policy is None:
             ref = self._context.policy_ref
             with refusing(ref, reason="BadPolicy"):
-                self._policy = read_policy(ref.namespace, self.get(ref))
+                self._policy = self._context.suppose(read_policy(ref.namespace, self.get(ref)))
         return self._policy
 
     def serves(self, kind: Kind) -> bool:
