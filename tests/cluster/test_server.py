@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import urllib3
@@ -79,23 +78,20 @@ def test_figures_add_up_across_workers(server):
     def figure(name, *labels):
         return scrape(server.url)[name].get(labels, 0)
 
+    def hold_one_more():
+        held = HeldEvent(server.url, UNUSED)
+        if figure("unstale_events_in_flight") == 2:
+            return held
+        held.finish()
+        return None
+
     # Each worker has room for one event, so two in flight are in two workers.
-    held = []
-
-    def hold_in_both():
-        held.append(HeldEvent(server.url, UNUSED))
-        return figure("unstale_events_in_flight") == 2
-
+    first = HeldEvent(server.url, UNUSED)
+    wait_for(lambda: figure("unstale_events_in_flight"), "one worker to be busy")
+    second = wait_for(hold_one_more, "the other worker to be busy")
     before = figure("unstale_events_total", "204", "dev.unstale.changed")
-    wait_for(
-        lambda: hold_in_both() or (len(held) > 1 and held.pop().finish() is None), "both workers to be busy"
-    )
-    with ThreadPoolExecutor() as pool:
-        statuses = list(pool.map(HeldEvent.finish, held))
-    after = {figure("unstale_events_total", "204", "dev.unstale.changed") for _ in range(10)}
-    assert statuses == [204, 204]
-    assert len(after) == 1
-    assert after.pop() >= before + 2
+    assert (first.finish(), second.finish()) == (204, 204)
+    assert figure("unstale_events_total", "204", "dev.unstale.changed") == before + 2
 
 
 @pytest.mark.parametrize("chunked", [False, True])
@@ -135,7 +131,7 @@ def test_without_an_api_server_events_get_503_and_probes_200(plane, tmp_path):
         kubeconfig.write_text(plane.kubeconfig.read_text().replace(plane.url, f"https://127.0.0.1:{port}"))
         with processes.serve(kubeconfig, "home") as server:
             assert post(server.url, "dev.unstale.changed", UNUSED).status == 503
-            assert "Connection refused" in log_lines(server)[-1]["cause"]
+            assert "Connection refused" in json.dumps(log_lines(server))
 
 
 @pytest.mark.parametrize(

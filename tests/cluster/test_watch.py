@@ -110,10 +110,12 @@ def test_a_status_counts_except_on_a_workload_with_nothing_due(plane, admin, hom
         events_from(sink, quiet, lambda: admin.delete(quiet))
 
 
-def test_the_echo_of_our_write_goes_after_the_event_that_is_in_flight(plane, admin, home, source, sink):
+def test_the_echo_of_our_write_goes_after_the_event_that_is_in_flight(
+    plane, admin, home, source, sink, monkeypatch
+):
+    monkeypatch.setattr("unstale.source.outbox.ECHO_SECONDS", 600)
     release = threading.Event()
-    wait_until_idle(source)
-    sink.answer = lambda event: release.wait(60) and 204
+    sink.answer = lambda event: release.wait(60) and 204 if event.ref and event.ref.name == "cause" else 204
     cause = admin.create(samples.config_map(home, "cause"))
     echo = Admin(plane.cluster, marks.FIELD_MANAGER).create(samples.config_map(home, "echo", {"a": "1"}))
     later = admin.create(samples.config_map(home, "later"))

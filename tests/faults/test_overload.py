@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -55,7 +55,7 @@ def test_a_burst_is_answered_or_refused_in_bounded_memory(server):
     with ThreadPoolExecutor(64) as senders:
         burst = [senders.submit(post, server.url, CHANGED, unused(number), pool) for number in range(5000)]
         probes = set()
-        while not burst[-1].done():
+        while wait(burst[-1:], timeout=0.05).not_done:
             probes.add(health(server))
     pool.clear()
     assert Counter(each.result().status for each in burst).keys() == {204, 503}

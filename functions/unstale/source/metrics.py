@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from unstale.cluster.client import Cluster
 from unstale.engine.sweep_record import SweepRecord, read_sweep_record
-from unstale.logs import log
+from unstale.logs import log, log_bug
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.needs import FUNCTIONS
 from unstale.model.outcomes import State
@@ -27,11 +27,13 @@ class Figures(Collector):
     def collect(self) -> Iterator[Metric]:
         if self._source:
             yield from _of_source(self._source)
+        record = None
         try:
             record = read_sweep_record(self._cluster, self._home)
         except (BadValue, ClusterError) as error:
             log(logging.WARNING, "cannot read the sweep record", cause=str(error))
-            record = None
+        except Exception as error:
+            log_bug(error)
         yield GaugeMetricFamily("unstale_sweep_record_readable", "1 if it could be read.", record is not None)
         if record is not None:
             yield from of_sweep_record(record)
@@ -67,7 +69,8 @@ def of_sweep_record(record: SweepRecord) -> Iterator[Metric]:
     targets = GaugeMetricFamily(
         "unstale_last_sweep_targets", "Targets in the last sweep.", labels=["function", "outcome"]
     )
-    for function in FUNCTIONS:
+    # The engine counts its own failures under one more name.
+    for function in dict.fromkeys([*FUNCTIONS, *record.counts]):
         for state in State:
             targets.add_metric([function, state.value], record.counts.get(function, {}).get(state, 0))
     yield targets

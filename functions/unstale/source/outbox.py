@@ -14,7 +14,8 @@ from unstale.source.backoff import backoff
 from unstale.source.sink import Receipt
 
 MAX_RETRY_SECONDS = 180.0
-MAX_SWEEP_RETRY_SECONDS = 30.0
+# Little more than a request takes, so that a sweep which needs many of them hardly pauses.
+MAX_SWEEP_RETRY_SECONDS = 60.0
 MAX_OUTAGE_RETRY_SECONDS = 2.0
 ECHO_SECONDS = 5.0
 
@@ -109,6 +110,7 @@ class Outbox:
             elif self._sweep.sent_at is not None or self._sweep.failures:
                 # A retry carries on with a sweep that has begun, which may be past what changed since.
                 self._sweep.successor = self._sweep.successor or Letter(None, self._clock())
+                self._sweep.retry_at = None
             self._changed.notify()
 
     def take(self, *, wait: bool = True) -> Letter | None:

@@ -65,12 +65,20 @@ def test_whatever_comes_during_a_delivery_gives_exactly_one_more(box, subject):
 def test_a_sweep_asked_for_between_retries_is_a_new_one(box):
     box.add_sweep()
     first = box.next()
-    box.now += 45
     box.settle(first, FAILED)
+    assert box.next() is None
     box.add_sweep()
     retry = box.next()
     box.settle(retry, DONE)
     assert retry.id == first.id != box.next().id
+
+
+def test_a_sweep_that_ran_out_of_time_goes_on_at_once(box):
+    box.add_sweep()
+    first = box.next()
+    box.now += 45
+    box.settle(first, FAILED)
+    assert box.next() is first
 
 
 def test_retries_keep_the_id_grow_apart_and_hold_up_nobody(box):
