@@ -88,7 +88,9 @@ class World:
         return found and {key: value.decode(errors="replace") for key, value in found.data.items()}
 
     def warnings(self, ref):
-        return {each["reason"]: each["message"] for each in self.admin.events(ref) if each["type"] == "Warning"}
+        return {
+            each["reason"]: each["message"] for each in self.admin.events(ref) if each["type"] == "Warning"
+        }
 
     def restarts(self, ref):
         return sum(each["reason"] == "Restarted" for each in self.admin.events(ref))

@@ -1,5 +1,6 @@
 """Requests to the API server, with a timeout on each and bounded retries."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlencode
@@ -35,6 +36,7 @@ class Api:
         timeout: float = REQUEST_SECONDS,
         attempts: int = ATTEMPTS,
         on_request: Callable[[str, int], None] = lambda method, code: None,
+        sleep: Callable[[float], None] = time.sleep,
     ) -> None:
         """`on_request` hears the method and status code of every attempt; 0 stands for no answer."""
         self.connection = connection
@@ -45,6 +47,7 @@ class Api:
             retry=tenacity.retry_if_exception_type(Unavailable),
             wait=lambda state: _retry_after(state) + jitter(state),
             stop=tenacity.stop_after_attempt(attempts) | tenacity.stop_before_delay(RETRY_SECONDS),
+            sleep=sleep,
             reraise=True,
         )
 

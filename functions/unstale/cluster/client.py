@@ -8,7 +8,7 @@ from unstale.cluster.answers import error_for
 from unstale.cluster.api import JSON, Api
 from unstale.cluster.connection import Connection
 from unstale.model.errors import Conflict, Expired
-from unstale.model.kinds import SECRET, Kind
+from unstale.model.kinds import DATA_KINDS, SECRET, Kind
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref, check_namespace
@@ -16,8 +16,10 @@ from unstale.model.refs import Ref, check_namespace
 DISCOVERY_SECONDS = 10.0
 PAGE_BYTES = 4 << 20
 MAX_PAGE_ITEMS = 500
-# Before sizes are known: what fits a few times PAGE_BYTES even if every ConfigMap or Secret is as large as can be.
+# Before sizes are known: at most 16 MB, even if every ConfigMap or Secret is as large as can be.
 FIRST_DATA_PAGE_ITEMS = 16
+# `kubectl apply` keeps a copy of up to 256 kB of the content in the metadata.
+FIRST_METADATA_PAGE_ITEMS = 64
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _MERGE_PATCH = "application/merge-patch+json"
@@ -99,8 +101,9 @@ class Cluster:
 
     def pages(self, query: Query) -> Iterator[Page]:
         """Pages of a bounded size in bytes. An object may come twice if a page expired on the way."""
-        bulky = not query.kind.group and query.kind.namespaced and not query.metadata_only
-        limit, token = FIRST_DATA_PAGE_ITEMS if bulky else MAX_PAGE_ITEMS, ""
+        limit, token = MAX_PAGE_ITEMS, ""
+        if query.kind in DATA_KINDS:
+            limit = FIRST_METADATA_PAGE_ITEMS if query.metadata_only else FIRST_DATA_PAGE_ITEMS
         accept = _METADATA_LIST if query.metadata_only else JSON
         path = collection_path(query.kind, query.namespace)
         while True:

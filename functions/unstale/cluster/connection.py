@@ -1,5 +1,6 @@
 """Finds the cluster and its credentials, and carries single requests to it."""
 
+import http.client
 import logging
 import os
 import socket
@@ -92,7 +93,11 @@ class Connection:
 
 def describe_failure(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
+        if isinstance(error, http.client.IncompleteRead):
+            break
         error = cause
+    if isinstance(error, http.client.IncompleteRead):
+        return "the connection closed"
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 

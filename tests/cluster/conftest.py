@@ -1,0 +1,13 @@
+import pytest
+
+from tests.support.world import World
+
+
+@pytest.fixture
+def world(admin, home):
+    return World(admin, home)
+
+
+@pytest.fixture
+def team(ns):
+    return ns("team")

@@ -1,0 +1,193 @@
+"""`trust`, for named bundles."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.workloads import consumer
+from tests.support.world import World
+from unstale.formats.keystores import read_store
+from unstale.formats.pem import parse_certificates, public_roots, render_bundle
+from unstale.formats.values import parse_time
+from unstale.local.certificates import make_ca
+from unstale.local.samples import config_map, secret
+from unstale.model import marks
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.outcomes import State
+from unstale.model.refs import Ref
+
+KEY = "ca-bundle.crt"
+SOURCE = {marks.BUNDLE_SOURCE_PREFIX + "corp": "true"}
+CA = {name: make_ca(name).decode() for name in ("old", "new", "other")}
+PRIVATE = "-----BEGIN RSA PRIVATE KEY-----\nc2VjcmV0\n-----END RSA PRIVATE KEY-----\n"
+
+
+def names(world, ref, key=KEY):
+    raw = world.admin.get(ref).data[key]
+    held = parse_certificates(raw) if key == KEY else read_store(raw)
+    return sorted(each.subject.removeprefix("CN=") for each in held)
+
+
+@pytest.fixture
+def source(world):
+    return lambda name, pem=None, ns=None, **annotations: world.add(
+        config_map(
+            ns or world.home, name, {"ca": pem or CA[name]}, labels=SOURCE, annotations=ours(annotations)
+        )
+    )
+
+
+@pytest.fixture
+def target(world, team):
+    return lambda name="trust", data=None, make=config_map, **annotations: world.add(
+        make(team, name, data, labels={marks.INJECT_BUNDLE: "corp"}, annotations=ours(annotations))
+    )
+
+
+def ours(annotations):
+    return {marks.PREFIX + key.replace("_", "-"): value for key, value in annotations.items()}
+
+
+def test_a_bundle_follows_sources_that_come_change_and_go(world, source, target):
+    old, ref = source("old"), target()
+    new = source("new", CA["new"].rstrip() + CA["old"])
+    assert names(world, ref) == ["new", "old"]
+    world.label(new, dict.fromkeys(SOURCE))
+    assert names(world, ref) == ["old"]
+    source("other")
+    world.remove(old)
+    assert names(world, ref) == ["other"]
+
+
+def test_a_secret_gives_only_its_ca_unless_a_key_is_named(world, target):
+    tls = world.add(
+        secret(world.home, "tls", {"ca.crt": CA["old"], "tls.key": PRIVATE, "next": CA["new"]}, labels=SOURCE)
+    )
+    ref = target(make=secret)
+    assert names(world, ref) == ["old"]
+    world.annotate(tls, {marks.SOURCE_KEY: "next"})
+    assert names(world, ref) == ["new"]
+
+
+def test_only_allowed_namespaces_supply_cas(world, source, target, ns):
+    source("old")
+    tenant, ref = ns("tenant"), target()
+    offered = source("other", ns=tenant)
+    assert names(world, ref) == ["old"]
+    assert "bundle-namespaces" in world.warnings(offered)["NotASupplier"]
+    world.event(world.policy(bundle_namespaces=tenant))
+    assert names(world, ref) == ["old", "other"]
+
+
+def test_a_target_that_holds_exactly_those_certificates_keeps_its_bytes(world, source, target, team):
+    source("old"), source("new")
+    theirs = (CA["old"] + CA["new"]).rstrip()
+    app = world.admin.create(consumer(team, reads="trust"))
+    ref = target(data={KEY: theirs})
+    world.sweep()
+    assert world.data(ref) == {KEY: theirs}
+    assert world.marker(app) is None
+
+
+def test_trust_stores_are_the_same_bytes_in_any_target_and_any_process(world, source, target):
+    source("old"), source("new")
+    first, second = (target(name, formats="PEM, pkcs12 jks") for name in ("a", "b"))
+    assert world.admin.get(first).data == world.admin.get(second).data
+    assert names(world, first, "truststore.p12") == names(world, first, "truststore.jks") == ["new", "old"]
+    another = World(world.admin, world.home)
+    another.sweep()
+    assert not another.writes
+
+
+def test_public_roots_and_another_key(world, source, target):
+    source("old")
+    ref = target(public_roots="True", bundle_key="roots.pem")
+    assert len(parse_certificates(world.admin.get(ref).data["roots.pem"])) == len(public_roots()) + 1
+
+
+def test_an_expired_certificate_is_dropped_on_time_and_named(world, source, target):
+    end = datetime.now(UTC).replace(microsecond=0) + timedelta(hours=1)
+    source("old"), source("new")
+    brief = source("brief", make_ca("brief", end).decode())
+    ref, keeps = target(drop_expired="true"), target("keeps")
+    assert parse_time(world.admin.get(ref).annotations[marks.DUE]) == end
+    world.advance(hours=1, seconds=1)
+    assert world.sweep()[ref].state == State.CHANGED
+    assert (names(world, ref), names(world, keeps)) == (["new", "old"], ["brief", "new", "old"])
+    assert "CN=brief expired" in world.warnings(brief)["CertificateExpired"]
+
+
+def test_a_private_key_is_refused_by_name_and_the_last_good_bundle_stays(world, source, target):
+    old, _, ref = source("old"), source("new"), target()
+    assert world.put(old, ca=PRIVATE)[ref].state == State.REFUSED
+    assert names(world, ref) == ["new", "old"]
+    assert f"{old}: key ca: the value holds a private key" == world.warnings(old)["BadCertificate"]
+    assert names(world, target("late")) == ["new"]
+    world.remove(old)
+    assert names(world, ref) == ["new"]
+
+
+def test_the_last_source_going_does_not_empty_the_bundle(world, source, target):
+    old, ref = source("old"), target()
+    assert world.remove(old)[ref].reason == "EmptyBundle"
+    assert names(world, ref) == ["old"]
+
+
+def test_overlap_keeps_a_removed_ca_from_the_ledger_and_not_from_the_target(world, source, target):
+    root = source("old")
+    ref, plain = target(overlap="1h"), target("plain")
+    world.put(root, ca=CA["new"])
+    assert (names(world, ref), names(world, plain)) == (["new", "old"], ["new"])
+    world.put(ref, **{KEY: CA["other"]})
+    assert names(world, ref) == names(world, target("late", overlap="1h")) == ["new", "old"]
+    world.ahead = parse_time(world.admin.get(ref).annotations[marks.DUE]) - datetime.now(UTC)
+    world.event(ref)
+    assert names(world, ref) == ["new"]
+    assert marks.DUE not in world.admin.get(ref).annotations
+
+
+def test_distrust_ends_an_overlap_at_once_and_for_good(world, source, target):
+    root, ref = source("old"), target(overlap="30d")
+    world.put(root, ca=CA["new"])
+    revoked = source("revoked", CA["old"], distrust="true")
+    assert names(world, ref) == ["new"]
+    world.remove(revoked)
+    assert names(world, ref) == ["new"]
+
+
+def test_distrust_does_not_wait_for_a_damaged_source(world, source, target):
+    source("old")
+    new, ref = source("new"), target(formats="jks")
+    world.put(new, ca="not a certificate")
+    source("revoked", CA["old"], distrust="true")
+    assert names(world, ref, "truststore.jks") == ["new"]
+
+
+def test_a_result_that_would_not_fit_is_refused_with_its_size(world, source, target):
+    source("old")
+    ref = target(data={"ballast": "x" * 1_000_000}, public_roots="true")
+    assert not world.writes
+    size = 1_000_000 + len(CA["old"]) + len(render_bundle(public_roots()))
+    assert f"the result would be {size:,} bytes" in world.warnings(ref)["TooLarge"]
+
+
+@pytest.mark.parametrize("delivered", ["by the source's event alone", "by a sweep", "workload first"])
+def test_a_chain_from_ca_to_bundle_to_mirror_gives_one_restart(world, source, team, delivered):
+    root = source("old")
+    labels = {marks.INJECT_BUNDLE: "corp", marks.MIRROR: "true"}
+    world.event(
+        world.admin.create(config_map(world.home, "corp", labels=labels, annotations={marks.TO: team})),
+        follow=True,
+    )
+    copy, app = Ref(CONFIG_MAP, team, "corp"), world.add(consumer(team, reads="corp"))
+    world.admin.patch(root, {"data": {"ca": CA["new"]}})
+    if delivered == "workload first":
+        world.admin.patch(copy, {"data": {KEY: "damaged"}})
+        world.event(app)
+    elif delivered == "by a sweep":
+        world.sweep()
+    else:
+        world.event(root, follow=True)
+    assert (names(world, copy), world.restarts(app)) == (["new"], 1)
+    world.sweep()
+    assert not world.writes

@@ -1,0 +1,134 @@
+"""Having no cache must not make Unstale a burden on the API server."""
+
+from collections import Counter
+
+import pytest
+
+from tests.support.workloads import consumer, unmanaged
+from unstale.engine import search
+from unstale.local.certificates import make_ca
+from unstale.local.samples import config_map, env_from, secret, service_account
+from unstale.model import marks
+from unstale.model.kinds import CONFIG_MAP, SECRET
+from unstale.model.refs import Ref
+
+
+def lists(world):
+    return [each for each in world.requests if "limit" in each.query]
+
+
+def gets(world):
+    return [each for each in world.requests if each.method == "GET" and "limit" not in each.query]
+
+
+def test_no_read_asks_for_a_cached_version(world, team):
+    settings = world.admin.create(config_map(team, "settings", {"a": "1"}))
+    world.add(consumer(team))
+    world.put(settings, a="2")
+    requests = world.requests
+    world.sweep()
+    assert world.requests
+    assert not [each for each in requests + world.requests if "resourceVersion" in each.query]
+
+
+@pytest.mark.parametrize(
+    "make", [config_map, secret, service_account, lambda ns, name: consumer(ns, name, labels={})]
+)
+def test_an_unused_object_costs_the_policy_itself_and_one_list_for_each_kind_that_could_use_it(
+    world, team, make
+):
+    world.admin.create(config_map(team, "settings", {"a": "1"}))
+    world.add(consumer(team))
+    ref = world.add(make(team, "unused"))
+    assert sorted((each.path.split("/")[-1], each.content) for each in gets(world)) == [
+        ("unstale", True),
+        (ref.name, False),
+    ]
+    assert all(each.query["labelSelector"] for each in lists(world))
+    assert max(Counter(each.path.split("/")[-1] for each in lists(world)).values(), default=0) <= 1
+    assert len(world.requests) == len(gets(world)) + len(lists(world))
+
+
+def test_an_unused_object_at_home_reads_no_bundle(world, team):
+    world.admin.create(
+        config_map(
+            world.home,
+            "root",
+            {"ca": make_ca("root").decode()},
+            labels={marks.BUNDLE_SOURCE_PREFIX + "b": "true"},
+        )
+    )
+    world.add(config_map(team, "trust", labels={marks.INJECT_BUNDLE: "b"}))
+    assert world.add(config_map(world.home, "unused"))
+    assert not world.report.counts
+
+
+def populate(world, namespaces):
+    """A chain through four functions into each namespace. Returns its source, and one target of each step."""
+    root = config_map(
+        world.home,
+        "root",
+        {"ca": make_ca("root").decode()},
+        labels={marks.BUNDLE_SOURCE_PREFIX + "b": "true"},
+    )
+    source = world.admin.apply(root)
+    world.admin.apply(
+        secret(world.home, "pull", {"k": "1"}, labels={marks.MIRROR: "true"}, annotations={marks.TO: "app-*"})
+    )
+    for namespace in namespaces:
+        world.admin.create(config_map(namespace, "trust", labels={marks.INJECT_BUNDLE: "b"}))
+        world.admin.create(config_map(namespace, "settings", {"a": "1"}))
+        inputs = [env_from(CONFIG_MAP, "settings"), env_from(SECRET, "pull")]
+        apps = [world.admin.create(unmanaged(namespace, name, env_from=inputs)) for name in "ab"]
+    world.sweep()
+    return source, [Ref(CONFIG_MAP, namespace, "trust"), Ref(SECRET, namespace, "pull"), apps[0]]
+
+
+def test_the_echo_of_our_own_write_costs_the_same_however_many_targets_there_are(world, ns):
+    def costs(count):
+        _, targets = populate(world, [ns("app") for _ in range(count)])
+        return [(world.event(target), len(world.requests), world.writes)[1:] for target in targets]
+
+    assert costs(1) == costs(8)
+
+
+def test_a_fan_out_reads_a_shared_input_once_and_makes_one_write_for_each_target(world, ns, team):
+    settings = world.admin.create(config_map(team, "settings", {"a": "1"}))
+    for number in range(30):
+        world.admin.create(unmanaged(team, f"app-{number}"))
+    world.event(settings)
+    world.put(settings, a="2")
+    assert sum(each.content for each in gets(world) if each.path.endswith("/settings")) == 1
+    assert len(world.writes) == 30
+    assert len(gets(world)) + len(lists(world)) < 20
+
+
+def test_a_settled_sweep_costs_list_pages_and_one_read_for_each_input_and_writes_only_the_ledger(
+    world, ns, monkeypatch
+):
+    monkeypatch.setattr(search, "BATCH_TASKS", 5)
+    populate(world, [ns("app") for _ in range(8)])
+    world.sweep()
+    assert {each.path.split("/")[-1] for each in world.requests if each.method != "GET"} == {
+        "unstale-ledger-sweep"
+    }
+    read = Counter(each.path for each in gets(world) if f"/{world.home}" not in each.path)
+    assert set(read.values()) == {1}
+    assert not [path for path in read if path.endswith(("/trust", "/a", "/b"))]
+
+
+def test_a_sweep_reads_no_unrelated_content(world, team):
+    unrelated = [world.admin.create(secret(team, f"big-{number}", {"k": "x" * 1000})) for number in range(3)]
+    world.add(consumer(team))
+    for compat in ("none", "all"):
+        world.policy(compat=compat)
+        world.sweep()
+        unselected = [
+            each
+            for each in lists(world)
+            if "labelSelector" not in each.query and each.path.endswith(("secrets", "configmaps"))
+        ]
+        assert not [each for each in unselected if each.content]
+        assert not [
+            each for each in gets(world) if each.path.split("/")[-1] in {ref.name for ref in unrelated}
+        ]
