@@ -42,9 +42,10 @@ spec:
             httpGet: {path: /healthz}
             periodSeconds: 20
             timeoutSeconds: 10
+          # Measured; docs/install.md has the figures. The limit fits 16 large requests at once.
           resources:
-            requests: {cpu: 100m, memory: 160Mi}
-            limits: {memory: 768Mi}
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 1Gi}
           # On the container, because the pod's needs a feature flag. No user id: OpenShift picks its own.
           securityContext:
             runAsNonRoot: true

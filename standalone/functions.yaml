@@ -37,9 +37,10 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20
             timeoutSeconds: 10
+          # Measured; docs/install.md has the figures. The limit fits 16 large requests at once.
           resources:
-            requests: {cpu: 100m, memory: 160Mi}
-            limits: {memory: 768Mi}
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 1Gi}
           # No user id: the image has one, and OpenShift picks its own.
           securityContext:
             runAsNonRoot: true

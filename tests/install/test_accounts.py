@@ -2,11 +2,16 @@
 
 import pytest
 
-from tests.support.install import install_rbac
-from unstale.local.accounts import shipped_accounts
+from tests.install.layouts import read
+from tests.support.install import install_rbac, moved
+from unstale.engine.engine import Engine
+from unstale.engine.sweep_record import read_sweep_record
+from unstale.local import samples
+from unstale.local.accounts import install_accounts, shipped_accounts
 from unstale.local.control_plane import connect
 from unstale.model.errors import Denied
-from unstale.model.marks import DEFAULT_HOME
+from unstale.model.kinds import DEPLOYMENT, SECRET
+from unstale.model.marks import DEFAULT_HOME, RESTARTED_FOR, ROLLOUT
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 MACHINES = "/apis/machineconfiguration.openshift.io/v1"
@@ -73,3 +78,27 @@ def test_the_accounts_are_refused_what_they_do_not_need(plane, install):
 def test_two_homes_can_share_a_cluster(plane, ns):
     first, second = install_rbac(plane, ns("one")), install_rbac(plane, ns("two"))
     assert refused(first.functions, FUNCTIONS_ONLY) == refused(second.functions, FUNCTIONS_ONLY) == []
+
+
+def test_rollout_alone_works_without_the_right_to_write_secrets(plane, admin, home, ns):
+    files = [f"knative/rbac/{name}.yaml" for name in ("accounts", "engine", "rollout")]
+    files += [
+        f"knative/components/{name}/rbac.yaml" for name in ("knative-services", "argo-rollouts", "openshift")
+    ]
+    accounts, team = install_accounts(plane, moved(read(*files), home), home), ns("team")
+    writes = [
+        (method, f"{IN_DEFAULT}/{kind}/x")
+        for method in ("PATCH", "DELETE")
+        for kind in ("secrets", "configmaps")
+    ]
+    assert refused(accounts.functions, writes) == writes
+    admin.create(samples.config_map(home, "unstale", {"functions": "rollout"}))
+    login = admin.create(samples.secret(team, "login", {"password": "one"}))
+    uses = [samples.env_from(SECRET, "login")]
+    app = admin.create(samples.workload(DEPLOYMENT, team, "app", env_from=uses, labels={ROLLOUT: "true"}))
+    engine = Engine(connect(accounts.functions), home)
+    assert not engine.sweep("first").retry
+    assert read_sweep_record(plane.cluster, home).succeeded
+    admin.patch(login, {"stringData": {"password": "two"}})
+    assert not engine.reconcile(login).retry
+    assert admin.get(app).at("spec", "template", "metadata", "annotations", RESTARTED_FOR)

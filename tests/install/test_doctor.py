@@ -347,6 +347,7 @@ def test_it_names_the_pools_that_would_reboot_also_those_that_inherit(bench):
             pool("master", ["master"], 3),
             pool("worker", ["worker"], 12, {marks.NODE_PROXY: "true"}),
             pool("infra", ["worker", "infra"], 1),
+            pool("zone", ["other"], 1, {marks.NODE_PROXY: "true"}),
             samples.build(kinds.MACHINE_CONFIG, "", "99-master-unstale-proxy", labels=left),
             samples.build(kinds.HOSTED_CLUSTER, "default", "east", labels={marks.HOSTED_TRUST: "true"}),
             samples.build(
@@ -355,8 +356,9 @@ def test_it_names_the_pools_that_would_reboot_also_those_that_inherit(bench):
             samples.build(kinds.NODE_POOL, "default", "west-a", spec={"clusterName": "west"}),
         ]
     )
-    worker, master, hosted = [line for line in bench.diagnose()[1] if " reboots: " in line]
+    worker, zone, master, hosted = [line for line in bench.diagnose()[1] if " reboots: " in line]
     assert worker.endswith("99-worker-unstale-proxy reboots the pools infra (1 node), worker (12 nodes)")
+    assert "machineconfigpool zone opted in, but selects no MachineConfig" in zone
     assert master.startswith("warning reboots: the MachineConfig 99-master-unstale-proxy is no longer kept")
     assert master.endswith("which reboots the pools master (3 nodes)")
     assert hosted.endswith("hostedcluster default/east rolls the NodePools east-a (2 nodes)")

@@ -75,6 +75,6 @@ def test_the_namespaced_mode_has_the_namespaced_part_of_every_need_and_only_role
     assert {each["kind"] for each in objects} == {"ServiceAccount", "Role", "RoleBinding", "ConfigMap"}
     assert {each["metadata"]["namespace"] for each in objects} == {DEFAULT_HOME}
     namespaced = {(kind.group, kind.plural) for kind in (*kinds.KINDS, kinds.EVENT) if kind.namespaced}
-    for account in (FUNCTIONS_ACCOUNT, WATCH_ACCOUNT):
+    for account, besides in ((FUNCTIONS_ACCOUNT, {("", "namespaces", "", "get")}), (WATCH_ACCOUNT, set())):
         wanted = {right[1:] for right in rights(everything(), account) if right[1:3] in namespaced}
-        assert {right[1:] for right in rights(objects, account)} == wanted | {("", "namespaces", "", "get")}
+        assert {right[1:] for right in rights(objects, account)} == wanted | besides

@@ -51,9 +51,6 @@ metadata:
   name: unstale-watch
 rules:
   - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get]
-  - apiGroups: [""]
     resources: [configmaps, secrets, serviceaccounts]
     verbs: [get, list, watch]
   - apiGroups: [apps]

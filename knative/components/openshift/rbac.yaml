@@ -10,7 +10,7 @@ rules:
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfigpools]
     verbs: [get, list]
-  # This is root on every node. Remove the rule if no pool is to opt in.
+  # This is root on every node. To do without it, remove the rule and turn `proxy` off in the policy.
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfigs]
     verbs: [get, list, patch, create, delete]

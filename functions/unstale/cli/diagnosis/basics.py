@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from unstale.cli.diagnosis.findings import Finding, failure, ok, warning
 from unstale.cli.diagnosis.installation import Installation, component_of, resource_name
+from unstale.declarations.annotations import pause_on
 from unstale.declarations.policy import Policy
 from unstale.model import kinds
 from unstale.model.marks import PAUSED
@@ -27,10 +28,10 @@ def check_home(installation: Installation) -> Iterator[Finding]:
             f"the namespace {name} is being deleted, so nothing is written",
             "wait until it is gone, then install again and restore your sources",
         )
-    elif home.annotations.get(PAUSED, "false").strip().lower() != "false":
+    elif paused := pause_on(home):
         yield warning(
-            f"the namespace {name} is paused, so nothing is written anywhere",
-            f"kubectl annotate namespace {name} {PAUSED}-",
+            f"nothing is written anywhere, since {paused}",
+            f"kubectl {'label' if PAUSED in home.labels else 'annotate'} namespace {name} {PAUSED}-",
         )
     else:
         yield ok(f"the namespace {name} exists and is not paused")

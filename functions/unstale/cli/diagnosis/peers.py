@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from unstale.cli.diagnosis.findings import Finding, failure, ok, some, warning
 from unstale.cli.diagnosis.installation import Installation
 from unstale.cluster.client import Query
+from unstale.contract.inputs import BUNDLE_KEY
+from unstale.declarations.peers import reflector, reloader, wave
 from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, KNATIVE_SERVICE, SECRET, WORKLOAD_KINDS, Kind
@@ -21,11 +23,7 @@ _IMAGES = {
     "wave": "wave",
     "kubernetes-reflector": "reflector",
     "trust-manager": "trust-manager",
-    "cert-manager-trust-manager-rhel9": "trust-manager",
 }
-_RELOADER_OPT_IN = re.compile(r"((configmap|secret)\.)?reloader\.stakater\.com/(auto|reload|search)")
-_WAVE_OPT_IN = "wave.pusher.com/update-on-config-change"
-_REFLECTOR = "reflector.v1.k8s.emberstack.com/"
 _BUNDLE_LABEL = "trust.cert-manager.io/bundle"
 _INJECTED = (marks.INJECT_TRUSTED_CA, marks.INJECT_BUNDLE, marks.INJECT_PROXY)
 _FUNCTION_OF = {"reloader": "rollout", "wave": "rollout", "reflector": "mirror"}
@@ -80,8 +78,7 @@ def _shared_with(installation: Installation, peer: str, found: _Running) -> Iter
     if peer in ("reloader", "wave"):
         reloads_all = bool({"--auto-reload-all", "--auto-reload-all=true"} & set(found.arguments))
         for workload in _our_workloads(installation):
-            waved = workload.annotations.get(_WAVE_OPT_IN) == "true"
-            if waved if peer == "wave" else _reloaded(workload, reloads_all):
+            if wave.request(workload, None) if peer == "wave" else _reloaded(workload, reloads_all):
                 yield workload.ref
         return
     for kind in DATA_KINDS:
@@ -102,24 +99,17 @@ def _our_workloads(installation: Installation) -> Iterator[KubeObject]:
 
 
 def _reloaded(workload: KubeObject, reloads_all: bool) -> bool:
-    for annotations in (
-        workload.annotations,
-        workload.at("spec", "template", "metadata", "annotations") or {},
-    ):
-        if settings := {key: value for key, value in annotations.items() if _RELOADER_OPT_IN.fullmatch(key)}:
-            return any(
-                value.strip() if key.endswith("/reload") else value.lower() in ("1", "t", "true")
-                for key, value in settings.items()
-            )
-    return reloads_all
+    """Reloader's flag covers each workload that does not say otherwise."""
+    in_template = workload.at("spec", "template", "metadata", "annotations") or {}
+    decided = reloader.AUTO in workload.annotations or reloader.AUTO in in_template
+    return reloader.request(workload) is not None or (reloads_all and not decided)
 
 
 def _reflected(data: KubeObject) -> bool:
-    if _REFLECTOR + "reflects" in data.annotations:
+    if reflector.REFLECTS in data.annotations:
         return _kept_whole(data) or any(label in data.labels for label in _INJECTED)
-    copies_itself = all(
-        _is_true(data.annotations.get(_REFLECTOR + key, ""))
-        for key in ("reflection-allowed", "reflection-auto-enabled")
+    copies_itself = reflector.is_source(data) and _is_true(
+        data.annotations.get(f"{reflector.AUTO}-enabled", "")
     )
     same_name = data.annotations.get(marks.AS, data.ref.name).strip() == data.ref.name
     return copies_itself and same_name and _is_true(data.labels.get(marks.MIRROR, ""))
@@ -135,7 +125,7 @@ def _bundled(installation: Installation, data: KubeObject) -> bool:
     if bundle is None:
         return False
     theirs = bundle.at("spec", "target", "secret" if data.ref.kind == SECRET else "configMap", "key")
-    return bool(theirs == data.annotations.get(marks.BUNDLE_KEY, "ca-bundle.crt").strip())
+    return bool(theirs == data.annotations.get(marks.BUNDLE_KEY, BUNDLE_KEY).strip())
 
 
 def _kept_whole(data: KubeObject) -> bool:

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from unstale.cli.diagnosis.findings import Finding, ok, warning
 from unstale.cli.diagnosis.installation import Installation
 from unstale.formats.selectors import selector_from_object
+from unstale.handlers.proxy import ROLE_LABEL
 from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import HOSTED_CLUSTER, MACHINE_CONFIG, MACHINE_CONFIG_POOL, NODE_POOL, Kind
 from unstale.model.objects import KubeObject
-
-_ROLE = "machineconfiguration.openshift.io/role"
 
 
 def check_reboots(installation: Installation) -> Iterator[Finding]:
@@ -20,27 +19,29 @@ def check_reboots(installation: Installation) -> Iterator[Finding]:
 
 def _pool_reboots(installation: Installation) -> Iterator[Finding]:
     pools = list(installation.in_scope(MACHINE_CONFIG_POOL))
-    wanted = {
-        f"99-{pool.ref.name}-unstale-proxy": {_ROLE: pool.ref.name}
-        for pool in _opted_in(installation, MACHINE_CONFIG_POOL, marks.NODE_PROXY, "proxy")
-    }
-    written = installation.in_scope(MACHINE_CONFIG, f"{marks.MANAGED}=proxy", metadata_only=True)
-    for name, labels in {**wanted, **{each.ref.name: each.labels for each in written}}.items():
-        reached = [
-            _sized(pool, pool.at("status", "machineCount")) for pool in pools if _selects(pool, labels)
-        ]
-        cost = f"reboots the pools {', '.join(reached)}" if reached else "is selected by no pool"
-        if name not in wanted:
-            yield warning(
-                f"the MachineConfig {name} is no longer kept up to date, and pins its proxy settings",
-                f"turn proxy on and opt the pool in, or kubectl delete machineconfig {name}, which {cost}",
-            )
-        elif reached:
-            yield ok(f"a change to the MachineConfig {name} {cost}")
+    ours = installation.in_scope(MACHINE_CONFIG, f"{marks.MANAGED}=proxy", metadata_only=True)
+    written = {each.ref.name: each.labels for each in ours}
+    for pool in _opted_in(installation, MACHINE_CONFIG_POOL, marks.NODE_PROXY, "proxy"):
+        name = f"99-{pool.ref.name}-unstale-proxy"
+        # One that is not written yet gets the pool's name as its role, if the pool selects that.
+        labels = written.pop(name, {ROLE_LABEL: pool.ref.name, marks.MANAGED: "proxy"})
+        if _selects(pool, labels):
+            yield ok(f"a change to the MachineConfig {name} {_cost(pools, labels)}")
         else:
             yield warning(
-                f"the MachineConfig {name} {cost}", f"let the pool select {_ROLE}={labels.get(_ROLE)}"
+                f"{pool.ref} opted in, but selects no MachineConfig of ours yet",
+                f"unstale explain machineconfig/{name}",
             )
+    for name, labels in written.items():
+        yield warning(
+            f"the MachineConfig {name} is no longer kept up to date, and pins its proxy settings",
+            f"turn proxy on and opt the pool in, or kubectl delete machineconfig {name}, which {_cost(pools, labels)}",
+        )
+
+
+def _cost(pools: list[KubeObject], labels: Mapping[str, str]) -> str:
+    reached = [_sized(pool, pool.at("status", "machineCount")) for pool in pools if _selects(pool, labels)]
+    return f"reboots the pools {', '.join(reached)}" if reached else "reboots no pool"
 
 
 def _hosted_reboots(installation: Installation) -> Iterator[Finding]:
@@ -60,7 +61,7 @@ def _hosted_reboots(installation: Installation) -> Iterator[Finding]:
 def _opted_in(installation: Installation, kind: Kind, label: str, function: str) -> list[KubeObject]:
     if function not in installation.policy.functions:
         return []
-    labelled = installation.in_scope(kind, label, metadata_only=True)
+    labelled = installation.in_scope(kind, label)
     return [each for each in labelled if each.labels[label].lower() == "true"]
 
 
