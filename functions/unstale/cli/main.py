@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from unstale.cli.text import printable
 from unstale.model.errors import BadValue, ClusterError
 
 COMMANDS = ("check", "explain", "replay", "doctor", "serve", "watch", "demo")
@@ -25,7 +26,7 @@ class _LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except (BadValue, ClusterError) as error:
-            click.echo(f"error: {error}", err=True)
+            click.echo(printable(f"error: {error}"), err=True)
             sys.exit(EXIT_COULD_NOT_TELL)
 
 

@@ -1,0 +1,82 @@
+"""Naming an object as kubectl does."""
+
+import contextlib
+from collections.abc import Sequence
+
+import click
+
+from unstale.cli.options import Command
+from unstale.cluster.api import Api
+from unstale.cluster.client import Cluster, Query
+from unstale.cluster.connection import Connection
+from unstale.formats.values import parse_duration, shown, trim
+from unstale.model.errors import BadValue, ClusterError
+from unstale.model.kinds import KINDS, Kind, kind_named
+from unstale.model.refs import Ref, check_namespace
+
+COMPLETION_SECONDS = 2.0
+
+
+def namespace_option(command: Command) -> Command:
+    """Adds the parameter `namespace`, which is empty if none was given."""
+    return click.option(
+        "-n",
+        "--namespace",
+        metavar="NAME",
+        callback=lambda context, parameter, value: "" if value is None else check_namespace(trim(value)),
+        help="The namespace of the object, or else the only one to look at.",
+    )(command)
+
+
+def all_namespaces_option(command: Command) -> Command:
+    return click.option(
+        "-A", "--all-namespaces", is_flag=True, help="Look at the whole cluster, as without -n."
+    )(command)
+
+
+def seconds_in(text: str, option: str) -> float:
+    try:
+        return parse_duration(text).total_seconds()
+    except BadValue as error:
+        raise BadValue(f"{option}: {error}") from None
+
+
+class Named:
+    """`KIND/NAME`, `KIND NAME`, or either with `NAMESPACE/NAME`, which is how the commands print an object."""
+
+    def __init__(self, words: Sequence[str], namespace: str = "") -> None:
+        typed = trim(" ".join(words))
+        parts = typed.replace("/", " ").split()
+        if len(parts) not in (2, 3):
+            raise BadValue(f"{shown(typed)} is not KIND/NAME, such as configmap/settings")
+        self.kind, self._name = kind_named(parts[0]), parts[-1]
+        if len(parts) == 3 and namespace not in ("", parts[1]):
+            raise BadValue(f"-n {namespace} is not the namespace in {shown(typed)}")
+        # Like kubectl, it ignores -n for a kind that has no namespace.
+        self._namespace = parts[1] if len(parts) == 3 else namespace if self.kind.namespaced else ""
+        self.ref("default")
+
+    @property
+    def lacks_namespace(self) -> bool:
+        return self.kind.namespaced and not self._namespace
+
+    def ref(self, usual_namespace: str) -> Ref:
+        return Ref(self.kind, usual_namespace if self.lacks_namespace else self._namespace, self._name)
+
+
+def complete_object(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """Kinds, and after the slash the names in the cluster."""
+    kind, slash, _ = typed.partition("/")
+    offers = [f"{each}/" for each in KINDS]
+    if slash:
+        offers = []
+        with contextlib.suppress(BadValue, ClusterError):
+            offers = [f"{kind}/{name}" for name in _names(context, kind_named(kind))]
+    return [offer for offer in offers if offer.startswith(typed)]
+
+
+def _names(context: click.Context, kind: Kind) -> list[str]:
+    connection = Connection(context.params.get("kubeconfig"), context.params.get("context"))
+    cluster = Cluster(Api(connection, timeout=COMPLETION_SECONDS, attempts=1))
+    query = Query(kind, context.params.get("namespace") or connection.namespace, metadata_only=True)
+    return [found.ref.name for found in cluster.list(query)]

@@ -1,0 +1,171 @@
+"""`unstale replay`: has one object, everything, or the objects of saved events reconciled now."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from unstale.cli.arguments import Named, complete_object, namespace_option, seconds_in
+from unstale.cli.freshness.links import ref_fields
+from unstale.cli.main import EXIT_COULD_NOT_TELL
+from unstale.cli.options import cluster_options
+from unstale.cli.output import output_option, print_document
+from unstale.cli.replaying.saved import Saved
+from unstale.cli.replaying.sending import Local, Remote, Request, checked_url, curl_line, until_done
+from unstale.cli.text import counted, printable
+from unstale.cluster.client import Cluster
+from unstale.cluster.connection import Connection
+from unstale.model.errors import BadValue, ClusterError
+from unstale.model.objects import Json
+from unstale.model.outcomes import Outcome, Report, State
+from unstale.model.refs import Ref
+
+MAX_PROBLEMS_SHOWN = 10
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[KIND/NAME]", shell_complete=complete_object)
+@click.option("--all", "everything", is_flag=True, help="Sweep the whole cluster.")
+@click.option(
+    "-f", "--filename", "files", multiple=True, metavar="FILE", help="Saved events; - is standard input."
+)
+@click.option("--url", envvar="UNSTALE_URL", metavar="URL", help="The address of the functions.")
+@click.option("--local", is_flag=True, help="Reconcile in this process, with your own credentials.")
+@click.option(
+    "--print", "only_print", is_flag=True, help="Send nothing, and print the equivalent curl command."
+)
+@click.option(
+    "--timeout", metavar="DURATION", default="5m", show_default=True, help="How long to retry each event."
+)
+@namespace_option
+@cluster_options
+@output_option
+def replay(
+    words: tuple[str, ...],
+    everything: bool,
+    files: tuple[str, ...],
+    url: str | None,
+    local: bool,
+    only_print: bool,
+    timeout: str,
+    namespace: str,
+    kubeconfig: str | None,
+    context: str | None,
+    home: str,
+    output: str,
+) -> None:
+    """Have one object, everything, or saved events reconciled now.
+
+    Exits with 1 if a target was refused or failed, and with 2 if an event could not be read or got no report.
+    """
+    _check_choices([bool(words), everything, bool(files)], bool(namespace), url, local, only_print)
+    seconds, address = seconds_in(timeout, "--timeout"), "" if local else checked_url(url or "")
+    saved = _read(files)
+    subjects = list(saved.subjects) if files else [_subject(words, namespace, kubeconfig, context)]
+    requests = [Request(ref) for ref in subjects]
+    if only_print:
+        for request in requests:
+            click.echo(curl_line(address, request))
+        sys.exit(EXIT_COULD_NOT_TELL if saved.problems else 0)
+
+    sender = Local(Cluster.connect(kubeconfig, context), home) if local else Remote(address)
+    done: list[tuple[Request, Report]] = []
+    try:
+        for request in requests:
+            done.append((request, until_done(sender.attempt, request, seconds)))
+            if output == "text":
+                click.echo(_report_line(*done[-1]))
+    except ClusterError as error:
+        left = f" ({len(requests) - len(done)} of {len(requests)} not done)" if len(requests) > 1 else ""
+        click.echo(printable(f"error: {error}{left}"), err=True)
+    named = list(sender.outcomes.values()) if isinstance(sender, Local) else []
+    failed = sum(report.count(State.REFUSED, State.FAILED) for _, report in done)
+    code = 1 if failed else EXIT_COULD_NOT_TELL if saved.problems or len(done) < len(requests) else 0
+    if output != "text":
+        print_document(output, "Replay", _fields(code, done, named, saved))
+    else:
+        for each in named:
+            click.echo(printable(f"  {each.state:<9}{each.target} ({each.function}): {each.message}"))
+        if failed and not local:
+            click.echo("The server names no objects. `unstale check` shows which they are, and why.")
+    sys.exit(code)
+
+
+def _check_choices(
+    given: list[bool], in_namespace: bool, url: str | None, local: bool, only_print: bool
+) -> None:
+    if sum(given) != 1:
+        raise BadValue("give one of KIND/NAME, --all and -f FILE")
+    if in_namespace and not given[0]:
+        raise BadValue(
+            "-n goes only with KIND/NAME; to replay all that is in a namespace, name namespace/NAME"
+        )
+    typed_url = (
+        click.get_current_context().get_parameter_source("url") == click.core.ParameterSource.COMMANDLINE
+    )
+    if local and (typed_url or only_print):
+        raise BadValue("--local uses no server, so it goes with neither --url nor --print")
+    if not local and not url:
+        raise BadValue("give --url with the address of the functions, or --local to do without them")
+
+
+def _subject(words: Sequence[str], namespace: str, kubeconfig: str | None, context: str | None) -> Ref | None:
+    if not words:
+        return None
+    named = Named(words, namespace)
+    try:
+        return named.ref(Connection(kubeconfig, context).namespace if named.lacks_namespace else "")
+    except ClusterError:
+        if kubeconfig or context:
+            raise
+        # A server can be asked without any kubeconfig.
+        return named.ref("default")
+
+
+def _read(files: Sequence[str]) -> Saved:
+    saved = Saved()
+    for name in files:
+        try:
+            saved.read(name, sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
+        except OSError as error:
+            raise BadValue(f"{name} cannot be read: {error.strerror}") from None
+    for problem in saved.problems[:MAX_PROBLEMS_SHOWN]:
+        click.echo(printable(f"error: {problem}"), err=True)
+    if len(saved.problems) > MAX_PROBLEMS_SHOWN:
+        click.echo(f"error: and {len(saved.problems) - MAX_PROBLEMS_SHOWN} more", err=True)
+    if saved.ignored:
+        click.echo(
+            f"Skipped {counted(saved.ignored, 'event')} of a type or kind that Unstale ignores.", err=True
+        )
+    return saved
+
+
+def _report_line(request: Request, report: Report) -> str:
+    parts = [
+        f"{function} " + ", ".join(f"{count} {state}" for state, count in counts.items())
+        for function, counts in report.by_function().items()
+    ]
+    return printable(f"{request.ref or 'sweep'}: {'; '.join(parts) or 'no targets'}")
+
+
+def _fields(code: int, done: list[tuple[Request, Report]], named: list[Outcome], saved: Saved) -> Json:
+    return {
+        "result": ("done", "failed", "unknown")[code],
+        "events": [
+            {"id": request.id, "object": ref_fields(request.ref), "counts": report.by_function()}
+            for request, report in done
+        ],
+        "targets": [
+            {
+                "function": each.function,
+                "target": ref_fields(each.target),
+                "state": each.state.value,
+                "reason": each.reason,
+                "cause": each.message,
+            }
+            for each in named
+        ],
+        "skipped": saved.ignored,
+        "problems": saved.problems,
+    }

@@ -1,0 +1,1 @@
+"""Where `replay` gets its objects from, and how it has them reconciled."""

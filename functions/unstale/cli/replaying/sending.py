@@ -1,0 +1,154 @@
+"""Has one object, or everything, reconciled: by a server, or in this process."""
+
+import json
+import shlex
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import urllib3
+
+from unstale.cli.freshness.links import ref_fields
+from unstale.cluster.client import Cluster
+from unstale.cluster.connection import CONNECT_SECONDS, describe_failure
+from unstale.engine.engine import Engine
+from unstale.formats.urls import parse_url
+from unstale.formats.values import trim
+from unstale.model import marks
+from unstale.model.errors import BadValue, Unavailable
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.outcomes import Outcome, Report, State
+from unstale.model.refs import Ref
+from unstale.server.events import RECONCILE, REPORT, SWEEP
+from unstale.source.sink import ANSWER_SECONDS
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
+MAX_ANSWER_BYTES = 65536
+_TRY_AGAIN = (429, 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One of the two manual events. It is made from the reference alone; None asks for a sweep."""
+
+    ref: Ref | None
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {
+            "ce-specversion": "1.0",
+            "ce-id": self.id,
+            "ce-source": "/unstale/replay",
+            "ce-type": RECONCILE if self.ref else SWEEP,
+            "Content-Type": "application/json",
+        }
+
+    @property
+    def body(self) -> str:
+        return json.dumps(ref_fields(self.ref) or {}, separators=(",", ":"))
+
+
+def checked_url(text: str) -> str:
+    if parse_url(trim(text), "--url", ("http", "https")).has_userinfo:
+        raise BadValue("--url must not hold a user or a password")
+    return trim(text)
+
+
+def curl_line(url: str, request: Request) -> str:
+    headers = [part for name, value in request.headers.items() for part in ("-H", f"{name}: {value}")]
+    # --retry covers 503, and -g keeps curl from reading brackets in the URL as a range.
+    return shlex.join(["curl", "-fsSg", "--retry", "5", *headers, "-d", request.body, url])
+
+
+def until_done(attempt: Callable[[Request], Report], request: Request, seconds: float) -> Report:
+    """Every attempt has the same id, so a sweep goes on where it stopped."""
+    deadline, pause = time.monotonic() + seconds, FIRST_PAUSE
+    changed: Counter[tuple[str, State]] = Counter()
+    while (report := attempt(request)).retry:
+        if time.monotonic() + pause > deadline:
+            raise Unavailable(f"not finished within --timeout: {report.retry}")
+        changed.update({key: count for key, count in report.counts.items() if key[1] == State.CHANGED})
+        time.sleep(pause)
+        pause = min(LONGEST_PAUSE, pause * 2)
+    # What an earlier attempt changed is fresh by the last one. A sweep keeps its own totals.
+    for (function, state), count in changed.items() if request.ref else ():
+        report.counts[function, state] += count
+        report.counts[function, State.FRESH] -= count
+    return Report(+report.counts)
+
+
+class Remote:
+    """Like `unstale watch`, it goes straight to the URL, whatever the proxy variables say."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._pool = urllib3.PoolManager(
+            retries=False, timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS)
+        )
+
+    def attempt(self, request: Request) -> Report:
+        try:
+            answer = self._pool.urlopen(
+                "POST",
+                self._url,
+                body=request.body,
+                headers=request.headers,
+                redirect=False,
+                preload_content=False,
+            )
+            with answer:
+                body = answer.read(MAX_ANSWER_BYTES)
+        except (urllib3.exceptions.ProtocolError, urllib3.exceptions.ReadTimeoutError) as error:
+            return Report(retry=f"the server did not answer: {describe_failure(error)}")
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise Unavailable(f"cannot reach {self._url}: {describe_failure(error)}") from None
+        if answer.status == 200 and answer.headers.get("ce-type") == REPORT:
+            return _report_in(body)
+        if answer.status < 300:
+            cause = "the URL must be that of the functions, not of a Broker"
+            raise Unavailable(f"{self._url} answered {answer.status} without a report; {cause}")
+        is_text = answer.headers.get("Content-Type", "").startswith("text/plain")
+        detail = " ".join(body.decode(errors="replace").split())[:200] if is_text else ""
+        problem = f"the server answered {answer.status}" + (f": {detail}" if detail else "")
+        if answer.status not in _TRY_AGAIN:
+            raise Unavailable(problem)
+        return Report(retry=problem)
+
+
+def _report_in(body: bytes) -> Report:
+    try:
+        table = json.loads(body)["counts"]
+        return Report(
+            Counter({(name, State(state)): int(n) for name in table for state, n in table[name].items()})
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise Unavailable("the server's report cannot be read; is it of a later release?") from None
+
+
+class Local:
+    """The engine in this process, with the user's own credentials. Unlike a server, it may name the targets."""
+
+    def __init__(self, cluster: Cluster, home: str) -> None:
+        # The engine would only ask for a retry, so a cluster that is away is found out here.
+        cluster.get(Ref(CONFIG_MAP, home, marks.POLICY_NAME), metadata_only=True)
+        self.outcomes: dict[tuple[str, Ref], Outcome] = {}
+        self._engine = Engine(cluster, home, on_outcome=self._note)
+
+    def attempt(self, request: Request) -> Report:
+        if request.ref:
+            return self._engine.reconcile(request.ref, follow=True)
+        return self._engine.sweep(request.id)
+
+    def _note(self, outcome: Outcome, in_sweep: bool) -> None:
+        key = outcome.function, outcome.target
+        earlier = self.outcomes.get(key)
+        # A target that was written is seen again when its own change is followed.
+        if earlier and earlier.state == State.CHANGED and outcome.state in (State.FRESH, State.WAITING):
+            return
+        if outcome.state == State.FRESH:
+            self.outcomes.pop(key, None)
+        else:
+            self.outcomes[key] = outcome
