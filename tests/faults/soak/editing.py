@@ -1,0 +1,125 @@
+"""The user: edits sources, and writes down each value with the revision that it got."""
+
+import itertools
+
+from tests.faults.soak import readers
+from tests.faults.soak.judge import Source
+from unstale.cluster.client import object_path
+from unstale.local import samples
+from unstale.local.certificates import make_ca
+from unstale.model import marks
+from unstale.model.kinds import SECRET
+
+_serials = itertools.count(1)
+
+
+def patch(admin, ref, body, query=None, expect=()):
+    """Like `Admin.patch`, with the answer."""
+    merge = "application/merge-patch+json"
+    return admin.cluster.api.request(
+        "PATCH", object_path(ref), query, body, content_type=merge, expect=expect
+    )
+
+
+def revision_of(answer):
+    return int(answer.body["metadata"]["resourceVersion"])
+
+
+class Editable(Source):
+    """A part of an existing object. Subclasses say how a value is made, stored and recognised."""
+
+    def __init__(self, admin, ref, part):
+        super().__init__(f"{ref} {part}")
+        self.ref = ref
+        self.part = part
+        self._admin = admin
+        self._values = []
+        self.change()
+
+    def change(self):
+        self._put(self._make(f"v{next(_serials)}"))
+
+    def change_back(self):
+        """A to B to A. Never to the first value, which the rival uses and which must stay wrong."""
+        if len(self._values) > 2:
+            self._put(self._values[-2])
+        else:
+            self.change()
+
+    def touch(self):
+        """An edit that must change no target."""
+        patch(self._admin, self.ref, {"metadata": {"annotations": {"touched": str(next(_serials))}}})
+
+    def _put(self, value):
+        self._values.append(value)
+        self.edits.append(
+            (revision_of(patch(self._admin, self.ref, self._fields(value))), self._token(value))
+        )
+
+    def _make(self, serial):
+        return serial
+
+    def _token(self, value):
+        return value
+
+    def _fields(self, value):
+        data = {self.part: value}
+        return {"data": samples.encoded(data) if self.ref.kind == SECRET else data}
+
+
+class Key(Editable):
+    def _token(self, value):
+        return f"{self.part}={value}"
+
+
+class Authority(Editable):
+    def _make(self, serial):
+        return make_ca(serial).decode()
+
+    def _token(self, value):
+        return readers.certificates(value).pop()
+
+
+class ProxyHost(Editable):
+    def _make(self, serial):
+        return f"{serial}.soak.test"
+
+    def _fields(self, value):
+        url = f"http://{value}:3128"
+        return {"spec": {"httpProxy": url, "httpsProxy": url, "noProxy": value}}
+
+
+class Server(Editable):
+    """The address in a ServiceAccount's kubeconfig. Nothing connects to it."""
+
+    def _make(self, serial):
+        return f"https://{serial}.soak.test:6443"
+
+    def _fields(self, value):
+        return {"metadata": {"annotations": {marks.SERVER: value}}}
+
+
+class Identity(Source):
+    """A ServiceAccount that is deleted and made again, which replaces its token."""
+
+    def __init__(self, admin, ref):
+        super().__init__(f"{ref} token")
+        self.ref = ref
+        self._admin = admin
+        self._note()
+
+    def change(self):
+        old = self._admin.get(self.ref)
+        self._admin.delete(self.ref)
+        self._admin.apply(
+            samples.service_account(
+                self.ref.namespace, self.ref.name, labels=old.labels, annotations=old.annotations
+            )
+        )
+        self._note()
+
+    change_back = touch = change
+
+    def _note(self):
+        account = self._admin.get(self.ref)
+        self.edits.append((int(account.version), account.uid))
