@@ -5,11 +5,12 @@ import json
 import pytest
 import yaml
 
+from tests.support.workloads import consumer
 from unstale.formats.kubeconfig import parse_kubeconfig
-from unstale.local.samples import build, secret, service_account
+from unstale.local.samples import build, secret, service_account, volume
 from unstale.local.waiting import wait_for
 from unstale.model import marks
-from unstale.model.kinds import INFRASTRUCTURE, SECRET
+from unstale.model.kinds import CONFIG_MAP, INFRASTRUCTURE, SECRET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref
 
@@ -70,6 +71,13 @@ def test_the_token_secret_is_repaired_without_writing_a_token(world, account, to
     assert "f:token" not in json.dumps(ours)
 
 
+def test_a_workload_does_not_restart_while_its_token_is_being_issued_again(world, account, team, token):
+    app = world.add(consumer(team, volumes=[volume(SECRET, token.name)]))
+    world.put(token, token="wrong")
+    filled(world, token)
+    assert world.marker(app) is None
+
+
 def test_another_accounts_token_is_removed(world, account, team, token):
     world.add(service_account(team, "other", labels=OPT_IN, annotations={marks.KUBECONFIG_SECRET: "second"}))
     own, foreign = world.data(token)["token"], filled(world, Ref(SECRET, team, "other-token"))
@@ -102,6 +110,12 @@ def test_upstreams_kubeconfig_is_left_as_it_is_and_later_damage_is_repaired(
     assert list(found.data) == ["value"]
     assert parse_kubeconfig(found.data["value"]).token == world.data(token)["token"]
     assert not found.annotations
+    world.admin.delete(account)
+    world.admin.delete(kubeconfig)
+    world.sweep()
+    assert (
+        kubeconfig.name not in world.data(Ref(CONFIG_MAP, world.home, "unstale-ledger-kubeconfigs"))["ledger"]
+    )
 
 
 def test_another_clusters_kubeconfig_and_a_foreign_token_secret_are_never_overwritten(

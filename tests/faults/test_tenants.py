@@ -33,7 +33,7 @@ def world(admin, home):
 
 @pytest.fixture
 def tenant(plane, admin, ns):
-    """Returns the tenant's namespace and client. A tenant may do anything to what is inside, but not to the Namespace."""
+    """A namespace, and a client that may do anything to what is inside it, but nothing to the Namespace."""
     own = ns("tenant")
     admin.create(service_account(own, "user"))
     groups = ["apps", "argoproj.io", "hypershift.openshift.io"]

@@ -30,18 +30,19 @@ class RecordingApi(Api):
 class World:
     """`event` and `sweep` return the outcomes by target; `requests` and `writes` are those of the last of them."""
 
-    def __init__(self, admin, home, connection=None):
+    def __init__(self, admin, home, clock=lambda: datetime.now(UTC)):
         self.admin = admin
         self.home = home
-        self.api = RecordingApi(connection or admin.cluster.api.connection)
+        self.api = RecordingApi(admin.cluster.api.connection)
         self.ahead = timedelta()
+        self._clock = clock
         self._outcomes = []
         self.engine = Engine(
             Cluster(self.api), home, clock=self.now, on_outcome=lambda each, _: self._outcomes.append(each)
         )
 
     def now(self):
-        return datetime.now(UTC) + self.ahead
+        return self._clock() + self.ahead
 
     def advance(self, **delta):
         self.ahead += timedelta(**delta)

@@ -4,8 +4,10 @@ import http.client
 import logging
 import os
 import socket
+import time
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import urllib3
 from kubernetes import client, config
@@ -14,6 +16,7 @@ from kubernetes.config import incluster_config, kube_config
 from unstale.model.errors import Unavailable
 
 CONNECT_SECONDS = 5.0
+TOKEN_SECONDS = 5.0
 _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 # Without keep-alive probes, a watch on a vanished peer would look quiet instead of broken.
 _SOCKET_OPTIONS = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1), (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
@@ -51,7 +54,15 @@ class Connection:
             # The text of a parser's error may quote the file, and so a token.
             raise Unavailable(f"the kubeconfig cannot be read ({type(error).__name__})") from None
         self.host: str = settings.host
-        self._transport: tuple[Any, urllib3.PoolManager] = settings, manager
+        self._settings = settings
+        # A proxy needs whole URLs. Without one, going straight to the pool saves parsing each of them twice.
+        direct = not isinstance(manager, urllib3.ProxyManager)
+        self._route: tuple[Any, str] = (
+            (manager.connection_from_url(self.host), urlsplit(self.host).path)
+            if direct
+            else (manager, self.host)
+        )
+        self._token: tuple[float, str] = -TOKEN_SECONDS, ""
 
     def _load(self, settings: Any) -> str:
         in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and (self._account_folder / "token").exists()
@@ -73,15 +84,13 @@ class Connection:
     def send(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float, stream: bool
     ) -> urllib3.BaseHTTPResponse:
-        settings, manager = self._transport
-        # This runs the client's hook that renews an expiring token.
-        token = settings.get_api_key_with_prefix("BearerToken", alias="authorization")
+        (transport, prefix), token = self._route, self._authorization()
         try:
-            return manager.urlopen(
+            response: urllib3.BaseHTTPResponse = transport.urlopen(
                 method,
-                self.host + url,
+                prefix + url,
                 body=body,
-                headers={**headers, "Authorization": token.strip()} if token else headers,
+                headers={**headers, "Authorization": token} if token else headers,
                 timeout=urllib3.Timeout(connect=min(CONNECT_SECONDS, timeout), read=timeout),
                 preload_content=not stream,
                 retries=False,
@@ -89,6 +98,18 @@ class Connection:
             )
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise Unavailable(f"cannot reach {self.host}: {describe_failure(error)}") from None
+        return response
+
+    def _authorization(self) -> str:
+        asked_at, token = self._token
+        if (now := time.monotonic()) - asked_at >= TOKEN_SECONDS:
+            try:
+                # This runs the client's hook that renews an expiring token, which is too slow for every request.
+                token = self._settings.get_api_key_with_prefix("BearerToken", alias="authorization") or ""
+            except Exception as error:
+                raise Unavailable(f"the credentials cannot be renewed ({type(error).__name__})") from None
+            self._token = now, token
+        return token.strip()
 
 
 def describe_failure(error: BaseException) -> str:

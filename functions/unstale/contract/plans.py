@@ -13,6 +13,9 @@ from unstale.model.objects import Json
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref
 
+# The reason of a waiting target whose content is about to change, so that nothing may be derived from it yet.
+BEHIND = "UpstreamBehind"
+
 
 @dataclass(frozen=True)
 class Disruption:

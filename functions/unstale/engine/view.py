@@ -6,7 +6,7 @@ from datetime import datetime
 
 from unstale.cluster.client import Query
 from unstale.contract.inputs import refusing
-from unstale.contract.plans import Waiting
+from unstale.contract.plans import BEHIND, Waiting
 from unstale.contract.view import Handler, LedgerEdit, book_ref
 from unstale.declarations.policy import Policy, read_policy
 from unstale.engine import digest_key
@@ -156,7 +156,7 @@ class RecordingView:
         behind = [task for ref in refs for task in self._owners(ref) if self._dry_run(task)]
         self.woken += behind
         if behind:
-            raise Waiting("UpstreamBehind", f"waiting for {behind[0].subject} to be brought up to date")
+            raise Waiting(BEHIND, f"waiting for {behind[0].subject} to be brought up to date")
 
     def _owners(self, ref: Ref) -> Iterator[Task]:
         if not self.policy.covers(ref.namespace):

@@ -13,14 +13,14 @@ MAX_DEPTH = 32
 MAX_NODES = 20_000  # An alias counts as all that it stands for.
 
 _PLAIN_SCALARS = {"": None, "~": None, "null": None, "true": True, "false": False}
-# YAML has no surrogate pairs, so characters past this range stay as they are.
-_NEEDS_ESCAPE = re.compile("[\x7f-\uffff]")
+_BEYOND_ASCII = re.compile("[^\x00-\x7e]")
 
 
 def stable_json(value: object) -> str:
     """Sorted, indented JSON that is also YAML."""
     text = json.dumps(value, sort_keys=True, indent=2, separators=(",", ": "), ensure_ascii=False)
-    return _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    # YAML has no surrogate pairs, so a character that would need one stays as it is.
+    return _BEYOND_ASCII.sub(lambda it: f"\\u{ord(it[0]):04x}" if it[0] <= "\uffff" else it[0], text)
 
 
 def dig(value: object, *path: str) -> Any:

@@ -10,7 +10,7 @@ MAX_VALUE_BYTES = 120 * 1024  # Linux starts no process that has a variable of 1
 MAX_PATH_LENGTH = 1024
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
-_NEEDS_ESCAPE = re.compile(r"[^A-Za-z0-9_.,:/@%+=\x80-\U0010ffff-]")
+_NEEDS_ESCAPE = re.compile(r"(?=[\x00-\x7f])[^A-Za-z0-9_.,:/@%+=-]")
 _PLAIN_PATH = re.compile(r"(?:/[A-Za-z0-9_.@:+-]{1,255})+")
 
 

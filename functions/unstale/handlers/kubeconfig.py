@@ -6,7 +6,7 @@ from functools import partial
 
 from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, api_addresses, opted_in, or_none, refusing
 from unstale.contract.ownership import mark_metadata, name_taken, own_mark
-from unstale.contract.plans import Plan, Put, Refusal, data_fields, orphaned
+from unstale.contract.plans import BEHIND, Plan, Put, Refusal, data_fields, orphaned
 from unstale.contract.view import Subject, View
 from unstale.declarations.annotations import annotation
 from unstale.formats.kubeconfig import (
@@ -30,7 +30,8 @@ from unstale.model.refs import Ref, check_name
 NAME = "kubeconfig"
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 ACCOUNT_ANNOTATION = "kubernetes.io/service-account.name"
-TOKEN_KEYS = ("token", "ca.crt", "namespace", "service-ca.crt")
+ISSUED_KEYS = ("token", "ca.crt", "namespace")
+TOKEN_KEYS = (*ISSUED_KEYS, "service-ca.crt")
 KUBECONFIG_TYPE = "cluster.x-k8s.io/secret"
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
 KUBECONFIG_KEY = "value"
@@ -72,6 +73,9 @@ class KubeconfigHandler:
         yield from view.scan([SECRET], namespace, f"{marks.MANAGED}={NAME}")
         for account in view.scan([SERVICE_ACCOUNT], namespace, marks.KUBECONFIG, metadata_only=True):
             yield from _subjects_of(view, account)
+        if not namespace:
+            # So that the record of an adopted Secret goes when the Secret does.
+            yield from (Ref(SECRET, *path.split("/")) for path in view.book(ADOPTIONS))
 
     def may_write(self, view: View, ref: Ref, found: KubeObject | None) -> bool:
         # An adopted kubeconfig carries no mark and may be of any type, but it has this key.
@@ -87,6 +91,8 @@ class KubeconfigHandler:
         existing = view.get(subject)
         declared = _claimant(view, subject)
         if declared is None:
+            if existing is None:
+                view.remember(ADOPTIONS, lambda book: {k: v for k, v in book.items() if k != subject.path})
             mark = own_mark(existing, NAME)
             return (
                 orphaned(f"{mark.declared_by} no longer asks for it, so it is not kept up") if mark else None
@@ -168,7 +174,10 @@ def _derive_token(view: View, declared: Declaration, existing: KubeObject | None
     if existing.data.get("namespace") not in (None, b"", ref.namespace.encode()):
         wrong.append("namespace")
     message = f"removed what is not this account's: {', '.join(sorted(wrong))}"
-    return Plan(Put("TokenSecretRepaired", message, data_fields(SECRET, dict.fromkeys(wrong))))
+    repair = Put("TokenSecretRepaired", message, data_fields(SECRET, dict.fromkeys(wrong)))
+    if all(existing.data.get(key) for key in ISSUED_KEYS):
+        return Plan(repair)
+    return Plan(repair, State.WAITING, BEHIND, "waiting for Kubernetes to fill it")
 
 
 def _is_token_of(secret: KubeObject, account: KubeObject) -> bool:
@@ -197,14 +206,13 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
         )
     token = _valid_token(view, source, account) if source and _is_token_of(source, account) else None
     authority = source.data.get("ca.crt", b"") if source else b""
-    if not token or not or_none(lambda: parse_certificates(authority)):
-        # Not raised, since an adoption has to be recorded even now.
-        return Plan(
-            state=State.WAITING, reason="TokenPending", message=f"waiting for {declared.token} to be filled"
-        )
-    servers = [declared.server] if declared.server else _in_cluster_servers(view)
     value = existing.data.get(KUBECONFIG_KEY, b"") if existing else b""
     held = or_none(lambda: parse_kubeconfig(value))
+    if not token or not or_none(lambda: parse_certificates(authority)):
+        # Not raised, since an adoption has to be recorded even now.
+        reason = "TokenPending" if held else BEHIND
+        return Plan(None, State.WAITING, reason, f"waiting for {declared.token} to be filled")
+    servers = [declared.server] if declared.server else _in_cluster_servers(view)
     # Upstream writes the same content in other bytes and under other entry names, and would undo any change.
     if (
         not held

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from unstale.contract.inputs import or_none
 from unstale.contract.ownership import parse_ref
 from unstale.contract.view import View
 from unstale.declarations.peers import workload_selector
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout.progress import MAX_ROLLOUT_TIME
-from unstale.handlers.rollout.record import Record
+from unstale.handlers.rollout.record import Record, read_record
 from unstale.model.kinds import WORKLOAD_KINDS
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
@@ -23,6 +24,8 @@ from unstale.model.refs import Ref
 BOOK = "rollouts"
 # A place that is not taken up in this time, say by a workload that has been paused, goes to the next.
 TIME_TO_START = timedelta(minutes=2)
+# In its last seconds a place is not taken up any more, so that the restart cannot land after it has gone to another.
+LAST_CALL = timedelta(seconds=45)
 # These keep the book small, whatever one namespace does. A workload that finds no room asks again when it is due.
 MAX_PER_NAMESPACE = 200
 MAX_WAITING = 1500
@@ -49,9 +52,12 @@ class Queue:
     def entries(self) -> Json:
         return {name: value for name, value in vars(self).items() if value}
 
-    def has_place(self, workload: Ref, ticket: str) -> bool:
-        place = self.places.get(str(workload))
-        return place is not None and place["ticket"] == ticket and "cause" not in place
+    def has_place(self, workload: Ref, ticket: str, now: datetime) -> bool:
+        place = self.not_started().get(str(workload))
+        return bool(place and place["ticket"] == ticket and place["until"] > (now + LAST_CALL).timestamp())
+
+    def not_started(self) -> dict[str, Json]:
+        return {name: place for name, place in self.places.items() if "cause" not in place}
 
     def next_expiry(self, now: datetime) -> datetime:
         soonest = min((place["until"] for place in self.places.values()), default=0)
@@ -119,10 +125,14 @@ def keep_up(view: View, workload: Ref, stored: Record) -> Queue | None:
     cap = view.policy.max_rollouts
     if cap is None:
         return None
-    was_stuck = str(workload) in view.book(BOOK).get("stuck", ())
-    queue = Queue.read(view.remember(BOOK, partial(_edit, str(workload), stored, cap, view.now.timestamp())))
+    before, now = Queue.read(view.book(BOOK)), view.now.timestamp()
+    # Such a workload may have restarted after all, with the replica dying before it could tell the book.
+    overdue = {
+        name: _stored(view, name) for name, place in before.not_started().items() if place["until"] <= now
+    }
+    queue = Queue.read(view.remember(BOOK, partial(_edit, overdue, str(workload), stored, cap, now)))
     view.wake(_not_started(queue))
-    if was_stuck and str(workload) not in queue.stuck:
+    if str(workload) in before.stuck.keys() - queue.stuck.keys():
         held = view.scan(
             WORKLOAD_KINDS, workload.namespace, workload_selector(view.policy), metadata_only=True
         )
@@ -140,8 +150,17 @@ def everyone(view: View) -> list[Ref]:
     return [parse_ref(name) for name in [*queue.places, *queue.stuck, *(name for name, _ in queue.waiting)]]
 
 
-def _edit(name: str, record: Record, cap: int, now: float, entries: Json) -> Json:
+def _stored(view: View, name: str) -> Record:
+    workload = view.metadata(parse_ref(name))
+    return (workload and or_none(partial(read_record, workload))) or Record()
+
+
+def _edit(
+    overdue: Mapping[str, Record], name: str, record: Record, cap: int, now: float, entries: Json
+) -> Json:
     queue = Queue.read(entries)
+    for other, stored in overdue.items():
+        queue.follow(other, stored, now)
     queue.expire(now)
     queue.follow(name, record, now)
     queue.promote(cap, now)
@@ -149,7 +168,7 @@ def _edit(name: str, record: Record, cap: int, now: float, entries: Json) -> Jso
 
 
 def _not_started(queue: Queue) -> list[Ref]:
-    return [parse_ref(name) for name, place in queue.places.items() if "cause" not in place]
+    return [parse_ref(name) for name in queue.not_started()]
 
 
 def _namespace(name: str) -> str:

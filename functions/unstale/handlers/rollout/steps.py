@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from unstale.contract.inputs import or_none
-from unstale.contract.plans import Plan, Put, Refusal, Waiting, due_annotation
+from unstale.contract.plans import BEHIND, Plan, Put, Refusal, Waiting, due_annotation
 from unstale.contract.view import View
 from unstale.declarations.rollout import RolloutRequest
 from unstale.formats.values import format_time, parse_time
@@ -103,7 +103,7 @@ class Steps:
             # Damage that is about to be repaired leaves no trace, unless a place has to be given back.
             if not self._record.ticket:
                 raise
-            return self._wait("UpstreamBehind", "waiting for an input to be brought up to date")
+            return self._wait(BEHIND, "waiting for an input to be brought up to date")
         if workload.ref.kind == KNATIVE_SERVICE and workload.at("spec", "template", "metadata", "name"):
             raise Refusal(
                 workload.ref,
@@ -136,7 +136,7 @@ class Steps:
             )
             self._view.warn(ref, "HeldBack", message)
             return self._wait("HeldBack", message)
-        if ticket and queue.has_place(ref, ticket):
+        if ticket and queue.has_place(ref, ticket, self._view.now):
             return None
         # Moved on only once it has passed, or every turn of the queue would rewrite every workload in it.
         due = or_none(lambda: parse_time(self._workload.annotations.get(marks.DUE, ""))) if ticket else None

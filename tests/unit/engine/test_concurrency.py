@@ -1,0 +1,69 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from unstale.engine.merging import Merger
+from unstale.engine.parallel import Helpers
+from unstale.local.waiting import wait_for
+
+
+def test_requests_that_arrive_during_a_run_share_one_run_that_starts_after_it(monkeypatch):
+    merger, release, runs, arrived = Merger(), threading.Event(), [], []
+
+    class CountingLock:
+        inner = threading.Lock()
+
+        def __enter__(self):
+            self.inner.acquire()
+
+        def __exit__(self, *error):
+            arrived.append(1)
+            self.inner.release()
+
+    def work():
+        runs.append(1)
+        release.wait()
+        return len(runs)
+
+    monkeypatch.setattr(merger, "_lock", CountingLock())
+    with ThreadPoolExecutor(6) as pool:
+        first = pool.submit(merger.run, "key", work)
+        wait_for(lambda: runs, "the first run")
+        later = [pool.submit(merger.run, "key", work) for _ in range(5)]
+        wait_for(lambda: len(arrived) == 6, "all to arrive")
+        release.set()
+    assert [each.result() for each in (first, *later)] == [1, 2, 2, 2, 2, 2]
+    assert merger.run("key", work) == 3
+
+
+def test_a_failed_run_does_not_block_the_next():
+    merger = Merger()
+    with pytest.raises(ZeroDivisionError):
+        merger.run("key", lambda: 1 / 0)
+    assert merger.run("key", lambda: "fine") == "fine"
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_nested_work_keeps_its_order_and_its_bound(count):
+    helpers, threads = Helpers(count), set()
+
+    def cell(row, column):
+        threads.add(threading.get_ident())
+        return row * column
+
+    table = helpers.each(lambda row: helpers.each(lambda column: cell(row, column), range(20)), range(20))
+    assert table == [[row * column for column in range(20)] for row in range(20)]
+    assert len(threads) <= count + 1
+
+
+def test_work_really_overlaps_and_a_helpers_error_is_raised():
+    together, caller = threading.Barrier(3, timeout=30), threading.get_ident()
+
+    def work(_):
+        together.wait()
+        if threading.get_ident() != caller:
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        Helpers(3).each(work, range(3))
