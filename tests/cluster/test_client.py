@@ -125,3 +125,10 @@ def test_retries_are_bounded_and_an_answer_about_a_secret_is_not_quoted(misbehav
         api.request("GET", "/api/v1/namespaces/team/secrets/x")
     assert 10 - len(script) == attempts
     assert "hunter2" not in str(raised.value)
+
+
+def test_refused_discovery_is_worth_a_retry(misbehaving):
+    api, script, _ = misbehaving
+    script.append((403, {}))
+    with pytest.raises(Unavailable):
+        Cluster(api).serves(PROXY)

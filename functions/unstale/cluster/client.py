@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from unstale.cluster.answers import error_for
 from unstale.cluster.api import JSON, Api
 from unstale.cluster.connection import Connection
-from unstale.model.errors import Conflict, Expired
+from unstale.model.errors import Conflict, Denied, Expired, Unavailable
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import Json, KubeObject, dig
@@ -85,7 +85,11 @@ class Cluster:
     def _discover(self, path: str) -> frozenset[str]:
         asked_at, names = self._discovered.get(path, (-DISCOVERY_SECONDS, frozenset()))
         if (now := time.monotonic()) - asked_at >= DISCOVERY_SECONDS:
-            body = self.api.request("GET", path, expect=(404,)).body
+            try:
+                body = self.api.request("GET", path, expect=(404,)).body
+            except Denied as error:
+                # Everyone may ask this, except while an API server that is starting has not loaded its roles.
+                raise Unavailable(str(error), error.status) from None
             versions = [
                 each["groupVersion"] for group in body.get("groups", ()) for each in group["versions"]
             ]
