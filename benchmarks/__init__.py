@@ -1,0 +1,1 @@
+"""Measures Unstale on the embedded control plane: `make bench`, or `python -m benchmarks --help`."""

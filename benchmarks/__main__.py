@@ -1,0 +1,61 @@
+"""The command line."""
+
+import importlib.util
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+import orjson
+
+from benchmarks.lab import FULL, QUICK, Lab
+from benchmarks.machine import hardware
+from benchmarks.rows import ROWS
+from unstale.local.errors import LocalError
+from unstale.model.errors import ClusterError
+from unstale.model.objects import Json
+
+
+@click.command()
+@click.option("--only", type=click.Choice([*ROWS]), multiple=True, help="Run this row; may be repeated.")
+@click.option("--rounds", type=click.IntRange(1), help="Measured rounds, in place of each row's own number.")
+@click.option("--quick", is_flag=True, help="Tiny sizes and one round, to try the harness.")
+@click.option("--crds", is_flag=True, help="Serve small OpenShift, Knative and Argo CRDs too.")
+@click.option("--kopf/--no-kopf", default=True, help="Whether a kopf operator joins the fan-out rows.")
+@click.option("--json", "file", type=click.Path(dir_okay=False, path_type=Path), help="Save every sample.")
+def main(
+    only: tuple[str, ...], rounds: int | None, quick: bool, crds: bool, kopf: bool, file: Path | None
+) -> None:
+    """Measure Unstale against its goals. A missed goal is reported; a wrong result is an error."""
+    if sys.platform != "linux":
+        raise click.ClickException("the benchmarks read /proc, so they need Linux")
+    if kopf and not importlib.util.find_spec("kopf"):
+        raise click.ClickException("kopf is not installed: run `make bench`, or pass --no-kopf")
+    lab = Lab(QUICK if quick else FULL, rounds or (1 if quick else None), crds, kopf)
+    setting = {"hardware": hardware(), "cluster": lab.description}
+    click.echo("\n".join(f"{name.capitalize()}: {text}" for name, text in setting.items()))
+    results: Json = {**setting, "sizes": asdict(lab.sizes), "rows": {}}
+    _save(file, results)
+    for name in dict.fromkeys(only) or ROWS:
+        started = time.monotonic()
+        try:
+            row = ROWS[name](lab)
+        except (LocalError, ClusterError) as error:
+            raise click.ClickException(f"{name}: {error}") from None
+        click.echo(f"\n{row.title} [{name}, took {time.monotonic() - started:.0f} s]")
+        click.echo("\n".join(f"  {line}" for line in row.lines()))
+        results["rows"][name] = row.as_json()
+        _save(file, results)
+
+
+def _save(file: Path | None, results: Json) -> None:
+    try:
+        if file:
+            file.write_bytes(orjson.dumps(results, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    except OSError as error:
+        raise click.ClickException(f"cannot write {file}: {error.strerror}") from None
+
+
+if __name__ == "__main__":
+    main()

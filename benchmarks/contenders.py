@@ -1,0 +1,165 @@
+"""The three that bring targets up to date: a bare client, Unstale, and a kopf operator."""
+
+import base64
+import ssl
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http.client import HTTPSConnection
+from urllib.parse import urlsplit
+
+import orjson
+import urllib3
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+
+from benchmarks.lab import REPOSITORY, Site
+from benchmarks.machine import processor_ticks
+from benchmarks.observer import PATIENCE_SECONDS
+from benchmarks.wire import TIMEOUT_SECONDS, Connections, Request
+from benchmarks.workloads import Data, Workload
+from unstale.cluster.client import object_path
+from unstale.local import processes
+from unstale.local.children import Child, clean_environment
+from unstale.local.errors import LocalError
+from unstale.model.marks import DEFAULT_HOME
+
+# Nothing may happen for this long, which is many times what an event takes to cross a watch.
+QUIET_SECONDS = 0.15
+
+
+class Contender:
+    def prepare(self, workload: Workload, data: Data) -> Callable[[], None]:
+        """Runs before the clock starts. What it returns is called as soon as the source is edited."""
+        return lambda: None
+
+    def wait_for_quiet(self) -> None:
+        """Returns when nothing is left to do, the events about its own writes included."""
+        # Even with nothing to wait for, every round starts from a machine that has rested equally.
+        time.sleep(QUIET_SECONDS)
+
+    def api_requests(self) -> Counter[str]:
+        """So far, by method, if it counts them."""
+        return Counter()
+
+
+@dataclass
+class Floor(Contender):
+    """Knows the answer, has encoded it beforehand, and reads nothing."""
+
+    connections: Connections
+    token: str
+
+    def prepare(self, workload: Workload, data: Data) -> Callable[[], None]:
+        headers = {
+            "Authorization": f"Bearer {self.token}",
+            "Content-Type": "application/merge-patch+json",
+            "Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
+        }
+        requests = [
+            Request("PATCH", f"{object_path(target)}?fieldManager=floor", headers, orjson.dumps(patch), 200)
+            for target, patch in workload.patches(data).items()
+        ]
+        return partial(self.connections.send_all, requests)
+
+
+@dataclass
+class Product(Contender):
+    serve: processes.Process
+    watch: processes.Process
+
+    def wait_for_quiet(self) -> None:
+        _wait_until_still("unstale", self._delivered)
+
+    def api_requests(self) -> Counter[str]:
+        return api_requests(self.serve.url)
+
+    def _delivered(self) -> float | None:
+        """None while an event is waiting or in flight."""
+        found = _scrape(self.watch.url)
+        [depth] = [each.value for each in found if each.name == "unstale_watch_queue_depth"]
+        deliveries = [each.value for each in found if each.name == "unstale_watch_deliveries_total"]
+        return None if depth else sum(deliveries)
+
+
+@dataclass
+class Kopf(Contender):
+    child: Child
+
+    def wait_for_quiet(self) -> None:
+        # It shows no queue, but with events in it it would use the processor.
+        _wait_until_still("kopf", partial(processor_ticks, self.child.pid))
+
+
+@contextmanager
+def floor(site: Site) -> Iterator[Floor]:
+    """Under the account of the functions, so that the API server does the same to admit each write."""
+    config = orjson.loads(site.accounts.functions.read_bytes())
+    authority = base64.b64decode(config["clusters"][0]["cluster"]["certificate-authority-data"]).decode()
+    tls = ssl.create_default_context(cadata=authority)
+    connect = partial(HTTPSConnection, urlsplit(site.plane.url).netloc, context=tls, timeout=TIMEOUT_SECONDS)
+    with Connections(connect) as connections:
+        yield Floor(connections, config["users"][0]["user"]["token"])
+
+
+@contextmanager
+def product(site: Site) -> Iterator[Product]:
+    """With the default settings. It has finished its first sweep."""
+    with (
+        processes.serve(site.accounts.functions, DEFAULT_HOME) as serve,
+        processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url) as watch,
+    ):
+        running = Product(serve, watch)
+        running.wait_for_quiet()
+        yield running
+
+
+@contextmanager
+def kopf(site: Site) -> Iterator[Kopf]:
+    """As admin, which spares it the cost of RBAC. It has caught up with the source that it found."""
+    command = [
+        sys.executable,
+        "-m",
+        "kopf",
+        "run",
+        "--all-namespaces",
+        "-q",
+        "-m",
+        "benchmarks.kopf_operator",
+    ]
+    settings = {"KUBECONFIG": str(site.plane.kubeconfig), "PYTHONPATH": str(REPOSITORY)}
+    child = Child("kopf", command, site.plane.folder / "kopf.log", clean_environment() | settings)
+    try:
+        child.wait_until(lambda: "targets updated" in child.log.read_text())
+        running = Kopf(child)
+        running.wait_for_quiet()
+        yield running
+    finally:
+        child.kill()
+
+
+def api_requests(serve_url: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for sample in _scrape(serve_url):
+        if sample.name == "unstale_api_requests_total":
+            counts[sample.labels["method"]] += int(sample.value)
+    return counts
+
+
+def _scrape(url: str) -> list[Sample]:
+    text = urllib3.request("GET", f"{url}/metrics", retries=False, timeout=TIMEOUT_SECONDS).data.decode()
+    return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+
+
+def _wait_until_still(name: str, progress: Callable[[], float | None]) -> None:
+    """`progress` is None while there is known to be work."""
+    deadline, before = time.monotonic() + PATIENCE_SECONDS, None
+    while (now := progress()) is None or now != before:
+        if time.monotonic() > deadline:
+            raise LocalError(f"{name} was still busy after {PATIENCE_SECONDS} s")
+        before = now
+        time.sleep(QUIET_SECONDS)

@@ -1,0 +1,89 @@
+"""One way to time an edit, for every contender and every row."""
+
+import gc
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from benchmarks.contenders import Contender
+from benchmarks.observer import Observer
+from benchmarks.results import Figure
+from benchmarks.workloads import Workload
+from unstale.local.errors import LocalError
+
+# Of etcd's quota of 2 GiB. Old versions count until a compaction, which comes only after minutes.
+ETCD_ROOM = 1_400_000_000
+
+Sample = TypeVar("Sample")
+
+
+@dataclass(frozen=True)
+class Round:
+    # From just before the first edit of the source until the last write to a target is seen.
+    seconds: float
+    # How often each target was written.
+    writes: list[int]
+    # Until all is quiet again, so with Events and with what the contender's own writes cause.
+    requests: Counter[str]
+
+
+class Lane:
+    """One contender at work on one workload."""
+
+    def __init__(self, workload: Workload, contender: Contender) -> None:
+        self._workload = workload
+        self._contender = contender
+        self._observer = Observer(workload)
+        self._stored = 0
+
+    def play(self, edits: int = 1) -> Round:
+        workload, contender, observer = self._workload, self._contender, self._observer
+        self._stored += workload.round_bytes
+        if self._stored > ETCD_ROOM:
+            raise LocalError("so many rounds would fill etcd; ask for fewer")
+        contents = [workload.new_data() for _ in range(edits)]
+        react = contender.prepare(workload, contents[-1])
+        requests = contender.api_requests()
+        observer.reset()
+        with _without_collections():
+            started = time.perf_counter()
+            for data in contents:
+                workload.edit(data)
+            react()
+            observer.wait_for_every_target()
+        contender.wait_for_quiet()
+        workload.verify(contents[-1])
+        writes = [*observer.writes.values()]
+        return Round(observer.last_write - started, writes, contender.api_requests() - requests)
+
+
+def take_turns(
+    players: Mapping[str, Callable[[], Sample]], rounds: int, *, warm_up: bool = True
+) -> dict[str, list[Sample]]:
+    """Each round starts with the next player, so that none always follows the same one."""
+    names = [*players]
+    for name in names if warm_up else ():
+        players[name]()
+    samples: dict[str, list[Sample]] = {name: [] for name in names}
+    for number in range(rounds):
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
+            samples[name].append(players[name]())
+    return samples
+
+
+def times(name: str, rounds: Sequence[Round]) -> Figure:
+    return Figure(name, "ms", [each.seconds * 1000 for each in rounds])
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A pause of this process would count against whoever is being timed."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -1,0 +1,64 @@
+"""From the edit of a source to the last write to a target."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
+
+from benchmarks.contenders import Contender, floor, kopf, product
+from benchmarks.lab import Lab, Site
+from benchmarks.results import Figure, Goal, Row, ratio
+from benchmarks.rounds import Lane, take_turns, times
+from benchmarks.workloads import Bundles, Deployments, Workload
+
+
+def one_deployment(lab: Lab) -> Row:
+    return _race(lab, "One ConfigMap edit, one Deployment", partial(Deployments, count=1), goal=3, rounds=21)
+
+
+def many_deployments(lab: Lab) -> Row:
+    count = lab.sizes.targets
+    return _race(lab, f"One edit, {count} Deployments", partial(Deployments, count=count), goal=1.5, rounds=5)
+
+
+def bundle(lab: Lab) -> Row:
+    count, size = lab.sizes.targets, lab.sizes.bundle_bytes
+    title = f"A {size // 1000} kB bundle into {count} namespaces"
+    return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=3)
+
+
+def burst(lab: Lab) -> Row:
+    """The edits follow one another with no pause. A fan-out is as many writes as there are targets."""
+    count, edits = lab.sizes.targets, lab.sizes.edits
+    with lab.site() as site:
+        workload = Deployments(site, count)
+        with product(site) as unstale:
+            lane = Lane(workload, unstale)
+            played = [lane.play(edits) for _ in range(lab.rounds or 3)]
+    fan_outs = Figure("fan-outs", "", [sum(each.writes) / count for each in played])
+    most = Figure("most restarts of one Deployment", "", [max(each.writes) for each in played])
+    return Row(
+        f"{edits} quick edits of one ConfigMap, {count} Deployments",
+        [fan_outs, most, times("first edit to last write", played)],
+        [Goal("fan-outs for each edit", "", fan_outs.median / edits, 0.1)],
+        {"unstale": [each.requests for each in played]},
+    )
+
+
+def _race(lab: Lab, title: str, make: Callable[..., Workload], *, goal: float, rounds: int) -> Row:
+    starters: dict[str, Callable[[Site], AbstractContextManager[Contender]]]
+    starters = {"floor": floor, "unstale": product, **({"kopf": kopf} if lab.kopf else {})}
+    with ExitStack() as stack:
+        players = {}
+        for name, start in starters.items():
+            site = stack.enter_context(lab.site())
+            workload = make(site, opted_in=start is not floor)
+            players[name] = Lane(workload, stack.enter_context(start(site))).play
+        played = take_turns(players, lab.rounds or rounds)
+    figures = {name: times(name, each) for name, each in played.items()}
+    return Row(
+        title,
+        [*figures.values()],
+        [ratio(figures["unstale"], figures["floor"], goal)],
+        {"unstale": [each.requests for each in played["unstale"]]},
+        [f"kopf takes {figures['kopf'].median / figures['floor'].median:.2f}x the floor"] if lab.kopf else [],
+    )

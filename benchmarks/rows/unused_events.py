@@ -1,0 +1,64 @@
+"""How many events one replica takes about objects that nothing uses, which is nearly all of a cluster's."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+from benchmarks.contenders import api_requests
+from benchmarks.lab import CONNECTIONS, Lab, Site
+from benchmarks.results import Figure, Row
+from benchmarks.rounds import take_turns
+from benchmarks.wire import TIMEOUT_SECONDS, Connections, event_about
+from benchmarks.workloads import Deployments
+from unstale.declarations.policy import PEERS
+from unstale.local import processes, samples
+from unstale.local.errors import LocalError
+from unstale.model.marks import DEFAULT_HOME, POLICY_NAME
+from unstale.model.refs import Ref
+
+
+def unused_events(lab: Lab) -> Row:
+    """Each event is about another ConfigMap, so that none can be merged with its neighbour."""
+    count, few = lab.sizes.events, lab.sizes.few_targets
+    with lab.site() as site, processes.serve(site.accounts.functions, DEFAULT_HOME) as serve:
+        namespace = Deployments(site, few, bystanders=few).name
+        unused = site.create_all(
+            samples.config_map(namespace, f"unused-{n}", {"a": "b"}) for n in range(count)
+        )
+        players = {
+            name: partial(_flood, site, serve.url, unused, compat)
+            for name, compat in (("without compat", "none"), ("with compat", ",".join(PEERS)))
+        }
+        played = take_turns(players, lab.rounds or 3)
+    costs = {name: [requests for _, requests in rounds] for name, rounds in played.items()}
+    return Row(
+        "Events about ConfigMaps that nothing uses",
+        [
+            *(Figure(f"events {name}", "/s", [count / took for took, _ in played[name]]) for name in played),
+            *(
+                Figure(f"API requests for each, {name}", "", [each.total() / count for each in costs[name]])
+                for name in costs
+            ),
+        ],
+        requests=costs,
+        notes=[
+            f"{count} a round, {CONNECTIONS} at once, beside {2 * few} Deployments of which {few} opted in"
+        ],
+    )
+
+
+def _flood(site: Site, url: str, unused: Sequence[Ref], compat: str) -> tuple[float, Counter[str]]:
+    policy = site.admin.apply(samples.config_map(DEFAULT_HOME, POLICY_NAME, {"compat": compat}))
+    events, before = [event_about(ref) for ref in unused], api_requests(url)
+    with Connections(partial(HTTPConnection, urlsplit(url).netloc, timeout=TIMEOUT_SECONDS)) as connections:
+        started = time.perf_counter()
+        connections.send_all(events)
+        seconds = time.perf_counter() - started
+    site.admin.delete(policy)
+    requests = api_requests(url) - before
+    if set(requests) != {"GET"}:
+        raise LocalError(f"events about unused objects should cause only reads, but caused {dict(requests)}")
+    return seconds, requests
