@@ -16,6 +16,8 @@ from unstale.cli.freshness.chains import around
 from unstale.cli.freshness.ignoring import why_ignored
 from unstale.cli.freshness.links import (
     NO_BASELINE,
+    NOTHING_FOLLOWS,
+    POOL_WITHOUT_STATUS,
     RESULTS,
     Link,
     Status,
@@ -110,7 +112,7 @@ def _from(survey: Survey, root: Ref, discover: bool) -> list[Link]:
         return links
     # A gate must not open because a label was forgotten or a name mistyped.
     cause = f"nothing follows {root}: {'; '.join(why_ignored(survey, root))}"
-    return [Link("", None, Status.UNKNOWN, "NothingFollows", cause), *links]
+    return [Link("", None, Status.UNKNOWN, NOTHING_FOLLOWS, cause), *links]
 
 
 def _until_fresh(look: Callable[[], list[Link]], seconds: float) -> list[Link]:
@@ -120,9 +122,9 @@ def _until_fresh(look: Callable[[], list[Link]], seconds: float) -> list[Link]:
         links = look()
         took = time.monotonic() - started
         while exit_code(links) and (left := started + seconds - time.monotonic()) > 0:
-            if links[0].reason == "NothingFollows":
+            if links[0].reason == NOTHING_FOLLOWS:
                 break
-            show(f"Waiting: {tally(links)}")
+            show(f"Waiting: {tally(links) or 'could not tell'}")
             # At least as long as a look takes, so that a large cluster is not kept busy.
             time.sleep(min(left, max(took, SHORTEST_PAUSE, min(LONGEST_PAUSE, (seconds - left) / 10))))
             began = time.monotonic()
@@ -144,8 +146,9 @@ def _progress() -> Iterator[Callable[[str], None]]:
 
 
 def _summary(links: Sequence[Link], where: str, discover: bool) -> str:
-    if counts := tally(links):
-        return f"{_VERDICTS[exit_code(links)]}{where}: {counts}."
+    counts, code = tally(links), exit_code(links)
+    if counts or code:
+        return f"{_VERDICTS[code]}{where}" + (f": {counts}." if counts else ".")
     if discover:
         return f"Nothing has opted in{where}, and no pod is older than what it reads at start."
     return NOTHING_OPTED_IN.format(where=where)
@@ -160,7 +163,7 @@ def _notes(
     discover: bool,
     wait: str | None,
 ) -> Iterator[str]:
-    if wait and exit_code(links) and links[0].reason != "NothingFollows":
+    if wait and exit_code(links) and links[0].reason != NOTHING_FOLLOWS:
         yield f"Gave up after waiting for {wait.strip()}."
     if compat is not None:
         yield f"This is a preview, as if the policy had compat: {', '.join(compat) or 'none'}."
@@ -173,5 +176,5 @@ def _notes(
     unseen = sum(link.reason == NO_BASELINE for link in links)
     if unseen and not (discover or has_root):
         yield f"No baseline yet for {counted(unseen, 'workload')}: --discover compares the age of their pods instead."
-    for cause in dict.fromkeys(link.cause for link in links if link.reason == "PoolWithoutStatus"):
+    for cause in dict.fromkeys(link.cause for link in links if link.reason == POOL_WITHOUT_STATUS):
         yield f"Note: {cause}."

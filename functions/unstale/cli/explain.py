@@ -62,6 +62,7 @@ def explain(
     )
     ignored = why_ignored(survey, root) if root and not involved and not gaps else []
     graph = drawing.Graph([link for link in links if link not in gaps], root)
+    graph.absent = survey.absent([ref for ref in graph.nodes if ref not in graph.links])
     if output in _PICTURES:
         click.echo("\n".join(_PICTURES[output](graph)))
     elif output == "text":

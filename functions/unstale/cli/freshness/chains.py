@@ -1,6 +1,7 @@
 """Follows one object across functions: up to its sources, and down to the pods."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from unstale.cli.freshness.consumers import Consumers
@@ -17,6 +18,8 @@ from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, MACHINE_CONFIG, NAMESPAC
 from unstale.model.refs import Ref
 
 OPERATOR = "network-operator"
+# From this many objects on, one look at everything is cheaper than a search from each.
+WIDE_LEVEL = 20
 _ENDS = (*WORKLOAD_KINDS, MACHINE_CONFIG, NODE_POOL)
 
 
@@ -26,6 +29,8 @@ def around(survey: Survey, root: Ref, *, guess: bool, upstream: bool = False) ->
         raise BadValue(f"nothing is derived from a Namespace; to look at what is in it, use -n {root.name}")
     if obstacle := survey.begin():
         return [obstacle]
+    if not survey.cluster.serves(root.kind):
+        raise BadValue(f"the cluster does not serve the kind {root.kind.name} in {root.kind.api_version}")
     links = _downstream(survey, root)
     own = [link for link in links if link.target == root]
     reached = {root, *(link.target for link in links if link.target)}
@@ -43,31 +48,46 @@ def _downstream(survey: Survey, root: Ref) -> list[Link]:
     """Level by level, so that a target is always read after its source."""
     found: dict[Task, Link] = {}
     failures: list[Link] = []
+    sources: dict[Ref | None, set[Ref]] = defaultdict(set)
     reached, level = {root}, [root]
-
-    def below(parent: Ref) -> list[Link]:
-        def wanted(task: Task) -> bool:
-            # A workload may read several levels, and is judged again after each.
-            is_new = task not in found or task.subject.kind in _ENDS
-            return is_new and (task.subject == parent or parent.kind not in _ENDS)
-
-        return survey.affected_by(parent, wanted) + _operator_links(survey, parent)
-
     while level:
         parents, level = level, []
-        for parent, links in zip(parents, survey.helpers.each(below, parents), strict=True):
-            above = {
-                ref for link in [*links, *found.values()] if link.target == parent for ref in link.sources
-            }
+        for parent, links in zip(parents, _below(survey, parents, found), strict=True):
+            links = links + _operator_links(survey, parent)
+            for link in links:
+                sources[link.target].update(link.sources)
             for link in links:
                 if link.target is None:
                     failures.append(link)
-                elif link.target not in above and (joined := _joined(link, parent)):
+                elif link.target not in sources[parent] and (joined := _joined(link, parent)):
                     found[Task(link.function, link.target)] = joined
                     if link.target not in reached and link.target.kind in DATA_KINDS:
                         level.append(link.target)
                     reached.add(link.target)
     return [*found.values(), *failures]
+
+
+def _below(survey: Survey, parents: list[Ref], found: Container[Task]) -> list[list[Link]]:
+    """For each parent, the targets that may depend on it."""
+    if len(parents) >= WIDE_LEVEL:
+        everything = survey.everything()
+        # Only a search from its source can place a target that was stopped before it named any.
+        if all(link.sources or link.is_current or link.status == Status.IGNORED for link in everything):
+            readers = defaultdict(list)
+            for link in everything:
+                for ref in link.inputs:
+                    readers[ref].append(link)
+            return [readers[parent] for parent in parents]
+
+    def search_from(parent: Ref) -> list[Link]:
+        def wanted(task: Task) -> bool:
+            # A workload may read several levels, and is judged again after each.
+            is_new = task not in found or task.subject.kind in _ENDS
+            return is_new and (task.subject == parent or parent.kind not in _ENDS)
+
+        return survey.affected_by(parent, wanted)
+
+    return survey.helpers.each(search_from, parents)
 
 
 def _joined(link: Link, parent: Ref) -> Link | None:

@@ -93,7 +93,7 @@ class Consumers:
             return
         why, opt_in = _standing(consumer)
         at_start = any(use.only_at_start for use in uses)
-        how = "it reads only at start" if at_start else "its mounted files follow, but nothing restarts"
+        how = "it reads this only at start" if at_start else "its mounted files follow, but nothing restarts"
         inputs = tuple(sorted({use.input for use in uses}))
         link = Link(
             "", consumer.found.ref, Status.IGNORED, "NotOptedIn", f"{why}; {how}", inputs, remedies=opt_in

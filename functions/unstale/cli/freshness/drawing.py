@@ -19,12 +19,15 @@ _COLOURS = {
     2: ("#ddf4ff", "#0969da"),
     3: ("#fff8c5", "#9a6700"),
 }
+_ABSENT = "absent"
 _CLASSES = {0: "fresh", 1: "broken", 2: "unknown", 3: "waiting"}
 
 
 class Graph:
     def __init__(self, links: Sequence[Link], root: Ref | None = None) -> None:
         self.root = root
+        # Sources that would count if they existed.
+        self.absent: set[Ref] = set()
         self.links: dict[Ref, list[Link]] = defaultdict(list)
         self.above: dict[Ref, list[Ref]] = defaultdict(list)
         self.below: dict[Ref, list[Ref]] = defaultdict(list)
@@ -78,6 +81,8 @@ def _state(status: Status | None) -> list[str | tuple[str, str]]:
 
 def _label(graph: Graph, ref: Ref, changes: Mapping[Ref, Change]) -> Text:
     label = Text.assemble((str(ref), "bold" if ref == graph.root else ""))
+    if ref in graph.absent:
+        label.append(f"  {_ABSENT}", "dim")
     for link in graph.links.get(ref, ()):
         label += Text.assemble(*_state(link.status), f" ({link.function})" if link.function else "")
         label.append(f": {printable(link.cause)}" if link.cause else "")
@@ -93,7 +98,7 @@ def mermaid(graph: Graph) -> Iterator[str]:
     for ref in graph.nodes:
         status = graph.status(ref)
         style = f":::{_CLASSES[status.exit_code]}" if status and status != Status.IGNORED else ""
-        yield f'  {names[ref]}["{_caption(ref, status, _mermaid_text, "<br/>")}"]{style}'
+        yield f'  {names[ref]}["{_caption(graph, ref, _mermaid_text, "<br/>")}"]{style}'
     for source, target, link in graph.edges:
         arrow = "-->" if _carries_data(source, link) else "-.->"
         yield f'  {names[source]} {arrow}|"{_mermaid_text(_edge_text(source, link))}"| {names[target]}'
@@ -111,7 +116,7 @@ def dot(graph: Graph) -> Iterator[str]:
         status, style = graph.status(ref), ""
         if status and status != Status.IGNORED:
             style = ', fillcolor="{}", color="{}"'.format(*_COLOURS[status.exit_code])
-        caption = _caption(ref, status, _dot_text, r"\n")
+        caption = _caption(graph, ref, _dot_text, r"\n")
         yield f'  {names[ref]} [label="{caption}"{style}];'
     for source, target, link in graph.edges:
         style = "" if _carries_data(source, link) else ", style=dashed"
@@ -124,8 +129,10 @@ def _names(graph: Graph) -> dict[Ref, str]:
     return {ref: f"n{number}" for number, ref in enumerate(graph.nodes, 1)}
 
 
-def _caption(ref: Ref, status: Status | None, quoted: Callable[[str], str], line_break: str) -> str:
-    return line_break.join(map(quoted, [str(ref), *([status.words] if status else [])]))
+def _caption(graph: Graph, ref: Ref, quoted: Callable[[str], str], line_break: str) -> str:
+    status = graph.status(ref)
+    state = status.words if status else _ABSENT if ref in graph.absent else ""
+    return line_break.join(map(quoted, filter(None, [str(ref), state])))
 
 
 def _carries_data(source: Ref, link: Link) -> bool:

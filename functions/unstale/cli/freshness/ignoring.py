@@ -36,8 +36,6 @@ _WHEN_IDLE = {
 
 def why_ignored(survey: Survey, ref: Ref) -> list[str]:
     """Raises BadValue if there is no such object."""
-    if not survey.cluster.serves(ref.kind):
-        raise BadValue(f"the cluster does not serve the kind {ref.kind.name} in {ref.kind.api_version}")
     if (found := survey.cluster.get(ref)) is None:
         raise BadValue(f"{ref} does not exist")
     if ref == survey.policy_ref:

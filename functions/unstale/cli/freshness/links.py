@@ -47,6 +47,8 @@ class Status(StrEnum):
 
 RESULTS = {0: "fresh", 1: "stale", 2: "unknown", 3: "waiting"}
 NO_BASELINE = "NoBaseline"
+NOTHING_FOLLOWS = "NothingFollows"
+POOL_WITHOUT_STATUS = "PoolWithoutStatus"
 _BOOKKEEPING_ONLY = (NO_TARGET, "BaselineRemoved", "MirrorReleased")
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from unstale.cli.freshness.links import Link, Status
+from unstale.cli.freshness.links import POOL_WITHOUT_STATUS, Link, Status
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.inputs import or_none
 from unstale.formats.documents import dig_list
@@ -14,8 +14,6 @@ from unstale.model import marks
 from unstale.model.kinds import MACHINE_CONFIG, MACHINE_CONFIG_POOL, NODE_POOL
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref
-
-_NO_STATUS = "PoolWithoutStatus"
 
 
 def with_nodes(cluster: Cluster, link: Link) -> Link:
@@ -42,7 +40,7 @@ def with_nodes(cluster: Cluster, link: Link) -> Link:
 
 def _without_status(link: Link, pool: KubeObject) -> Link:
     return replace(
-        link, reason=_NO_STATUS, cause=f"{pool.ref} has no status, so nothing is known of its nodes"
+        link, reason=POOL_WITHOUT_STATUS, cause=f"{pool.ref} has no status, so nothing is known of its nodes"
     )
 
 

@@ -1,5 +1,7 @@
 """One look at the cluster, as links: of everything, or around one object."""
 
+import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -68,6 +70,14 @@ class Survey:
             links = self._links(self._inspector.everything(namespace))
             links += [] if namespace else self._left_behind()
         return tidy(self._discovering(links, namespace) if discover else links)
+
+    def absent(self, refs: list[Ref]) -> set[Ref]:
+        def is_absent(ref: Ref) -> bool:
+            with contextlib.suppress(ClusterError):
+                return self.cluster.get(ref, metadata_only=True) is None
+            return False
+
+        return set(itertools.compress(refs, self.helpers.each(is_absent, refs)))
 
     def affected_by(self, ref: Ref, wanted: Callable[[Task], bool]) -> list[Link]:
         return self._links(self._inspector.affected_by(ref, wanted))

@@ -8,9 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from unstale.cli.diagnosis.findings import some
-from unstale.cli.freshness.links import Link, Status
-from unstale.cli.text import counted, printable
+from unstale.cli.freshness.links import NOTHING_FOLLOWS, Link, Status
+from unstale.cli.text import printable
 from unstale.formats.values import format_time
 
 STYLES = {
@@ -56,7 +55,7 @@ def print_links(console: Console, links: Sequence[Link], show_fresh: bool, kubec
     if commands := [command for link in rows for command in remedy_lines(link, kubectl)]:
         if warnings:
             console.print()
-        say(console, "Opting in restarts nothing, so what is already behind needs one restart:")
+        say(console, "To opt in, which restarts nothing by itself, and to restart what is probably stale:")
         for command in commands:
             say(console, f"  {command}")
     if warnings or commands:
@@ -76,11 +75,22 @@ def warning_lines(links: Sequence[Link]) -> list[str]:
 
 def tally(links: Sequence[Link]) -> str:
     counts = Counter(link.status for link in links if link.target and is_row(link))
-    words = {status: status.words for status in Status} | {Status.IGNORED: "not opted in"}
-    parts = [f"{counts[status]} {words[status]}" for status in Status if counts[status]]
-    if failures := sum(link.target is None for link in links):
-        parts.append(f"{counted(failures, 'part')} of the look failed")
+    parts = [f"{counts[status]} {status.words}" for status in Status if counts[status]]
+    if parts and any(link.target is None and link.reason != NOTHING_FOLLOWS for link in links):
+        parts.append("and perhaps more that could not be seen")
     return ", ".join(parts)
+
+
+def _until(link: Link) -> str:
+    return format_time(link.until) if link.until else ""
+
+
+def _source(link: Link) -> str:
+    """The one that the cause names, or else the first. `explain` shows them all."""
+    refs = link.sources or link.inputs
+    named = [ref for ref in refs if str(ref) in link.cause or f"{ref.kind}/{ref.name}" in link.cause]
+    others = f" (+{len(refs) - 1})" if len(refs) > 1 else ""
+    return f"{(named or refs)[0]}{others}" if refs else ""
 
 
 def _print_table(console: Console, rows: Sequence[Link]) -> None:
@@ -88,9 +98,9 @@ def _print_table(console: Console, rows: Sequence[Link]) -> None:
         "STATE": [link.status.words for link in rows],
         "FUNCTION": [link.function for link in rows],
         "TARGET": [str(link.target or "") for link in rows],
-        "UNTIL": [format_time(link.until) if link.until else "" for link in rows],
-        "CAUSE": [link.cause for link in rows],
-        "SOURCE": [some(link.sources or link.inputs) for link in rows],
+        "UNTIL": [_until(link) for link in rows],
+        "CAUSE": [link.cause.removesuffix(f" until {_until(link)}") for link in rows],
+        "SOURCE": [_source(link) for link in rows],
     }
     if not any(columns["UNTIL"]):
         del columns["UNTIL"]

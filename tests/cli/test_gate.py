@@ -1,0 +1,193 @@
+"""`unstale check --from`: one source, down to the pods and the pools."""
+
+import time
+
+from tests.cli.desk import LONG_AGO, ca
+from unstale.cli import check as command
+from unstale.cli.freshness import chains
+from unstale.handlers.trust.injected import MANAGED_BUNDLE, USER_CA_NAMESPACE
+from unstale.local import samples
+from unstale.local.scenes.openshift import CA_KEY, hosted_cluster, machine_config_pool, node_pool
+from unstale.local.waiting import wait_for
+from unstale.model import kinds, marks
+from unstale.model.refs import Ref
+
+
+def test_a_rotation_is_done_only_when_the_last_old_pod_has_gone(desk, admin, world, team):
+    root, bundle, copy = desk.bundle_chain(team)
+    web = desk.app(team, "web", copy, mounted=True)
+    desk.app(team, "legacy", copy, opted_in=False)
+    desk.app(team, "excepts", copy, annotations={marks.EXCEPT: "configmap/trust"})
+    unrelated, _ = desk.mirrored(team, "unrelated", {"k": "1"})
+    admin.patch(unrelated, {"data": {"k": "2"}})
+
+    def gate():
+        code, states = desk.states("--from", "cm/root-ca", "-n", world.home)
+        assert (states.pop("Deployment/legacy"), states.pop("Deployment/excepts")) == ("ignored", "ignored")
+        assert set(states) == {"ConfigMap/corp", "ConfigMap/trust", "Deployment/web"}
+        return code, states["ConfigMap/corp"], states["ConfigMap/trust"], states["Deployment/web"]
+
+    assert gate() == (0, "fresh", "fresh", "fresh")
+    shown = desk.run("check", "--from", str(root)).stdout
+    assert f"label -n {team} deployment/legacy unstale.dev/rollout=true" in shown
+    assert "it has opted in, but does not follow this input" in shown
+
+    admin.patch(root, {"data": {"next.crt": ca("Root 2026")}})
+    assert gate() == (1, "stale", "waiting", "waiting")
+    world.event(root)
+    assert gate() == (1, "fresh", "stale", "waiting")
+    world.event(bundle)
+    assert gate() == (1, "fresh", "fresh", "stale")
+
+    pod = desk.pod_of(web)
+    admin.patch(pod, {"metadata": {"finalizers": ["example.com/slow-shutdown"]}})
+    world.event(copy)
+    wait_for(
+        lambda: desk.states("-n", team)[1]["Deployment/web"] == "fresh", "the status to leave the old pod out"
+    )
+    wait_for(lambda: admin.get(pod).terminating, "the old pod to shut down")
+    assert gate() == (3, "fresh", "fresh", "waiting")
+    assert desk.check("--from", str(root))[1]["Deployment/web"]["cause"] == "1 old pod still shutting down"
+    admin.patch(pod, {"metadata": {"finalizers": None}})
+    assert desk.run("check", "--from", str(root), "--wait", "1m").exit_code == 0
+
+
+def test_a_wide_chain_gives_the_same_answer_as_a_narrow_one(desk, admin, world, team, monkeypatch):
+    root, _, copy = desk.bundle_chain(team)
+    web = desk.app(team, "web", copy)
+    desk.mirrored(team, "unrelated", {"k": "1"})
+    admin.patch(root, {"data": {"next.crt": ca("Root 2026")}})
+
+    def both_ways():
+        answers = []
+        for width in (1, 1000):
+            monkeypatch.setattr(chains, "WIDE_LEVEL", width)
+            answers.append(desk.states("--from", str(root)))
+        assert answers[0] == answers[1]
+        return answers[0][1]
+
+    assert both_ways() == {
+        "ConfigMap/corp": "stale",
+        "ConfigMap/trust": "waiting",
+        "Deployment/web": "waiting",
+    }
+    admin.patch(web, {"metadata": {"annotations": {marks.INPUTS: '{"v":99}'}}})
+    assert both_ways()["Deployment/web"] == "refused"
+
+
+def test_wait_looks_again_until_fresh_and_gives_up_at_its_time(desk, admin, world, team, monkeypatch):
+    source, _ = desk.mirrored(team, "shared", {"k": "1"})
+    admin.patch(source, {"data": {"k": "2"}})
+    result = desk.run("check", "--from", str(source), "--wait", "0s")
+    assert (result.exit_code, result.stdout.splitlines()[-1]) == (1, "Gave up after waiting for 0s.")
+
+    class MendingClock:
+        monotonic = staticmethod(time.monotonic)
+        sleep = staticmethod(lambda seconds: world.event(source))
+
+    monkeypatch.setattr(command, "time", MendingClock)
+    result = desk.run("check", "--from", str(source), "--wait", "30m")
+    assert (result.exit_code, result.output) == (0, f"Nothing is stale from {source}: 1 fresh.\n")
+
+
+def test_the_gate_stays_shut_for_a_typo_or_a_forgotten_label(desk, admin, team):
+    admin.create(samples.config_map(team, "new-root", {"ca.crt": ca("Root")}))
+    result = desk.run("check", "--from", "cm/new-root", "-n", team, "--wait", "30m")
+    assert (result.exit_code, "nothing follows" in result.stdout) == (2, True)
+    result = desk.run("check", "--from", "cm/new-rot", "-n", team, "--wait", "30m")
+    assert (result.exit_code, result.stderr) == (2, f"error: configmap {team}/new-rot does not exist\n")
+    result = desk.run("check", "-n", "mistyped")
+    assert (result.exit_code, result.stderr) == (2, "error: the namespace mistyped does not exist\n")
+
+
+def test_a_consumer_that_has_not_opted_in_shuts_the_gate_only_with_discover(desk, admin, team):
+    source, copy = desk.mirrored(team, "shared", {"k": "1"})
+    template = samples.workload(
+        kinds.DEPLOYMENT, team, "job", env_from=[samples.env_from(copy.kind, copy.name)]
+    )
+    wait_for(lambda: admin.get(Ref(kinds.SERVICE_ACCOUNT, team, "default")), "the default account")
+    desk.age(admin.create(samples.build(kinds.POD, team, "bare", spec=template["spec"]["template"]["spec"])))
+    assert desk.states("--from", str(source)) == (0, {"ConfigMap/shared": "fresh", "Pod/bare": "ignored"})
+    assert desk.states("--from", str(source), "--discover")[1]["Pod/bare"] == "probably-stale"
+
+
+def test_the_proxys_ca_is_followed_through_the_network_operators_bundle(desk, admin, world, team):
+    for name in (USER_CA_NAMESPACE, MANAGED_BUNDLE.namespace):
+        admin.ensure_namespace(name)
+    old, new = ca("Old"), ca("New")
+    user = admin.create(samples.config_map(USER_CA_NAMESPACE, "user-ca", {CA_KEY: old + new}))
+    admin.create(samples.config_map(MANAGED_BUNDLE.namespace, MANAGED_BUNDLE.name, {CA_KEY: old}))
+    admin.create(samples.build(kinds.PROXY, "", "cluster", spec={"trustedCA": {"name": user.name}}))
+    world.add(samples.config_map(team, "injected", labels={marks.INJECT_TRUSTED_CA: "true"}))
+    names = ("ConfigMap/trusted-ca-bundle", "ConfigMap/injected")
+    assert desk.states("--from", str(user)) == (3, dict.fromkeys(names, "waiting"))
+    world.put(MANAGED_BUNDLE, **{CA_KEY: old + new})
+    assert desk.states("--from", str(user)) == (0, dict.fromkeys(names, "fresh"))
+
+
+def test_a_machine_config_is_fresh_when_every_pool_that_selects_it_runs_its_files(desk, admin, world):
+    proxy = desk.proxy()
+    worker = world.add(machine_config_pool("worker"))
+    inheriting = admin.create(
+        samples.build(kinds.MACHINE_CONFIG_POOL, "", "infra", spec=admin.get(worker).at("spec"))
+    )
+    config = Ref(kinds.MACHINE_CONFIG, "", "99-worker-unstale-proxy")
+
+    def render(name):
+        admin.create(samples.build(kinds.MACHINE_CONFIG, "", name, spec=admin.get(config).at("spec")))
+
+    def report(pool, rendered, updated):
+        configuration = {"name": rendered, "source": [{"name": config.name}]}
+        admin.set_status(
+            pool, {"machineCount": 3, "updatedMachineCount": updated, "configuration": configuration}
+        )
+
+    def gate():
+        code, rows = desk.check("--from", "proxy/cluster")
+        return code, rows[f"MachineConfig/{config.name}"]["cause"]
+
+    render("rendered-1")
+    for pool in (worker, inheriting):
+        report(pool, "rendered-1", 3)
+    assert gate() == (0, "")
+    desk.proxy("new")
+    world.event(proxy)
+    report(inheriting, "rendered-1", 1)
+    assert gate() == (3, f"{inheriting} has updated 1 of 3 nodes; {worker} does not run these files yet")
+    render("rendered-2")
+    for pool in (worker, inheriting):
+        report(pool, "rendered-2", 3)
+    assert gate() == (0, "")
+
+
+def test_a_node_pool_is_fresh_when_an_update_has_ended_since_the_last_edit(desk, admin, world, team):
+    source = admin.create(samples.config_map(team, "ca", {CA_KEY: ca("Old")}))
+    pool = admin.create(node_pool(team, "workers", "guest", "InPlace"))
+    world.event(admin.create(hosted_cluster(team, "guest", source.name)), follow=True)
+    config = Ref(kinds.CONFIG_MAP, team, "guest-unstale-trust")
+
+    def gate(status, since):
+        condition = {"type": "UpdatingConfig", "status": status, "lastTransitionTime": since}
+        admin.set_status(pool, {"replicas": 2, "conditions": [condition]})
+        code, rows = desk.check("--from", str(source))
+        return code, rows["NodePool/workers"]["cause"]
+
+    assert gate("True", LONG_AGO) == (3, "its nodes are being updated")
+
+    def edited():
+        world.put(source, **{CA_KEY: ca("New")})
+        return admin.get(config).last_written > admin.get(config).seniority[0]
+
+    wait_for(edited, "an edit in a later second than the creation")
+    assert gate("False", LONG_AGO) == (3, "its update has not begun yet")
+    assert gate("False", admin.get(config).last_written) == (0, "")
+
+    desk.pause(config)
+    admin.patch(source, {"data": {CA_KEY: ca("Newest")}})
+    code, rows = desk.check("--from", str(source), "--diff")
+    assert (code, rows[f"ConfigMap/{config.name}"]["state"], rows["NodePool/workers"]["state"]) == (
+        1,
+        "frozen",
+        "paused",
+    )
+    assert any(line.startswith("        + CN=Newest") for line in rows[f"ConfigMap/{config.name}"]["diff"])
