@@ -47,7 +47,8 @@ class Job:
     # The reads on which the decision rests.
     basis: list[Read] = field(default_factory=list)
     decided_at: int = 0
-    acted: bool = False
+    # When its last write came back, with whatever answer.
+    acted_at: int = 0
     referee: Referee | None = None
     # Each write that was made, and the version that it gave.
     made: list[tuple[Write, KubeObject | None]] = field(default_factory=list)
@@ -85,14 +86,14 @@ class Batch:
             acting = [(job, job.decision) for job in turn if job.decision and _has_work(job.decision)]
             self._confirm(acting)
             self._act([(job, decision) for job, decision in acting if not job.outdated])
-            self._check_again([job for job in turn if job.acted])
+            self._check_again(turn)
             for task in [task for job in turn if job.decision for task in job.decision.view.woken]:
                 self._jobs.setdefault(task, Job(task, Cause.SWEEP))
         return list(self._jobs.values())
 
     def _decide(self, job: Job) -> None:
         job.turns += 1
-        job.acted, job.referee, job.decided_at = False, None, self._reads.tick()
+        job.referee, job.decided_at = None, self._reads.tick()
         if job.turns > MAX_TURNS or time.monotonic() > self._give_up_at:
             job.decision, job.basis = Decision(job.task, RecordingView(self._context)), []
             job.decision.fail(Unavailable("out of time" if job.turns <= MAX_TURNS else "it kept changing"))
@@ -123,6 +124,9 @@ class Batch:
             return []
         # A create has no precondition, so all that it rests on is confirmed in this very round.
         since = base.finished if base.object else max(base.finished, job.decided_at)
+        if decision.write and decision.write.change.disruption:
+            # Read twice, the inputs are known to have held at one moment. Nodes must not roll for a mixture.
+            since = self._reads.tick()
         return [read.key for read in job.basis if read.key != base.key and read.started < since]
 
     def _act(self, acting: list[tuple[Job, Decision]]) -> None:
@@ -148,8 +152,7 @@ class Batch:
     def _store_edits(self, editing: list[tuple[Job, Decision]]) -> None:
         """The edits of all targets to one book go in one write; each target is then derived from the result."""
         by_book: dict[Read, list[Decision]] = {}
-        for job, decision in editing:
-            job.acted = True
+        for _, decision in editing:
             by_book.setdefault(decision.view.edits[0][0], []).append(decision)
         for book, decisions in by_book.items():
             entries = ledger.entries_of(book.object)
@@ -160,6 +163,8 @@ class Batch:
             store = partial(ledger.store, self._cluster, ref, book.object, entries)
             if not self._shared_write(decisions, ref, store):
                 ledger.step_aside(max(job.turns for job, _ in editing))
+        for job, _ in editing:
+            job.acted_at = self._reads.tick()
 
     def _shared_write(self, decisions: list[Decision], ref: Ref, write: Callable[[], None]) -> bool:
         try:
@@ -186,8 +191,7 @@ class Batch:
             if job.referee:
                 job.referee.check()
                 job.referee.before(self._ledger)
-            job.acted = True
-            written = self._send(subject, write)
+            written = self._attempt(job, write)
         except Conflict:
             self._on_conflict()
             self._reads.forget(subject)
@@ -211,7 +215,17 @@ class Batch:
         if not write.again:
             job.basis = [read for read in job.basis if read.key != subject]
         if job.referee and (job.cause == Cause.TARGET or write.change.disruption):
-            self._count(job.referee, written)
+            _tell(subject, partial(job.referee.after, self._ledger, written))
+
+    def _attempt(self, job: Job, write: Write) -> KubeObject | None:
+        try:
+            return self._send(job.task.subject, write)
+        except (Conflict, Denied):
+            if job.referee:
+                _tell(job.task.subject, partial(job.referee.rejected, self._ledger))
+            raise
+        finally:
+            job.acted_at = self._reads.tick()
 
     def _send(self, subject: Ref, write: Write) -> KubeObject | None:
         target = write.base.object
@@ -222,23 +236,21 @@ class Batch:
             return None
         return self._cluster.patch(target, write.body)
 
-    def _count(self, referee: Referee, written: KubeObject | None) -> None:
-        try:
-            referee.after(self._ledger, written)
-        except ClusterError as error:
-            log(
-                logging.WARNING,
-                "a repair was not counted",
-                target=str(referee.decision.task.subject),
-                cause=str(error),
-            )
-
-    def _check_again(self, acted: list[Job]) -> None:
-        """Also after a conflict, which may be our own write whose answer was lost."""
-        keys = [read.key for job in acted for read in job.basis if read.key != job.task.subject]
-        written = {job.task.subject.kind for job in acted}
+    def _check_again(self, turn: list[Job]) -> None:
+        """No job ends on a read from before its last write, even a failed one, whose answer may only have been lost."""
+        keys = [
+            read.key for job in turn for read in job.basis if read.started < job.acted_at and not read.moved
+        ]
+        written = {job.task.subject.kind for job in turn if job.acted_at > job.decided_at}
         lists = [read.key for job in self._jobs.values() for read in job.basis if isinstance(read.key, Query)]
         self._reads.refresh([*keys, *(query for query in lists if query.kind in written)])
+
+
+def _tell(subject: Ref, count: Callable[[], None]) -> None:
+    try:
+        count()
+    except ClusterError as error:
+        log(logging.WARNING, "the count of repairs was not updated", target=str(subject), cause=str(error))
 
 
 def _writes(decision: Decision) -> bool:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from unstale.contract.ownership import read_mark
-from unstale.contract.plans import Delete, Plan, Put, Refusal, Waiting
+from unstale.contract.plans import BEHIND, Delete, Plan, Put, Refusal, Waiting
 from unstale.declarations.annotations import misplaced_keys, pause_on
 from unstale.engine.diff import DATA_FIELDS, MAX_DATA_BYTES, data_size, merge_patch, patched
 from unstale.engine.reads import Read
@@ -197,7 +197,7 @@ def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> tuple[b
     if decision.plan and decision.plan.state == State.FAILED:
         raise (ClusterError if decision.retry else Denied)(decision.plan.message)
     writes = decision.write is not None and not decision.write.routine
-    waits = decision.plan is not None and decision.plan.reason == "UpstreamBehind"
+    waits = decision.plan is not None and decision.plan.reason == BEHIND
     answer = (writes or waits) and not paused_by(context, decision), decision.view.reads
     context.dry_runs[task] = answer
     return answer

@@ -59,7 +59,9 @@ class Engine:
 
     def sweep(self, asked_by: str, *, seconds: float = REQUEST_SECONDS) -> Report:
         """`asked_by` is the event's id. If the report asks for a retry, the same id continues the sweep."""
-        new_run = partial(self._new_run, time.monotonic() + seconds, in_sweep=True)
+        return self._sweep(asked_by, partial(self._new_run, time.monotonic() + seconds, in_sweep=True))
+
+    def _sweep(self, asked_by: str, new_run: Callable[[], Run]) -> Report:
         try:
             return Sweep(new_run, asked_by).answer()
         except ClusterError as error:
@@ -84,8 +86,9 @@ class Engine:
         policy = run.read_policy()
         if policy and changed in (context.policy_ref, namespace_ref(self._home)):
             found = context.reads.peek(changed)
-            return self.sweep(
-                f"{changed} {found.version if found else ''}", seconds=deadline - time.monotonic()
+            # An event brought what this finds, so it is not among the things that only a sweep caught.
+            return self._sweep(
+                f"{changed} {found.version if found else ''}", partial(self._new_run, deadline)
             )
         if policy and (not changed.namespace or policy.covers(changed.namespace)):
             run.check_keys(changed)

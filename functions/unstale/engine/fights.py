@@ -21,8 +21,9 @@ UNDONE_LIMIT = 10
 FIGHT_SECONDS = 600
 # The first write and one repeat.
 DISRUPTION_LIMIT = 2
+MAX_ATTEMPTS_NOTED = 8
 MAX_ENTRIES = 1000
-JUST_MADE = timedelta(seconds=3)
+RECENT = timedelta(seconds=3)
 _ABSENT = "absent"
 
 
@@ -67,9 +68,21 @@ class Referee:
         self._check(entries_of(read.object))
 
     def before(self, ledger: Ledger) -> None:
-        """A disruptive write is counted first, by the version that it replaces, so a retry counts once."""
+        """A disruptive write is noted first, by the version that it replaces, so that its retries count once."""
         if self.write.change.disruption:
             ledger.update(REBOOTS, lambda entries: self._with(self._check(entries), self._replaces()))
+
+    def rejected(self, ledger: Ledger) -> None:
+        """Takes back this attempt's note alone: another replica's, for the same version, may have got through."""
+
+        def edit(entries: Json) -> Json:
+            if self._replaces() not in (made := self._made(entries)):
+                return entries
+            made.remove(self._replaces())
+            return {**entries, self._name: {**entries[self._name], "made": made}}
+
+        if self.write.change.disruption:
+            ledger.update(REBOOTS, edit)
 
     def after(self, ledger: Ledger, written: KubeObject | None) -> None:
         if not self.write.change.disruption:
@@ -90,7 +103,7 @@ class Referee:
     def _check(self, entries: Json) -> Json:
         made, subject = self._made(entries), self.decision.task.subject
         if disruption := self.write.change.disruption:
-            if len(made) >= DISRUPTION_LIMIT and self._replaces() not in made:
+            if len(set(made)) >= DISRUPTION_LIMIT and self._replaces() not in made:
                 cause = "this write was undone twice, and each one rolls nodes, so it is not made again"
                 raise Refusal(subject, "Fight", f"{cause}; {disruption.remedy}")
         # The write that was undone first is not among the repairs.
@@ -107,7 +120,7 @@ class Referee:
 
     def _with(self, entries: Json, made: str | float, instead_of: str = "") -> Json:
         earlier = [each for each in self._made(entries) if each != instead_of]
-        if made in earlier and isinstance(made, str):
+        if isinstance(made, str) and earlier.count(made) >= MAX_ATTEMPTS_NOTED:
             return entries
         mine = {"signature": self.signature, "made": [*earlier, made], "at": self._now}
         oldest = 0 if self.write.change.disruption else self._now - FIGHT_SECONDS
@@ -117,12 +130,23 @@ class Referee:
 
 
 def may_be_a_repair(write: Write, now: datetime) -> bool:
-    """The first filling of an object that was only just made is none."""
+    """The first filling of someone's new object is none, nor is a change of keys that nobody else has touched."""
     target = write.base.object
     if isinstance(write.change, Put) and write.change.ordinary:
         return False
     if target is None or write.body is None:
         return True
-    new = len(target.writes) <= 1 and now - datetime.fromisoformat(target.seniority[0]) < JUST_MADE
-    written = [(field, key) for field in DATA_FIELDS for key in write.body.get(field, ())]
-    return not new or any(dig(target.body, *path) for path in written)
+    keys = [(field, key) for field in DATA_FIELDS for key in write.body.get(field, ())]
+    ours = next((entry for entry in target.writes if entry.get("manager") == marks.FIELD_MANAGER), None)
+    if ours is None:
+        just_made = len(target.writes) <= 1 and _is_recent(target.seniority[0], now)
+        return not just_made or any(dig(target.body, *path) for path in keys)
+    still_ours = keys and all(
+        dig(ours, "fieldsV1", f"f:{field}", f"f:{key}") is not None for field, key in keys
+    )
+    # Two of our functions, or two installations, write under the same name, and could be undoing each other.
+    return not still_ours or _is_recent(ours.get("time") or target.last_written, now)
+
+
+def _is_recent(moment: str, now: datetime) -> bool:
+    return now - datetime.fromisoformat(moment) < RECENT

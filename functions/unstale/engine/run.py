@@ -74,8 +74,8 @@ class Run:
         if found and (problem := misplaced_keys(found)):
             self._warn(Notice(changed, "UnknownKey", problem))
 
-    def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[Task]:
-        """Yields the last task of each batch that is done."""
+    def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[None]:
+        """Yields after each batch, with all done that has been taken from `found`."""
         for tasks in self.search.batches(found):
             batch = Batch(self.context, self._hooks.on_conflict)
             for job in batch.settle((task, cause_of(task)) for task in tasks):
@@ -85,7 +85,7 @@ class Run:
             del batch
             if len(self._events) > MAX_PENDING_EVENTS:
                 self.record_events()
-            yield tasks[-1]
+            yield
 
     def note(self, outcome: Outcome) -> None:
         self.report.counts[outcome.function, outcome.state] += 1

@@ -17,7 +17,6 @@ from unstale.engine.ledger import Ledger
 from unstale.engine.run import ENGINE, Run
 from unstale.engine.search import Found
 from unstale.engine.sweep_record import BOOK
-from unstale.engine.view import Task
 from unstale.formats.values import format_time
 from unstale.logs import log
 from unstale.model.digests import digest
@@ -32,6 +31,9 @@ POLL_SECONDS = 0.2
 MAX_ASKERS = 64
 MAX_BUNDLES = 200
 _UNFINISHED = "the sweep is not finished; sending the event again continues it"
+
+# A function, the last subject that is done, and whether that came from a list of existing objects.
+Place = list[str | bool]
 
 
 class Sweep:
@@ -110,23 +112,19 @@ class Sweep:
         run.expiry = {name: datetime.fromisoformat(at) for name, at in running.get("expiry", {}).items()}
         beat_at = time.monotonic()
         try:
-            for task in _walk(run, running.get("after")):
+            for place in _walk(run, running.get("after")):
                 if run.out_of_time:
-                    return self._save(number, run, task, runner="")
+                    return self._save(number, run, place, runner="")
                 if time.monotonic() - beat_at > BEAT_SECONDS:
-                    self._save(number, run, task, self._me)
+                    self._save(number, run, place, self._me)
                     beat_at = time.monotonic()
             log(logging.INFO, "sweep finished", counts=run.report.by_function())
             return self._ledger.update(BOOK, lambda book: self._finish(book, number, run))
         finally:
             run.record_events()
 
-    def _save(self, number: int, run: Run, last: Task, runner: str) -> Json:
-        place = {
-            "after": [last.function, str(last.subject)],
-            "runner": runner,
-            "beat": self._clock().timestamp(),
-        }
+    def _save(self, number: int, run: Run, after: Place, runner: str) -> Json:
+        place = {"after": after, "runner": runner, "beat": self._clock().timestamp()}
         return self._ledger.update(
             BOOK,
             lambda book: {**book, "running": _summary(run) | place} if _is_running(book, number) else book,
@@ -145,26 +143,32 @@ def _is_running(book: Json, number: int) -> bool:
     return "running" in book and book["started"] == number
 
 
-def _walk(run: Run, after: list[str] | None) -> Iterator[Task]:
+def _walk(run: Run, after: Place | None) -> Iterator[Place]:
     """Sources come before what is derived from them, since that is the order of the functions."""
     policy = run.read_policy()
     functions = policy.functions if policy else ()
     if after and after[0] in functions:
         functions = functions[functions.index(after[0]) :]
+    place: Place = []
+
+    def keep_place(found: Found) -> Found:
+        place[:] = found[0].function, str(found[0].subject), found[1] is not None
+        return found
+
     for function in functions:
-        found = (
-            _resume(run, function, after[1])
-            if after and function == after[0]
-            else run.search.everything(function)
-        )
-        yield from run.settle(found, lambda task: Cause.SWEEP)
+        resumed = after if after and function == after[0] else None
+        found = _resume(run, function, resumed) if resumed else run.search.everything(function)
+        for _ in run.settle(map(keep_place, found), lambda task: Cause.SWEEP):
+            yield [*place]
 
 
-def _resume(run: Run, function: str, last_done: str) -> Iterator[Found]:
+def _resume(run: Run, function: str, after: Place) -> Iterator[Found]:
     found = run.search.everything(function)
-    reached = any(str(task.subject) == last_done for task, _ in found)
-    # If that subject is gone, there is no telling where we were.
-    return found if reached else run.search.everything(function)
+    for task, listed in found:
+        # A deleted subject comes later, among those to be made, or not at all. Then our place is lost.
+        if str(task.subject) == after[1] and (listed or not after[2]):
+            return found
+    return run.search.everything(function)
 
 
 def _summary(run: Run) -> Json:

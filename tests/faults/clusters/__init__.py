@@ -1,0 +1,5 @@
+"""Small clusters for each function, with the edits that people make and what the targets should then hold."""
+
+from tests.faults.clusters import copies, nodes, tokens, workloads
+
+SETTINGS = {**copies.SETTINGS, **workloads.SETTINGS, **nodes.SETTINGS, **tokens.SETTINGS}

@@ -1,0 +1,155 @@
+"""`rollout`: alone, at the end of a chain, and under a cap."""
+
+import json
+
+from tests.faults.clusters import copies, parts
+from tests.faults.clusters.parts import CA_KEY, CAS, HOME, VALUES, cas_in, holder, text_in
+from tests.support.promise import AS_IT_IS, Broken, Link, Setting
+from unstale.engine.digest_key import key_ref, keyed_digest
+from unstale.formats.pem import parse_certificates, render_bundle
+from unstale.local import samples
+from unstale.model import marks
+from unstale.model.digests import digest
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from unstale.model.refs import Ref
+
+CONFIG, PASSWORD = Ref(CONFIG_MAP, "shop", "config"), Ref(SECRET, "shop", "password")
+WEB, API, JOBS = (Ref(DEPLOYMENT, "shop", name) for name in ("web", "api", "jobs"))
+BUNDLE_COPY = Ref(CONFIG_MAP, "shop", "bundle-copy")
+# What each digest in a workload's record stands for.
+_VALUES = {
+    **{digest("value", value): value for value in VALUES},
+    **{digest(CA_KEY, render_bundle(parse_certificates(pem.encode()))): name for name, pem in CAS.items()},
+    **{keyed_digest(b"k" * 32, "shop", PASSWORD.name, "value", value): value for value in VALUES},
+}
+
+
+def workload(ref, *inputs, annotations=None):
+    volumes = [samples.volume(each.kind, each.name) for each in inputs]
+    labels = {marks.ROLLOUT: "true"}
+    return samples.workload(
+        ref.kind, ref.namespace, ref.name, volumes=volumes, labels=labels, annotations=annotations
+    )
+
+
+def marker(found):
+    return found.at("spec", "template", "metadata", "annotations", marks.RESTARTED_FOR)
+
+
+def _recorded(found):
+    inputs = json.loads(found.annotations.get(marks.INPUTS, "{}")).get("inputs", {})
+    return "".join(_VALUES.get(inputs[name], "?") for name in sorted(inputs)) or None
+
+
+def workload_link(ref, content):
+    def wanted(store):
+        found = store.get(ref)
+        return (content(store) or AS_IT_IS) if found and marks.ROLLOUT in found.labels else None
+
+    return Link(ref, wanted, _recorded, marker, baseline=True)
+
+
+def _config(store):
+    return text_in(store.get(CONFIG))
+
+
+CONFIG_EDITS = {value: parts.put(CONFIG, {"value": value}) for value in VALUES}
+
+
+def rollout(source=CONFIG, annotations=None):
+    web = workload(WEB, source, annotations=annotations)
+    edits = {
+        **{value: parts.put(source, {"value": value}) for value in VALUES},
+        **parts.opting(WEB, marks.ROLLOUT),
+        "delete": parts.delete(source),
+        "create": parts.create(holder(source, {"value": "C"})),
+        "touch": parts.touch(WEB),
+        "remove": parts.delete(WEB),
+        "restore": parts.create(web),
+        "status": lambda admin: admin.set_status(WEB, {"replicas": 1}),
+    }
+    objects = [*parts.namespaces("shop"), parts.DIGEST_KEY, holder(source, {"value": "A"}), web]
+    link = workload_link(WEB, lambda store: text_in(store.get(source)))
+    return Setting(objects, [link], edits, unannounced=("status",), timers=bool(annotations))
+
+
+def first_secret():
+    """No digest key exists yet, and two workloads need one at once."""
+
+    def same_key(store):
+        if key := store.get(key_ref(HOME)):
+            wanted = keyed_digest(key.data["key"], "shop", PASSWORD.name, "value", "A")
+        for found in filter(None, map(store.get, (WEB, API))):
+            if marker(found) or not key or wanted not in found.annotations.get(marks.INPUTS, ""):
+                raise Broken(f"stale: {found.ref} was restarted, or has no digest under the stored key")
+
+    edits = {ref.name: parts.create(workload(ref, PASSWORD)) for ref in (WEB, API)}
+    return Setting(
+        [*parts.namespaces("shop"), holder(PASSWORD, {"value": "A"})], [], edits, in_the_end=same_key
+    )
+
+
+def chain():
+    """A CA feeds a bundle, the bundle is mirrored, and a workload mounts both. It may only see them agree."""
+    mirrored = {marks.TO: "shop", marks.AS: BUNDLE_COPY.name}
+    objects = [
+        *parts.namespaces("shop"),
+        copies.ca_source("A"),
+        copies.bundle_target(copies.BUNDLE, {marks.MIRROR: "true"}, mirrored),
+    ]
+    web = workload(WEB, copies.BUNDLE, BUNDLE_COPY)
+    links = [
+        copies.bundle_link(copies.BUNDLE),
+        Link(BUNDLE_COPY, copies.supplied, cas_in),
+        workload_link(WEB, lambda store: copies.supplied(store) * 2),
+    ]
+    edits = {
+        **copies.CA_EDITS,
+        "touch": parts.touch(WEB),
+        "damage": parts.put(BUNDLE_COPY, {CA_KEY: CAS["Y"]}),
+        "remove": parts.delete(BUNDLE_COPY),
+    }
+    return Setting(objects, links, edits, relayed=(copies.BUNDLE, BUNDLE_COPY), later=[web])
+
+
+def rolling(found):
+    return bool(found) and marker(found) != found.at("status", "rolledOut")
+
+
+def _controller(ref):
+    def finish_rollout(store, admin):
+        if rolling(found := store.get(ref)):
+            pods = dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), 1)
+            seen = {"observedGeneration": found.at("metadata", "generation"), "rolledOut": marker(found)}
+            admin.set_status(ref, pods | seen)
+
+    finish_rollout.__name__ += f" of {ref.name}"
+    return finish_rollout
+
+
+def queue(cap, *refs):
+    def within_the_cap(before, after):
+        if sum(rolling(after.get(ref)) for ref in refs) > cap:
+            raise Broken(f"over the cap: more than {cap} rollouts are in progress")
+
+    objects = [
+        *parts.namespaces("shop"),
+        samples.config_map(HOME, marks.POLICY_NAME, {"max-rollouts": str(cap)}),
+        holder(CONFIG, {"value": "A"}),
+        *(workload(ref, CONFIG) for ref in refs),
+    ]
+    edits = {**CONFIG_EDITS, "remove": parts.delete(WEB), "restore": parts.create(workload(WEB, CONFIG))}
+    links = [workload_link(ref, _config) for ref in refs]
+    controllers = [_controller(ref) for ref in refs]
+    return Setting(objects, links, edits, controllers=controllers, always=within_the_cap)
+
+
+SETTINGS = {
+    "rollout": rollout(),
+    "secret-rollout": rollout(PASSWORD),
+    "settle": rollout(annotations={marks.SETTLE: "1m"}),
+    "first-secret": first_secret(),
+    "chain": chain(),
+    "queue": queue(1, WEB, API),
+    "long-queue": queue(2, WEB, API, JOBS),
+}

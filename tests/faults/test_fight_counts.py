@@ -1,0 +1,60 @@
+"""Only a write that was made, and then undone, counts towards giving up."""
+
+import pytest
+
+from tests.support.world import World
+from unstale.engine.fights import FIGHTS
+from unstale.engine.ledger import Ledger
+from unstale.local import samples
+from unstale.local.certificates import make_ca
+from unstale.local.scenes import openshift
+from unstale.model import marks
+from unstale.model.errors import Denied
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.refs import Ref
+
+
+@pytest.fixture
+def world(admin, home):
+    return World(admin, home)
+
+
+def test_a_roll_that_was_denied_is_made_once_it_is_allowed(world, ns, monkeypatch):
+    def deny(method, path, *arguments, request=world.api.request, **options):
+        if method == "PATCH" and "/nodepools/" in path:
+            raise Denied("an admission policy says no", 403)
+        return request(method, path, *arguments, **options)
+
+    space = ns()
+    world.add(samples.config_map(space, "ca", {openshift.CA_KEY: make_ca("ca").decode()}))
+    world.add(openshift.hosted_cluster(space, "guest", "ca"))
+    with monkeypatch.context() as patched:
+        patched.setattr(world.api, "request", deny)
+        pool = world.add(openshift.node_pool(space, "workers", "guest", "Replace"))
+        for replicas in (1, 2, 3):
+            assert world.edit(pool, {"spec": {"replicas": replicas}})[pool].reason == "WriteDenied"
+    assert world.event(pool)[pool].reason == "TrustListed"
+
+
+@pytest.mark.parametrize(
+    ("rival", "seconds_since_our_write", "counted"),
+    [
+        ({}, 60, False),
+        ({}, -60, True),
+        ({"a": "theirs"}, 60, True),
+        ({"a": None}, 60, True),
+        ({"b": "x"}, 60, True),
+    ],
+    ids=["late echo", "perhaps our own two functions", "changed", "removed", "added"],
+)
+def test_whether_an_event_about_a_target_leads_to_a_repair(
+    world, ns, rival, seconds_since_our_write, counted
+):
+    copy = Ref(CONFIG_MAP, ns(), "settings")
+    options = {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: copy.namespace}}
+    source = world.add(samples.config_map(world.home, copy.name, {"a": "old"}, **options))
+    world.advance(seconds=seconds_since_our_write)
+    world.admin.patch(source, {"data": {"a": "new"}})
+    world.edit(copy, {"data": rival})
+    assert world.data(copy) == {"a": "new"}
+    assert bool(Ledger(world.admin.cluster, world.home).read(FIGHTS)) == counted
