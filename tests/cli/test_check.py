@@ -211,6 +211,19 @@ def test_compat_previews_a_migration(desk, admin, team):
     assert "preview with --compat reloader" in desk.run("explain", "deploy/web", "-n", team).stdout
 
 
+def test_compat_shows_where_reflector_copied_without_consent(desk, admin, world, team):
+    prefix = "reflector.v1.k8s.emberstack.com/reflection-"
+    offer = {
+        prefix + "allowed": "true",
+        prefix + "auto-enabled": "true",
+        prefix + "auto-namespaces": world.home,
+    }
+    admin.create(samples.secret(team, "login", {"k": "v"}, annotations=offer))
+    assert desk.states() == (0, {})
+    code, rows = desk.check("--compat", "reflector")
+    assert (code, rows["Secret/login"]["reason"]) == (1, "NoConsent")
+
+
 def test_check_and_explain_make_no_write_at_all(desk, admin, team, monkeypatch):
     """Not even the digest key, a baseline, the ledger or an Event."""
     desk.proxy()

@@ -1,15 +1,18 @@
 """`unstale check --from`: one source, down to the pods and the pools."""
 
 import time
+from types import SimpleNamespace
 
 from tests.cli.desk import LONG_AGO, ca
 from unstale.cli import check as command
 from unstale.cli.freshness import chains
+from unstale.cluster.connection import Connection
 from unstale.handlers.trust.injected import MANAGED_BUNDLE, USER_CA_NAMESPACE
 from unstale.local import samples
 from unstale.local.scenes.openshift import CA_KEY, hosted_cluster, machine_config_pool, node_pool
 from unstale.local.waiting import wait_for
 from unstale.model import kinds, marks
+from unstale.model.errors import Unavailable
 from unstale.model.refs import Ref
 
 
@@ -81,11 +84,19 @@ def test_wait_looks_again_until_fresh_and_gives_up_at_its_time(desk, admin, worl
     result = desk.run("check", "--from", str(source), "--wait", "0s")
     assert (result.exit_code, result.stdout.splitlines()[-1]) == (1, "Gave up after waiting for 0s.")
 
-    class MendingClock:
-        monotonic = staticmethod(time.monotonic)
-        sleep = staticmethod(lambda seconds: world.event(source))
+    def unreachable(*arguments):
+        raise Unavailable("cannot reach the API server")
 
-    monkeypatch.setattr(command, "time", MendingClock)
+    # One pause each: the API server goes away, comes back, and then the copy is mended.
+    send = Connection.send
+    steps = [
+        lambda: monkeypatch.setattr(Connection, "send", unreachable),
+        lambda: monkeypatch.setattr(Connection, "send", send),
+        lambda: world.event(source),
+    ]
+    monkeypatch.setattr("unstale.cluster.api.RETRY_SECONDS", 0)
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda seconds: steps.pop(0)())
+    monkeypatch.setattr(command, "time", clock)
     result = desk.run("check", "--from", str(source), "--wait", "30m")
     assert (result.exit_code, result.output) == (0, f"Nothing is stale from {source}: 1 fresh.\n")
 
@@ -191,3 +202,34 @@ def test_a_node_pool_is_fresh_when_an_update_has_ended_since_the_last_edit(desk,
         "paused",
     )
     assert any(line.startswith("        + CN=Newest") for line in rows[f"ConfigMap/{config.name}"]["diff"])
+
+
+def test_pods_are_found_for_every_kind_of_workload(desk, admin, team):
+    settings = admin.create(samples.config_map(team, "settings", {"a": "1"}))
+    wait_for(lambda: admin.get(Ref(kinds.SERVICE_ACCOUNT, team, "default")), "the default account")
+    # The labels of a pod, and its owner.
+    made_by = {
+        kinds.STATEFUL_SET: ({}, kinds.STATEFUL_SET, "x"),
+        kinds.DAEMON_SET: ({}, kinds.DAEMON_SET, "x"),
+        kinds.ARGO_ROLLOUT: ({"rollouts-pod-template-hash": "abc"}, kinds.REPLICA_SET, "x-abc"),
+        kinds.KNATIVE_SERVICE: ({"serving.knative.dev/service": "x"}, None, ""),
+        kinds.DEPLOYMENT_CONFIG: ({"deploymentconfig": "x"}, None, ""),
+    }
+    reads = [samples.env_from(settings.kind, settings.name)]
+    for kind, (labels, owner_kind, owner_name) in made_by.items():
+        workload = samples.workload(kind, team, "x", env_from=reads)
+        admin.create(workload)
+        pod = samples.build(
+            kinds.POD, team, kind.name.lower(), labels=labels, spec=workload["spec"]["template"]["spec"]
+        )
+        if owner_kind == kinds.REPLICA_SET:
+            admin.create(samples.workload(owner_kind, team, owner_name, spec={"replicas": 0}))
+        if owner_kind:
+            uid = admin.get(Ref(owner_kind, team, owner_name)).uid
+            owner = {"apiVersion": owner_kind.api_version, "kind": owner_kind.name, "name": owner_name}
+            pod["metadata"]["ownerReferences"] = [owner | {"uid": uid}]
+        desk.age(admin.create(pod))
+    assert desk.states("--discover", "-n", team) == (
+        1,
+        {f"{kind.name}/x": "probably-stale" for kind in made_by},
+    )
