@@ -112,16 +112,17 @@ def test_the_judge(story, options, stale_backward_needless):
 
 
 @pytest.mark.parametrize(
-    ("verdict", "fired", "problem"),
+    ("verdict", "fired", "malfunctions", "problem"),
     [
-        (Verdict(stale=["x"]), 1, "stale: x"),
-        (Verdict(backward=["x"]), 1, "backward write: x"),
-        (Verdict(needless=["x"]), 1, "needless restart: x"),
-        (Verdict(), 0, "never fired: hang"),
+        (Verdict(stale=["x"]), 1, [], "stale: x"),
+        (Verdict(backward=["x"]), 1, [], "backward write: x"),
+        (Verdict(needless=["x"]), 1, [], "needless restart: x"),
+        (Verdict(), 1, ["x"], "malfunction: x"),
+        (Verdict(), 0, [], "never fired: hang"),
     ],
 )
-def test_any_finding_and_any_idle_fault_fail_the_soak(verdict, fired, problem):
-    assert Result(1, 1, verdict, {"hang": fired}).problems == [problem]
+def test_any_finding_and_any_idle_fault_fail_the_soak(verdict, fired, malfunctions, problem):
+    assert Result(1, 1, verdict, {"hang": fired}, malfunctions).problems == [problem]
 
 
 @pytest.mark.parametrize("edits", [1, 300, 3000, 10_000])

@@ -36,6 +36,7 @@ class Rig(ExitStack):
         self.fired = Tally()
         # Each target with the tokens that the rival took from it.
         self.undone = set()
+        self._unrest = []
 
     def __enter__(self):
         try:
@@ -92,11 +93,19 @@ class Rig(ExitStack):
             idle, now = self.is_idle(), time.monotonic()
             busy_at = busy_at if idle else now
             give_up = now - busy_at > QUIET_SECONDS or now - began > PATIENCE_SECONDS
+            if give_up and not idle:
+                self._unrest.append(f"events were still unanswered {PATIENCE_SECONDS} s after the last edit")
             if idle or give_up:
                 verdict = self.verdict()
                 if give_up or not verdict.stale:
                     return verdict
             time.sleep(0.2)
+
+    def malfunctions(self):
+        """What went wrong in the processes, even if no target suffered."""
+        logs = (each.log.read_text(errors="replace") for each in (self.watch, *self.replicas))
+        bugs = [line for log in logs for line in log.splitlines() if '"message":"internal error"' in line]
+        return [*self._unrest, *bugs[:10]]
 
     def verdict(self):
         for bug in (*self.events.bugs, *self.api.bugs):

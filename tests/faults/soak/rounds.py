@@ -10,7 +10,7 @@ from tests.faults.soak.faults import FAULTS, STALLS
 from tests.faults.soak.judge import Verdict
 
 EDITS_PER_SECOND = 40
-EDITS_PER_ROUND = 380
+EDITS_PER_ROUND = 500
 EDITS_PER_SWEEP = 150
 # While a round waits for a fault to fire, slower edits leave the processor to the replicas.
 OVERTIME_EDITS_PER_SECOND = 5
@@ -24,6 +24,7 @@ class Result:
     # Its stale targets are those of all rounds.
     verdict: Verdict
     fired: dict[str, int]
+    malfunctions: list[str]
 
     @property
     def problems(self):
@@ -32,6 +33,7 @@ class Result:
             *(f"stale: {each}" for each in verdict.stale),
             *(f"backward write: {each}" for each in verdict.backward),
             *(f"needless restart: {each}" for each in verdict.needless),
+            *(f"malfunction: {each}" for each in self.malfunctions),
             *(f"never fired: {name}" for name, count in self.fired.items() if not count),
         ]
 
@@ -84,7 +86,8 @@ class Soak:
         self._rig.events.sweep()
         verdict = self._rig.settle()
         fired = {fault.name: self._rig.fired[fault.name] for fault in (*FAULTS, STALLS)}
-        return Result(self._edits, len(rounds), replace(verdict, stale=stale + verdict.stale), fired)
+        verdict = replace(verdict, stale=stale + verdict.stale)
+        return Result(self._edits, len(rounds), verdict, fired, self._rig.malfunctions())
 
     def _play(self, faults, edits):
         rig, before = self._rig, self._rig.fired.copy()
