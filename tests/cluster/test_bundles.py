@@ -191,3 +191,19 @@ def test_a_chain_from_ca_to_bundle_to_mirror_gives_one_restart(world, source, te
     assert (names(world, copy), world.restarts(app)) == (["new"], 1)
     world.sweep()
     assert not world.writes
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        CA["old"].rstrip() + CA["new"],
+        (CA["old"] + CA["new"]).encode("utf-16"),
+        (CA["old"] + CA["new"]).replace("\n", " "),
+    ],
+    ids=["glued", "utf-16", "one line"],
+)
+def test_the_right_certificates_in_a_form_that_programs_cannot_read_are_rewritten(
+    world, source, target, held
+):
+    source("old"), source("new")
+    assert world.data(target(data={KEY: held})) == world.data(target("clean"))

@@ -194,3 +194,17 @@ def test_turning_compat_off_deletes_no_copy(world, team, compat):
     world.add(reflected(world.home, auto_enabled="true", auto_namespaces=team))
     copy = Ref(SECRET, team, "pull")
     assert world.remove(compat)[copy].state == State.ORPHANED
+
+
+def test_under_reloader_an_optional_key_that_appears_is_a_change(world, settings, app):
+    ref = app(AUTO, env=[env_key(CONFIG_MAP, "settings", "late", optional=True)])
+    world.put(settings, late="1")
+    assert world.restarts(ref) == 1
+
+
+def test_our_annotations_tune_a_peers_workload_and_our_label_overrules_the_peer_aloud(world, settings, app):
+    ref = app({f"configmap.{R}/reload": "other", marks.ALSO: "configmap/settings"})
+    world.put(settings, a="2")
+    assert world.restarts(ref) == 1
+    world.label(ref, {marks.ROLLOUT: "true"})
+    assert "have no effect" in world.warnings(ref)["BadValue"]

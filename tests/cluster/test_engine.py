@@ -9,8 +9,9 @@ from tests.support.workloads import consumer
 from unstale.contract.plans import Plan, Put, data_fields
 from unstale.engine.engine import Engine
 from unstale.local.admin import Admin
-from unstale.local.samples import build, config_map, secret
+from unstale.local.samples import build, config_map, env_from, secret
 from unstale.model import marks
+from unstale.model.errors import Unavailable
 from unstale.model.kinds import CONFIG_MAP, PROXY, Kind
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
@@ -187,3 +188,33 @@ def test_a_handler_alone_makes_a_function_and_its_bug_is_a_retry_that_quotes_not
     logged = json.dumps([(each.getMessage(), each.fields) for each in caplog.records])
     assert "KeyError" in logged
     assert "a-secret-value" not in logged
+
+
+def test_an_api_group_that_is_down_stops_only_its_own_kind(world, team, monkeypatch):
+    settings, app = world.admin.create(config_map(team, "settings", {"a": "1"})), world.add(consumer(team))
+    request = world.api.request
+
+    def without_openshift_apps(method, path, *rest, **options):
+        if path.startswith("/apis/apps.openshift.io"):
+            raise Unavailable("the API server answered 503", 503)
+        return request(method, path, *rest, **options)
+
+    monkeypatch.setattr(world.api, "request", without_openshift_apps)
+    outcomes = world.put(settings, a="2")
+    assert (world.restarts(app), bool(world.report.retry)) == (1, True)
+    assert "cannot list deploymentconfigs" in "".join(each.message for each in outcomes.values())
+
+
+def test_an_input_that_cannot_be_brought_up_to_date_holds_restarts_only_if_it_has_changed(world, team):
+    proxy = world.admin.create(build(PROXY, "", "cluster", spec={"httpProxy": "http://one.example.test"}))
+    env = world.add(config_map(team, "env", labels={marks.INJECT_PROXY: "true"}))
+    settings = world.admin.create(config_map(team, "settings", {"a": "1"}))
+    app = world.add(consumer(team, env_from=[env_from(CONFIG_MAP, "env"), env_from(CONFIG_MAP, "settings")]))
+    other = world.add(config_map(team, "other", labels={marks.INJECT_PROXY: "true"}))
+    held = world.add(consumer(team, "held", reads="other"))
+    world.admin.patch(env, {"immutable": True})
+    world.edit(other, {"immutable": True, "data": {"HTTP_PROXY": "damaged"}})
+    world.edit(proxy, {"spec": {"httpProxy": "http://two.example.test"}})
+    world.put(settings, a="2")
+    assert (world.restarts(app), world.restarts(held)) == (1, 0)
+    assert str(other) in world.warnings(held)["UpstreamStuck"]

@@ -97,3 +97,22 @@ def test_a_change_that_follows_an_unnoticed_rollback_is_not_lost(world, team, se
     run("kubectl", "rollout", "undo", "deployment/app")
     world.put(settings, a="good")
     assert world.restarts(app) == 2
+
+
+@pytest.mark.parametrize("with_marker", [False, True])
+def test_a_manifest_that_holds_our_record_starts_no_loop(world, team, settings, with_marker):
+    app = world.add(consumer(team))
+    if with_marker:
+        world.put(settings, a="exported")
+    live, before = world.admin.get(app), world.restarts(app)
+    exported = consumer(team, labels=live.labels, annotations={marks.INPUTS: live.annotations[marks.INPUTS]})
+    exported["spec"]["template"]["metadata"] = live.at("spec", "template", "metadata")
+    world.admin.apply(exported)
+    for value in "23":
+        world.put(settings, a=value)
+        for _ in range(4):
+            world.admin.apply(exported)
+            world.event(app)
+    # One restart for each change, and where the apply undoes the restart itself, one repeat.
+    assert world.restarts(app) - before == (4 if with_marker else 2)
+    assert "from the workload's manifest" in "".join(world.warnings(app).values())

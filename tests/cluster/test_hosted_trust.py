@@ -131,3 +131,9 @@ def test_a_paused_hosted_cluster_gets_its_change_afterwards(world, cluster, ca, 
     assert world.put(ca, **{KEY: TWO})[config].state == State.WAITING
     world.edit(cluster, {"spec": {"pausedUntil": None}})
     assert files(world, config)[ANCHOR_PATH] == TWO.encode()
+
+
+def test_a_listed_config_map_is_restored_even_while_the_hosted_cluster_is_paused(world, cluster, config):
+    world.edit(cluster, {"spec": {"pausedUntil": "true"}})
+    world.remove(config)
+    assert world.data(config)

@@ -150,3 +150,15 @@ def test_on_opting_out_both_secrets_stay(world, account, token, kubeconfig):
     outcomes = world.label(account, {marks.KUBECONFIG: None})
     assert {outcomes[token].state, outcomes[kubeconfig].state} == {State.ORPHANED}
     assert not world.writes
+
+
+def test_a_kubeconfig_of_ours_is_restored_after_a_replace_that_drops_our_mark(world, account, kubeconfig):
+    before = world.data(kubeconfig)
+    world.edit(
+        kubeconfig, {"metadata": {"labels": None, "annotations": None}, "stringData": {"value": "junk"}}
+    )
+    assert world.data(kubeconfig) == before
+
+
+def test_a_mistake_in_the_declaration_makes_no_orphan(world, account, kubeconfig):
+    assert world.annotate(account, {marks.SERVER: "api.example.test"})[kubeconfig].state == State.REFUSED

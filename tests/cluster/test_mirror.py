@@ -1,7 +1,10 @@
+from uuid import uuid4
+
 import pytest
 
 from tests.support.workloads import consumer
 from unstale.local.samples import config_map, env_from, secret, service_account
+from unstale.local.waiting import wait_for
 from unstale.model import marks
 from unstale.model.kinds import SECRET
 from unstale.model.outcomes import State
@@ -225,3 +228,49 @@ def test_a_service_account_token_is_never_mirrored(world, copy, team):
     )
     assert world.data(copy) is None
     assert "NeverMirrored" in world.warnings(source)
+
+
+def test_a_mistake_on_the_older_source_does_not_hand_its_copy_to_the_younger(world, offer, copy):
+    older = offer({"k": "older"}, name="a", as_="token")
+    offer({"k": "younger"}, name="b", as_="token")
+    assert world.annotate(older, {marks.TO_SELECTOR: "x in ("})[copy].state == State.REFUSED
+    assert world.data(copy) == {"k": "older"}
+
+
+def test_a_copy_without_the_keys_that_its_type_needs_is_opaque(world, offer, copy):
+    source = offer(TLS | {"ca.crt": "ca"}, type="kubernetes.io/tls")
+    world.annotate(source, {marks.KEYS: "ca.crt"})
+    assert (world.data(copy), world.admin.get(copy).at("type")) == ({"ca.crt": "ca"}, "Opaque")
+
+
+def test_opting_out_and_turning_prune_off_in_one_edit_keeps_the_copies(world, offer, copy):
+    metadata = {"labels": {marks.MIRROR: "false"}, "annotations": {marks.PRUNE: "false"}}
+    assert world.edit(offer(prune="true"), {"metadata": metadata})[copy].state == State.ORPHANED
+
+
+@pytest.mark.parametrize("heard", [True, False], ids=["by its event", "by a sweep"])
+def test_an_object_of_another_name_can_accept_a_source_that_comes_later(world, offer, team, heard):
+    mine = world.admin.create(secret(team, "mine", annotations={marks.ACCEPT_FROM: f"{world.home}/token"}))
+    if heard:
+        assert world.event(mine)[mine].reason == "NotOffered"
+    offer()
+    if not heard:
+        world.sweep()
+    assert world.data(mine) == {"k": "1"}
+    world.annotate(mine, {marks.ACCEPT_FROM: None})
+    assert not world.admin.get(mine).labels
+
+
+def test_no_baseline_is_taken_from_a_damaged_copy(world, offer, copy, team):
+    offer()
+    app = world.admin.create(consumer(team, env_from=[env_from(SECRET, "token")]))
+    born = world.admin.get(app).seniority[0]
+
+    def damaged_in_a_later_second():
+        world.admin.patch(copy, {"stringData": {"k": uuid4().hex}})
+        return world.admin.get(copy).last_written > born
+
+    wait_for(damaged_in_a_later_second, "the clock to move")
+    world.event(app)
+    world.sweep()
+    assert (world.data(copy), world.marker(app)) == ({"k": "1"}, None)

@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.workloads import finish, unmanaged
+from tests.support.workloads import consumer, finish, unmanaged
 from tests.support.world import World
 from unstale.formats.values import parse_time
 from unstale.local.samples import config_map, env_from, secret
 from unstale.local.waiting import wait_for
 from unstale.model import marks
-from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, SECRET
+from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, KNATIVE_SERVICE, SECRET
 from unstale.model.outcomes import State
 
 NEW_IMAGE = {"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}}
@@ -207,3 +207,17 @@ def test_a_deleted_workload_gives_up_its_place(world, team):
     (first,) = rolling(world.admin, team)
     world.remove(first)
     assert rolling(world.admin, team) == [app for app in apps if app != first]
+
+
+def test_a_knative_service_keeps_its_place_until_it_is_ready(world, team, settings):
+    world.policy(max_rollouts="1")
+    services = [world.add(consumer(team, name, kind=KNATIVE_SERVICE)) for name in "ab"]
+    world.put(settings, a="2")
+    for ready, restarts in [("Unknown", [1, 0]), ("True", [1, 1])]:
+        names = {"latestReadyRevisionName": "a-1", "latestCreatedRevisionName": "a-1"}
+        world.admin.set_status(
+            services[0],
+            {"observedGeneration": 2, "conditions": [{"type": "Ready", "status": ready}], **names},
+        )
+        world.event(services[0])
+        assert [world.restarts(each) for each in services] == restarts

@@ -107,3 +107,18 @@ def test_on_opting_out_the_key_stays(world, target, managed):
     world.label(ref, {marks.INJECT_TRUSTED_CA: None})
     world.put(source, **{KEY: TWO})
     assert world.data(ref) == {KEY: ONE}
+
+
+def test_a_managed_bundle_with_a_revocation_list_is_copied_as_the_network_operator_would(
+    world, target, managed
+):
+    bundle = f"{ONE}-----BEGIN X509 CRL-----\nMIIBAAAA\n-----END X509 CRL-----\n"
+    managed(bundle)
+    assert world.data(target()) == {KEY: bundle}
+
+
+def test_with_only_namespaces_nothing_outside_them_is_read(world, target, managed, team):
+    managed(ONE)
+    world.policy(only_namespaces=team)
+    assert held(world, target()) == with_roots()
+    assert all(f"/{team}" in each.path or f"/{world.home}" in each.path for each in world.requests)

@@ -123,6 +123,7 @@ def test_a_policy_as_people_type_it():
         "compat": "",
         "proxy-from": "\ufeffSpec",
     }
+    data |= {"only-namespaces": "Everywhere", "mirror-namespaces": "none"}
     expected = Policy("home", ("trust", "rollout"), max_rollouts=3, proxy_from="spec")
     assert read_policy("home", stored(config_map("home", "unstale", data))) == expected
 

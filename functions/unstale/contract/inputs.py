@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from unstale.contract.plans import Refusal
 from unstale.contract.view import View
-from unstale.formats.pem import Certificate, parse_certificates
+from unstale.formats.pem import Certificate, parse_certificates, without_other_blocks
 from unstale.formats.values import parse_bool
 from unstale.model.errors import BadValue
 from unstale.model.kinds import INFRASTRUCTURE, PROXY, SERVICE
@@ -46,13 +46,15 @@ def opted_in(found: KubeObject | None, label: str) -> bool:
         return parse_bool(found.labels[label])
 
 
-def certificates_in(ref: Ref, found: KubeObject | None, key: str = BUNDLE_KEY) -> tuple[Certificate, ...]:
+def certificates_in(
+    ref: Ref, found: KubeObject | None, key: str = BUNDLE_KEY, *, other_blocks: bool = False
+) -> tuple[Certificate, ...]:
     if found is None:
         raise Refusal(ref, "SourceMissing", "it does not exist")
     if key not in found.data:
         raise Refusal(ref, "SourceMissing", f"key {key}: it does not exist")
     with refusing(ref, f"key {key}", "BadCertificate"):
-        return parse_certificates(found.data[key])
+        return parse_certificates(without_other_blocks(found.data[key]) if other_blocks else found.data[key])
 
 
 def api_addresses(view: View) -> list[str]:

@@ -69,8 +69,11 @@ class View(Protocol):
     def declared_by(self, declaration: KubeObject) -> None:
         """Names the object that asks for the target, where that is not the target itself."""
 
-    def wait_for_upstream(self, refs: Iterable[Ref]) -> None:
-        """Raises Waiting if Unstale itself has yet to bring one of these up to date, and has that done."""
+    def wait_for_upstream(self, refs: Iterable[Ref], *, unless_stuck: bool = False) -> None:
+        """Raises Waiting if Unstale itself has yet to bring one of these up to date, and has that done.
+
+        If that write is then refused, this raises Refusal, or with `unless_stuck` takes the object as it is.
+        """
 
     @property
     def key_id(self) -> str:

@@ -14,6 +14,7 @@ from unstale.model.errors import BadValue
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, check_key, check_name, check_namespace
 
+MAX_ACCEPTED_SOURCES = 10
 NamespaceTest = Callable[[KubeObject], bool]
 _OUR_PREFIXES = (marks.PREFIX, marks.BUNDLE_SOURCE_PREFIX, marks.SOURCE_LABEL_PREFIX)
 # One source is parsed once for each of its destinations.
@@ -73,6 +74,7 @@ def native_offer(source: KubeObject) -> Offer | None:
         annotation(source, marks.AS, check_name, source.ref.name),
         pushes_to,
         namespaces=names.literals if names else None,
+        lends_to=pushes_to,
         keys=annotation(source, marks.KEYS, _parse_keys, None),
         labels=annotation(source, marks.COPY_LABELS, _parse_labels, ()),
         prune=annotation(source, marks.PRUNE, parse_bool, False),
@@ -82,6 +84,8 @@ def native_offer(source: KubeObject) -> Offer | None:
 def native_acceptance(found: KubeObject) -> Acceptance:
     def parse(text: str) -> Acceptance:
         paths = [item.split("/") for item in parse_list(text)]
+        if len(paths) > MAX_ACCEPTED_SOURCES:
+            raise BadValue(f"more than {MAX_ACCEPTED_SOURCES} sources")
         if not paths or any(len(path) != 2 for path in paths):
             raise BadValue("on a ConfigMap or Secret it takes namespace/name")
         return Acceptance(tuple(Ref(found.ref.kind, *path) for path in paths))

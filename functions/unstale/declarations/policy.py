@@ -66,7 +66,10 @@ def _choices(text: str, allowed: Collection[str]) -> tuple[str, ...]:
     return tuple(item for item in allowed if item in chosen)
 
 
-def _namespaces(text: str) -> tuple[str, ...]:
+def _namespaces(text: str, default: str = "none") -> tuple[str, ...]:
+    # Read as a name, the word for the default would give rights to whoever made such a namespace.
+    if text.lower() == default:
+        return ()
     if not (names := parse_list(text)):
         raise BadValue("names no namespace")
     return tuple(map(check_namespace, names))
@@ -86,7 +89,7 @@ def _section(text: str) -> str:
 
 _PARSERS: dict[str, Callable[[str], object]] = {
     "functions": lambda text: _choices(text, FUNCTIONS),
-    "only-namespaces": _namespaces,
+    "only-namespaces": lambda text: _namespaces(text, "everywhere"),
     "bundle-namespaces": _namespaces,
     "mirror-namespaces": _namespaces,
     "compat": lambda text: _choices(text, PEERS),

@@ -75,8 +75,10 @@ def tuned(workload: KubeObject, request: RolloutRequest) -> RolloutRequest:
     try:
         also = annotation(workload, marks.ALSO, partial(_parse_inputs, namespace), ())
         excepted = annotation(workload, marks.EXCEPT, partial(_parse_inputs, namespace), ())
+        counts = request.counts
         request = replace(
             request,
+            counts=lambda found: found.ref in also or counts(found),
             uses=(*request.uses, *(Use(ref, None, Absence.CHANGES) for ref in also)),
             excluded=request.excluded | frozenset(excepted),
         )

@@ -6,14 +6,14 @@ from datetime import datetime
 
 from unstale.cluster.client import Query
 from unstale.contract.inputs import refusing
-from unstale.contract.plans import BEHIND, Waiting
+from unstale.contract.plans import BEHIND, Refusal, Waiting
 from unstale.contract.view import Handler, LedgerEdit, book_ref
 from unstale.declarations.policy import Policy, read_policy
 from unstale.engine import digest_key
 from unstale.engine.ledger import entries_of
 from unstale.engine.reads import Key, Read, Reads
 from unstale.model import marks
-from unstale.model.errors import Denied, Unavailable
+from unstale.model.errors import ClusterError, Unavailable
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE, Kind
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Notice
@@ -39,6 +39,8 @@ class Context:
     # Dry-runs a task inside the given chain of tasks: whether it has a write to make, and what it read.
     is_behind: Callable[["Context", Task, tuple[Task, ...]], tuple[bool, list[Read]]]
     dry_runs: dict[Task, tuple[bool, list[Read]]] = field(default_factory=dict)
+    # The tasks whose write was refused in this request.
+    stuck: set[Task] = field(default_factory=set)
     # Only for looking: what would be the case under other settings.
     suppose: Callable[[Policy], Policy] = lambda policy: policy
 
@@ -59,7 +61,7 @@ class RecordingView:
         self.notices: list[Notice] = []
         self.edits: list[tuple[Read, LedgerEdit]] = []
         self.woken: list[Task] = []
-        self.unlisted: list[Denied] = []
+        self.unlisted: list[ClusterError] = []
         self.lacks_key = False
         # Not cached_property: before Python 3.12 it holds one lock for all instances, across the read.
         self._policy: Policy | None = None
@@ -95,6 +97,8 @@ class RecordingView:
         name: str = "",
         metadata_only: bool = False,
     ) -> Sequence[KubeObject]:
+        if not self.serves(kind):
+            return []
         if kind == NAMESPACE and self.policy.scope:
             return [*filter(None, (self.metadata(namespace_ref(each)) for each in self.policy.scope))]
         fields = f"metadata.name={name}" if name else ""
@@ -112,14 +116,14 @@ class RecordingView:
         )
 
     def _scan(self, query: Query) -> Iterator[KubeObject]:
+        """One kind's trouble, such as an aggregated API that is down, must not hide the other kinds."""
         try:
-            yield from self._context.reads.cluster.list(query)
-        except Denied as error:
-            self.unlisted.append(error)
+            if self.serves(query.kind):
+                yield from self._context.reads.cluster.list(query)
+        except ClusterError as error:
+            self.unlisted.append(type(error)(f"cannot list {query.kind.plural}: {error}", error.status))
 
     def _namespaces(self, kind: Kind, namespace: str) -> Sequence[str]:
-        if not self.serves(kind):
-            return ()
         if not kind.namespaced:
             return () if namespace or self.policy.scope else ("",)
         if namespace:
@@ -152,8 +156,13 @@ class RecordingView:
     def declared_by(self, declaration: KubeObject) -> None:
         self.declaration = declaration
 
-    def wait_for_upstream(self, refs: Iterable[Ref]) -> None:
+    def wait_for_upstream(self, refs: Iterable[Ref], *, unless_stuck: bool = False) -> None:
         behind = [task for ref in refs for task in self._owners(ref) if self._dry_run(task)]
+        stuck = [task for task in behind if task in self._context.stuck]
+        if stuck and not unless_stuck:
+            cause = "it cannot be brought up to date, so what is derived from it is held; its Events say why"
+            raise Refusal(stuck[0].subject, "UpstreamStuck", cause)
+        behind = [task for task in behind if task not in stuck]
         self.woken += behind
         if behind:
             raise Waiting(BEHIND, f"waiting for {behind[0].subject} to be brought up to date")

@@ -42,6 +42,13 @@ _KNOWN_BLOCKS = (
     b"EC PARAMETERS",
     b"DH PARAMETERS",
 )
+_HARMLESS_BLOCK = re.compile(
+    rb"-----BEGIN (%s)-----[A-Za-z0-9+/=\s]*+-----END \1-----" % b"|".join(_KNOWN_BLOCKS)
+)
+_PLAIN_BLOCK = re.compile(
+    rb"^-----BEGIN CERTIFICATE-----\r?\n(?:[A-Za-z0-9+/=]{1,76}+\r?\n)++-----END CERTIFICATE-----\r?$",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -130,6 +137,17 @@ def parse_certificates(raw: bytes) -> tuple[Certificate, ...]:
         hint = "; it looks like DER, so convert it to PEM" if raw.startswith(b"\x30\x82") else ""
         raise BadValue(f"the value holds no PEM certificate{hint}")
     return tuple(certificates)
+
+
+def is_plain(raw: bytes) -> bool:
+    """Whether every certificate is laid out so that any program reads it. The final newline may be missing."""
+    return b"\0" not in raw and len(_PLAIN_BLOCK.findall(raw)) == raw.count(b"-----BEGIN ") > 0
+
+
+@lru_cache(maxsize=2)
+def without_other_blocks(raw: bytes) -> bytes:
+    """Drops the whole blocks that are harmless beside certificates, such as revocation lists."""
+    return _HARMLESS_BLOCK.sub(b"", raw)
 
 
 def _bodies(text: bytes) -> Iterator[bytes]:

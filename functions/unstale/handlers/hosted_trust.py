@@ -79,7 +79,9 @@ def _derive_config(view: View, ref: Ref) -> Plan | None:
         return _retire(view, ref) if own_mark(existing, NAME) else None
     if existing and not own_mark(existing, NAME):
         raise name_taken(ref)
-    _wait_while_paused(view, cluster)
+    # A pool that lists a missing ConfigMap halts, which is worse than not waiting.
+    if existing or not _listing(view, ref):
+        _wait_while_paused(view, cluster)
     manifest = _manifest(view, cluster)
     fields = {
         "metadata": mark_metadata(NAME, ref, cluster.ref),
@@ -97,10 +99,13 @@ def _derive_config(view: View, ref: Ref) -> Plan | None:
 
 def _retire(view: View, ref: Ref) -> Plan:
     # A listed ConfigMap that is missing halts the NodePool, scaling included.
-    for pool in view.list(NODE_POOL, ref.namespace):
-        if _lists(pool, ref.name):
-            raise Waiting("StillListed", f"it is deleted once {pool.ref} no longer lists it")
+    if pools := _listing(view, ref):
+        raise Waiting("StillListed", f"it is deleted once {pools[0]} no longer lists it")
     return Plan(Delete("TrustRemoved", "the hosted cluster no longer asks for this node configuration"))
+
+
+def _listing(view: View, config: Ref) -> list[Ref]:
+    return [pool.ref for pool in view.list(NODE_POOL, config.namespace) if _lists(pool, config.name)]
 
 
 def _manifest(view: View, cluster: KubeObject) -> bytes:

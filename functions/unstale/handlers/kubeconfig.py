@@ -94,6 +94,10 @@ class KubeconfigHandler:
             if existing is None:
                 view.remember(ADOPTIONS, lambda book: {k: v for k, v in book.items() if k != subject.path})
             mark = own_mark(existing, NAME)
+            named = mark.declared_by if mark else None
+            for account in (each for each in _accounts(view, subject.namespace) if each.ref == named):
+                # Raises if it still asks, but in a way that makes no sense.
+                _declaration(view, account)
             return (
                 orphaned(f"{mark.declared_by} no longer asks for it, so it is not kept up") if mark else None
             )
@@ -226,10 +230,9 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
         "metadata": {"labels": {CLUSTER_LABEL: declared.cluster}},
         **data_fields(SECRET, {KUBECONFIG_KEY: value}),
     }
+    message = f"the kubeconfig follows {declared.token}"
     create = {"type": KUBECONFIG_TYPE, "metadata": mark_metadata(NAME, ref, account.ref)}
-    return Plan(
-        Put("KubeconfigUpdated", f"the kubeconfig follows {declared.token}", fields, ("data",), create)
-    )
+    return Plan(Put("KubeconfigUpdated", message, fields, ("data",), create, again=existing is None))
 
 
 def _in_cluster_servers(view: View) -> list[str]:
@@ -245,16 +248,16 @@ def _in_cluster_servers(view: View) -> list[str]:
 
 
 def _is_ours(view: View, secret: KubeObject, account: KubeObject) -> bool:
-    """Upstream strips our mark, so an adoption is kept in the ledger, where a tenant cannot forge it."""
-    mark = own_mark(secret, NAME)
-    if mark and mark.declared_by == account.ref:
-        return True
+    """Upstream and `kubectl replace` strip our mark, so the ledger keeps this too, where no tenant can forge it."""
     record = f"{account.ref.name} {secret.uid}"
     tokens = kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
     if any(_issued_to(token_claims(token), account) for token in tokens):
         view.remember(ADOPTIONS, partial(_adopt, secret.ref, record))
         return True
-    return bool(view.book(ADOPTIONS).get(secret.ref.path) == record)
+    mark = own_mark(secret, NAME)
+    return (
+        bool(mark and mark.declared_by == account.ref) or view.book(ADOPTIONS).get(secret.ref.path) == record
+    )
 
 
 def _adopt(secret: Ref, record: str, entries: Json) -> Json:

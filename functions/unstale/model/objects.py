@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from unstale.model.kinds import SECRET, Kind
+from unstale.model.marks import FIELD_MANAGER
 from unstale.model.refs import Ref
 
 Json = dict[str, Any]
@@ -60,6 +61,12 @@ class KubeObject:
     def last_written(self) -> str:
         """RFC 3339 time of the last write, to the second. A write that only removes fields leaves no trace."""
         return str(max([self.seniority[0], *(entry.get("time") or "" for entry in self.writes)]))
+
+    @property
+    def last_written_by_us(self) -> bool:
+        """False also if another writer wrote within the same second."""
+        newest = {entry.get("manager") for entry in self.writes if entry.get("time") == self.last_written}
+        return newest == {FIELD_MANAGER}
 
     @cached_property
     def data(self) -> Mapping[str, bytes]:

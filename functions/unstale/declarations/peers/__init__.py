@@ -9,19 +9,25 @@ from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.objects import KubeObject
 
+_OVERRULED = (
+    f"beside the label {marks.ROLLOUT}, Reloader's and Wave's annotations have no effect; "
+    f"move what they say to {marks.ALSO}, {marks.EXCEPT} and {marks.SETTLE}, and remove them"
+)
+
 
 def rollout_request(workload: KubeObject, policy: Policy) -> RolloutRequest | None:
-    if marks.ROLLOUT in workload.labels:
-        try:
-            wanted = parse_bool(workload.labels[marks.ROLLOUT])
-        except BadValue as error:
-            raise BadValue(f"label {marks.ROLLOUT}: {error}") from None
-        uses = template_uses(workload)
-        return tuned(workload, RolloutRequest(uses, required=uses)) if wanted else None
-    request = reloader.request(workload) if "reloader" in policy.compat else None
+    theirs = reloader.request(workload) if "reloader" in policy.compat else None
     if "wave" in policy.compat:
-        request = wave.request(workload, request)
-    return tuned(workload, request) if request else None
+        theirs = wave.request(workload, theirs)
+    if marks.ROLLOUT not in workload.labels:
+        return tuned(workload, theirs) if theirs else None
+    try:
+        if not parse_bool(workload.labels[marks.ROLLOUT]):
+            return None
+    except BadValue as error:
+        raise BadValue(f"label {marks.ROLLOUT}: {error}") from None
+    uses = template_uses(workload)
+    return tuned(workload, RolloutRequest(uses, required=uses, warnings=(_OVERRULED,) if theirs else ()))
 
 
 def workload_selector(policy: Policy) -> str:

@@ -40,9 +40,9 @@ def request(workload: KubeObject) -> RolloutRequest | None:
         for name in _items(workload.annotations.get(f"{kind.plural}.exclude.{DOMAIN}/reload", ""))
     }
     patterns = [(kind, _unless(kind, test, excluded)) for kind, test in patterns]
-    # Reloader does not take creation or deletion for a change.
+    # Reloader does not take the creation or deletion of an object for a change.
     uses = tuple(
-        replace(use, absence=Absence.WAITS)
+        replace(use, absence=Absence.WAITS, optional_key=use.optional_key or use.absence == Absence.CHANGES)
         for use in template_uses(workload)
         if use.input.kind in automatic | searching and (use.input.kind, use.input.name) not in excluded
     )

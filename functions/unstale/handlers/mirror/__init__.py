@@ -1,7 +1,6 @@
 """`mirror`: copies of a ConfigMap or Secret follow it, in the namespaces that consent."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from unstale.contract.inputs import or_none
 from unstale.contract.plans import Plan
@@ -9,7 +8,7 @@ from unstale.contract.view import Subject, View
 from unstale.declarations.peers import has_unlabelled_mirrors, is_mirror_source, mirror_acceptance
 from unstale.handlers.mirror import copies, offers
 from unstale.model import marks
-from unstale.model.kinds import DATA_KINDS, NAMESPACE
+from unstale.model.kinds import DATA_KINDS, NAMESPACE, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -33,13 +32,15 @@ class Mirror:
 
     def subjects(self, view: View, namespace: str) -> Iterator[Subject]:
         yield from view.scan(DATA_KINDS, namespace, marks.MIRROR_OF)
-        if has_unlabelled_mirrors(view.policy):
-            everything = view.scan(DATA_KINDS, namespace, metadata_only=True)
-            yield from (found.ref for found in everything if self.may_write(view, found.ref, found))
+        offered: set[Kind] = set(DATA_KINDS) if has_unlabelled_mirrors(view.policy) else set()
         for source in offers.all_sources(view):
+            offered.add(source.ref.kind)
             if namespace in ("", source.ref.namespace):
                 yield source.ref
             yield from offers.destinations(view, source, namespace)
+        # An object accepts a source by annotation, and gets its label only when we first hear of it.
+        unlabelled = view.scan(sorted(offered), namespace, f"!{marks.MIRROR_OF}", metadata_only=True)
+        yield from (found.ref for found in unlabelled if self.may_write(view, found.ref, found))
 
     def may_write(self, view: View, ref: Ref, found: KubeObject | None) -> bool:
         if found is None or found.labels.get(marks.MANAGED) == self.name or marks.MIRROR_OF in found.labels:
@@ -58,12 +59,5 @@ class Mirror:
 def _fed_by(view: View, ref: Ref, source: KubeObject | None) -> Iterator[Subject]:
     """The copies that it has, whether or not it is still a source, then those that it should have."""
     yield from view.scan([ref.kind], labels=f"{marks.MIRROR_OF}={copies.source_label(ref)}")
-    if source is None:
-        return
-    yield from offers.destinations(view, source)
-    if marks.MIRROR not in source.labels:
-        # A peer's hand-made mirror can have any name, and has no label until we have first written it.
-        for found in view.scan([ref.kind], labels=f"!{marks.MIRROR_OF}", metadata_only=True):
-            acceptance = or_none(partial(mirror_acceptance, found, view.policy))
-            if acceptance and ref in acceptance.sources:
-                yield found.ref
+    if source:
+        yield from offers.destinations(view, source)

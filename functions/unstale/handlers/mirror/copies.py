@@ -2,22 +2,32 @@
 
 from collections.abc import Mapping
 
-from unstale.contract.inputs import refusing
+from unstale.contract.inputs import or_none, refusing
 from unstale.contract.ownership import Mark, mark_metadata, name_taken, own_mark
 from unstale.contract.plans import Delete, Plan, Put, Refusal, data_fields, orphaned
 from unstale.contract.view import View
 from unstale.declarations.mirror import Acceptance, Offer
-from unstale.declarations.peers import is_mirror_source, mirror_acceptance, mirror_offer
+from unstale.declarations.peers import mirror_acceptance, mirror_offer
+from unstale.formats.values import parse_bool
 from unstale.handlers.mirror import offers
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
 from unstale.model.objects import Json, KubeObject
+from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
 
 NAME = "mirror"
 _ALL_DATA = ("data", "binaryData")
+# The API server refuses a Secret of these types unless it has one of these sets of keys.
+_KEYS_FOR_TYPE = {
+    "kubernetes.io/tls": [{"tls.crt", "tls.key"}],
+    "kubernetes.io/dockerconfigjson": [{".dockerconfigjson"}],
+    "kubernetes.io/dockercfg": [{".dockercfg"}],
+    "kubernetes.io/basic-auth": [{"username"}, {"password"}],
+    "kubernetes.io/ssh-auth": [{"ssh-privatekey"}],
+}
 
 
 def source_label(source: Ref) -> str:
@@ -41,6 +51,8 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
     ]
     if existing and accepted.sources:
         return _follow(view, existing, namespace, accepted, pushing)
+    if mark and mark.declared_by not in [each.source.ref for each in pushing]:
+        _hold_for_bad_declaration(view, ref, namespace, mark.declared_by)
     if not pushing:
         return _unwanted(view, namespace, mark) if mark else _release(existing)
     winner, *losers = pushing
@@ -78,17 +90,22 @@ def _copy(view: View, ref: Ref, namespace: KubeObject, offer: Offer, mark: Mark 
     }
     fields = {"metadata": metadata, **data_fields(ref.kind, data)}
     if ref.kind == SECRET:
-        fields["type"] = source.at("type")
+        fields["type"] = _type_for(source, data)
     existing = view.get(ref)
     # When only the mark changes, as on taking over from a peer, nothing was stale.
     routine = (
         existing is not None
-        and (existing.data, existing.at("type")) == (data, source.at("type"))
+        and (existing.data, existing.at("type")) == (data, fields.get("type"))
         and all(existing.labels.get(key) == labels.get(key) for key in {*labels, *dropped})
     )
     return Plan(
         Put("Mirrored", f"it follows {source.ref}", fields, _ALL_DATA, {}, recreate=True, routine=routine)
     )
+
+
+def _type_for(source: KubeObject, data: Mapping[str, bytes]) -> str | None:
+    type: str | None = source.at("type")
+    return type if any(keys <= data.keys() for keys in _KEYS_FOR_TYPE.get(type or "", [set()])) else "Opaque"
 
 
 def _content(view: View, offer: Offer) -> tuple[KubeObject, Mapping[str, bytes]]:
@@ -109,14 +126,11 @@ def _follow(
     offer = next((each for each in pushing if each.source.ref in accepted.sources), None)
     if offer and accepted.adopt:
         return _copy(view, existing.ref, namespace, offer, None)
-    offer = offer or (_lent(view, accepted.sources[0], namespace) if accepted.peer else None)
-    if offer is None or offer.source.ref == existing.ref:
-        # One message for every cause, so that it does not tell what exists in another namespace.
-        wanted = accepted.sources[0]
-        cause = f"{wanted} is not mirrored here. Have it select this namespace, and {offers.how_to_consent(wanted)}"
-        raise Refusal(existing.ref, "NotOffered", cause)
+    lent = (_lent(view, source, namespace) for source in accepted.sources if source != existing.ref)
+    if (offer := offer or next(filter(None, lent), None)) is None:
+        return _not_offered(view, existing.ref, accepted.sources[0])
     source, data = _content(view, offer)
-    if existing.at("type") != source.at("type"):
+    if existing.at("type") not in (source.at("type"), _type_for(source, data)):
         types = f"it has the type {existing.at('type')} and its source {source.at('type')}"
         message = f"{types}; make it again with the source's type"
         view.warn(existing.ref, "WrongType", message)
@@ -137,6 +151,22 @@ def _follow(
     )
 
 
+def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
+    """One message for every cause, so that it does not tell what exists in another namespace."""
+    message = (
+        f"{wanted} is not mirrored here. Have it select this namespace, and {offers.how_to_consent(wanted)}"
+    )
+    view.warn(ref, "NotOffered", message)
+    # By this label the source finds the object, whatever its name, once it does offer itself.
+    fields = {"metadata": {"labels": {marks.MIRROR_OF: source_label(wanted)}}}
+    return Plan(
+        Put("MirrorAwaited", f"it waits for {wanted}", fields, routine=True),
+        State.REFUSED,
+        "NotOffered",
+        message,
+    )
+
+
 def _lent(view: View, ref: Ref, namespace: KubeObject) -> Offer | None:
     if not view.policy.covers(ref.namespace) or not offers.permitted(view, ref, namespace):
         return None
@@ -147,7 +177,7 @@ def _lent(view: View, ref: Ref, namespace: KubeObject) -> Offer | None:
 
 def _release(existing: KubeObject | None) -> Plan | None:
     """Takes our bookkeeping off an object that no longer accepts a source."""
-    if existing is None or marks.MIRRORED_KEYS not in existing.annotations:
+    if existing is None or marks.MIRROR_OF not in existing.labels or marks.MANAGED in existing.labels:
         return None
     metadata = {"labels": {marks.MIRROR_OF: None}, "annotations": {marks.MIRRORED_KEYS: None}}
     return Plan(Put("MirrorReleased", "it no longer follows a source", {"metadata": metadata}, routine=True))
@@ -165,13 +195,28 @@ def _unwanted(view: View, namespace: KubeObject, mark: Mark) -> Plan:
     source = view.metadata(ref)
     if source:
         view.derives_from(source)
-    declared = source is not None and is_mirror_source(source, view.policy)
-    if not mark.notes.get("prune") or (peer and peer not in view.policy.compat and not declared):
-        return left
-    try:
-        offer = mirror_offer(source, view.policy) if source else None
-    except BadValue:
-        return left
-    if offer and not offer.prune:
+    offer = offers.offer_of(view, source) if source else None
+    if offer:
+        prune = offer.prune
+    elif peer and peer not in view.policy.compat:
+        prune = False
+    else:
+        said = source.annotations.get(marks.PRUNE, "true") if source else "true"
+        prune = bool(or_none(lambda: parse_bool(said)))
+    if not (prune and mark.notes.get("prune")):
         return left
     return Plan(Delete("MirrorRemoved", f"{ref} no longer asks for this copy, and had {marks.PRUNE}"))
+
+
+def _hold_for_bad_declaration(view: View, ref: Ref, namespace: KubeObject, owner: Ref) -> None:
+    """A mistake in the source's annotations neither prunes its copy nor hands it to another source."""
+    if not view.policy.covers(owner.namespace) or not offers.permitted(view, owner, namespace):
+        return
+    if source := view.metadata(owner):
+        try:
+            mirror_offer(source, view.policy)
+        except BadValue:
+            view.derives_from(source)
+            raise Refusal(
+                ref, "BadSource", f"the annotations of {owner} do not parse; it stays as it is"
+            ) from None

@@ -29,8 +29,10 @@ def progress_of(workload: KubeObject) -> Progress:
     status = workload.at("status") or {}
     observed = _number(status.get("observedGeneration"))
     if workload.ref.kind == KNATIVE_SERVICE:
-        ready = status.get("latestReadyRevisionName") == status.get("latestCreatedRevisionName")
-        return Progress(observed, not ready, ready)
+        # The names still agree for a moment after a change, before the new Revision exists.
+        ready = [each.get("status") for each in status.get("conditions") or () if each.get("type") == "Ready"]
+        behind = status.get("latestReadyRevisionName") != status.get("latestCreatedRevisionName")
+        return Progress(observed, behind or ready == ["Unknown"], ready == ["True"])
     if workload.ref.kind == DAEMON_SET:
         wanted = status.get("desiredNumberScheduled")
         names = ("currentNumberScheduled", "updatedNumberScheduled", "numberAvailable")

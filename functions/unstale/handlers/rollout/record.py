@@ -1,6 +1,7 @@
 """What Unstale remembers about a workload, in its annotation `unstale.dev/inputs`."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 
@@ -89,6 +90,21 @@ def inputs_id(uid: str, inputs: Mapping[str, str]) -> str:
     """
     names = sorted(inputs)
     return f"{digest(uid, length=8)}-{digest(*names, length=8)}-{digest(*map(inputs.__getitem__, names), length=24)}"
+
+
+def next_marker(last: str, inputs: Mapping[str, str]) -> str:
+    """The restart's number, so that each value is new, and the inputs that it was made for."""
+    parts = (part for item in sorted(inputs.items()) for part in item)
+    return f"{restart_number(last) + 1}-{digest(*parts, length=16)}"
+
+
+def restart_number(marker: str) -> int:
+    match = re.match(r"([0-9]{1,9})-", marker)
+    return int(match[1]) if match else 0
+
+
+def made_for(marker: str, inputs: Mapping[str, str]) -> bool:
+    return marker.partition("-")[2] == next_marker("", inputs).partition("-")[2]
 
 
 def template_digest(workload: KubeObject) -> str:

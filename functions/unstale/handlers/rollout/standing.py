@@ -6,13 +6,24 @@ from datetime import datetime, timedelta
 from unstale.contract.view import View
 from unstale.declarations.rollout import RolloutRequest
 from unstale.handlers.rollout.inputs import read_inputs
-from unstale.handlers.rollout.record import Record, inputs_id, read_record, template_digest
+from unstale.handlers.rollout.record import (
+    Record,
+    inputs_id,
+    made_for,
+    read_record,
+    restart_number,
+    template_digest,
+)
 from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DEPLOYMENT, SECRET
 from unstale.model.objects import KubeObject, dig
+from unstale.model.refs import Ref
 
 _UNKNOWN = "unknown"
+DROP_OUR_KEYS = (
+    f"remove {marks.INPUTS}, {marks.INPUTS_ID} and {marks.RESTARTED_FOR} from the workload's manifest"
+)
 
 
 class Standing:
@@ -33,7 +44,9 @@ class Standing:
 
         label = workload.labels.get(marks.INPUTS_ID, "")
         self.intact = self.stored is not None and label == inputs_id(workload.uid, self.stored.inputs)
-        if not self.intact and label.split("-")[0] == inputs_id(workload.uid, {}).split("-")[0]:
+        if self.stored and restart_number(self._marker) > restart_number(self.stored.marker):
+            record, self.intact = self._behind_the_template(record), False
+        elif not self.intact and label.split("-")[0] == inputs_id(workload.uid, {}).split("-")[0]:
             record = self._after_rewind(record, label)
         record, self.marker_removed = self._with_present_marker(record)
         # An input that is new to the record gets its baseline now.
@@ -43,6 +56,24 @@ class Standing:
         self.changed = sorted(name for name, now in self.digests.items() if self.record.inputs[name] != now)
         self.changed_refs = sorted({self.inputs.refs[name] for name in self.changed})
         self.seen = inputs_id("", {name: self.digests[name] for name in self.changed})
+
+    @property
+    def record_is_in_a_manifest(self) -> bool:
+        path = ("fieldsV1", "f:metadata", "f:annotations", f"f:{marks.INPUTS}")
+        others = [entry for entry in self._workload.writes if entry.get("manager") != marks.FIELD_MANAGER]
+        return any(dig(entry, *path) is not None for entry in others)
+
+    def tampered_newcomers(self) -> list[Ref]:
+        """Inputs about to get their baseline that were last written by another, after the pods could start."""
+        known = self.stored.inputs if self.stored else {}
+        new = filter(
+            None,
+            (self.inputs.found[self.inputs.refs[name]] for name in self.inputs.digests if name not in known),
+        )
+        born = self._workload.seniority[0]
+        return [
+            each.ref for each in new if each.data and each.last_written > born and not each.last_written_by_us
+        ]
 
     def user_restarted_since(self) -> bool:
         """Whether the template was edited after the inputs changed, so that its new pods read the new content."""
@@ -86,6 +117,12 @@ class Standing:
         }
         return replace(record, key=self._view.key_id, inputs=comparable)
 
+    def _behind_the_template(self, record: Record) -> Record:
+        """An old record was put back, but the template still says what the last restart was for."""
+        self._view.warn(self._workload.ref, "RecordRewound", f"an old record was applied; {DROP_OUR_KEYS}")
+        inputs = self.digests if made_for(self._marker, self.digests) else self._all_changed()
+        return Record(record.uid, inputs, record.key, self._marker, restarted=self.template)
+
     def _after_rewind(self, record: Record, label: str) -> Record:
         """The annotation is not the one that we last wrote, but the label still stands for that."""
         record = replace(record.not_waiting().not_rolling(), marker=self._marker, template="", repeated=False)
@@ -93,11 +130,13 @@ class Standing:
         same_inputs = label.rpartition("-")[0] == present.rpartition("-")[0]
         same_key = self.stored is None or self.stored.key in ("", record.key)
         if same_inputs and same_key and label != present:
-            return replace(record, inputs=dict.fromkeys(self.digests, _UNKNOWN) | self._undecided())
+            return replace(record, inputs=self._all_changed())
         return replace(record, inputs=self.digests, undone=self.template if self.stored else "")
 
-    def _undecided(self) -> dict[str, str]:
-        return {name: value for name, value in self.digests.items() if name in self.inputs.undecided}
+    def _all_changed(self) -> dict[str, str]:
+        return {
+            name: now if name in self.inputs.undecided else _UNKNOWN for name, now in self.digests.items()
+        }
 
     def _with_present_marker(self, record: Record) -> tuple[Record, bool]:
         """Also says whether our restart was undone by something other than a person's rollback."""

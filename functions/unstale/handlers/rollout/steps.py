@@ -4,17 +4,16 @@ from dataclasses import replace
 from datetime import datetime
 
 from unstale.contract.inputs import or_none
-from unstale.contract.plans import BEHIND, Plan, Put, Refusal, Waiting, due_annotation
+from unstale.contract.plans import BEHIND, Disruption, Plan, Put, Refusal, Waiting, due_annotation
 from unstale.contract.view import View
 from unstale.declarations.rollout import RolloutRequest
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import places
 from unstale.handlers.rollout.inputs import content_digest, first_missing
 from unstale.handlers.rollout.progress import generation_of, progress_of, time_allowed, why_pods_stay
-from unstale.handlers.rollout.record import Record, inputs_id
-from unstale.handlers.rollout.standing import Standing
+from unstale.handlers.rollout.record import Record, inputs_id, next_marker
+from unstale.handlers.rollout.standing import DROP_OUR_KEYS, Standing
 from unstale.model import marks
-from unstale.model.digests import digest
 from unstale.model.kinds import KNATIVE_SERVICE
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import State
@@ -40,6 +39,8 @@ class Steps:
     def plan(self) -> Plan:
         for warning in self._request.warnings:
             self._view.warn(self._workload.ref, "BadValue", warning)
+        # Otherwise the repair of damage that the pods never saw would count as a change.
+        self._view.wait_for_upstream(self._standing.tampered_newcomers(), unless_stuck=True)
         if self._request.problem:
             return self._held_by_problem()
         if self._standing.changed and self._standing.user_restarted_since():
@@ -98,7 +99,8 @@ class Steps:
             view.warn(workload.ref, "InputMissing", _missing(missing))
             return self._wait("InputMissing", _missing(missing))
         try:
-            view.wait_for_upstream(self._standing.inputs.found)
+            view.wait_for_upstream(self._standing.inputs.found, unless_stuck=True)
+            view.wait_for_upstream(self._standing.changed_refs)
         except Waiting:
             # Damage that is about to be repaired leaves no trace, unless a place has to be given back.
             if not self._record.ticket:
@@ -164,9 +166,7 @@ class Steps:
     def _restart(self) -> Plan:
         standing, workload, before = self._standing, self._workload, self._record
         repeat = not standing.changed
-        # It follows from the last one too, so that going back to earlier content still gives a new value.
-        digests = (part for item in sorted(standing.digests.items()) for part in item)
-        marker = before.marker if repeat else digest(before.marker, *digests, length=16)
+        marker = before.marker if repeat else next_marker(before.marker, standing.digests)
         record = replace(
             before.not_waiting(),
             inputs=standing.digests,
@@ -201,15 +201,10 @@ class Steps:
             else f"restarted for a change of {names}"
         )
         template = {"spec": {"template": {"metadata": {"annotations": {marks.RESTARTED_FOR: marker}}}}}
-        return Plan(
-            Put(
-                "Restarted",
-                message,
-                self._fields(record, due) | template,
-                ordinary=True,
-                again=bool(self._queue),
-            )
-        )
+        # A manifest that holds our whole state rewinds it without a trace, so only the ledger can count repeats.
+        disruption = Disruption(marker, DROP_OUR_KEYS) if standing.record_is_in_a_manifest else None
+        fields, again = self._fields(record, due) | template, bool(self._queue)
+        return Plan(Put("Restarted", message, fields, ordinary=True, again=again, disruption=disruption))
 
     @property
     def _since(self) -> str:

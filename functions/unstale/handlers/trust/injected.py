@@ -21,17 +21,19 @@ _NAMESPACES = (namespace_ref(MANAGED_BUNDLE.namespace), namespace_ref(USER_CA_NA
 
 def is_input(view: View, changed: Ref) -> bool:
     if changed.kind == CONFIG_MAP and changed.namespace == USER_CA_NAMESPACE:
-        return changed.name == _trusted_ca_name(view.get(CLUSTER_PROXY))
+        return not view.policy.scope and changed.name == _trusted_ca_name(view.get(CLUSTER_PROXY))
     return changed in (MANAGED_BUNDLE, CLUSTER_PROXY, *_NAMESPACES)
 
 
 def derive(view: View, target: KubeObject) -> Plan:
     empty = not target.data.get(BUNDLE_KEY, b"").strip()
     try:
-        if managed := view.source(MANAGED_BUNDLE):
+        in_scope = view.policy.covers(MANAGED_BUNDLE.namespace)
+        if in_scope and (managed := view.source(MANAGED_BUNDLE)):
             return _copy_of(managed)
         if not empty and not _holds_fallback(target):
-            raise Waiting("ManagedBundleAbsent", f"it keeps its bundle while {MANAGED_BUNDLE} does not exist")
+            why = "does not exist" if in_scope else "is outside only-namespaces"
+            raise Waiting("ManagedBundleAbsent", f"it keeps its bundle while {MANAGED_BUNDLE} {why}")
         own = _proxy_certificates(view)
         return Plan(
             _fallback(own), expiry=(BUNDLE_NAME, min(each.not_after for each in own)) if own else None
@@ -47,7 +49,8 @@ def derive(view: View, target: KubeObject) -> Plan:
 
 
 def _copy_of(managed: KubeObject) -> Plan:
-    certificates = certificates_in(MANAGED_BUNDLE, managed)
+    # The network operator accepts these beside the certificates.
+    certificates = certificates_in(MANAGED_BUNDLE, managed, other_blocks=True)
     # Byte for byte, since the network operator rewrites any value that differs from its own.
     content = data_fields(CONFIG_MAP, {BUNDLE_KEY: managed.data[BUNDLE_KEY]})
     fields = {"metadata": {"annotations": {marks.FALLBACK: None}}, **content}
@@ -75,7 +78,7 @@ def _holds_fallback(target: KubeObject) -> bool:
 
 
 def _proxy_certificates(view: View) -> tuple[Certificate, ...]:
-    proxy = view.source(CLUSTER_PROXY) if view.serves(CLUSTER_PROXY.kind) else None
+    proxy = view.source(CLUSTER_PROXY) if not view.policy.scope and view.serves(CLUSTER_PROXY.kind) else None
     if not (name := _trusted_ca_name(proxy)):
         return ()
     with refusing(CLUSTER_PROXY, "spec.trustedCA.name"):

@@ -9,7 +9,7 @@ from unstale.contract.plans import Plan, Put, Refusal, data_fields, due_annotati
 from unstale.contract.view import View
 from unstale.declarations.annotations import annotation
 from unstale.formats.keystores import is_jks, jks_store, pkcs12_store, read_store
-from unstale.formats.pem import Certificate, parse_certificates, public_roots, render_bundle
+from unstale.formats.pem import Certificate, is_plain, parse_certificates, public_roots, render_bundle
 from unstale.formats.values import format_time, parse_bool, parse_duration, parse_list
 from unstale.handlers.trust.overlap import MAX_OVERLAP, retired_certificates
 from unstale.handlers.trust.sources import Supply, gather, label_for
@@ -129,7 +129,12 @@ def _content(target: KubeObject, options: Options, certificates: tuple[Certifica
     data = {}
     for form, key in options.keys.items():
         ours, held = _RENDERERS[form](certificates), target.data.get(key, b"")
-        data[key] = held if held != ours and _held(form, held) == frozenset(certificates) else ours
+        usable = (
+            held != ours
+            and _held(form, held) == frozenset(certificates)
+            and (form != "pem" or is_plain(held))
+        )
+        data[key] = held if usable else ours
     return data
 
 
