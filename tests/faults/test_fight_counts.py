@@ -19,6 +19,12 @@ def world(admin, home):
     return World(admin, home)
 
 
+def mirrored(world, ns):
+    copy = Ref(CONFIG_MAP, ns(), "settings")
+    options = {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: copy.namespace}}
+    return world.add(samples.config_map(world.home, copy.name, {"a": "old"}, **options)), copy
+
+
 def test_a_roll_that_was_denied_is_made_once_it_is_allowed(world, ns, monkeypatch):
     def deny(method, path, *arguments, request=world.api.request, **options):
         if method == "PATCH" and "/nodepools/" in path:
@@ -50,11 +56,21 @@ def test_a_roll_that_was_denied_is_made_once_it_is_allowed(world, ns, monkeypatc
 def test_whether_an_event_about_a_target_leads_to_a_repair(
     world, ns, rival, seconds_since_our_write, counted
 ):
-    copy = Ref(CONFIG_MAP, ns(), "settings")
-    options = {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: copy.namespace}}
-    source = world.add(samples.config_map(world.home, copy.name, {"a": "old"}, **options))
+    source, copy = mirrored(world, ns)
     world.advance(seconds=seconds_since_our_write)
     world.admin.patch(source, {"data": {"a": "new"}})
     world.edit(copy, {"data": rival})
     assert world.data(copy) == {"a": "new"}
     assert bool(Ledger(world.admin.cluster, world.home).read(FIGHTS)) == counted
+
+
+@pytest.mark.parametrize(
+    "entry", [None, {}, {"signature": "", "made": 1, "at": 0}, {"signature": "", "made": [], "at": "now"}]
+)
+def test_an_entry_that_makes_no_sense_is_dropped(world, ns, entry):
+    copy = mirrored(world, ns)[1]
+    ledger = Ledger(world.admin.cluster, world.home)
+    ledger.update(FIGHTS, lambda _: {f"mirror {copy}": entry, "another": entry})
+    world.put(copy, a="theirs")
+    assert world.data(copy) == {"a": "old"}
+    assert [len(each["made"]) for each in ledger.read(FIGHTS).values()] == [1]

@@ -47,9 +47,33 @@ SMALL = [
     ("kubeconfig", "B A", 2, 1),
     ("kubeconfig", "garble", 2, 1),
 ]
-LARGER = []
+LARGER = [
+    ("mirror", "B C A", 2, 0),
+    ("mirror", "freeze B", 2, 1),
+    ("mirror", "damage B", 2, 1),
+    ("bundle", "B A B", 3, 1),
+    ("overlap", "B A", 2, 1),
+    ("injected", "Y publish B", 2, 1),
+    ("rollout", "B A B", 3, 1),
+    ("rollout", "B C A", 2, 1),
+    ("settle", "B C A", 2, 1),
+    ("chain", "B A", 2, 0),
+    ("queue", "B", 1, 1),
+    ("queue", "B A", 1, 0),
+    ("queue", "B remove", 1, 0),
+    ("long-queue", "B", 1, 0),
+    ("node-proxy", "B A B", 2, 0),
+    ("node-proxy", "B out C", 2, 0),
+    ("node-proxy", "out in", 2, 1),
+    ("proxy-variables", "B A B", 3, 1),
+    ("hosted-trust", "B A", 2, 1),
+    ("hosted-trust", "out in", 2, 0),
+    ("kubeconfig", "B A B", 2, 1),
+    ("kubeconfig", "remove B", 2, 1),
+    ("kubeconfig", "delete create", 2, 0),
+]
 # For each setting. Those with a queue are slow, so they get fewer.
-EXAMPLES = 1500 if LONG else 50
+EXAMPLES = 1000 if LONG else 50
 
 
 @pytest.mark.parametrize(
@@ -90,8 +114,8 @@ def test_random_schedules(name):
             SETTINGS[name], replicas=replicas, faults=faults, echoes=echoes, late_creates=True, reduce=False
         )
 
-    everything = schedules(2, False).start(()).store.objects
-    # The policy and the ledger cannot be paused.
+    everything = schedules(2, False).start(()).store.objects.keys() - SETTINGS[name].relayed
+    # Not the policy or the ledger, nor one link of a chain: what follows it then takes it as it stands.
     objects = sorted(
         ref
         for ref in everything

@@ -31,6 +31,13 @@ def test_an_input_that_comes_back_into_use_after_a_write_is_read_again():
     play.edit("ca2=A", "ca2").settle().release().finish()
 
 
+def test_a_workload_waits_for_the_repair_of_its_input_once_a_pause_has_ended():
+    home = namespace_ref(parts.HOME)
+    play = Play(SETTINGS["chain"]).edit(parts.annotate(home, marks.PAUSED, "true")).settle()
+    play.edit("damage").settle().edit("touch").hold("GET", home, workloads.WEB).hold("GET", home)
+    play.edit(parts.annotate(home, marks.PAUSED, None)).release().finish()
+
+
 def test_writes_that_met_a_conflict_do_not_count_as_undone():
     play = Play(SETTINGS["hosted-trust"]).edit("out").hold("PATCH", nodes.NODE_POOL, nodes.GUEST)
     for _ in range(3):

@@ -12,6 +12,7 @@ from unstale.cluster.client import Cluster
 from unstale.engine import search, sweep
 from unstale.engine.engine import Engine
 from unstale.engine.ledger import Ledger
+from unstale.engine.sweep_record import read_sweep_record
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.model import marks
@@ -230,6 +231,34 @@ def test_a_runner_that_was_only_slow_does_not_undo_the_sweeps_after_it(fleet):
     assert not fleet.replica(overtake).sweep("ping").retry
     assert not overtaken[0].retry
     assert (fleet.values(), fleet.sweeps()) == (["newer"] * COPIES, (2, 2))
+
+
+RUNNING = {"runner": "", "beat": 0}
+
+
+@pytest.mark.parametrize(
+    "book",
+    [
+        {"started": "1"},
+        {"started": 1, "finished": 9, "last": {}},
+        {"started": 1, "finished": 1},
+        {"started": 1, "finished": 1, "last": {}, "succeeded": "never"},
+        {"askers": [["someone"]]},
+        {"askers": {"someone": 1}},
+        {"started": 1, "running": []},
+        {"started": 1, "running": {"runner": "someone"}},
+        {"started": 1, "running": {"runner": "someone", "beat": "now"}},
+        {"started": 1, "running": RUNNING | {"after": ["mirror", "configmap team/copy-1"]}},
+        {"started": 1, "running": RUNNING | {"counts": {"mirror": {"unheard-of": 1}}}},
+        {"started": 1, "running": RUNNING | {"counts": {"mirror": {"changed": "1"}}}},
+        {"started": 1, "running": RUNNING | {"expiry": {"corp": "2030-01-01"}}},
+    ],
+)
+def test_a_book_that_makes_no_sense_is_started_afresh(fleet, book):
+    Ledger(fleet.admin.cluster, fleet.home).update(sweep.BOOK, lambda _: book)
+    assert not fleet.sweep("ping").retry
+    assert fleet.values() == ["new"] * COPIES
+    assert read_sweep_record(fleet.admin.cluster, fleet.home).counts == {"mirror": {"changed": COPIES}}
 
 
 def test_what_an_event_about_the_home_namespace_finds_is_not_credited_to_sweeps(fleet):

@@ -17,7 +17,7 @@ from unstale.contract.plans import Refusal
 from unstale.engine import ledger
 from unstale.engine.decisions import Decision, Write, decide, paused_by
 from unstale.engine.digest_key import create_key, key_ref
-from unstale.engine.fights import Referee, may_be_a_repair
+from unstale.engine.fights import Referee, may_be_a_repair, sound_entries
 from unstale.engine.reads import Key, Read
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.logs import log
@@ -74,7 +74,7 @@ class Batch:
         self._context = context
         self._reads = context.reads
         self._cluster = context.reads.cluster
-        self._ledger = ledger.Ledger(self._cluster, context.home)
+        self._ledger = ledger.Ledger(self._cluster, context.home, sound_entries)
         self._on_conflict = on_conflict
         self._jobs: dict[Task, Job] = {}
         self._give_up_at = time.monotonic() + BATCH_SECONDS
@@ -197,11 +197,11 @@ class Batch:
             self._reads.forget(subject)
             write.base.moved = True
             return
-        except Refusal as refusal:
-            decision.refuse(refusal)
-            return
-        except ClusterError as error:
+        except (Refusal, ClusterError) as error:
             _write_failed(decision, subject, error)
+            if not decision.retry and job.task not in self._context.stuck:
+                self._context.stuck.add(job.task)
+                self._let_go(job)
             return
         job.made.append((write, written))
         log(
@@ -211,11 +211,17 @@ class Batch:
             target=str(subject),
             reason=write.change.reason,
         )
-        self._reads.forget(subject)
-        if not write.again:
-            job.basis = [read for read in job.basis if read.key != subject]
+        if write.again:
+            self._reads.forget(subject)
+        else:
+            self._let_go(job)
         if job.referee and (job.cause == Cause.TARGET or write.change.disruption):
             _tell(subject, partial(job.referee.after, self._ledger, written))
+
+    def _let_go(self, job: Job) -> None:
+        """Has every job that rests on this target decided again, other than its own."""
+        job.basis = [read for read in job.basis if read.key != job.task.subject]
+        self._reads.forget(job.task.subject)
 
     def _attempt(self, job: Job, write: Write) -> KubeObject | None:
         try:
@@ -261,8 +267,10 @@ def _has_work(decision: Decision) -> bool:
     return _writes(decision) or bool(decision.view.notices)
 
 
-def _write_failed(decision: Decision, ref: Ref, error: ClusterError) -> None:
-    if isinstance(error, Denied):
+def _write_failed(decision: Decision, ref: Ref, error: Refusal | ClusterError) -> None:
+    if isinstance(error, Refusal):
+        decision.refuse(error)
+    elif isinstance(error, Denied):
         decision.refuse(Refusal(ref, "WriteDenied", str(error)))
     else:
         decision.fail(error)

@@ -198,6 +198,10 @@ def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> tuple[b
         raise (ClusterError if decision.retry else Denied)(decision.plan.message)
     writes = decision.write is not None and not decision.write.routine
     waits = decision.plan is not None and decision.plan.reason == BEHIND
+    if writes or waits:
+        # The answer rests on whether these are paused, so it has to be thrown away when they change.
+        for ref in (namespace_ref(context.home), *decision.namespaces):
+            decision.view.record(ref, content=False)
     answer = (writes or waits) and not paused_by(context, decision), decision.view.reads
     context.dry_runs[task] = answer
     return answer

@@ -65,7 +65,7 @@ class Referee:
     def check(self) -> None:
         """Raises Refusal if the write must not be made again."""
         read = self.context.reads.read(book_ref(self.context.home, self._book), content=True)
-        self._check(entries_of(read.object))
+        self._check(sound_entries(entries_of(read.object)))
 
     def before(self, ledger: Ledger) -> None:
         """A disruptive write is noted first, by the version that it replaces, so that its retries count once."""
@@ -104,7 +104,7 @@ class Referee:
         made, subject = self._made(entries), self.decision.task.subject
         if disruption := self.write.change.disruption:
             if len(set(made)) >= DISRUPTION_LIMIT and self._replaces() not in made:
-                cause = "this write was undone twice, and each one rolls nodes, so it is not made again"
+                cause = "this write was undone twice, and each one restarts nodes or pods, so it is not made again"
                 raise Refusal(subject, "Fight", f"{cause}; {disruption.remedy}")
         # The write that was undone first is not among the repairs.
         elif len(made) + 1 >= UNDONE_LIMIT:
@@ -127,6 +127,18 @@ class Referee:
         others = [(name, entry) for name, entry in entries.items() if entry["at"] > oldest]
         newest = sorted(others, key=lambda item: item[1]["at"])[-MAX_ENTRIES:]
         return {**dict(newest), self._name: mine}
+
+
+def sound_entries(entries: Json) -> Json:
+    """One that was damaged must not stop the writes to every other target."""
+    return {
+        name: entry
+        for name, entry in entries.items()
+        if isinstance(dig(entry, "signature"), str)
+        and isinstance(dig(entry, "at"), int | float)
+        and isinstance(dig(entry, "made"), list)
+        and all(isinstance(each, str | int | float) for each in entry["made"])
+    }
 
 
 def may_be_a_repair(write: Write, now: datetime) -> bool:

@@ -41,18 +41,20 @@ def store(cluster: Cluster, ref: Ref, seen: KubeObject | None, entries: Json) ->
 class Ledger:
     """For the engine's own books, whose edits depend on nothing but the book."""
 
-    def __init__(self, cluster: Cluster, home: str) -> None:
+    def __init__(self, cluster: Cluster, home: str, sift: LedgerEdit = lambda entries: entries) -> None:
+        """`sift` drops what makes no sense from all that is read."""
         self._cluster = cluster
         self._home = home
+        self._sift = sift
 
     def read(self, book: str) -> Json:
-        return entries_of(self._cluster.get(book_ref(self._home, book)))
+        return self._sift(entries_of(self._cluster.get(book_ref(self._home, book))))
 
     def update(self, book: str, edit: LedgerEdit) -> Json:
         ref = book_ref(self._home, book)
         for attempt in range(ATTEMPTS):
             seen = self._cluster.get(ref)
-            before = entries_of(seen)
+            before = self._sift(entries_of(seen))
             try:
                 if (after := edit(before)) != before:
                     store(self._cluster, ref, seen, after)

@@ -8,7 +8,6 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from functools import partial
 
 from unstale.engine.batch import Cause
@@ -16,6 +15,7 @@ from unstale.engine.decisions import home_pause
 from unstale.engine.ledger import Ledger
 from unstale.engine.run import ENGINE, Run
 from unstale.engine.search import Found
+from unstale.engine.sweep_book import expiry_of, report_of, sound_or_empty
 from unstale.engine.sweep_record import BOOK
 from unstale.formats.values import format_time
 from unstale.logs import log
@@ -41,7 +41,7 @@ class Sweep:
         self._new_run = new_run
         self._first = new_run()
         context = self._first.context
-        self._ledger = Ledger(context.reads.cluster, context.home)
+        self._ledger = Ledger(context.reads.cluster, context.home, sound_or_empty)
         self._clock = context.clock
         self._asker = digest(asked_by, length=16)
         self._me = secrets.token_hex(8)
@@ -86,7 +86,7 @@ class Sweep:
                 time.sleep(POLL_SECONDS)
         if self._asker in dict(book.get("askers", ())):
             self._set_asker(None)
-        return _report_of(book["last"])
+        return report_of(book["last"])
 
     def _take(self, needed: int, book: Json) -> Json:
         running, now = book.get("running"), self._clock().timestamp()
@@ -108,8 +108,8 @@ class Sweep:
     def _work(self, number: int, running: Json) -> Json:
         run = self._new_run()
         run.context.reads.cluster.forget_discovery()
-        run.report = _report_of(running)
-        run.expiry = {name: datetime.fromisoformat(at) for name, at in running.get("expiry", {}).items()}
+        run.report = report_of(running)
+        run.expiry = expiry_of(running)
         beat_at = time.monotonic()
         try:
             for place in _walk(run, running.get("after")):
@@ -175,10 +175,3 @@ def _summary(run: Run) -> Json:
     soonest = sorted(run.expiry.items(), key=lambda item: item[1])[:MAX_BUNDLES]
     expiry = {bundle: format_time(moment) for bundle, moment in soonest}
     return {"counts": run.report.by_function(), "retry": run.report.retry, "expiry": expiry}
-
-
-def _report_of(summary: Json) -> Report:
-    report = Report(retry=summary.get("retry", ""))
-    for function, states in summary.get("counts", {}).items():
-        report.counts.update({(function, State(state)): count for state, count in states.items()})
-    return report
