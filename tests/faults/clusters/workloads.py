@@ -1,6 +1,7 @@
 """`rollout`: alone, at the end of a chain, and under a cap."""
 
 import json
+from dataclasses import replace
 
 from tests.faults.clusters import copies, parts
 from tests.faults.clusters.parts import CA_KEY, CAS, HOME, VALUES, cas_in, holder, text_in
@@ -144,6 +145,19 @@ def queue(cap, *refs):
     return Setting(objects, links, edits, controllers=controllers, always=within_the_cap)
 
 
+def full_queue():
+    """No rollout ever finishes, which leaves few enough schedules to try all, with replicas racing for the place."""
+
+    def place_is_used(store):
+        if _config(store) != "A" and not any(rolling(store.get(ref)) for ref in (WEB, API)):
+            raise Broken("stale: the place is free, and nothing restarts")
+
+    setting = queue(1, WEB, API)
+    links = [replace(link, binding=lambda store: False) for link in setting.links]
+    edits = {"B": CONFIG_EDITS["B"], **{ref.name: parts.touch(ref) for ref in (WEB, API)}}
+    return replace(setting, links=links, edits=edits, controllers=[], in_the_end=place_is_used)
+
+
 SETTINGS = {
     "rollout": rollout(),
     "secret-rollout": rollout(PASSWORD),
@@ -151,5 +165,6 @@ SETTINGS = {
     "first-secret": first_secret(),
     "chain": chain(),
     "queue": queue(1, WEB, API),
+    "full-queue": full_queue(),
     "long-queue": queue(2, WEB, API, JOBS),
 }
