@@ -162,3 +162,11 @@ def test_a_kubeconfig_of_ours_is_restored_after_a_replace_that_drops_our_mark(wo
 
 def test_a_mistake_in_the_declaration_makes_no_orphan(world, account, kubeconfig):
     assert world.annotate(account, {marks.SERVER: "api.example.test"})[kubeconfig].state == State.REFUSED
+
+
+def test_replacing_the_account_again_and_again_is_no_fight(world, account, team, token):
+    for _ in range(12):
+        world.admin.delete(account)
+        world.admin.delete(token)
+        world.admin.create(service_account(team, "robot", labels=OPT_IN))
+        assert world.event(token)[token].state == State.CHANGED

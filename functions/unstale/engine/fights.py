@@ -48,7 +48,9 @@ class Referee:
             )
         wanted = orjson.dumps(change.fields if isinstance(change, Put) else None, option=orjson.OPT_SORT_KEYS)
         sign = decision.view.secret_digest if decision.task.subject.kind == SECRET else digest
-        return cls(context, decision, write, sign(str(decision.task.subject), wanted))
+        # A declaration that was made anew is a new input, even if it asks for the same.
+        declared = decision.view.declaration.uid if decision.view.declaration else ""
+        return cls(context, decision, write, sign(str(decision.task.subject), declared, wanted))
 
     @property
     def _name(self) -> str:
