@@ -167,6 +167,8 @@ def _during(timeline, start, end):
 
 def _named(target, held):
     names = {
-        token: f"{source.name} of revision {at}" for source in target.sources for at, token in source.edits
+        token: f"{source.name} of revision {at}"
+        for source in target.sources
+        for at, token in source.edits[::-1]
     }
     return ", ".join(sorted(names.get(token, f"unknown {token[:40]!r}") for token in held)) or "nothing"
