@@ -17,6 +17,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 soak: $(VENV)/.dev
+	UNSTALE_TEST_LONG=1 $(BIN)/pytest -q -s tests/faults/test_interleavings.py tests/faults/test_api_contract.py
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 bench: $(VENV)/.bench
