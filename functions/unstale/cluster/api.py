@@ -17,7 +17,7 @@ from unstale.model.objects import Json
 
 JSON = "application/json"
 REQUEST_SECONDS = 10.0
-RETRY_SECONDS = 8.0
+RETRY_SECONDS = 5.0
 ATTEMPTS = 5
 
 
@@ -73,7 +73,18 @@ class Api:
                 raise Unavailable(f"{self.connection.host} did not answer like an API server")
             return Answer(response.status, parsed, len(response.data))
 
-        return self._retrying.copy()(attempt)
+        # Nearly every first attempt succeeds. Tenacity would add a tenth to its cost, and keep its answer in a cycle.
+        try:
+            return attempt()
+        except Unavailable as error:
+            failures = [error]
+
+        def again() -> Answer:
+            if failures:
+                raise failures.pop()
+            return attempt()
+
+        return self._retrying.copy()(again)
 
     def stream(self, path: str, query: Mapping[str, str], accept: str, timeout: float) -> Iterator[Json]:
         """One JSON document for each line of a long answer. It is not retried: the caller knows where it was."""

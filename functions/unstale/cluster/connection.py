@@ -10,9 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import urllib3
-from kubernetes import client, config
-from kubernetes.config import incluster_config, kube_config
 
+from unstale.cluster.library import ConfigException, RESTClientObject, client, incluster_config, kube_config
 from unstale.model.errors import Unavailable
 
 CONNECT_SECONDS = 5.0
@@ -47,8 +46,8 @@ class Connection:
             settings.retries = False
             settings.connection_pool_maxsize = self._pool_size
             settings.socket_options = _SOCKET_OPTIONS
-            manager = client.ApiClient(settings).rest_client.pool_manager
-        except config.ConfigException as error:
+            manager = RESTClientObject(settings).pool_manager
+        except ConfigException as error:
             raise Unavailable(f"no cluster is configured: {str(error).splitlines()[0]}") from None
         except Exception as error:
             # The text of a parser's error may quote the file, and so a token.
@@ -76,7 +75,7 @@ class Connection:
         path = self._kubeconfig or "~/.kube/config"
         merged = kube_config.KubeConfigMerger(path).config
         if merged is None:
-            raise config.ConfigException(f"{path} does not exist; set KUBECONFIG or --kubeconfig")
+            raise ConfigException(f"{path} does not exist; set KUBECONFIG or --kubeconfig")
         loader = kube_config.KubeConfigLoader(merged, active_context=self._context, config_base_path=None)
         loader.load_and_set(settings)
         return str(loader.current_context["context"].get("namespace") or "default")

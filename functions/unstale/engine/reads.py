@@ -60,7 +60,10 @@ class Reads:
                 future.set_exception(error)
         read = future.result()
         read.used = True
-        if ours and not read.objects:
+        if ours and self._memo.get((key, content)) is not future:
+            # Forgotten while it was under way, so nothing would ever tell that it has moved.
+            read.moved = True
+        elif ours and not read.objects:
             # What is absent has no content left to read.
             self._store(read, content=True)
         return read

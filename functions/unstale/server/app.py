@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import uuid
 from typing import Protocol
 
@@ -15,6 +16,7 @@ from unstale.model.errors import BadValue
 from unstale.model.outcomes import Report
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES, REPORT, Event, TooLarge, UnsupportedMode, decode_request
+from unstale.server.memory import give_back
 from unstale.server.metrics import Metrics
 
 BODY_SECONDS = 10.0
@@ -35,6 +37,7 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
         # Waiting here would take the spare threads, which are for the probes.
         if not places.acquire(blocking=False):
             return _try_again("too many events at once")
+        began = time.monotonic()
         try:
             with metrics.in_flight.track_inprogress():
                 g.event = decode_request(dict(request.headers), _read_body())
@@ -47,6 +50,7 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
             return _try_again("the body came too slowly")
         finally:
             places.release()
+            give_back(began)
 
     def handle(event: Event) -> Response:
         if not event.is_sweep and not event.ref:

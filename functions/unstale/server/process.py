@@ -21,6 +21,7 @@ from unstale.engine.engine import Engine
 from unstale.logs import log
 from unstale.model.errors import BadValue
 from unstale.server.app import create_app
+from unstale.server.memory import share_one_heap
 from unstale.server.metrics import Metrics
 
 # Threads that no event can hold: they answer probes and turn away what is too much.
@@ -49,6 +50,7 @@ def run_server(
         folder = tempfile.mkdtemp(prefix="unstale-")
     except OSError:
         raise BadValue("no temporary folder is writable; set TMPDIR to one") from None
+    share_one_heap()
     master = os.getpid()
     try:
         _Server(listener, settings, connection, folder).run()
@@ -108,6 +110,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
         log(logging.INFO, "serving", address=str(arbiter.LISTENERS[0]), cluster=self._connection.host)
         # The collector writes to every object that it visits, which would unshare the master's pages.
         gc.freeze()
+        # A page of a list is many thousands of objects and no cycle, so the default would collect in vain.
+        gc.set_threshold(20_000)
         gc.enable()
 
     def _after_worker(self, arbiter: Any, worker: Any) -> None:

@@ -5,7 +5,9 @@ import pytest
 
 from unstale.engine.merging import Merger
 from unstale.engine.parallel import Helpers
+from unstale.engine.reads import Reads
 from unstale.local.waiting import wait_for
+from unstale.model.refs import namespace_ref
 
 
 def test_requests_that_arrive_during_a_run_share_one_run_that_starts_after_it(monkeypatch):
@@ -67,3 +69,12 @@ def test_work_really_overlaps_and_a_helpers_error_is_raised():
 
     with pytest.raises(KeyError):
         Helpers(3).each(work, range(3))
+
+
+def test_a_read_that_is_forgotten_while_under_way_counts_as_moved():
+    class Cluster:
+        def get(self, ref, metadata_only):
+            reads.forget(ref)
+
+    reads = Reads(Cluster(), Helpers(0))
+    assert reads.read(namespace_ref("team"), content=False).moved

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from unstale.contract.plans import Refusal
 from unstale.formats.values import parse_time
@@ -51,7 +51,7 @@ class Record:
         return replace(self, deadline="", generation=0, place="", cause={})
 
     def render(self) -> str:
-        present = {name: value for name, value in asdict(self).items() if value}
+        present = {name: value for name, value in vars(self).items() if value}
         return json.dumps({"v": VERSION, **present}, sort_keys=True, separators=(",", ":"))
 
 
@@ -67,7 +67,7 @@ def read_record(workload: KubeObject) -> Record | None:
                 workload.ref, "LaterRelease", f"annotation {marks.INPUTS}: written by a later release"
             )
         record = Record(**stored)
-        blank = asdict(Record())
+        blank = vars(Record())
         if version != VERSION or any(type(value) is not type(blank[name]) for name, value in stored.items()):
             raise TypeError
         # Fails unless all are text that can be stored again.
