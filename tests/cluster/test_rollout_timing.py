@@ -13,7 +13,7 @@ from unstale.formats.values import parse_time
 from unstale.local.samples import config_map, env_from, secret
 from unstale.local.waiting import wait_for
 from unstale.model import marks
-from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, KNATIVE_SERVICE, SECRET
+from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, KNATIVE_SERVICE, SECRET, WORKLOAD_KINDS
 from unstale.model.outcomes import State
 
 NEW_IMAGE = {"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}}
@@ -221,3 +221,10 @@ def test_a_knative_service_keeps_its_place_until_it_is_ready(world, team, settin
         )
         world.event(services[0])
         assert [world.restarts(each) for each in services] == restarts
+
+
+def test_the_cap_is_shared_by_every_kind(world, team, settings):
+    world.policy(max_rollouts="2")
+    apps = [world.add(consumer(team, kind=kind)) for kind in WORKLOAD_KINDS]
+    world.put(settings, a="2")
+    assert sum(map(world.restarts, apps)) == 2

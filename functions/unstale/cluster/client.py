@@ -14,7 +14,7 @@ from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref, check_namespace
 
 DISCOVERY_SECONDS = 10.0
-PAGE_BYTES = 4 << 20
+PAGE_BYTES = 6 << 20
 MAX_PAGE_ITEMS = 500
 # Before sizes are known: at most 16 MB, even if every ConfigMap or Secret is as large as can be.
 FIRST_DATA_PAGE_ITEMS = 16
@@ -48,6 +48,7 @@ class Page:
     items: list[KubeObject]
     # The version of the collection, from which a watch can start.
     version: str
+    more: bool
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class Cluster:
             items = answer.body.get("items") or []
             size = answer.size // max(len(items), 1)
             objects = [_wrap(query.kind, item, not query.metadata_only, size) for item in items]
-            yield Page(objects, answer.body["metadata"].get("resourceVersion", ""))
+            yield Page(objects, answer.body["metadata"].get("resourceVersion", ""), more=bool(token))
             if not token:
                 return
             limit = max(1, min(MAX_PAGE_ITEMS, PAGE_BYTES // size))

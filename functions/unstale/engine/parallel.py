@@ -36,6 +36,14 @@ class Helpers:
             raise error
         return [results[turn] for turn in range(len(todo))]
 
+    def ahead(self, stream: Iterator[T]) -> Iterator[T]:
+        """Has the next item fetched while the caller works on this one."""
+        item = next(stream, None)
+        while item is not None:
+            coming = self._executor.submit(next, stream, None) if self._count else None
+            yield item
+            item = next(stream, None) if coming is None or coming.cancel() else coming.result()
+
     def chain(self, streams: Iterable[Iterator[T]]) -> Iterator[T]:
         """One stream after another, having started them all at once, since most end at their first request."""
         for head, rest in self.each(lambda stream: (list(itertools.islice(stream, 1)), stream), streams):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from unstale.cluster.client import PAGE_BYTES
 from unstale.contract.plans import Refusal
 from unstale.contract.view import Handler, Subject, View
 from unstale.engine.view import Context, RecordingView, Task
@@ -14,7 +15,8 @@ from unstale.model.outcomes import Notice, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 
 BATCH_TASKS = 256
-BATCH_BYTES = 8 << 20
+# As much as a page, since the next page is fetched while a batch is written.
+BATCH_BYTES = PAGE_BYTES
 
 Found = tuple[Task, KubeObject | None]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain as chained
 
 from unstale.cluster.client import Query
 from unstale.contract.inputs import refusing
@@ -119,7 +120,12 @@ class RecordingView:
         """One kind's trouble, such as an aggregated API that is down, must not hide the other kinds."""
         try:
             if self.serves(query.kind):
-                yield from self._context.reads.cluster.list(query)
+                pages = self._context.reads.cluster.pages(query)
+                if first := next(pages, None):
+                    # Most lists end here, and need no helper.
+                    rest = chained([first], pages)
+                    for page in self._context.reads.helpers.ahead(rest) if first.more else [first]:
+                        yield from page.items
         except ClusterError as error:
             self.unlisted.append(type(error)(f"cannot list {query.kind.plural}: {error}", error.status))
 

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 import uuid
 from typing import Protocol
 
@@ -16,7 +15,7 @@ from unstale.model.errors import BadValue
 from unstale.model.outcomes import Report
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES, REPORT, Event, TooLarge, UnsupportedMode, decode_request
-from unstale.server.memory import give_back
+from unstale.server.memory import Housekeeper
 from unstale.server.metrics import Metrics
 
 BODY_SECONDS = 10.0
@@ -31,15 +30,15 @@ class Reconciler(Protocol):
 def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, seconds: float) -> Flask:
     app = Flask("unstale.server", static_folder=None)
     places = threading.BoundedSemaphore(events_at_once)
+    housekeeper = Housekeeper()
 
     @app.post("/")
     def receive() -> Response:
         # Waiting here would take the spare threads, which are for the probes.
         if not places.acquire(blocking=False):
             return _try_again("too many events at once")
-        began = time.monotonic()
         try:
-            with metrics.in_flight.track_inprogress():
+            with metrics.in_flight.track_inprogress(), housekeeper.during_request():
                 g.event = decode_request(dict(request.headers), _read_body())
                 with log_context(**g.event.log_fields):
                     return handle(g.event)
@@ -50,7 +49,6 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
             return _try_again("the body came too slowly")
         finally:
             places.release()
-            give_back(began)
 
     def handle(event: Event) -> Response:
         if not event.is_sweep and not event.ref:

@@ -1,19 +1,19 @@
 """Gives freed memory back to the system, which the C library by itself does not do after a large request."""
 
 import ctypes
+import gc
+import threading
 import time
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-_M_ARENA_MAX = -8
-# Shorter requests cannot have held much.
+# A shorter request cannot have held much.
 LARGE_REQUEST_SECONDS = 0.1
+_M_ARENA_MAX = -8
 
 
-def _from_glibc(name: str) -> Any:
+def _from_glibc(name: str) -> Callable[..., int]:
     return getattr(ctypes.CDLL(None), name, lambda *arguments: 0)
-
-
-_trim = _from_glibc("malloc_trim")
 
 
 def share_one_heap() -> None:
@@ -21,6 +21,28 @@ def share_one_heap() -> None:
     _from_glibc("mallopt")(_M_ARENA_MAX, 1)
 
 
-def give_back(request_began: float) -> None:
-    if time.monotonic() - request_began > LARGE_REQUEST_SECONDS:
-        _trim(0)
+class Housekeeper:
+    """Tidies up when the last request ends, so that it slows none."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running = 0
+        self._untidy = False
+        self._trim = _from_glibc("malloc_trim")
+
+    @contextmanager
+    def during_request(self) -> Iterator[None]:
+        began = time.monotonic()
+        with self._lock:
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._running -= 1
+                self._untidy |= time.monotonic() - began > LARGE_REQUEST_SECONDS
+                if due := self._untidy and not self._running:
+                    self._untidy = False
+            if due:
+                gc.collect()
+                self._trim(0)

@@ -110,8 +110,6 @@ class _Server(BaseApplication):  # type: ignore[misc]
         log(logging.INFO, "serving", address=str(arbiter.LISTENERS[0]), cluster=self._connection.host)
         # The collector writes to every object that it visits, which would unshare the master's pages.
         gc.freeze()
-        # A page of a list is many thousands of objects and no cycle, so the default would collect in vain.
-        gc.set_threshold(20_000)
         gc.enable()
 
     def _after_worker(self, arbiter: Any, worker: Any) -> None:

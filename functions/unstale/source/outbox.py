@@ -17,7 +17,8 @@ MAX_RETRY_SECONDS = 180.0
 # Little more than a request takes, so that a sweep which needs many of them hardly pauses.
 MAX_SWEEP_RETRY_SECONDS = 60.0
 MAX_OUTAGE_RETRY_SECONDS = 2.0
-ECHO_SECONDS = 5.0
+# Long enough for a large fan-out to finish first.
+ECHO_SECONDS = 10.0
 
 
 @dataclass(eq=False)

@@ -78,3 +78,15 @@ def test_a_read_that_is_forgotten_while_under_way_counts_as_moved():
 
     reads = Reads(Cluster(), Helpers(0))
     assert reads.read(namespace_ref("team"), content=False).moved
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_reading_ahead_keeps_the_order_and_passes_errors_on(count):
+    def pages():
+        yield from range(5)
+        raise KeyError
+
+    seen = []
+    with pytest.raises(KeyError):
+        seen.extend(Helpers(count).ahead(pages()))
+    assert seen == [0, 1, 2, 3, 4]
