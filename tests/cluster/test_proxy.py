@@ -148,3 +148,10 @@ def test_a_namesake_is_neither_overwritten_nor_deleted(world, proxy):
     world.admin.create(build(MACHINE_CONFIG, "", CONFIG.name, spec={"fips": True}))
     world.remove(world.add(pool()))
     assert world.admin.get(CONFIG).at("spec") == {"fips": True}
+
+
+def test_with_only_namespaces_the_proxy_is_not_read_and_that_is_reported(world, proxy, team):
+    world.policy(only_namespaces=team)
+    ref = world.admin.create(config_map(team, "env", labels=INJECT))
+    assert world.event(ref)[ref].reason == "OutOfScope"
+    assert not [each for each in world.requests if "proxies" in each.path]

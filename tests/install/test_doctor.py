@@ -362,3 +362,13 @@ def test_it_names_the_pools_that_would_reboot_also_those_that_inherit(bench):
     assert master.startswith("warning reboots: the MachineConfig 99-master-unstale-proxy is no longer kept")
     assert master.endswith("which reboots the pools master (3 nodes)")
     assert hosted.endswith("hostedcluster default/east rolls the NodePools east-a (2 nodes)")
+
+
+def test_a_watch_that_only_serves_metrics_is_no_source(bench):
+    source = next(each for each in build("eventsources/watch") if each["kind"] == "ContainerSource")
+    container = source["spec"]["template"]["spec"]["containers"][0]
+    only_metrics = container | {"env": [{"name": "UNSTALE_METRICS_ONLY", "value": "True"}]}
+    bench.edit(source, patch={"spec": {"template": {"spec": {"containers": [only_metrics]}}}})
+    code, complaints = bench.complaints()
+    assert code == 1
+    assert any("no sweep is scheduled" in each for each in complaints)

@@ -92,6 +92,8 @@ class Proxy:
 def _derive_keys(view: View, ref: Ref) -> Plan | None:
     if not opted_in(view.get(ref), marks.INJECT_PROXY):
         return None
+    if view.policy.scope:
+        raise Waiting("OutOfScope", "the Proxy is cluster-scoped, and so outside only-namespaces")
     values = _present_values(view)
     if values.has_credentials:
         _check_may_hold_credentials(view, ref)

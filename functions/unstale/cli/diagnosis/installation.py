@@ -48,6 +48,18 @@ def setting_of(runner: KubeObject, variable: str, default: str) -> str:
     return str(entries[-1].get("value", "")).strip() if entries else default
 
 
+def _only_serves_metrics(runner: KubeObject) -> bool:
+    by_variable = setting_of(runner, "UNSTALE_METRICS_ONLY", "").lower() in (
+        "1",
+        "true",
+        "t",
+        "yes",
+        "y",
+        "on",
+    )
+    return by_variable or "--metrics-only" in _container(runner).get("args", ())
+
+
 def _container(runner: KubeObject) -> Json:
     first: Json = (runner.at("spec", "template", "spec", "containers") or [{}])[0]
     return first
@@ -73,7 +85,7 @@ class Installation:
     def watchers(self) -> list[KubeObject]:
         """What runs `unstale watch`."""
         found = [*self.ours(CONTAINER_SOURCE), self.named(DEPLOYMENT, f"{NAME}-watch")]
-        return [each for each in found if each and "--metrics-only" not in _container(each).get("args", ())]
+        return [each for each in found if each and not _only_serves_metrics(each)]
 
     @cached_property
     def api_server_sources(self) -> list[KubeObject]:
