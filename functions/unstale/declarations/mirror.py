@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from unstale.declarations.annotations import annotation
-from unstale.formats.names import is_label_key
 from unstale.formats.patterns import parse_globs
 from unstale.formats.selectors import parse_selector
 from unstale.formats.values import parse_bool, parse_list
 from unstale.model import marks
 from unstale.model.errors import BadValue
+from unstale.model.names import is_label_key
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, check_key, check_name, check_namespace
 

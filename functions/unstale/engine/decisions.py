@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from unstale.contract.ownership import read_mark
 from unstale.contract.plans import BEHIND, Delete, Plan, Put, Refusal, Waiting
 from unstale.declarations.annotations import misplaced_keys, pause_on
-from unstale.engine.diff import DATA_FIELDS, MAX_DATA_BYTES, data_size, merge_patch, patched
+from unstale.engine.diff import MAX_DATA_BYTES, data_size, merge_patch, patched
 from unstale.engine.reads import Read
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.logs import log_bug
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.kinds import DATA_KINDS
-from unstale.model.objects import Json, KubeObject
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 
@@ -79,11 +79,7 @@ class Decision:
                 self.view.warn(about, refusal.reason, str(refusal))
 
     def fail(self, error: Exception) -> None:
-        if not isinstance(error, ClusterError):
-            log_bug(error, function=self.task.function, target=str(self.task.subject))
-        message = (
-            str(error) if isinstance(error, ClusterError) else f"internal error ({type(error).__name__})"
-        )
+        message = safe_message(error, function=self.task.function, target=str(self.task.subject))
         self.retry = not isinstance(error, Denied)
         self.stop(State.FAILED, "Unavailable" if self.retry else "Unreadable", message)
         if not self.retry:
@@ -118,6 +114,14 @@ class Decision:
             expiry=plan.expiry,
             retry=self.retry,
         )
+
+
+def safe_message(error: Exception, **where: object) -> str:
+    """Anything but a cluster's error is a bug, which is logged here, and whose text may quote a Secret."""
+    if isinstance(error, ClusterError):
+        return str(error)
+    log_bug(error, **where)
+    return f"internal error ({type(error).__name__})"
 
 
 def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decision:

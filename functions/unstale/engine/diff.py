@@ -4,10 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from unstale.model.kinds import SECRET, Kind
-from unstale.model.objects import Json
+from unstale.model.objects import DATA_FIELDS, Json
 
 MAX_DATA_BYTES = 1 << 20
-DATA_FIELDS = ("data", "binaryData")
 
 
 def merge_patch(actual: Json, wanted: Json, whole: Collection[str] = ()) -> Json:

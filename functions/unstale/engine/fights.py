@@ -8,13 +8,12 @@ import orjson
 from unstale.contract.plans import Put, Refusal
 from unstale.contract.view import book_ref
 from unstale.engine.decisions import Decision, Write
-from unstale.engine.diff import DATA_FIELDS
 from unstale.engine.ledger import Ledger, entries_of
 from unstale.engine.view import Context
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.kinds import SECRET
-from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
 
 FIGHTS, REBOOTS = "fights", "reboots"
 UNDONE_LIMIT = 10

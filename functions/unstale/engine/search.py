@@ -6,9 +6,9 @@ from functools import partial
 from unstale.cluster.client import PAGE_BYTES
 from unstale.contract.plans import Refusal
 from unstale.contract.view import Handler, Subject, View
+from unstale.engine.decisions import safe_message
 from unstale.engine.view import Context, RecordingView, Task
-from unstale.logs import log_bug
-from unstale.model.errors import ClusterError, Denied
+from unstale.model.errors import Denied
 from unstale.model.kinds import NAMESPACE
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, State
@@ -89,7 +89,5 @@ def failure(context: Context, function: str, error: Exception) -> Outcome:
         return Outcome(
             function, about, state, reason, str(error), notices=(Notice(about, reason, str(error)),)
         )
-    if not isinstance(error, ClusterError):
-        log_bug(error, function=function)
-    message = str(error) if isinstance(error, ClusterError) else f"internal error ({type(error).__name__})"
+    message = safe_message(error, function=function)
     return Outcome(function, about, State.FAILED, "Unavailable", message, retry=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from unstale.formats.values import trim
 from unstale.model.errors import BadValue
+from unstale.model.objects import dig
 
 MAX_DOCUMENT_LENGTH = 1024 * 1024
 MAX_DEPTH = 32
@@ -21,13 +22,6 @@ def stable_json(value: object) -> str:
     text = json.dumps(value, sort_keys=True, indent=2, separators=(",", ": "), ensure_ascii=False)
     # YAML has no surrogate pairs, so a character that would need one stays as it is.
     return _BEYOND_ASCII.sub(lambda it: f"\\u{ord(it[0]):04x}" if it[0] <= "\uffff" else it[0], text)
-
-
-def dig(value: object, *path: str) -> Any:
-    """What lies under these keys, or None if the way there is not made of maps."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def dig_list(value: object, *path: str) -> list[Any]:

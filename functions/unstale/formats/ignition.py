@@ -9,11 +9,12 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from unstale.formats.documents import dig, dig_list, stable_json
-from unstale.formats.names import is_dns_subdomain, is_label_value
+from unstale.formats.documents import dig_list, stable_json
 from unstale.formats.systemd import require_plain_path
 from unstale.formats.values import require_one_line, shown
 from unstale.model.errors import BadValue
+from unstale.model.names import is_dns_subdomain, is_label_value
+from unstale.model.objects import dig
 
 VERSIONS = ("2.2.0", "3.2.0")
 ROLE_LABEL = "machineconfiguration.openshift.io/role"

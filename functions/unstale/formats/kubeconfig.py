@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from unstale.formats.documents import dig, dig_list, load_document, stable_json
+from unstale.formats.documents import dig_list, load_document, stable_json
 from unstale.formats.urls import parse_url
 from unstale.formats.values import decode_text, trim
 from unstale.model.errors import BadValue
+from unstale.model.objects import dig
 
 MAX_TOKEN_LENGTH = 16 * 1024
 

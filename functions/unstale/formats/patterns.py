@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from unstale.formats.names import is_dns_label
 from unstale.formats.values import parse_list, shown
 from unstale.model.errors import BadValue
+from unstale.model.names import is_dns_label
 
 MAX_PATTERN_LENGTH = 4096
 MAX_PATTERN_MEMORY = 1024 * 1024

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from unstale.formats.documents import dig, dig_list, load_document
-from unstale.formats.names import is_dns_subdomain
+from unstale.formats.documents import dig_list, load_document
 from unstale.formats.urls import hide_credentials, is_ip_address, parse_url
 from unstale.formats.values import require_one_line
 from unstale.model.errors import BadValue
+from unstale.model.names import is_dns_subdomain
+from unstale.model.objects import dig
 
 __all__ = [
     "ProxyValues",

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from unstale.formats.names import is_label_key, is_label_value
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
+from unstale.model.names import is_label_key, is_label_value
 
 MAX_SELECTOR_LENGTH = 64 * 1024
 MAX_REQUIREMENTS = 256

@@ -12,7 +12,7 @@ from unstale.formats.values import parse_time
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
-from unstale.model.objects import Json, KubeObject
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.refs import Ref
 
 NAME = "hosted-trust"
@@ -92,9 +92,7 @@ def _derive_config(view: View, ref: Ref) -> Plan | None:
     # Only this key is in the rollout hash, and making a deleted ConfigMap again leaves that as it was.
     rolls = existing is not None and existing.data.get(CONFIG_KEY) != manifest
     disruption = Disruption(digest(manifest), remedy) if rolls else None
-    return Plan(
-        Put("TrustUpdated", message, fields, ("data", "binaryData"), create={}, disruption=disruption)
-    )
+    return Plan(Put("TrustUpdated", message, fields, DATA_FIELDS, create={}, disruption=disruption))
 
 
 def _retire(view: View, ref: Ref) -> Plan:

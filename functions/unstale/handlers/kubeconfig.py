@@ -18,17 +18,16 @@ from unstale.formats.kubeconfig import (
     token_claims,
     validate_server,
 )
-from unstale.formats.names import is_label_value
 from unstale.formats.pem import parse_certificates
 from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
-from unstale.model.objects import Json, KubeObject
+from unstale.model.names import is_label_value
+from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, check_name
 
 NAME = "kubeconfig"
-TOKEN_TYPE = "kubernetes.io/service-account-token"
 ACCOUNT_ANNOTATION = "kubernetes.io/service-account.name"
 ISSUED_KEYS = ("token", "ca.crt", "namespace")
 TOKEN_KEYS = (*ISSUED_KEYS, "service-ca.crt")

@@ -11,6 +11,8 @@ from unstale.model.marks import FIELD_MANAGER
 from unstale.model.refs import Ref
 
 Json = dict[str, Any]
+DATA_FIELDS = ("data", "binaryData")
+TOKEN_TYPE = "kubernetes.io/service-account-token"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,7 @@ class KubeObject:
 
 
 def dig(value: Any, *path: str) -> Any:
+    """What lies under these keys, or None if the way there is not made of maps."""
     for key in path:
         if not isinstance(value, dict):
             return None

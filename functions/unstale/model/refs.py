@@ -5,21 +5,19 @@ from dataclasses import dataclass
 
 from unstale.model.errors import BadValue
 from unstale.model.kinds import NAMESPACE, Kind
+from unstale.model.names import is_dns_label, is_dns_subdomain
 
-_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_NAMESPACE_NAME = re.compile(_LABEL)
-_OBJECT_NAME = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
 _DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 
 
 def check_namespace(name: str) -> str:
-    if len(name) > 63 or not _NAMESPACE_NAME.fullmatch(name):
+    if not is_dns_label(name):
         raise BadValue(f"{name[:70]!r} is not a valid namespace name")
     return name
 
 
 def check_name(name: str) -> str:
-    if len(name) > 253 or not _OBJECT_NAME.fullmatch(name):
+    if not is_dns_subdomain(name):
         raise BadValue(f"{name[:70]!r} is not a valid object name")
     return name
 

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from unstale.contract.plans import data_fields
-from unstale.engine.diff import DATA_FIELDS, data_size, merge_patch, patched
+from unstale.engine.diff import data_size, merge_patch, patched
 from unstale.model.kinds import DATA_KINDS
-from unstale.model.objects import decode_data
+from unstale.model.objects import DATA_FIELDS, decode_data
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,11 @@ from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
-from unstale.model.objects import Json, KubeObject
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
 
 NAME = "mirror"
-_ALL_DATA = ("data", "binaryData")
 # The API server refuses a Secret of these types unless it has one of these sets of keys.
 _KEYS_FOR_TYPE = {
     "kubernetes.io/tls": [{"tls.crt", "tls.key"}],
@@ -99,7 +98,7 @@ def _copy(view: View, ref: Ref, namespace: KubeObject, offer: Offer, mark: Mark 
         and all(existing.labels.get(key) == labels.get(key) for key in {*labels, *dropped})
     )
     return Plan(
-        Put("Mirrored", f"it follows {source.ref}", fields, _ALL_DATA, {}, recreate=True, routine=routine)
+        Put("Mirrored", f"it follows {source.ref}", fields, DATA_FIELDS, {}, recreate=True, routine=routine)
     )
 
 
@@ -147,7 +146,13 @@ def _follow(
     )
     fields = {"metadata": metadata, **data_fields(source.ref.kind, content)}
     return Plan(
-        Put("Mirrored", f"it follows {source.ref}", fields, _ALL_DATA if accepted.whole else (), routine=same)
+        Put(
+            "Mirrored",
+            f"it follows {source.ref}",
+            fields,
+            DATA_FIELDS if accepted.whole else (),
+            routine=same,
+        )
     )
 
 

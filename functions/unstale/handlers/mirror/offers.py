@@ -10,10 +10,9 @@ from unstale.declarations.mirror import Offer, accepted_namespaces, copy_name
 from unstale.declarations.peers import has_unlabelled_mirrors, is_mirror_source, mirror_offer
 from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, SECRET
-from unstale.model.objects import KubeObject
+from unstale.model.objects import TOKEN_TYPE, KubeObject
 from unstale.model.refs import Ref, namespace_ref
 
-TOKEN_TYPE = "kubernetes.io/service-account-token"
 # Up to this many named namespaces are read one by one instead of listing all.
 FEW_NAMESPACES = 8
 
