@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from benchmarks.lab import REPOSITORY, Site
-from benchmarks.machine import processor_ticks
+from benchmarks.machine import ProcessorClock
 from benchmarks.observer import PATIENCE_SECONDS
 from benchmarks.wire import TIMEOUT_SECONDS, Connections, Request
 from benchmarks.workloads import Data, Workload
@@ -45,6 +45,10 @@ class Contender:
     def api_requests(self) -> Counter[str]:
         """So far, by method, if it counts them."""
         return Counter()
+
+    def programs(self) -> dict[str, int]:
+        """The process ids of those that it runs, by name."""
+        return {}
 
 
 @dataclass
@@ -78,6 +82,9 @@ class Product(Contender):
     def api_requests(self) -> Counter[str]:
         return api_requests(self.serve.url)
 
+    def programs(self) -> dict[str, int]:
+        return {"serve": self.serve.pid, "watch": self.watch.pid}
+
     def _delivered(self) -> float | None:
         """None while an event is waiting or in flight."""
         found = _scrape(self.watch.url)
@@ -92,7 +99,11 @@ class Kopf(Contender):
 
     def wait_for_quiet(self) -> None:
         # It shows no queue, but with events in it it would use the processor.
-        _wait_until_still("kopf", partial(processor_ticks, self.child.pid))
+        clock = ProcessorClock(self.child.pid)
+        _wait_until_still("kopf", lambda: round(clock.seconds(), 2))
+
+    def programs(self) -> dict[str, int]:
+        return {"kopf": self.child.pid}
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,9 +36,15 @@ def own_share_of_shared_pages() -> int:
     return _bytes(rollup, "Pss") - _bytes(rollup, "Private_Clean") - _bytes(rollup, "Private_Dirty")
 
 
-def processor_ticks(pid: int) -> int:
-    user, system = _stat(_PROC / str(pid))[11:13]
-    return int(user) + int(system)
+class ProcessorClock:
+    """The processor time of a running process and its children, cheap enough to read beside a stopwatch."""
+
+    def __init__(self, pid: int) -> None:
+        # What clock_getcpuclockid returns, which Python does not offer.
+        self._clocks = [(~int(each.name) << 3) | 2 for each in _family(pid)]
+
+    def seconds(self) -> float:
+        return sum(map(time.clock_gettime, self._clocks))
 
 
 def _family(pid: int) -> list[Path]:

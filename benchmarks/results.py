@@ -1,10 +1,13 @@
 """What a row found, as text and as JSON."""
 
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from statistics import median
+from statistics import median, quantiles
 
 from unstale.model.objects import Json
+
+ROUNDS_FOR_AN_INTERVAL = 5
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Goal:
     unit: str
     value: float
     at_most: float
+    # Where the value would lie in 95 of 100 such runs, if that can be told.
+    interval: tuple[float, float] | None = None
 
     @property
     def met(self) -> bool:
@@ -36,6 +41,10 @@ class Goal:
 
     def __str__(self) -> str:
         verdict = f"goal: at most {self.at_most:.4g}, {'met' if self.met else 'MISSED'}"
+        if self.interval:
+            low, high = self.interval
+            doubt = ", but within the noise" if low <= self.at_most < high else ""
+            verdict = f"(95%: {_number(low)} to {_number(high)}) {verdict}{doubt}"
         return f"{self.name:<46}{_number(self.value):>8} {self.unit:<4} {verdict}"
 
 
@@ -68,7 +77,18 @@ class Row:
 
 
 def ratio(measured: Figure, reference: Figure, at_most: float) -> Goal:
-    return Goal(f"{measured.name} / {reference.name}", "x", measured.median / reference.median, at_most)
+    name, value = f"{measured.name} / {reference.name}", measured.median / reference.median
+    return Goal(name, "x", value, at_most, _interval([*zip(measured.samples, reference.samples, strict=True)]))
+
+
+def _interval(rounds: Sequence[tuple[float, float]]) -> tuple[float, float] | None:
+    """A bootstrap of the ratio of medians. It draws whole rounds, whose two samples met the same machine."""
+    if len(rounds) < ROUNDS_FOR_AN_INTERVAL:
+        return None
+    chance = random.Random(0)
+    draws = (chance.choices(rounds, k=len(rounds)) for _ in range(2000))
+    cuts = quantiles((median(a for a, _ in draw) / median(b for _, b in draw) for draw in draws), n=40)
+    return cuts[0], cuts[-1]
 
 
 def _number(value: float) -> str:

@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from statistics import median
 from typing import TypeVar
 
 from benchmarks.contenders import Contender
+from benchmarks.machine import ProcessorClock
 from benchmarks.observer import Observer
 from benchmarks.results import Figure
 from benchmarks.workloads import Workload
@@ -28,6 +30,8 @@ class Round:
     writes: list[int]
     # Until all is quiet again, so with Events and with what the contender's own writes cause.
     requests: Counter[str]
+    # The seconds of processor time that each program took until every target was written.
+    processor: dict[str, float]
 
 
 class Lane:
@@ -38,6 +42,9 @@ class Lane:
         self._contender = contender
         self._observer = Observer(workload)
         self._stored = 0
+        pids = workload.site.plane.pids | contender.programs()
+        self._clocks = {name: ProcessorClock(pid).seconds for name, pid in pids.items()}
+        self._clocks["benchmark"] = time.process_time
 
     def play(self, edits: int = 1) -> Round:
         workload, contender, observer = self._workload, self._contender, self._observer
@@ -49,15 +56,17 @@ class Lane:
         requests = contender.api_requests()
         observer.reset()
         with _without_collections():
+            before = {name: clock() for name, clock in self._clocks.items()}
             started = time.perf_counter()
             for data in contents:
                 workload.edit(data)
             react()
             observer.wait_for_every_target()
+            processor = {name: clock() - before[name] for name, clock in self._clocks.items()}
         contender.wait_for_quiet()
         workload.verify(contents[-1])
         writes = [*observer.writes.values()]
-        return Round(observer.last_write - started, writes, contender.api_requests() - requests)
+        return Round(observer.last_write - started, writes, contender.api_requests() - requests, processor)
 
 
 def take_turns(
@@ -77,6 +86,12 @@ def take_turns(
 
 def times(name: str, rounds: Sequence[Round]) -> Figure:
     return Figure(name, "ms", [each.seconds * 1000 for each in rounds])
+
+
+def processor_times(name: str, rounds: Sequence[Round]) -> str:
+    spent = {program: median(each.processor[program] for each in rounds) for program in rounds[0].processor}
+    parts = ", ".join(f"{program} {seconds * 1000:.1f}" for program, seconds in spent.items())
+    return f"Median processor time in ms, {name}: {parts}"
 
 
 @contextmanager

@@ -78,6 +78,10 @@ class ControlPlane:
     def __exit__(self, *error: object) -> None:
         self._stack.close()
 
+    @property
+    def pids(self) -> dict[str, int]:
+        return {name: child.pid for name, child in self._children.items()}
+
     def start_api_server(self) -> None:
         """Starts the controllers too: ones that lived through an outage would back off for many seconds."""
         self._start(
