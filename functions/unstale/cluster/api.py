@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 import orjson
 import tenacity
-import urllib3
 
 from unstale.cluster.answers import error_for, parse_status
 from unstale.cluster.connection import Connection, describe_failure
+from unstale.cluster.wire import FAILURES, Response
 from unstale.model.errors import Unavailable
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import Json
@@ -67,11 +68,12 @@ class Api:
         headers = {"Accept": accept, "Content-Type": content_type}
 
         def attempt() -> Answer:
-            response = self._open(method, path, query, headers, payload, self._timeout, expect, stream=False)
-            parsed = parse_status(response.data)
+            with self._open(method, path, query, headers, payload, self._timeout, expect) as response:
+                data = response.read()
+            parsed = parse_status(data)
             if not parsed and response.status not in expect:
                 raise Unavailable(f"{self.connection.host} did not answer like an API server")
-            return Answer(response.status, parsed, len(response.data))
+            return Answer(response.status, parsed, len(data))
 
         # Nearly every first attempt succeeds. Tenacity would add a tenth to its cost, and keep its answer in a cycle.
         try:
@@ -88,18 +90,16 @@ class Api:
 
     def stream(self, path: str, query: Mapping[str, str], accept: str, timeout: float) -> Iterator[Json]:
         """One JSON document for each line of a long answer. It is not retried: the caller knows where it was."""
-        response = self._open("GET", path, query, {"Accept": accept}, None, timeout, (), stream=True)
-        try:
-            partial = b""
-            while chunk := response.read1(65536):
-                *lines, partial = (partial + chunk).split(b"\n")
-                yield from (orjson.loads(line) for line in lines if line.strip())
-        except (urllib3.exceptions.HTTPError, OSError, orjson.JSONDecodeError) as error:
-            raise Unavailable(f"the watch broke off: {describe_failure(error)}") from None
-        finally:
-            response.close()
-            response.release_conn()
+        with self._open("GET", path, query, {"Accept": accept}, None, timeout, ()) as response:
+            try:
+                partial = b""
+                for piece in response.pieces():
+                    *lines, partial = (partial + piece).split(b"\n")
+                    yield from (orjson.loads(line) for line in lines if line.strip())
+            except (*FAILURES, orjson.JSONDecodeError) as error:
+                raise Unavailable(f"the watch broke off: {describe_failure(error)}") from None
 
+    @contextmanager
     def _open(
         self,
         method: str,
@@ -109,24 +109,25 @@ class Api:
         payload: bytes | None,
         timeout: float,
         expect: tuple[int, ...],
-        stream: bool,
-    ) -> urllib3.BaseHTTPResponse:
+    ) -> Iterator[Response]:
         url = f"{path}?{urlencode(query)}" if query else path
+        headers, status = {**headers, "User-Agent": FIELD_MANAGER}, 0
         try:
-            response = self.connection.send(
-                method, url, {**headers, "User-Agent": FIELD_MANAGER}, payload, timeout, stream
-            )
-        except Unavailable:
-            self._on_request(method, 0)
-            raise
-        self._on_request(method, response.status)
-        if response.status < 300 or response.status in expect:
-            return response
-        if response.status == 401:
+            with self.connection.send(method, url, headers, payload, timeout) as response:
+                self._on_request(method, status := response.status)
+                if status < 300 or status in expect:
+                    yield response
+                    return
+                refusal = parse_status(response.read())
+        except FAILURES as error:
+            raise Unavailable(f"cannot reach {self.connection.host}: {describe_failure(error)}") from None
+        finally:
+            if not status:
+                self._on_request(method, 0)
+        if status == 401:
             self.connection.reload()
-        retry_after = response.headers.get("Retry-After", "")
         about_secret = "secrets" in path.split("/")[3:6:2]
-        raise error_for(response.status, parse_status(response.data), retry_after, about_secret)
+        raise error_for(status, refusal, response.header("Retry-After"), about_secret)
 
 
 def _retry_after(state: tenacity.RetryCallState) -> float:

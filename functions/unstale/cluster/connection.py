@@ -1,20 +1,17 @@
 """Finds the cluster and its credentials, and carries single requests to it."""
 
 import http.client
-import logging
 import os
 import socket
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-
-import urllib3
 
 from unstale.cluster.library import ConfigException, RESTClientObject, client, incluster_config, kube_config
+from unstale.cluster.wire import Response, Wire, fits_a_header
 from unstale.model.errors import Unavailable
 
-CONNECT_SECONDS = 5.0
 TOKEN_SECONDS = 5.0
 _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 # Without keep-alive probes, a watch on a vanished peer would look quiet instead of broken.
@@ -43,10 +40,8 @@ class Connection:
         settings = client.Configuration()
         try:
             self.namespace = self._load(settings)
-            settings.retries = False
-            settings.connection_pool_maxsize = self._pool_size
             settings.socket_options = _SOCKET_OPTIONS
-            manager = RESTClientObject(settings).pool_manager
+            wire = Wire(RESTClientObject(settings).pool_manager, settings.host, self._pool_size)
         except ConfigException as error:
             raise Unavailable(f"no cluster is configured: {str(error).splitlines()[0]}") from None
         except Exception as error:
@@ -54,13 +49,7 @@ class Connection:
             raise Unavailable(f"the kubeconfig cannot be read ({type(error).__name__})") from None
         self.host: str = settings.host
         self._settings = settings
-        # A proxy needs whole URLs. Without one, going straight to the pool saves parsing each of them twice.
-        direct = not isinstance(manager, urllib3.ProxyManager)
-        self._route: tuple[Any, str] = (
-            (manager.connection_from_url(self.host), urlsplit(self.host).path)
-            if direct
-            else (manager, self.host)
-        )
+        self._wire = wire
         self._token: tuple[float, str] = -TOKEN_SECONDS, ""
 
     def _load(self, settings: Any) -> str:
@@ -81,23 +70,12 @@ class Connection:
         return str(loader.current_context["context"].get("namespace") or "default")
 
     def send(
-        self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float, stream: bool
-    ) -> urllib3.BaseHTTPResponse:
-        (transport, prefix), token = self._route, self._authorization()
-        try:
-            response: urllib3.BaseHTTPResponse = transport.urlopen(
-                method,
-                prefix + url,
-                body=body,
-                headers={**headers, "Authorization": token} if token else headers,
-                timeout=urllib3.Timeout(connect=min(CONNECT_SECONDS, timeout), read=timeout),
-                preload_content=not stream,
-                retries=False,
-                redirect=False,
-            )
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise Unavailable(f"cannot reach {self.host}: {describe_failure(error)}") from None
-        return response
+        self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
+    ) -> AbstractContextManager[Response]:
+        token = self._authorization()
+        return self._wire.exchange(
+            method, url, {**headers, "Authorization": token} if token else headers, body, timeout
+        )
 
     def _authorization(self) -> str:
         asked_at, token = self._token
@@ -107,19 +85,17 @@ class Connection:
                 token = self._settings.get_api_key_with_prefix("BearerToken", alias="authorization") or ""
             except Exception as error:
                 raise Unavailable(f"the credentials cannot be renewed ({type(error).__name__})") from None
+            if not fits_a_header(token := token.strip()):
+                raise Unavailable("the token holds a line break, or another character that no token has")
             self._token = now, token
-        return token.strip()
+        return token
 
 
 def describe_failure(error: BaseException) -> str:
-    while cause := error.__cause__ or error.__context__:
+    while cause := error.__cause__ if error.__suppress_context__ else error.__context__:
         if isinstance(error, http.client.IncompleteRead):
             break
         error = cause
     if isinstance(error, http.client.IncompleteRead):
         return "the connection closed"
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
-
-
-# A full pool only means that one more connection is opened and closed.
-logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)

@@ -9,7 +9,8 @@ from urllib.parse import quote
 import orjson
 import urllib3
 
-from unstale.cluster.connection import CONNECT_SECONDS, describe_failure
+from unstale.cluster.connection import describe_failure
+from unstale.cluster.wire import CONNECT_SECONDS
 from unstale.formats.urls import parse_url
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue

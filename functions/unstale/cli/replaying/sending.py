@@ -12,7 +12,8 @@ import urllib3
 
 from unstale.cli.freshness.links import ref_fields
 from unstale.cluster.client import Cluster
-from unstale.cluster.connection import CONNECT_SECONDS, describe_failure
+from unstale.cluster.connection import describe_failure
+from unstale.cluster.wire import CONNECT_SECONDS
 from unstale.engine.engine import Engine
 from unstale.formats.urls import parse_url
 from unstale.formats.values import trim
