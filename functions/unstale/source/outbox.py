@@ -88,6 +88,8 @@ class Outbox:
 
     def add(self, ref: Ref, *, echo: bool = False) -> None:
         with self._changed:
+            # A fan-out has an echo for each target, and waking a sender that may not send it would slow the writes.
+            in_vain = echo and bool(self._echoes.turns) and self._echoes_wait(self._clock())
             letter = self._letters.get(ref)
             if letter is None:
                 self._held[ref.namespace] += 1
@@ -102,7 +104,8 @@ class Outbox:
                 self._echoes.discard(ref)
                 letter.echo = False
                 self._make_ready(ref, letter)
-            self._changed.notify()
+            if not in_vain:
+                self._changed.notify()
 
     def add_sweep(self) -> None:
         with self._changed:
@@ -174,15 +177,18 @@ class Outbox:
         if (sweep := self._sweep) and sweep.sent_at is None and (sweep.retry_at or now) <= now:
             return sweep
         busy = self._sending()
-        echoes = sum(letter.echo for letter in self._in_flight)
         lanes = [self._ordinary]
-        if echoes < self._share:
-            if now >= self._echoes.occupied_since + ECHO_SECONDS:
-                lanes.insert(0, self._echoes)
-            elif echoes == len(self._in_flight):
-                lanes.append(self._echoes)
+        if not self._echoes_wait(now):
+            lanes.insert(0 if self._echoes_overdue(now) else 1, self._echoes)
         picks = (lane.pop(lambda namespace: busy[namespace] < self._share) for lane in lanes)
         return next(filter(None, picks), None)
+
+    def _echoes_wait(self, now: float) -> bool:
+        echoes = sum(letter.echo for letter in self._in_flight)
+        return echoes >= self._share or (echoes < len(self._in_flight) and not self._echoes_overdue(now))
+
+    def _echoes_overdue(self, now: float) -> bool:
+        return now >= self._echoes.occupied_since + ECHO_SECONDS
 
     def _seconds_to_wait(self, now: float) -> float | None:
         moments = (

@@ -215,3 +215,20 @@ def test_every_change_is_followed_by_an_acknowledged_event_or_a_new_sweep(seed):
         settle(DONE)
         send()
     assert (owed, box.backlog()) == (set(), (0, 0))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_sender_is_woken_whenever_a_change_gives_it_something_to_send(seed, monkeypatch):
+    box, chance, woken, flying, spared = Stepped(), random.Random(seed), [], [], 0
+    monkeypatch.setattr(box._changed, "notify", lambda: woken.append(True))
+    for _ in range(300):
+        box.now += chance.choice([0, 0, 1, ECHO_SECONDS])
+        if flying and chance.random() < 0.6:
+            box.settle(flying.pop(chance.randrange(len(flying))), chance.choice([DONE, DONE, FAILED]))
+        flying += iter(box.next, None)
+        woken.clear()
+        box.add(ref(chance.randrange(20), chance.choice("abc")), echo=chance.random() < 0.8)
+        if not woken:
+            spared += 1
+            assert box.next() is None
+    assert spared
