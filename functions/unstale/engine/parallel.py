@@ -4,6 +4,7 @@ import contextvars
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -40,12 +41,26 @@ class Helpers:
         """Has the next item fetched while the caller works on this one."""
         item = next(stream, None)
         while item is not None:
-            coming = self._executor.submit(next, stream, None) if self._count else None
+            following = self._meanwhile(partial(next, stream, None))
             yield item
-            item = next(stream, None) if coming is None or coming.cancel() else coming.result()
+            item = following()
 
     def chain(self, streams: Iterable[Iterator[T]]) -> Iterator[T]:
-        """One stream after another, having started them all at once, since most end at their first request."""
-        for head, rest in self.each(lambda stream: (list(itertools.islice(stream, 1)), stream), streams):
-            yield from head
+        """One stream after another. All start at once, since most end at their first request."""
+        first, *others = list(streams) or [iter(())]
+        heads = [self._meanwhile(partial(_head, stream)) for stream in others]
+        yield from first
+        for rest in others:
+            yield from heads.pop(0)()
             yield from rest
+
+    def _meanwhile(self, work: Callable[[], R]) -> Callable[[], R]:
+        """Returns a way to get the result, which does the work itself if no helper has taken it up."""
+        if not self._count:
+            return work
+        future = self._executor.submit(contextvars.copy_context().run, work)
+        return lambda: work() if future.cancel() else future.result()
+
+
+def _head(stream: Iterator[T]) -> list[T]:
+    return list(itertools.islice(stream, 1))

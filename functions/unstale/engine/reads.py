@@ -107,7 +107,9 @@ class Reads:
 
     def shed(self) -> None:
         """Between batches: if much is held, drops what the last batch did not use."""
-        reads = [future.result() for future in self._memo.values() if not future.exception()]
+        with self._lock:
+            futures = list(self._memo.values())
+        reads = [future.result() for future in futures if future.done() and not future.exception()]
         too_much = sum(each.size for read in reads for each in read.objects) > KEPT_BYTES
         for read in reads:
             if too_much and not read.used:

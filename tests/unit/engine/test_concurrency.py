@@ -90,3 +90,42 @@ def test_reading_ahead_keeps_the_order_and_passes_errors_on(count):
     with pytest.raises(KeyError):
         seen.extend(Helpers(count).ahead(pages()))
     assert seen == [0, 1, 2, 3, 4]
+
+
+def test_a_slow_stream_starts_at_once_but_does_not_hold_up_those_before_it():
+    started, release = threading.Event(), threading.Event()
+
+    def slow():
+        started.set()
+        yield release.wait(30)
+
+    chained = Helpers(2).chain([iter("ab"), slow(), iter("c")])
+    assert [next(chained), next(chained)] == ["a", "b"]
+    assert started.wait(30)
+    release.set()
+    assert list(chained) == [True, "c"]
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_nested_chains_keep_their_order(count):
+    helpers = Helpers(count)
+    rows = (helpers.chain([iter([(row, column)] * column) for column in range(4)]) for row in range(6))
+    assert list(helpers.chain(rows)) == [(row, column) for row in range(6) for column in (1, 2, 2, 3, 3, 3)]
+    assert not list(helpers.chain([]))
+
+
+def test_shedding_leaves_a_read_that_is_under_way():
+    asked, answer = threading.Event(), threading.Event()
+
+    class Cluster:
+        def get(self, ref, metadata_only):
+            asked.set()
+            assert answer.wait(30)
+
+    reads = Reads(Cluster(), Helpers(0))
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(reads.read, namespace_ref("team"), content=False)
+        assert asked.wait(30)
+        reads.shed()
+        answer.set()
+    assert not reading.result().moved
