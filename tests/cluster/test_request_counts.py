@@ -1,13 +1,17 @@
 """Having no cache must not make Unstale a burden on the API server."""
 
+import gc
+import weakref
 from collections import Counter
 
 import pytest
 
 from tests.support.workloads import consumer, unmanaged
+from unstale.cluster import client
 from unstale.engine import search
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, env_from, secret, service_account
+from unstale.local.waiting import wait_for
 from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, SECRET
 from unstale.model.refs import Ref
@@ -132,3 +136,26 @@ def test_a_sweep_reads_no_unrelated_content(world, team):
         assert not [
             each for each in gets(world) if each.path.split("/")[-1] in {ref.name for ref in unrelated}
         ]
+
+
+def test_nothing_that_was_read_outlives_its_request(world, ns, monkeypatch):
+    """Without the collector, which `serve` runs seldom."""
+    source, targets = populate(world, [ns("app") for _ in range(2)])
+    world.admin.patch(source, {"data": {"ca": make_ca("next").decode()}})
+    alive, made, wrap = weakref.WeakSet(), [], client._wrap
+
+    def noting(*arguments):
+        alive.add(found := wrap(*arguments))
+        made.append(found.ref)
+        return found
+
+    monkeypatch.setattr(client, "_wrap", noting)
+    gc.disable()
+    try:
+        for ref in (source, *targets):
+            world.event(ref)
+        world.sweep()
+        wait_for(lambda: not alive, "the objects to be freed", 10)
+    finally:
+        gc.enable()
+    assert {source, *targets} <= set(made)

@@ -35,7 +35,6 @@ class Hooks:
 class Run:
     def __init__(self, context: Context, hooks: Hooks, deadline: float, *, in_sweep: bool = False) -> None:
         self.context = context
-        self.search = Search(context, self.note)
         self.report = Report()
         self.expiry: dict[str, datetime] = {}
         self.written: list[Ref] = []
@@ -45,6 +44,11 @@ class Run:
         # Each notice with its occasion, and the UID of its object where that is known.
         self._events: dict[tuple[Notice, str], str | None] = {}
         self._failed_events = 0
+
+    @property
+    def search(self) -> Search:
+        # Not kept: it refers back to us, and that cycle would hold all that was read past the request's end.
+        return Search(self.context, self.note)
 
     @property
     def out_of_time(self) -> bool:

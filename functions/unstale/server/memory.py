@@ -21,6 +21,11 @@ def share_one_heap() -> None:
     _from_glibc("mallopt")(_M_ARENA_MAX, 1)
 
 
+def collect_seldom() -> None:
+    """A page of a list makes tens of thousands of objects and no cycle, so the usual rate only wastes time."""
+    gc.set_threshold(50_000)
+
+
 class Housekeeper:
     """Tidies up when the last request ends, so that it slows none."""
 

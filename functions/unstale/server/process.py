@@ -21,7 +21,7 @@ from unstale.engine.engine import Engine
 from unstale.logs import log
 from unstale.model.errors import BadValue
 from unstale.server.app import create_app
-from unstale.server.memory import share_one_heap
+from unstale.server.memory import collect_seldom, share_one_heap
 from unstale.server.metrics import Metrics
 
 # Threads that no event can hold: they answer probes and turn away what is too much.
@@ -51,6 +51,7 @@ def run_server(
     except OSError:
         raise BadValue("no temporary folder is writable; set TMPDIR to one") from None
     share_one_heap()
+    collect_seldom()
     master = os.getpid()
     try:
         _Server(listener, settings, connection, folder).run()
