@@ -106,7 +106,7 @@ class Handler(Protocol):
         """All that opted in or carries our mark, in one namespace or, if that is empty, anywhere."""
 
     def may_write(self, view: View, ref: Ref, found: KubeObject | None) -> bool:
-        """False if the object's metadata already shows that this function leaves its content alone."""
+        """False if the object already shows that this function leaves its content alone. Reads only the policy."""
 
     def derive(self, view: View, subject: Ref) -> Plan | None:
         """What should exist. None if the subject is not this function's target."""

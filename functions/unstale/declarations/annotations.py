@@ -1,7 +1,7 @@
 """Labels and annotations that mean the same on every object."""
 
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from unstale.model import marks
@@ -10,6 +10,9 @@ from unstale.model.objects import KubeObject
 
 T = TypeVar("T")
 D = TypeVar("D")
+
+_LABELS = frozenset({*marks.OPT_IN_LABELS, marks.MANAGED, marks.MIRROR_OF, marks.INPUTS_ID})
+_ANNOTATIONS = marks.KNOWN_KEYS - _LABELS
 
 
 def annotation(found: KubeObject, key: str, parse: Callable[[str], T], default: D) -> T | D:
@@ -32,24 +35,15 @@ def pause_on(found: KubeObject) -> str | None:
 
 def misplaced_keys(found: KubeObject) -> str | None:
     """Describes the keys under our prefix that have no effect, which are nearly always typing mistakes."""
-    labels = {*marks.OPT_IN_LABELS, marks.MANAGED, marks.MIRROR_OF, marks.INPUTS_ID}
     problems = [
-        *(
-            _problem(key, "label", "an annotation")
-            for key in found.labels
-            if _stray(key, labels | {marks.PAUSED})
-        ),
-        *(
-            _problem(key, "annotation", "a label")
-            for key in found.annotations
-            if _stray(key, marks.KNOWN_KEYS - labels)
-        ),
+        *(_problem(key, "label", "an annotation") for key in _strays(found.labels, _LABELS | {marks.PAUSED})),
+        *(_problem(key, "annotation", "a label") for key in _strays(found.annotations, _ANNOTATIONS)),
     ]
     return "; ".join(sorted(problems)[:5]) or None
 
 
-def _stray(key: str, known: set[str] | frozenset[str]) -> bool:
-    return key.startswith(marks.PREFIX) and key not in known
+def _strays(keys: Iterable[str], known: frozenset[str]) -> list[str]:
+    return [key for key in keys if key not in known and key.startswith(marks.PREFIX)]
 
 
 def _problem(key: str, used_as: str, other_use: str) -> str:

@@ -43,8 +43,12 @@ class Policy:
 
 def read_policy(home: str, config_map: KubeObject | None) -> Policy:
     """An unknown key is refused, since a mistyped limit would otherwise be no limit."""
+    return config_map.once(("policy", home), lambda: _parse(home, config_map)) if config_map else Policy(home)
+
+
+def _parse(home: str, config_map: KubeObject) -> Policy:
     settings: dict[str, Any] = {}
-    for key, raw in sorted(config_map.data.items()) if config_map else ():
+    for key, raw in sorted(config_map.data.items()):
         try:
             if key not in _PARSERS:
                 raise BadValue(f"not a setting; the settings are {', '.join(_PARSERS)}")

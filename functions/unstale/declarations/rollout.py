@@ -15,6 +15,7 @@ from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, SECRET, Kind, kind_named
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
+_TUNING = (marks.ALSO, marks.EXCEPT, marks.SETTLE, marks.WINDOW)
 _ENV_KEY_REFS = {"configMapKeyRef": CONFIG_MAP, "secretKeyRef": SECRET}
 _ENV_FROM_REFS = {"configMapRef": CONFIG_MAP, "secretRef": SECRET}
 _VOLUME_SOURCES = {"configMap": CONFIG_MAP, "secret": SECRET}
@@ -71,6 +72,8 @@ class RolloutRequest:
 def tuned(workload: KubeObject, request: RolloutRequest) -> RolloutRequest:
     """Applies our own annotations, which also tune a workload that opted in through a peer's."""
     namespace = workload.ref.namespace
+    if request.required and not any(key in workload.annotations for key in _TUNING):
+        return request
     request = replace(request, required=request.required or template_uses(workload))
     try:
         also = annotation(workload, marks.ALSO, partial(_parse_inputs, namespace), ())

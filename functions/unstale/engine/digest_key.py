@@ -39,4 +39,4 @@ def create_key(cluster: Cluster, home: str) -> None:
 
 
 def keyed_digest(key: bytes, *parts: str | bytes) -> str:
-    return hmac.new(key, b"".join(framed(parts)), "sha256").hexdigest()[:32]
+    return hmac.new(key, framed(parts), "sha256").hexdigest()[:32]

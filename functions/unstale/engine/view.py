@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from itertools import chain as chained
 
 from unstale.cluster.client import Query
@@ -45,7 +46,7 @@ class Context:
     # Only for looking: what would be the case under other settings.
     suppose: Callable[[Policy], Policy] = lambda policy: policy
 
-    @property
+    @cached_property
     def policy_ref(self) -> Ref:
         return Ref(CONFIG_MAP, self.home, marks.POLICY_NAME)
 
@@ -173,15 +174,18 @@ class RecordingView:
         if behind:
             raise Waiting(BEHIND, f"waiting for {behind[0].subject} to be brought up to date")
 
-    def _owners(self, ref: Ref) -> Iterator[Task]:
-        if not self.policy.covers(ref.namespace):
-            return
+    def _owners(self, ref: Ref) -> Sequence[Task]:
+        policy, handlers = self.policy, self._context.handlers
+        if not policy.covers(ref.namespace):
+            return []
         found = self.named_sources.get(ref) or self.metadata(ref)
-        for function in self.policy.functions:
-            task = Task(function, ref)
-            handler = self._context.handlers.get(function)
-            if handler and task not in self._chain and handler.may_write(self, ref, found):
-                yield task
+
+        def owners() -> list[Task]:
+            writing = (name for name in policy.functions if name in handlers)
+            return [Task(name, ref) for name in writing if handlers[name].may_write(self, ref, found)]
+
+        tasks = found.once(("owners", policy), owners) if found else owners()
+        return [task for task in tasks if task not in self._chain]
 
     def _dry_run(self, task: Task) -> bool:
         behind, reads = self._context.is_behind(self._context, task, self._chain)

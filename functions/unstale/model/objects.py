@@ -1,15 +1,16 @@
 """An object as the API server returned it."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from unstale.model.kinds import SECRET, Kind
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.refs import Ref
 
+T = TypeVar("T")
 Json = dict[str, Any]
 DATA_FIELDS = ("data", "binaryData")
 TOKEN_TYPE = "kubernetes.io/service-account-token"
@@ -23,6 +24,14 @@ class KubeObject:
     complete: bool = True
     # Roughly the bytes that it took on the wire, for bounding memory.
     size: int = 0
+    _results: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """For what many targets ask of one object. The answer lasts as long as this read of it, and no longer."""
+        if question not in self._results:
+            self._results[question] = answer()
+        result: T = self._results[question]
+        return result
 
     def at(self, *path: str) -> Any:
         """The value under these keys, or None if any of them is absent."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from unstale.model.errors import BadValue
 from unstale.model.kinds import NAMESPACE, Kind
@@ -45,6 +46,9 @@ class Ref:
         elif self.namespace:
             raise BadValue(f"a {self.kind.name} has no namespace")
 
+    def __hash__(self) -> int:
+        return hash((self.kind.name, self.namespace, self.name))
+
     @property
     def path(self) -> str:
         """`namespace/name`, or the name alone."""
@@ -54,5 +58,7 @@ class Ref:
         return f"{self.kind} {self.path}"
 
 
+# Each target asks for the same few, several times.
+@lru_cache(maxsize=512)
 def namespace_ref(name: str) -> Ref:
     return Ref(NAMESPACE, "", name)

@@ -16,6 +16,10 @@ _OVERRULED = (
 
 
 def rollout_request(workload: KubeObject, policy: Policy) -> RolloutRequest | None:
+    return workload.once(("rollout request", policy.compat), lambda: _rollout_request(workload, policy))
+
+
+def _rollout_request(workload: KubeObject, policy: Policy) -> RolloutRequest | None:
     theirs = reloader.request(workload) if "reloader" in policy.compat else None
     if "wave" in policy.compat:
         theirs = wave.request(workload, theirs)

@@ -65,11 +65,17 @@ def _named_uses(
 def content_digest(view: View, source: KubeObject | None, key: str | None = None) -> str:
     if source is None:
         return ABSENT
+    if source.ref.kind != SECRET:
+        return source.once(("digest", key), lambda: digest(*_content(source, key)))
+    name = source.ref.namespace, source.ref.name
+    return source.once(
+        ("digest", key, view.key_id), lambda: view.secret_digest(*name, *_content(source, key))
+    )
+
+
+def _content(source: KubeObject, key: str | None) -> list[bytes]:
     keys = sorted(source.data) if key is None else [key]
-    parts = [part for each in keys for part in (each.encode(), source.data[each])]
-    if source.ref.kind == SECRET:
-        return view.secret_digest(source.ref.namespace, source.ref.name, *parts)
-    return digest(*parts)
+    return [part for each in keys for part in (each.encode(), source.data[each])]
 
 
 def first_missing(view: View, uses: Iterable[Use]) -> str | None:

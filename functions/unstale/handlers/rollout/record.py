@@ -14,6 +14,8 @@ from unstale.model.objects import KubeObject
 
 VERSION = 1
 MAX_TICKET_LENGTH = 64
+_compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+_spaced = json.JSONEncoder(sort_keys=True).encode
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,17 @@ class Record:
     cause: dict[str, str] = field(default_factory=dict)
 
     def not_waiting(self) -> "Record":
-        return replace(self, since="", seen="", ticket="")
+        return replace(self, since="", seen="", ticket="") if self.since or self.seen or self.ticket else self
 
     def not_rolling(self) -> "Record":
         return replace(self, deadline="", generation=0, place="", cause={})
 
     def render(self) -> str:
         present = {name: value for name, value in vars(self).items() if value}
-        return json.dumps({"v": VERSION, **present}, sort_keys=True, separators=(",", ":"))
+        return _compact({"v": VERSION, **present})
+
+
+_TYPES = {name: type(value) for name, value in vars(Record()).items()}
 
 
 def read_record(workload: KubeObject) -> Record | None:
@@ -67,12 +72,13 @@ def read_record(workload: KubeObject) -> Record | None:
                 workload.ref, "LaterRelease", f"annotation {marks.INPUTS}: written by a later release"
             )
         record = Record(**stored)
-        blank = vars(Record())
-        if version != VERSION or any(type(value) is not type(blank[name]) for name, value in stored.items()):
+        if version != VERSION or any(type(value) is not _TYPES[name] for name, value in stored.items()):
             raise TypeError
         # Fails unless all are text that can be stored again.
-        digest(*record.inputs, *record.cause, "".join([*record.inputs.values(), *record.cause.values()]))
-        digest(*(value for value in stored.values() if isinstance(value, str)))
+        texts = [value for value in stored.values() if isinstance(value, str)]
+        "".join(
+            [*texts, *record.inputs, *record.cause, *record.inputs.values(), *record.cause.values()]
+        ).encode()
         if len(record.ticket + record.place) > MAX_TICKET_LENGTH or (record.ticket and record.deadline):
             raise ValueError
         for moment in filter(None, (record.since, record.deadline)):
@@ -114,6 +120,4 @@ def template_digest(workload: KubeObject) -> str:
     annotations = {
         key: value for key, value in (metadata.get("annotations") or {}).items() if key != marks.RESTARTED_FOR
     }
-    return digest(
-        json.dumps([metadata.get("labels"), annotations, template["spec"]], sort_keys=True), length=16
-    )
+    return digest(_spaced([metadata.get("labels"), annotations, template["spec"]]), length=16)
