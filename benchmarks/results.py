@@ -78,7 +78,9 @@ class Row:
 
 def ratio(measured: Figure, reference: Figure, at_most: float) -> Goal:
     name, value = f"{measured.name} / {reference.name}", measured.median / reference.median
-    return Goal(name, "x", value, at_most, _interval([*zip(measured.samples, reference.samples, strict=True)]))
+    return Goal(
+        name, "x", value, at_most, _interval([*zip(measured.samples, reference.samples, strict=True)])
+    )
 
 
 def _interval(rounds: Sequence[tuple[float, float]]) -> tuple[float, float] | None:

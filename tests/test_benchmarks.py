@@ -40,7 +40,13 @@ def test_a_row_reports_its_figures_and_requests(lab, name, writes):
 def test_one_stale_target_is_noticed(lab, make):
     with lab.site() as site, floor(site) as client:
         workload = make(site, 3, opted_in=False)
-        assert Lane(workload, client).play().writes == [1, 1, 1]
+        played = Lane(workload, client).play()
+        assert played.writes == [1, 1, 1]
+        assert {name for name, spent in played.processor.items() if spent} == {
+            "etcd",
+            "kube-apiserver",
+            "benchmark",
+        }
 
         data = workload.new_data()
         for target, patch in [*workload.patches(data).items()][1:]:
@@ -54,3 +60,17 @@ def test_a_goal_compares_medians():
 
     assert ratio(measured, reference, 3).met
     assert "MISSED" in str(ratio(measured, reference, 2.9))
+
+
+@pytest.mark.parametrize(
+    ("samples", "verdict"),
+    [
+        ([20, 40, 60, 80, 100], "(95%: 2.00 to 2.00) goal: at most 3, met"),
+        ([40, 80, 120, 160, 200], "(95%: 4.00 to 4.00) goal: at most 3, MISSED"),
+        ([10, 20, 60, 160, 200], "(95%: 1.00 to 4.00) goal: at most 3, met, but within the noise"),
+    ],
+)
+def test_a_drift_that_reaches_both_is_no_noise_but_a_ratio_that_varies_is(samples, verdict):
+    reference = Figure("floor", "ms", [10, 20, 30, 40, 50])
+
+    assert str(ratio(Figure("unstale", "ms", samples), reference, 3)).endswith(verdict)
