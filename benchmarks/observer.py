@@ -19,7 +19,7 @@ class Observer:
 
     def __init__(self, workload: Workload) -> None:
         self.writes: Counter[Ref] = Counter()
-        self.last_write = 0.0
+        self.first_write = self.last_write = 0.0
         self._count = len(workload.targets)
         self._cluster = workload.site.plane.cluster
         self._query = replace(workload.query, metadata_only=True)
@@ -46,6 +46,8 @@ class Observer:
                     version = event.version
                     if event.object:
                         self.last_write = time.perf_counter()
+                        if not self.writes:
+                            self.first_write = self.last_write
                         self.writes[event.object.ref] += 1
                         if len(self.writes) == self._count:
                             self._done.set()

@@ -60,10 +60,10 @@ class Row:
     def lines(self) -> Iterator[str]:
         yield from map(str, [*self.figures, *self.goals])
         for name, rounds in self.requests.items():
-            totals = " ".join(str(sum(each.values())) for each in rounds)
+            totals = [sum(each.values()) for each in rounds]
             methods = sorted({method for each in rounds for method in each})
             usual = (f"{median(each.get(method, 0) for each in rounds):g} {method}" for method in methods)
-            yield f"API requests by round, {name}: {totals} (median {', '.join(usual)})"
+            yield f"API requests by round, {name}: {min(totals)} to {max(totals)} (median {', '.join(usual)})"
         yield from self.notes
 
     def as_json(self) -> Json:

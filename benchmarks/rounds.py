@@ -26,6 +26,7 @@ Sample = TypeVar("Sample")
 class Round:
     # From just before the first edit of the source until the last write to a target is seen.
     seconds: float
+    to_first_write: float
     # How often each target was written.
     writes: list[int]
     # Until all is quiet again, so with Events and with what the contender's own writes cause.
@@ -66,7 +67,8 @@ class Lane:
         contender.wait_for_quiet()
         workload.verify(contents[-1])
         writes = [*observer.writes.values()]
-        return Round(observer.last_write - started, writes, contender.api_requests() - requests, processor)
+        spans = observer.last_write - started, observer.first_write - started
+        return Round(*spans, writes, contender.api_requests() - requests, processor)
 
 
 def take_turns(
@@ -88,10 +90,11 @@ def times(name: str, rounds: Sequence[Round]) -> Figure:
     return Figure(name, "ms", [each.seconds * 1000 for each in rounds])
 
 
-def processor_times(name: str, rounds: Sequence[Round]) -> str:
+def where_time_goes(name: str, rounds: Sequence[Round]) -> str:
     spent = {program: median(each.processor[program] for each in rounds) for program in rounds[0].processor}
     parts = ", ".join(f"{program} {seconds * 1000:.1f}" for program, seconds in spent.items())
-    return f"Median processor time in ms, {name}: {parts}"
+    first = median(each.to_first_write for each in rounds)
+    return f"{name}, medians in ms: first write after {first * 1000:.1f}; processor time of {parts}"
 
 
 @contextmanager

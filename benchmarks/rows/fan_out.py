@@ -7,7 +7,7 @@ from functools import partial
 from benchmarks.contenders import Contender, floor, kopf, product
 from benchmarks.lab import Lab, Site
 from benchmarks.results import Figure, Goal, Row, ratio
-from benchmarks.rounds import Lane, processor_times, take_turns, times
+from benchmarks.rounds import Lane, take_turns, times, where_time_goes
 from benchmarks.workloads import Bundles, Deployments, Workload
 
 
@@ -55,7 +55,7 @@ def _race(lab: Lab, title: str, make: Callable[..., Workload], *, goal: float, r
             players[name] = Lane(workload, stack.enter_context(start(site))).play
         played = take_turns(players, lab.rounds or rounds)
     figures = {name: times(name, each) for name, each in played.items()}
-    notes = [processor_times(name, each) for name, each in played.items()]
+    notes = [where_time_goes(name, each) for name, each in played.items()]
     if lab.kopf:
         notes.append(f"kopf takes {figures['kopf'].median / figures['floor'].median:.2f}x the floor")
     return Row(
