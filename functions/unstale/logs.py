@@ -17,7 +17,11 @@ _context: ContextVar[Mapping[str, object]] = ContextVar("log_context", default=M
 
 
 def log(level: int, message: str, **fields: object) -> None:
-    _logger.log(level, message, extra={"fields": {**_context.get(), **fields}})
+    if _logger.isEnabledFor(level):
+        # Made here, since `Logger.log` would search the stack for a caller that no line shows.
+        record = logging.LogRecord(_logger.name, level, "", 0, message, None, None)
+        record.fields = {**_context.get(), **fields}
+        _logger.handle(record)
 
 
 def log_bug(error: BaseException, **fields: object) -> None:

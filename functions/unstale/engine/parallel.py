@@ -20,6 +20,8 @@ class Helpers:
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         todo = list(items)
+        if len(todo) < 2:
+            return [work(item) for item in todo]
         results: dict[int, R] = {}
         turns = itertools.count()
 

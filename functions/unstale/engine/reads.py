@@ -44,28 +44,14 @@ class Reads:
         # With Roles alone, a Namespace can be read by name but not listed.
         self.may_list_namespaces = False
         self._lock = threading.Lock()
-        # By key, and by whether content was asked for. A failure is kept too, or each target would wait for it.
-        self._memo: dict[tuple[Key, bool], Future[Read]] = {}
+        # By key, and by whether content was asked for. A future is a read that is under way, or one that failed:
+        # that is kept too, or each target would wait for it.
+        self._memo: dict[tuple[Key, bool], Read | Future[Read]] = {}
 
     def read(self, key: Key, *, content: bool) -> Read:
-        with self._lock:
-            future = self._memo.get((key, True)) or self._memo.get((key, content))
-            if ours := future is None:
-                future = self._memo[key, content] = Future()
-        assert future is not None
-        if ours:
-            try:
-                future.set_result(self._fetch(key, content))
-            except BaseException as error:
-                future.set_exception(error)
-        read = future.result()
+        known = self._memo.get((key, True)) or self._memo.get((key, content)) or self._begin(key, content)
+        read = known if isinstance(known, Read) else known.result()
         read.used = True
-        if ours and self._memo.get((key, content)) is not future:
-            # Forgotten while it was under way, so nothing would ever tell that it has moved.
-            read.moved = True
-        elif ours and not read.objects:
-            # What is absent has no content left to read.
-            self._store(read, content=True)
         return read
 
     def seed(self, listed: KubeObject) -> None:
@@ -99,17 +85,15 @@ class Reads:
         )
 
     def forget(self, key: Key) -> None:
-        for read in self._live(key):
-            read.moved = True
         with self._lock:
-            self._memo.pop((key, True), None)
-            self._memo.pop((key, False), None)
+            for content in (True, False):
+                if isinstance(read := self._memo.pop((key, content), None), Read):
+                    read.moved = True
 
     def shed(self) -> None:
         """Between batches: if much is held, drops what the last batch did not use."""
         with self._lock:
-            futures = list(self._memo.values())
-        reads = [future.result() for future in futures if future.done() and not future.exception()]
+            reads = [read for read in self._memo.values() if isinstance(read, Read)]
         too_much = sum(each.size for read in reads for each in read.objects) > KEPT_BYTES
         for read in reads:
             if too_much and not read.used:
@@ -118,6 +102,28 @@ class Reads:
 
     def _worth_a_list(self, namespaces: list[Ref]) -> bool:
         return self.may_list_namespaces and len(namespaces) >= NAMESPACES_FOR_A_LIST
+
+    def _begin(self, key: Key, content: bool) -> Read | Future[Read]:
+        future: Future[Read] = Future()
+        with self._lock:
+            if (known := self._memo.setdefault((key, content), future)) is not future:
+                return known
+        try:
+            read = self._fetch(key, content)
+        except BaseException as error:
+            future.set_exception(error)
+            raise
+        with self._lock:
+            if self._memo.get((key, content)) is future:
+                self._memo[key, content] = read
+                if not read.objects:
+                    # What is absent has no content left to read.
+                    self._memo.setdefault((key, True), read)
+            else:
+                # Forgotten while it was under way, so nothing would ever tell that it has moved.
+                read.moved = True
+        future.set_result(read)
+        return read
 
     def _fetch(self, key: Key, content: bool) -> Read:
         started = self.tick()
@@ -155,16 +161,13 @@ class Reads:
             self._store(fresh, content=False)
 
     def _store(self, read: Read, content: bool) -> None:
-        future: Future[Read] = Future()
-        future.set_result(read)
         with self._lock:
-            self._memo.setdefault((read.key, content), future)
+            self._memo.setdefault((read.key, content), read)
 
     def _live(self, key: Key) -> Iterator[Read]:
         for content in (True, False):
-            future = self._memo.get((key, content))
-            if future and future.done() and not future.exception():
-                yield future.result()
+            if isinstance(read := self._memo.get((key, content)), Read):
+                yield read
 
 
 def _versions(read: Read) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import os
 import threading
 from datetime import datetime
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -32,7 +33,8 @@ class Metrics:
         self._events = counter("events", "Events by type and HTTP answer.", "type", "code")
         self._targets = counter("targets", "Targets reconciled.", "function", "outcome")
         self._caught = counter("sweep_caught", "Changes that only a sweep made.", "function")
-        self._requests = counter("api_requests", "API requests; code 0 is no answer.", "method", "code")
+        requests = counter("api_requests", "API requests; code 0 is no answer.", "method", "code")
+        self._requests = cache(requests.labels)
         self._conflicts = counter("conflicts", "Writes that lost a race and started again.")
         self.seconds = Histogram(
             "unstale_reconcile_seconds", "Time for one event.", ["scope"], buckets=_SECONDS, registry=own
@@ -75,7 +77,7 @@ class Metrics:
         self._conflicts.inc()
 
     def on_request(self, method: str, code: int) -> None:
-        self._requests.labels(method, code).inc()
+        self._requests(method, code).inc()
 
     def expose(self) -> bytes:
         return generate_latest(self._exposed)

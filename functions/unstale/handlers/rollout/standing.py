@@ -50,12 +50,14 @@ class Standing:
             record = self._after_rewind(record, label)
         record, self.marker_removed = self._with_present_marker(record)
         # An input that is new to the record gets its baseline now.
-        self.record = replace(
-            record, inputs={name: record.inputs.get(name, now) for name, now in self.digests.items()}
-        )
+        baseline = {name: record.inputs.get(name, now) for name, now in self.digests.items()}
+        self.record = record if baseline == record.inputs else replace(record, inputs=baseline)
         self.changed = sorted(name for name, now in self.digests.items() if self.record.inputs[name] != now)
         self.changed_refs = sorted({self.inputs.refs[name] for name in self.changed})
-        self.seen = inputs_id("", {name: self.digests[name] for name in self.changed})
+
+    @property
+    def seen(self) -> str:
+        return inputs_id("", {name: self.digests[name] for name in self.changed})
 
     @property
     def record_is_in_a_manifest(self) -> bool:
