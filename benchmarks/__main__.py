@@ -33,7 +33,10 @@ def main(
     if kopf and not importlib.util.find_spec("kopf"):
         raise click.ClickException("kopf is not installed: run `make bench`, or pass --no-kopf")
     lab = Lab(QUICK if quick else FULL, rounds or (1 if quick else None), crds, kopf)
-    setting = {"hardware": hardware(), "cluster": lab.description}
+    try:
+        setting = {"hardware": hardware(), "cluster": lab.description}
+    except LocalError as error:
+        raise click.ClickException(str(error)) from None
     click.echo("\n".join(f"{name.capitalize()}: {text}" for name, text in setting.items()))
     results: Json = {**setting, "sizes": asdict(lab.sizes), "rows": {}}
     _save(file, results)

@@ -8,6 +8,8 @@ No controller manager runs, for the floor or anyone else. On a real cluster it h
 ReplicaSets and pods would take most of ours and hide the differences.
 """
 
+import re
+import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -18,6 +20,7 @@ from unstale.local.accounts import Accounts, shipped_accounts
 from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import small_crds
+from unstale.local.programs import find_programs
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
@@ -79,6 +82,11 @@ class Site:
             return list(pool.map(self.admin.create, objects))
 
 
+def _version(program: str) -> str:
+    said = subprocess.run([find_programs() / program, "--version"], capture_output=True, text=True).stdout
+    return " ".join([program, *re.findall(r"\d+\.\d+\.\d+", said)[:1]])
+
+
 def _without_controllers() -> ControlPlane:
     return ControlPlane(controllers=False)
 
@@ -95,7 +103,8 @@ class Lab:
     @property
     def description(self) -> str:
         kinds = "with the optional CRDs" if self.crds else "without optional CRDs"
-        return f"etcd (no fsync) and kube-apiserver {kinds}; no controllers; one for each thing compared"
+        etcd, api_server = map(_version, ("etcd", "kube-apiserver"))
+        return f"{etcd} (no fsync) and {api_server} {kinds}; no controllers; one for each thing compared"
 
     @contextmanager
     def site(self) -> Iterator[Site]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import TypeVar
 
-from benchmarks.contenders import Contender
+from benchmarks.contenders import QUIET_SECONDS, Contender
 from benchmarks.machine import ProcessorClock
 from benchmarks.observer import Observer
 from benchmarks.results import Figure
@@ -43,6 +43,7 @@ class Lane:
         self._contender = contender
         self._observer = Observer(workload)
         self._stored = 0
+        self._rested_at = 0.0
         pids = workload.site.plane.pids | contender.programs()
         self._clocks = {name: ProcessorClock(pid).seconds for name, pid in pids.items()}
         self._clocks["benchmark"] = time.process_time
@@ -56,6 +57,8 @@ class Lane:
         react = contender.prepare(workload, contents[-1])
         requests = contender.api_requests()
         observer.reset()
+        # For 100 ms after a list, such as the last round's check, a current API server may keep the next waiting.
+        time.sleep(max(0, self._rested_at - time.monotonic()))
         with _without_collections():
             before = {name: clock() for name, clock in self._clocks.items()}
             started = time.perf_counter()
@@ -66,6 +69,7 @@ class Lane:
             processor = {name: clock() - before[name] for name, clock in self._clocks.items()}
         contender.wait_for_quiet()
         workload.verify(contents[-1])
+        self._rested_at = time.monotonic() + QUIET_SECONDS
         writes = [*observer.writes.values()]
         spans = observer.last_write - started, observer.first_write - started
         return Round(*spans, writes, contender.api_requests() - requests, processor)

@@ -12,18 +12,20 @@ from benchmarks.workloads import Bundles, Deployments, Workload
 
 
 def one_deployment(lab: Lab) -> Row:
-    return _race(lab, "One ConfigMap edit, one Deployment", partial(Deployments, count=1), goal=3, rounds=21)
+    return _race(lab, "One ConfigMap edit, one Deployment", partial(Deployments, count=1), goal=3, rounds=101)
 
 
 def many_deployments(lab: Lab) -> Row:
     count = lab.sizes.targets
-    return _race(lab, f"One edit, {count} Deployments", partial(Deployments, count=count), goal=1.5, rounds=5)
+    return _race(
+        lab, f"One edit, {count} Deployments", partial(Deployments, count=count), goal=1.5, rounds=61
+    )
 
 
 def bundle(lab: Lab) -> Row:
     count, size = lab.sizes.targets, lab.sizes.bundle_bytes
     title = f"A {size // 1000} kB bundle into {count} namespaces"
-    return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=3)
+    return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=15)
 
 
 def burst(lab: Lab) -> Row:
