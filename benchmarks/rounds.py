@@ -27,6 +27,8 @@ class Round:
     # From just before the first edit of the source until the last write to a target is seen.
     seconds: float
     to_first_write: float
+    # Too long by the time that it takes to be sure of the quiet.
+    to_quiet: float
     # How often each target was written.
     writes: list[int]
     # Until all is quiet again, so with Events and with what the contender's own writes cause.
@@ -68,11 +70,12 @@ class Lane:
             observer.wait_for_every_target()
             processor = {name: clock() - before[name] for name, clock in self._clocks.items()}
         contender.wait_for_quiet()
+        moments = observer.last_write, observer.first_write, time.perf_counter()
         workload.verify(contents[-1])
         self._rested_at = time.monotonic() + QUIET_SECONDS
         writes = [*observer.writes.values()]
-        spans = observer.last_write - started, observer.first_write - started
-        return Round(*spans, writes, contender.api_requests() - requests, processor)
+        last, first, quiet = (moment - started for moment in moments)
+        return Round(last, first, quiet, writes, contender.api_requests() - requests, processor)
 
 
 def take_turns(
@@ -97,8 +100,9 @@ def times(name: str, rounds: Sequence[Round]) -> Figure:
 def where_time_goes(name: str, rounds: Sequence[Round]) -> str:
     spent = {program: median(each.processor[program] for each in rounds) for program in rounds[0].processor}
     parts = ", ".join(f"{program} {seconds * 1000:.1f}" for program, seconds in spent.items())
-    first = median(each.to_first_write for each in rounds)
-    return f"{name}, medians in ms: first write after {first * 1000:.1f}; processor time of {parts}"
+    first = median(each.to_first_write for each in rounds) * 1000
+    quiet = median(each.to_quiet for each in rounds) * 1000
+    return f"{name}, medians in ms: first write {first:.1f}, quiet {quiet:.0f}; processor time of {parts}"
 
 
 @contextmanager
