@@ -12,16 +12,22 @@ from tests.support.posting import HeldEvent, post
 from tests.support.scraping import scrape
 from unstale.local import processes
 from unstale.local.admin import wait_for
+from unstale.local.samples import config_map
+from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
 
 THREADS = 4
+HOME = "overload-home"
 CHANGED = "dev.unstale.changed"
+needs_proc = pytest.mark.skipif(
+    not Path("/proc/thread-self/children").exists(), reason="reads memory from Linux's /proc"
+)
 
 
 @pytest.fixture(scope="module")
 def server(plane, admin):
-    home = admin.ensure_namespace("overload-home")
+    home = admin.ensure_namespace(HOME)
     with processes.serve(plane.kubeconfig, home, env={"UNSTALE_THREADS": str(THREADS)}) as server:
         yield server
 
@@ -47,7 +53,7 @@ def test_with_every_place_taken_events_are_refused_and_probes_answered(server):
     assert post(server.url, CHANGED, unused(9)).status == 204
 
 
-@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="reads memory from Linux's /proc")
+@needs_proc
 def test_a_burst_is_answered_or_refused_in_bounded_memory(server):
     post(server.url, CHANGED, unused(0))
     worker, before = worker_and_its_peak_mib(server)
@@ -64,3 +70,17 @@ def test_a_burst_is_answered_or_refused_in_bounded_memory(server):
     assert same_worker == worker
     assert after - before < 20
     assert scrape(server.url)["unstale_events_in_flight"][()] == 0
+
+
+@needs_proc
+def test_refusals_do_not_pile_up_what_their_requests_read(server, admin, team):
+    """The error about the source ties what each request read into a cycle of few objects."""
+    admin.create(config_map(HOME, "bad", {"ca": "none"}, labels={marks.BUNDLE_SOURCE_PREFIX + "b": "true"}))
+    target = admin.create(config_map(team, "large", {"k": "x" * 900_000}, labels={marks.INJECT_BUNDLE: "b"}))
+    _, before = worker_and_its_peak_mib(server)
+    # While this one is held, the worker is never idle.
+    held = HeldEvent(server.url, unused(0))
+    assert {post(server.url, CHANGED, target).status for _ in range(130)} == {204}
+    held.finish()
+    assert scrape(server.url)["unstale_targets_total"]["trust", "refused"] == 130
+    assert worker_and_its_peak_mib(server)[1] - before < 80

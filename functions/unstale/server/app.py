@@ -27,10 +27,11 @@ class Reconciler(Protocol):
     def sweep(self, asked_by: str, *, seconds: float) -> Report: ...
 
 
-def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, seconds: float) -> Flask:
+def create_app(
+    engine: Reconciler, metrics: Metrics, housekeeper: Housekeeper, *, events_at_once: int, seconds: float
+) -> Flask:
     app = Flask("unstale.server", static_folder=None)
     places = threading.BoundedSemaphore(events_at_once)
-    housekeeper = Housekeeper()
 
     @app.post("/")
     def receive() -> Response:
