@@ -132,3 +132,11 @@ def test_refused_discovery_is_worth_a_retry(misbehaving):
     script.append((403, {}))
     with pytest.raises(Unavailable):
         Cluster(api).serves(PROXY)
+
+
+def test_an_answer_that_breaks_off_counts_as_none(misbehaving):
+    api, script, _ = misbehaving
+    script += [(200, {"Content-Length": "999"}), (403, {"Content-Length": "999"}), (200, {})]
+    codes = []
+    Api(api.connection, on_request=lambda method, code: codes.append(code)).request("GET", "/x")
+    assert codes == [0, 0, 200]

@@ -90,7 +90,7 @@ class Api:
 
     def stream(self, path: str, query: Mapping[str, str], accept: str, timeout: float) -> Iterator[Json]:
         """One JSON document for each line of a long answer. It is not retried: the caller knows where it was."""
-        with self._open("GET", path, query, {"Accept": accept}, None, timeout, ()) as response:
+        with self._open("GET", path, query, {"Accept": accept}, None, timeout, streaming=True) as response:
             try:
                 partial = b""
                 for piece in response.pieces():
@@ -108,14 +108,18 @@ class Api:
         headers: dict[str, str],
         payload: bytes | None,
         timeout: float,
-        expect: tuple[int, ...],
+        expect: tuple[int, ...] = (),
+        streaming: bool = False,
     ) -> Iterator[Response]:
         url = f"{path}?{urlencode(query)}" if query else path
         headers, status = {**headers, "User-Agent": FIELD_MANAGER}, 0
         try:
             with self.connection.send(method, url, headers, payload, timeout) as response:
+                accepted = response.status < 300 or response.status in expect
+                if not (streaming and accepted):
+                    response.await_end()
                 self._on_request(method, status := response.status)
-                if status < 300 or status in expect:
+                if accepted:
                     yield response
                     return
                 refusal = parse_status(response.read())

@@ -39,12 +39,15 @@ class Response:
         while not self.status:
             self._receive()
 
+    def await_end(self) -> None:
+        while not self._ended:
+            self._receive()
+
     def header(self, name: str) -> str:
         return self._headers.get(name.lower().encode(), b"").decode("latin-1").strip()
 
     def read(self) -> bytes:
-        while not self._ended:
-            self._receive()
+        self.await_end()
         return b"".join(self._pieces)
 
     def pieces(self) -> Iterator[bytes]:

@@ -2,9 +2,9 @@
 
 import contextvars
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Helpers:
                 results[turn] = work(todo[turn])
 
         wanted = min(self._count, len(todo)) - 1
-        helping = [self._executor.submit(contextvars.copy_context().run, drain) for _ in range(wanted)]
+        helping = [self._offer(drain) for _ in range(wanted)]
         try:
             drain()
         finally:
@@ -43,25 +43,31 @@ class Helpers:
         """Has the next item fetched while the caller works on this one."""
         item = next(stream, None)
         while item is not None:
-            following = self._meanwhile(partial(next, stream, None))
+            coming = self._offer(next, stream, None)
             yield item
-            item = following()
+            item = next(stream, None) if coming.cancel() else coming.result()
 
     def chain(self, streams: Iterable[Iterator[T]]) -> Iterator[T]:
         """One stream after another. All start at once, since most end at their first request."""
         first, *others = list(streams) or [iter(())]
-        heads = [self._meanwhile(partial(_head, stream)) for stream in others]
-        yield from first
-        for rest in others:
-            yield from heads.pop(0)()
-            yield from rest
+        heads = deque(self._offer(_head, stream) for stream in others)
+        try:
+            yield from first
+            for stream in others:
+                head = heads.popleft()
+                yield from () if head.cancel() else head.result()
+                yield from stream
+        finally:
+            for head in heads:
+                head.cancel()
 
-    def _meanwhile(self, work: Callable[[], R]) -> Callable[[], R]:
-        """Returns a way to get the result, which does the work itself if no helper has taken it up."""
-        if not self._count:
-            return work
-        future = self._executor.submit(contextvars.copy_context().run, work)
-        return lambda: work() if future.cancel() else future.result()
+    def _offer(self, work: Callable[..., R], *arguments: object) -> Future[R]:
+        """Whoever can still cancel it has to do the work itself."""
+        return (
+            self._executor.submit(contextvars.copy_context().run, work, *arguments)
+            if self._count
+            else Future()
+        )
 
 
 def _head(stream: Iterator[T]) -> list[T]:

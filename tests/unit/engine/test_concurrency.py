@@ -129,3 +129,19 @@ def test_shedding_leaves_a_read_that_is_under_way():
         reads.shed()
         answer.set()
     assert not reading.result().moved
+
+
+def test_a_chain_that_is_left_starts_no_further_stream():
+    helpers, release, started = Helpers(1), threading.Event(), []
+
+    def stream(name):
+        started.append(name)
+        yield release.wait(30)
+
+    chained = helpers.chain([iter("a"), stream("running"), stream("queued")])
+    assert next(chained) == "a"
+    wait_for(lambda: started, "the helper to start")
+    chained.close()
+    release.set()
+    helpers._executor.shutdown()
+    assert started == ["running"]
