@@ -1,7 +1,6 @@
 """The three that bring targets up to date: a bare client, Unstale, and a kopf operator."""
 
 import base64
-import ssl
 import sys
 import time
 from collections import Counter
@@ -9,8 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from http.client import HTTPSConnection
-from urllib.parse import urlsplit
 
 import orjson
 import urllib3
@@ -20,7 +17,7 @@ from prometheus_client.samples import Sample
 from benchmarks.lab import REPOSITORY, Site
 from benchmarks.machine import ProcessorClock
 from benchmarks.observer import PATIENCE_SECONDS
-from benchmarks.wire import TIMEOUT_SECONDS, Connections, Request
+from benchmarks.wire import TIMEOUT_SECONDS, Connections, Request, wire_to
 from benchmarks.workloads import Data, Workload
 from unstale.cluster.client import object_path
 from unstale.local import processes
@@ -111,9 +108,7 @@ def floor(site: Site) -> Iterator[Floor]:
     """Under the account of the functions, so that the API server does the same to admit each write."""
     config = orjson.loads(site.accounts.functions.read_bytes())
     authority = base64.b64decode(config["clusters"][0]["cluster"]["certificate-authority-data"]).decode()
-    tls = ssl.create_default_context(cadata=authority)
-    connect = partial(HTTPSConnection, urlsplit(site.plane.url).netloc, context=tls, timeout=TIMEOUT_SECONDS)
-    with Connections(connect) as connections:
+    with Connections(wire_to(site.plane.url, authority)) as connections:
         yield Floor(connections, config["users"][0]["user"]["token"])
 
 

@@ -32,7 +32,7 @@ class Goal:
     unit: str
     value: float
     at_most: float
-    # Where the value would lie in 95 of 100 such runs, if that can be told.
+    # The 95% confidence interval, where there are enough rounds for one.
     interval: tuple[float, float] | None = None
 
     @property

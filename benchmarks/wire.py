@@ -1,15 +1,16 @@
-"""Bare HTTP, so that the measuring side takes little of the processors that it shares."""
+"""Bare HTTP on Unstale's own transport, so that the floor is not slowed by a costlier client."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from http.client import HTTPConnection
 from typing import Self
 
 import orjson
+import urllib3
 
 from benchmarks.lab import CONNECTIONS
+from unstale.cluster.wire import Wire
 from unstale.local.errors import LocalError
 from unstale.model.refs import Ref
 
@@ -24,19 +25,22 @@ class Request:
     body: bytes
     expected: int
 
-    def send(self, connection: HTTPConnection) -> None:
-        connection.request(self.method, self.path, self.body, self.headers)
-        answer = connection.getresponse()
-        text = answer.read()
+    def send(self, wire: Wire) -> None:
+        with wire.exchange(self.method, self.path, self.headers, self.body, TIMEOUT_SECONDS) as answer:
+            text = answer.read()
         if answer.status != self.expected:
             raise LocalError(f"{self.method} {self.path} was answered with {answer.status}: {text[:200]!r}")
+
+
+def wire_to(url: str, authority: str | None = None) -> Wire:
+    return Wire(urllib3.PoolManager(ca_cert_data=authority), url, CONNECTIONS)
 
 
 class Connections:
     """Eight that stay open. Each takes the next request as soon as it is free."""
 
-    def __init__(self, connect: Callable[[], HTTPConnection]) -> None:
-        self._connections = [connect() for _ in range(CONNECTIONS)]
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
         self._threads = ThreadPoolExecutor(CONNECTIONS - 1)
 
     def __enter__(self) -> Self:
@@ -44,19 +48,17 @@ class Connections:
 
     def __exit__(self, *error: object) -> None:
         self._threads.shutdown()
-        for connection in self._connections:
-            connection.close()
 
     def send_all(self, requests: Sequence[Request]) -> None:
         remaining = iter(requests)
 
-        def drain(connection: HTTPConnection) -> None:
+        def drain() -> None:
             for request in remaining:
-                request.send(connection)
+                request.send(self._wire)
 
         # The caller works too, so that a single request waits for no thread to wake.
-        others = [self._threads.submit(drain, each) for each in self._connections[1 : len(requests)]]
-        drain(self._connections[0])
+        others = [self._threads.submit(drain) for _ in requests[1:CONNECTIONS]]
+        drain()
         for other in others:
             other.result()
 

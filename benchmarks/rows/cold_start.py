@@ -5,18 +5,19 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import closing
 from functools import partial
-from http.client import HTTPConnection
 from pathlib import Path
+
+from urllib3.exceptions import NewConnectionError
 
 import unstale
 from benchmarks.contenders import api_requests
 from benchmarks.lab import Lab, Site
 from benchmarks.results import Figure, Row, ratio
 from benchmarks.rounds import take_turns
-from benchmarks.wire import TIMEOUT_SECONDS, event_about
+from benchmarks.wire import TIMEOUT_SECONDS, Request, event_about, wire_to
 from benchmarks.workloads import Deployments
+from unstale.cluster.wire import Wire
 from unstale.local.children import LOOPBACK, Child, clean_environment, reserved_port
 from unstale.local.errors import LocalError
 from unstale.model.refs import Ref
@@ -60,18 +61,18 @@ def _first_answer(site: Site, changed: Ref, requests: list[Counter[str]]) -> flo
     """Does not wait for the readiness probe, whose polling would blur the figure."""
     folder, event = site.plane.folder, event_about(changed)
     environment = _environment() | {"KUBECONFIG": str(site.accounts.functions), "TMPDIR": str(folder)}
-    with reserved_port() as port, closing(HTTPConnection(LOOPBACK, port, TIMEOUT_SECONDS)) as connection:
+    with reserved_port() as port:
+        wire = wire_to(url := f"http://{LOOPBACK}:{port}")
         command = [sys.executable, "-m", "unstale", "serve", "--bind", f"{LOOPBACK}:{port}"]
         started = time.perf_counter()
         child = Child("unstale serve", command, folder / "cold-start.log", environment)
         try:
-            while not _connects(connection):
+            while not _delivered(event, wire):
                 if not child.running or time.perf_counter() > started + TIMEOUT_SECONDS:
                     raise LocalError(f"unstale serve did not listen: {child.log.read_text()[-1000:]}")
                 time.sleep(_KNOCK_SECONDS)
-            event.send(connection)
             seconds = time.perf_counter() - started
-            requests.append(api_requests(f"http://{LOOPBACK}:{port}"))
+            requests.append(api_requests(url))
         finally:
             child.kill()
     if not requests[-1]["GET"]:
@@ -79,9 +80,9 @@ def _first_answer(site: Site, changed: Ref, requests: list[Counter[str]]) -> flo
     return seconds
 
 
-def _connects(connection: HTTPConnection) -> bool:
+def _delivered(event: Request, wire: Wire) -> bool:
     try:
-        connection.connect()
-    except ConnectionRefusedError:
+        event.send(wire)
+    except NewConnectionError:
         return False
     return True

@@ -4,14 +4,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from http.client import HTTPConnection
-from urllib.parse import urlsplit
 
 from benchmarks.contenders import api_requests
 from benchmarks.lab import CONNECTIONS, Lab, Site
 from benchmarks.results import Figure, Row
 from benchmarks.rounds import take_turns
-from benchmarks.wire import TIMEOUT_SECONDS, Connections, event_about
+from benchmarks.wire import Connections, event_about, wire_to
 from benchmarks.workloads import Deployments
 from unstale.declarations.policy import PEERS
 from unstale.local import processes, samples
@@ -53,7 +51,7 @@ def unused_events(lab: Lab) -> Row:
 def _flood(site: Site, url: str, unused: Sequence[Ref], compat: str) -> tuple[float, Counter[str]]:
     policy = site.admin.apply(samples.config_map(DEFAULT_HOME, POLICY_NAME, {"compat": compat}))
     events, before = [event_about(ref) for ref in unused], api_requests(url)
-    with Connections(partial(HTTPConnection, urlsplit(url).netloc, timeout=TIMEOUT_SECONDS)) as connections:
+    with Connections(wire_to(url)) as connections:
         started = time.perf_counter()
         connections.send_all(events)
         seconds = time.perf_counter() - started
