@@ -73,10 +73,10 @@ def test_a_burst_is_answered_or_refused_in_bounded_memory(server):
 
 
 @needs_proc
-def test_refusals_do_not_pile_up_what_their_requests_read(server, admin, team):
+def test_refusals_do_not_pile_up_what_their_requests_read(server, admin, ns):
     """The error about the source ties what each request read into a cycle of few objects."""
     admin.create(config_map(HOME, "bad", {"ca": "none"}, labels={marks.BUNDLE_SOURCE_PREFIX + "b": "true"}))
-    target = admin.create(config_map(team, "large", {"k": "x" * 900_000}, labels={marks.INJECT_BUNDLE: "b"}))
+    target = admin.create(config_map(ns(), "large", {"k": "x" * 900_000}, labels={marks.INJECT_BUNDLE: "b"}))
     _, before = worker_and_its_peak_mib(server)
     # While this one is held, the worker is never idle.
     held = HeldEvent(server.url, unused(0))
