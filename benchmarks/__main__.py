@@ -23,22 +23,31 @@ from unstale.model.objects import Json
 @click.option("--quick", is_flag=True, help="Tiny sizes and one round, to try the harness.")
 @click.option("--crds", is_flag=True, help="Serve small OpenShift, Knative and Argo CRDs too.")
 @click.option("--kopf/--no-kopf", default=True, help="Whether a kopf operator joins the fan-out rows.")
+@click.option(
+    "--concurrency", type=click.IntRange(1, 256), help="For `unstale serve`, in place of its default."
+)
 @click.option("--json", "file", type=click.Path(dir_okay=False, path_type=Path), help="Save every sample.")
 def main(
-    only: tuple[str, ...], rounds: int | None, quick: bool, crds: bool, kopf: bool, file: Path | None
+    only: tuple[str, ...],
+    rounds: int | None,
+    quick: bool,
+    crds: bool,
+    kopf: bool,
+    concurrency: int | None,
+    file: Path | None,
 ) -> None:
     """Measure Unstale against its goals. A missed goal is reported; a wrong result is an error."""
     if sys.platform != "linux":
         raise click.ClickException("the benchmarks read /proc, so they need Linux")
     if kopf and not importlib.util.find_spec("kopf"):
         raise click.ClickException("kopf is not installed: run `make bench`, or pass --no-kopf")
-    lab = Lab(QUICK if quick else FULL, rounds or (1 if quick else None), crds, kopf)
+    lab = Lab(QUICK if quick else FULL, rounds or (1 if quick else None), crds, kopf, concurrency=concurrency)
     try:
         setting = {"hardware": hardware(), "cluster": lab.description}
     except LocalError as error:
         raise click.ClickException(str(error)) from None
     click.echo("\n".join(f"{name.capitalize()}: {text}" for name, text in setting.items()))
-    results: Json = {**setting, "sizes": asdict(lab.sizes), "rows": {}}
+    results: Json = {**setting, "sizes": asdict(lab.sizes), "concurrency": concurrency, "rows": {}}
     _save(file, results)
     for name in dict.fromkeys(only) or ROWS:
         started = time.monotonic()

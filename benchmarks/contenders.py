@@ -114,9 +114,9 @@ def floor(site: Site) -> Iterator[Floor]:
 
 @contextmanager
 def product(site: Site) -> Iterator[Product]:
-    """With the default settings. It has finished its first sweep."""
+    """It has finished its first sweep."""
     with (
-        processes.serve(site.accounts.functions, DEFAULT_HOME) as serve,
+        processes.serve(site.accounts.functions, DEFAULT_HOME, env=site.settings) as serve,
         processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url) as watch,
     ):
         running = Product(serve, watch)

@@ -10,7 +10,7 @@ ReplicaSets and pods would take most of ours and hide the differences.
 
 import re
 import subprocess
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -76,6 +76,8 @@ class Site:
     plane: ControlPlane
     admin: Admin
     accounts: Accounts
+    # For `unstale serve`.
+    settings: Mapping[str, str]
 
     def create_all(self, objects: Iterable[Json]) -> list[Ref]:
         with ThreadPoolExecutor(CONNECTIONS) as pool:
@@ -99,6 +101,8 @@ class Lab:
     crds: bool
     kopf: bool
     new_plane: Callable[[], AbstractContextManager[ControlPlane]] = _without_controllers
+    # None leaves Unstale its default.
+    concurrency: int | None = None
 
     @property
     def description(self) -> str:
@@ -112,4 +116,5 @@ class Lab:
             admin = Admin(plane.cluster)
             if self.crds:
                 admin.install_crds(small_crds())
-            yield Site(plane, admin, shipped_accounts(plane))
+            settings = {"UNSTALE_CONCURRENCY": str(self.concurrency)} if self.concurrency else {}
+            yield Site(plane, admin, shipped_accounts(plane), settings)

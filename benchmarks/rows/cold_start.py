@@ -60,7 +60,11 @@ def _run(code: str) -> float:
 def _first_answer(site: Site, changed: Ref, requests: list[Counter[str]]) -> float:
     """Does not wait for the readiness probe, whose polling would blur the figure."""
     folder, event = site.plane.folder, event_about(changed)
-    environment = _environment() | {"KUBECONFIG": str(site.accounts.functions), "TMPDIR": str(folder)}
+    environment = _environment() | {
+        "KUBECONFIG": str(site.accounts.functions),
+        "TMPDIR": str(folder),
+        **site.settings,
+    }
     with reserved_port() as port:
         wire = wire_to(url := f"http://{LOOPBACK}:{port}")
         command = [sys.executable, "-m", "unstale", "serve", "--bind", f"{LOOPBACK}:{port}"]

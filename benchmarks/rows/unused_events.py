@@ -21,7 +21,10 @@ from unstale.model.refs import Ref
 def unused_events(lab: Lab) -> Row:
     """Each event is about another ConfigMap, so that none can be merged with its neighbour."""
     count, few = lab.sizes.events, lab.sizes.few_targets
-    with lab.site() as site, processes.serve(site.accounts.functions, DEFAULT_HOME) as serve:
+    with (
+        lab.site() as site,
+        processes.serve(site.accounts.functions, DEFAULT_HOME, env=site.settings) as serve,
+    ):
         namespace = Deployments(site, few, bystanders=few).name
         unused = site.create_all(
             samples.config_map(namespace, f"unused-{n}", {"a": "b"}) for n in range(count)
