@@ -27,7 +27,7 @@ def _number(name: str, default: int, most: int, meaning: str) -> Callable[[Comma
 @bind_option
 @_number("threads", 16, 512, "Events that a worker handles at once; one more gets a 503.")
 @_number("workers", 1, 64, "Worker processes.")
-@_number("concurrency", 8, 256, "Threads that a worker's events share for reads and writes.")
+@_number("concurrency", 16, 256, "Threads that a worker's events share for reads and writes.")
 @_number("request-seconds", 45, 3600, "After this long, an event starts no more work and gets a 503.")
 @cluster_options
 @logging_options
