@@ -1,5 +1,6 @@
 """From the edit of a source to the last write to a target."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 from benchmarks.contenders import Contender, floor, kopf, product
 from benchmarks.lab import Lab, Site
 from benchmarks.results import Figure, Goal, Row, ratio
-from benchmarks.rounds import Lane, take_turns, times, where_time_goes
+from benchmarks.rounds import Lane, Round, take_turns, times, where_time_goes
 from benchmarks.workloads import Bundles, Deployments, Workload
 
 
@@ -25,7 +26,8 @@ def many_deployments(lab: Lab) -> Row:
 def bundle(lab: Lab) -> Row:
     count, size = lab.sizes.targets, lab.sizes.bundle_bytes
     title = f"A {size // 1000} kB bundle into {count} namespaces"
-    return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=15)
+    # A control plane keeps the old versions in memory, so each round leaves the three about a gigabyte larger.
+    return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=9, on_one_cluster=3)
 
 
 def burst(lab: Lab) -> Row:
@@ -46,7 +48,7 @@ def burst(lab: Lab) -> Row:
     )
 
 
-def _race(lab: Lab, title: str, make: Callable[..., Workload], *, goal: float, rounds: int) -> Row:
+def _play(lab: Lab, make: Callable[..., Workload], rounds: int) -> dict[str, list[Round]]:
     starters: dict[str, Callable[[Site], AbstractContextManager[Contender]]]
     starters = {"floor": floor, "unstale": product, **({"kopf": kopf} if lab.kopf else {})}
     with ExitStack() as stack:
@@ -55,7 +57,22 @@ def _race(lab: Lab, title: str, make: Callable[..., Workload], *, goal: float, r
             site = stack.enter_context(lab.site())
             workload = make(site, opted_in=start is not floor)
             players[name] = Lane(workload, stack.enter_context(start(site))).play
-        played = take_turns(players, lab.rounds or rounds)
+        return take_turns(players, rounds)
+
+
+def _race(
+    lab: Lab,
+    title: str,
+    make: Callable[..., Workload],
+    *,
+    goal: float,
+    rounds: int,
+    on_one_cluster: int = 200,
+) -> Row:
+    played: dict[str, list[Round]] = defaultdict(list)
+    for left in range(lab.rounds or rounds, 0, -on_one_cluster):
+        for name, each in _play(lab, make, min(left, on_one_cluster)).items():
+            played[name] += each
     figures = {name: times(name, each) for name, each in played.items()}
     notes = [where_time_goes(name, each) for name, each in played.items()]
     if lab.kopf:
