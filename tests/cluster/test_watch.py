@@ -81,6 +81,21 @@ def test_an_event_is_repeated_until_acknowledged_while_others_pass(admin, home, 
     assert len({event.id for event in sink.about(stuck)}) == 1
 
 
+def test_a_hundred_edits_during_a_fan_out_cause_one_more(admin, home, source, sink):
+    finished = threading.Event()
+    sink.answer = lambda event: 204 if event.ref and event.ref.name != "busy" else finished.wait(60) and 204
+    busy = admin.create(samples.config_map(home, "busy"))
+    wait_for(lambda: sink.about(busy), "the first event")
+    for number in range(100):
+        admin.patch(busy, {"data": {"edit": str(number)}})
+    # It comes through the same watch, so all the edits have been seen before it.
+    last = admin.create(samples.config_map(home, "last"))
+    wait_for(lambda: sink.about(last), "the event after the edits")
+    finished.set()
+    wait_until_idle(source)
+    assert len(sink.about(busy)) == 2
+
+
 def test_a_full_queue_falls_back_to_a_sweep(plane, admin, home, sink):
     release = threading.Event()
     sink.answer = lambda event: 204 if event.is_sweep or release.wait(60) else 503
