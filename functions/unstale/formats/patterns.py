@@ -25,41 +25,81 @@ class Pattern:
 
     def first_match_spans(self, name: str) -> bool:
         """Whether the first match found is the whole name, so that `dev|dev-1` rejects `dev-1`."""
-        encoded = _utf8(name)
-        found = self._compiled.search(encoded)
-        return found is not None and found.span() == (0, len(encoded))
+        return self.match_end(name) == len(_utf8(name))
+
+    def match_end(self, name: str) -> int | None:
+        """How many bytes it matches at the start of the name, or None if it does not match there."""
+        found = self._compiled.match(_utf8(name))
+        return None if found is None else int(found.end())
+
+
+@dataclass(frozen=True)
+class _Names:
+    plain: frozenset[str] = frozenset()
+    wildcards: Pattern | None = None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.plain or (self.wildcards is not None and self.wildcards.search(name))
 
 
 @dataclass(frozen=True)
 class Globs:
-    items: tuple[str, ...]
-    _names: frozenset[str] = field(repr=False, compare=False)
-    _wildcards: Pattern | None = field(repr=False, compare=False)
+    """A list of namespaces. `Globs()` is the empty list, which is false and matches nothing."""
+
+    # As they were written, exclusions with their `!`.
+    items: tuple[str, ...] = ()
+    _included: _Names = field(default=_Names(), repr=False, compare=False)
+    _excluded: _Names = field(default=_Names(), repr=False, compare=False)
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
+
+    def __str__(self) -> str:
+        return ", ".join(self.items)
 
     @property
     def literals(self) -> tuple[str, ...] | None:
-        """The names, or None if an item has a wildcard."""
-        return None if self._wildcards else self.items
+        """Every name that matches, or None if only a list of the cluster's namespaces can tell."""
+        if self._included.wildcards:
+            return None
+        return tuple(item for item in self.items if self.matches(item))
 
     def matches(self, name: str) -> bool:
-        return name in self._names or (self._wildcards is not None and self._wildcards.search(name))
+        """The empty name of a cluster-scoped object is no namespace, so not even `*` matches it."""
+        return bool(name) and name in self._included and name not in self._excluded
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def parse_globs(text: str) -> Globs:
-    """Namespace names, in which `*` stands for any characters and `?` for one."""
+    """Every list of namespaces, such as `*, !kube-*`.
+
+    `*` stands for any characters and `?` for one. An item after `!` is excluded, wherever it stands in the list.
+    """
     items = parse_list(text)
     if not items:
         raise BadValue("the list names no namespace")
     for item in items:
-        if not _can_match(item):
+        if item == "!":
+            raise BadValue("a ! stands alone: write it directly before the name to exclude")
+        if not _can_match(item.removeprefix("!")):
             raise BadValue(f"{shown(item)} can match no namespace: use a-z, 0-9, - and the wildcards * and ?")
-    globs = [item for item in items if "*" in item or "?" in item]
-    if len(globs) > MAX_WILDCARD_ITEMS:
+    if sum(map(_has_wildcard, items)) > MAX_WILDCARD_ITEMS:
         raise BadValue(f"the list has more than {MAX_WILDCARD_ITEMS} items with a wildcard")
+    included = [item for item in items if not item.startswith("!")]
+    if not included:
+        # Some of these lists grant rights, so "all others" is never assumed.
+        raise BadValue("the list only excludes; for all other namespaces, add the item *")
+    return Globs(tuple(items), _names(included), _names([item[1:] for item in items if item.startswith("!")]))
+
+
+def _has_wildcard(item: str) -> bool:
+    return "*" in item or "?" in item
+
+
+def _names(items: list[str]) -> _Names:
+    globs = list(filter(_has_wildcard, items))
     choices = "|".join(re.sub(r"\*+", ".*", glob.replace("?", ".")) for glob in globs)
-    wildcards = _compile(f"^(?:{choices})$") if globs else None
-    return Globs(tuple(items), frozenset(items).difference(globs), wildcards)
+    return _Names(frozenset(items).difference(globs), _compile(f"^(?:{choices})$") if globs else None)
 
 
 def _can_match(glob: str) -> bool:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.unit.formats.support import outcome, quick, refusal, text_from
 from unstale.formats import patterns
-from unstale.formats.patterns import compile_pattern, parse_globs
+from unstale.formats.patterns import Globs, compile_pattern, parse_globs
 
 
 def test_globs_match_whole_names():
@@ -17,7 +17,37 @@ def test_globs_match_whole_names():
     assert parse_globs("b a b").literals == ("b", "a")
 
 
-@pytest.mark.parametrize("item", ["Team", "team-.*", "-a*", "*a-", "a_b", "[ab]", "a" * 64, "*-" + "a" * 62])
+@pytest.mark.parametrize(
+    ("text", "matching", "literals"),
+    [
+        ("*, !kube-*", ["shop", "team-a", "team-b"], None),
+        ("!kube-*\r\n*", ["shop", "team-a", "team-b"], None),
+        ("team-*, !team-b", ["team-a"], None),
+        ("kube-system, *, !kube-*", ["shop", "team-a", "team-b"], None),
+        ("team-b shop team-a !team-?", ["shop"], ("shop",)),
+        ("shop, !shop", [], ()),
+    ],
+)
+def test_an_exclusion_wins_wherever_it_stands(text, matching, literals):
+    globs = parse_globs(text)
+    assert [n for n in ("", "kube-system", "shop", "team-a", "team-b") if globs.matches(n)] == matching
+    assert globs.literals == literals
+    assert globs
+    assert parse_globs(str(globs)) == globs
+
+
+def test_the_empty_list_matches_nothing():
+    assert (bool(Globs()), Globs().matches("shop"), Globs().literals) == (False, False, ())
+
+
+def test_an_exclusion_that_could_be_misread_is_refused():
+    assert "add the item *" in refusal(parse_globs, "!kube-*")
+    assert "stands alone" in refusal(parse_globs, "*, ! kube-system")
+
+
+@pytest.mark.parametrize(
+    "item", ["Team", "team-.*", "-a*", "*a-", "a_b", "[ab]", "a" * 64, "*-" + "a" * 62, "!!a", "a!", "!Kube"]
+)
 def test_an_item_that_no_namespace_could_match_is_refused(item):
     assert "can match no namespace" in refusal(parse_globs, f"ok,{item}")
 
