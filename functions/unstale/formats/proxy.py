@@ -19,6 +19,7 @@ __all__ = [
     "proxy_values",
     "status_follows_spec",
     "validate_spec",
+    "with_ipv6_loopback",
 ]
 
 MAX_VALUE_LENGTH = 100 * 1024
@@ -136,6 +137,13 @@ def effective_proxy(
     for source, values in sources.items():
         entries.update(_entry(value, source) for value in values if value not in (None, ""))
     return replace(spec, no_proxy=_text(",".join(sorted(entries)), "NO_PROXY"))
+
+
+def with_ipv6_loopback(values: ProxyValues) -> ProxyValues:
+    """OpenShift's operator leaves `::1` out, so a client that calls `[::1]` would go through the proxy."""
+    if values.no_proxy in ("", "*"):
+        return values
+    return replace(values, no_proxy=",".join(sorted(_items(values.no_proxy) | {"::1"})))
 
 
 def _entry(value: object, source: str) -> str:

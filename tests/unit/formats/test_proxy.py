@@ -13,6 +13,7 @@ from unstale.formats.proxy import (
     proxy_values,
     status_follows_spec,
     validate_spec,
+    with_ipv6_loopback,
 )
 
 URL = "http://proxy.test:3128"
@@ -180,3 +181,10 @@ def test_any_input_gives_a_matching_status_or_a_refusal(host, no_proxy, infrastr
         spec = outcome(proxy_values, section) or SPEC
         for result in (outcome(effective, spec), outcome(effective, spec, **objects)):
             assert result is None or status_follows_spec(result, spec)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("", ""), ("*", "*"), (".svc,localhost", ".svc,::1,localhost"), ("::1,a", "::1,a")]
+)
+def test_the_ipv6_loopback_joins_any_list_of_exceptions(before, after):
+    assert with_ipv6_loopback(ProxyValues("http://a", "", before)) == ProxyValues("http://a", "", after)
