@@ -1,10 +1,12 @@
-"""Just enough DER for trust stores, whose bytes no library version may decide."""
+"""Just enough DER for certificates and trust stores, whose bytes no library version may decide."""
 
 from typing import NamedTuple
 
 from unstale.model.errors import BadValue
 
+BOOLEAN = 0x01
 INTEGER = 0x02
+BIT_STRING = 0x03
 OCTET_STRING = 0x04
 OID = 0x06
 BMP_STRING = 0x1E
@@ -13,6 +15,9 @@ SET = 0x31
 EXPLICIT = 0xA0  # The context tag [0].
 
 MAX_ELEMENTS = 10_000
+_MAX_BER_FIELDS = 8
+_OPEN_LENGTH = b"\x80"
+_END_OF_CONTENT = b"\0\0"
 
 
 class Element(NamedTuple):
@@ -76,3 +81,32 @@ def unwrap(raw: bytes, *tags: int) -> bytes:
 def repeated(raw: bytes, tag: int) -> list[bytes]:
     """The contents of any number of elements with this tag."""
     return fields(raw, *[tag] * len(elements(raw)))
+
+
+def ber_header(raw: bytes, position: int) -> tuple[int, int, int, int]:
+    """As `header`, and where the next element starts. The length may be left open, as Java's CAs do in PKCS#7."""
+    if raw[position + 1 : position + 2] != _OPEN_LENGTH:
+        tag, start, end = header(raw, position)
+        return tag, start, end, end
+    depth, cursor = 1, position + 2
+    for _ in range(MAX_ELEMENTS):
+        if raw[cursor + 1 : cursor + 2] == _OPEN_LENGTH:
+            depth, cursor = depth + 1, cursor + 2
+            continue
+        depth -= raw[cursor : cursor + 2] == _END_OF_CONTENT
+        _, _, cursor = header(raw, cursor)
+        if not depth:
+            return raw[position], position + 2, cursor - 2, cursor
+    raise BadValue(f"the DER data has more than {MAX_ELEMENTS} elements")
+
+
+def ber_elements(raw: bytes) -> list[Element]:
+    """As `elements`, for a structure of a few fields whose lengths may be left open."""
+    found: list[Element] = []
+    position = 0
+    while position < len(raw):
+        if len(found) == _MAX_BER_FIELDS:
+            raise BadValue("the DER data has another structure")
+        tag, start, end, position = ber_header(raw, position)
+        found.append(Element(tag, raw[start:end]))
+    return found
