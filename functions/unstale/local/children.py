@@ -23,7 +23,8 @@ _MEMORY = Path("/dev/shm")
 _ROOM_NEEDED = 1 << 30
 
 
-def _guard(clean_up: str, *arguments: str) -> "subprocess.Popen[bytes]":
+def guard(clean_up: str, *arguments: str) -> "subprocess.Popen[bytes]":
+    """A shell that runs `clean_up` on `communicate()`, or when this process ends."""
     # Its own process group keeps Ctrl-C away from it.
     return subprocess.Popen(
         ["/bin/sh", "-c", f"trap '' HUP INT TERM; read _; {clean_up}", "guard", *arguments],
@@ -42,7 +43,7 @@ class Child:
     ) -> None:
         self.name = name
         self.log = log
-        self._guard = _guard("kill -9 0")
+        self._guard = guard("kill -9 0")
         try:
             with log.open("ab") as output:
                 self._process = subprocess.Popen(
@@ -101,11 +102,11 @@ def scratch_folder() -> Iterator[Path]:
         yield folder
         return
     # A program that is being killed at the same moment may still add a file.
-    guard = _guard('rm -rf "$1" || { sleep 1; rm -rf "$1"; }', str(folder))
+    remover = guard('rm -rf "$1" || { sleep 1; rm -rf "$1"; }', str(folder))
     try:
         yield folder
     finally:
-        guard.communicate()
+        remover.communicate()
 
 
 def _memory_has_room() -> bool:

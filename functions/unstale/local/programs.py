@@ -47,7 +47,7 @@ def find_programs(toolset: Toolset = CONTROL_PLANE, progress: Callable[[str], No
             raise LocalError(f"{OVERRIDE} is {folder}, which lacks {', '.join(missing)}")
         return folder
     wanted = hashlib.sha256(repr((toolset.packages, platform.machine())).encode()).hexdigest()[:8]
-    prefix = _cache_folder() / f"{toolset.name}-{wanted}"
+    prefix = cache_folder() / f"{toolset.name}-{wanted}"
     if _missing(toolset, prefix / "bin"):
         try:
             _fetch_once(toolset, prefix, progress)
@@ -58,7 +58,7 @@ def find_programs(toolset: Toolset = CONTROL_PLANE, progress: Callable[[str], No
     return prefix / "bin"
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "unstale"
 
 
