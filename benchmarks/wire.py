@@ -1,16 +1,15 @@
 """Bare HTTP on Unstale's own transport, so that the floor is not slowed by a costlier client."""
 
-import uuid
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
-import orjson
 import urllib3
 
 from benchmarks.lab import CONNECTIONS
 from unstale.cluster.wire import Wire
+from unstale.formats.events import CHANGED, encode_event, reference
 from unstale.local.errors import LocalError
 from unstale.model.refs import Ref
 
@@ -64,13 +63,5 @@ class Connections:
 
 
 def event_about(ref: Ref) -> Request:
-    headers = {
-        "ce-specversion": "1.0",
-        "ce-id": str(uuid.uuid4()),
-        "ce-source": "/benchmarks",
-        "ce-type": "dev.unstale.changed",
-        "Content-Type": "application/json",
-    }
-    names = {"namespace": ref.namespace, "name": ref.name}
-    body = orjson.dumps({"apiVersion": ref.kind.api_version, "kind": ref.kind.name, **names})
-    return Request("POST", "/", headers, body, 204)
+    event = encode_event(CHANGED, "/benchmarks", reference(ref))
+    return Request("POST", "/", event.headers, event.body, 204)

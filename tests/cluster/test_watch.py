@@ -14,7 +14,7 @@ from unstale.local.admin import Admin, wait_for
 from unstale.model import kinds, marks
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
 from unstale.model.needs import watched_kinds
-from unstale.source.follower import Phase
+from unstale.source.watcher import Phase
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -103,7 +103,7 @@ def test_a_full_queue_falls_back_to_a_sweep(plane, admin, home, sink):
         for number in range(20):
             admin.create(samples.config_map(home, f"flood-{number}"))
         wait_for(lambda: len(sink.sweeps()) > 1, "a sweep for the overflow")
-        assert source.outbox.backlog()[0] <= 6
+        assert source.queue.backlog()[0] <= 6
         release.set()
 
 
@@ -128,7 +128,7 @@ def test_a_status_counts_except_on_a_workload_with_nothing_due(plane, admin, hom
 def test_the_echo_of_our_write_goes_after_the_event_that_is_in_flight(
     plane, admin, home, source, sink, monkeypatch
 ):
-    monkeypatch.setattr("unstale.source.outbox.ECHO_SECONDS", 600)
+    monkeypatch.setattr("unstale.source.work_queue.ECHO_SECONDS", 600)
     release = threading.Event()
     sink.answer = lambda event: release.wait(60) and 204 if event.ref and event.ref.name == "cause" else 204
     cause = admin.create(samples.config_map(home, "cause"))

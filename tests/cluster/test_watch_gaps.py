@@ -11,8 +11,8 @@ from unstale.local.crds import crd
 from unstale.model import marks
 from unstale.model.errors import Unavailable
 from unstale.model.kinds import CONFIG_MAP, PROXY
-from unstale.source import follower
-from unstale.source.follower import Phase
+from unstale.source import watcher
+from unstale.source.watcher import Phase
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_a_kind_that_is_installed_later_is_watched_and_swept_twice(own_plane, ad
 
 
 def test_a_watch_resumes_if_it_can_and_sweeps_if_it_cannot(own_plane, admin, sink, monkeypatch):
-    monkeypatch.setattr(follower, "WATCH_SECONDS", (1, 1))
+    monkeypatch.setattr(watcher, "WATCH_SECONDS", (1, 1))
     cut, send = set(), Connection.send
 
     def send_unless_cut(connection, method, url, *rest):

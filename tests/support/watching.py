@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from unstale.cluster import client
 from unstale.cluster.connection import Connection
 from unstale.local.admin import wait_for
-from unstale.source import follower, source
+from unstale.source import source, watcher
 from unstale.source.sink import Sink
 
 
 def hurry(monkeypatch):
     """Shortens the waits between two looks at the cluster."""
-    for module in (client, follower, source):
+    for module in (client, watcher, source):
         monkeypatch.setattr(module, "DISCOVERY_SECONDS", 0.5)
-    monkeypatch.setattr(follower, "MAX_RECONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(watcher, "MAX_RECONNECT_SECONDS", 0.3)
 
 
 @contextmanager
@@ -31,8 +31,8 @@ def running_source(kubeconfig, home, sink, sweep_seconds=600, queue_size=1000):
 
 
 def phases(running):
-    return {(query.kind, query.namespace): each.phase for query, each in running.followers.items()}
+    return {(query.kind, query.namespace): each.phase for query, each in running.watchers.items()}
 
 
 def wait_until_idle(running):
-    wait_for(lambda: running.outbox.backlog()[0] == 0, "every event to be acknowledged")
+    wait_for(lambda: running.queue.backlog()[0] == 0, "every event to be acknowledged")

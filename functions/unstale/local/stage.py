@@ -1,7 +1,6 @@
 """What a scene plays on: a control plane, Unstale under its own accounts, and the means to check claims."""
 
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import TypeVar
 
 import urllib3
 
+from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
 from unstale.local import processes
 from unstale.local.accounts import Accounts, shipped_accounts
 from unstale.local.admin import Admin
@@ -127,25 +127,17 @@ class Stage(ExitStack):
 
     def sweep(self) -> None:
         """A barrier: once it has answered, Unstale has written all that it wants to for the present state."""
-        self._send("dev.unstale.sweep", {})
+        self._send(SWEEP, {})
 
     def reconcile(self, ref: Ref) -> None:
-        where = {"namespace": ref.namespace, "name": ref.name}
-        self._send(
-            "dev.unstale.reconcile", {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, **where}
-        )
+        self._send(RECONCILE, reference(ref))
 
     def _send(self, event_type: str, data: Json) -> None:
-        headers = {
-            "ce-specversion": "1.0",
-            "ce-type": event_type,
-            "ce-source": "demo",
-            "ce-id": str(uuid.uuid4()),
-        }
+        event = encode_event(event_type, "demo", data)
         again = urllib3.Retry(5, allowed_methods=None, status_forcelist=[503], raise_on_status=False)
         try:
             answer = urllib3.request(
-                "POST", self.server.url, json=data, headers=headers, retries=again, timeout=90
+                "POST", self.server.url, body=event.body, headers=event.headers, retries=again, timeout=90
             )
         except urllib3.exceptions.HTTPError as error:
             raise LocalError(f"unstale serve did not answer: {error}") from None

@@ -16,7 +16,7 @@ _REVISION = "deployment.kubernetes.io/revision"
 
 
 def is_echo(changed: KubeObject) -> bool:
-    """Only a guess, fit for ordering: the times are in seconds, and removing a field leaves no trace."""
+    """Whether the newest write looks like ours. A guess: times are in seconds, and a removal leaves no trace."""
     entries = changed.at("metadata", "managedFields") or []
     writes = [(entry.get("time") or "", entry.get("manager") == FIELD_MANAGER) for entry in entries]
     return bool(writes) and max(writes)[1]
@@ -33,19 +33,19 @@ class StatusFilter:
         self._digests = array("Q", [0]) * slots
 
     @staticmethod
-    def new_era() -> bytes:
-        """What was seen before a gap must not be compared with what comes after it."""
+    def new_salt() -> bytes:
+        """A watcher takes a new one after each gap, so that no digest from before the gap can match."""
         return os.urandom(16)
 
-    def is_news(self, changed: KubeObject, era: bytes) -> bool:
-        """Also remembers what it saw."""
+    def observe(self, changed: KubeObject, salt: bytes) -> bool:
+        """Remembers this version. False if only a workload's status differs from the version before."""
         if changed.ref.kind not in WORKLOAD_KINDS:
             return True
         generation = changed.at("metadata", "generation")
         annotations = {key: value for key, value in changed.annotations.items() if key != _REVISION}
         parts = changed.uid, generation, changed.terminating, changed.labels, annotations
         text = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)
-        digest = int.from_bytes(hashlib.blake2b(text, digest_size=8, salt=era).digest())
+        digest = int.from_bytes(hashlib.blake2b(text, digest_size=8, salt=salt).digest())
         slot = hash(changed.uid) % len(self._digests)
         last, self._digests[slot] = self._digests[slot], digest
         # While something is due, the engine may be waiting for this rollout to finish.

@@ -1,4 +1,4 @@
-"""The figures of `unstale watch`, gathered when they are scraped."""
+"""The metrics of `unstale watch`, gathered when they are scraped."""
 
 import logging
 from collections import Counter
@@ -18,7 +18,9 @@ from unstale.source.source import Source
 MAX_BUNDLES = 100
 
 
-class Figures(Collector):
+class SourceMetrics(Collector):
+    """The state of the source, if there is one, and the sweep record."""
+
     def __init__(self, source: Source | None, cluster: Cluster, home: str) -> None:
         self._source = source
         self._cluster = cluster
@@ -40,12 +42,12 @@ class Figures(Collector):
 
 
 def _of_source(source: Source) -> Iterator[Metric]:
-    depth, age = source.outbox.backlog()
+    depth, age = source.queue.backlog()
     yield GaugeMetricFamily("unstale_watch_queue_depth", "Events not yet acknowledged.", depth)
     yield GaugeMetricFamily("unstale_watch_oldest_event_seconds", "The age of the oldest of them.", age)
     yield GaugeMetricFamily("unstale_watch_timers", "Objects to be woken later.", source.timers.count)
     yield CounterMetricFamily("unstale_watch_gaps", "Watches that could not resume.", source.gaps)
-    yield CounterMetricFamily("unstale_watch_overflows", "Times the queue was full.", source.outbox.overflows)
+    yield CounterMetricFamily("unstale_watch_overflows", "Times the queue was full.", source.queue.overflows)
     yield CounterMetricFamily(
         "unstale_watch_timers_dropped", "Timers left to a sweep.", source.timers.dropped
     )
@@ -54,7 +56,7 @@ def _of_source(source: Source) -> Iterator[Metric]:
         deliveries.add_metric([result], count)
     yield deliveries
     watches = GaugeMetricFamily("unstale_watch_watches", "Planned watches.", labels=["kind", "phase"])
-    phases = Counter((str(each.query.kind), each.phase.value) for each in source.followers.values())
+    phases = Counter((str(each.query.kind), each.phase.value) for each in source.watchers.values())
     for labels, count in sorted(phases.items()):
         watches.add_metric(labels, count)
     yield watches

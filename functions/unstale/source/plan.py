@@ -22,23 +22,25 @@ def queries_for(policy: Policy) -> list[Query]:
 
 
 class Planner:
+    """Says which watches should be open now."""
+
     def __init__(self, cluster: Cluster, home: str) -> None:
         self.policy_ref = Ref(CONFIG_MAP, home, POLICY_NAME)
         self._cluster = cluster
         # Without a usable policy nothing is written, so only the policy itself is worth watching.
         self._queries = [Query(CONFIG_MAP, home, metadata_only=True)]
         self._served: dict[Kind, bool] = {}
-        self._complaint = ""
+        self._last_error = ""
 
     def plan(self) -> list[Query] | None:
         """None while the API server is away. Whatever cannot be read stays as it was last seen."""
         try:
             policy = read_policy(self.policy_ref.namespace, self._cluster.get(self.policy_ref))
-            self._queries, self._complaint = queries_for(policy), ""
+            self._queries, self._last_error = queries_for(policy), ""
         except (BadValue, ClusterError) as error:
-            if str(error) != self._complaint:
+            if str(error) != self._last_error:
                 log(logging.WARNING, "cannot read the policy; the watches stay as they are", cause=str(error))
-            self._complaint = str(error)
+            self._last_error = str(error)
             if not isinstance(error, BadValue | Denied):
                 return None
         for kind in {query.kind for query in self._queries}:

@@ -15,17 +15,17 @@ from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
-from unstale.source.metrics import Figures
+from unstale.source.metrics import SourceMetrics
 from unstale.source.source import Source
 
-# Well inside a scrape's usual ten seconds, so that our own figures get out while the API server hangs.
+# Well inside a scrape's usual ten seconds, so that our own metrics get out while the API server hangs.
 SCRAPE_SECONDS = 3.0
 
 
 def run_source(listener: socket.socket, source: Source | None, connection: Connection, home: str) -> None:
     """Without a source, only the sweep record is served."""
-    figures = Figures(source, Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1)), home)
-    server = _StatusServer(listener, source, figures)
+    metrics = SourceMetrics(source, Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1)), home)
+    server = _StatusServer(listener, source, metrics)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -43,14 +43,16 @@ def run_source(listener: socket.socket, source: Source | None, connection: Conne
 
 
 class _StatusServer(ThreadingTCPServer):
+    """Serves the probes and metrics on a socket that is already bound."""
+
     daemon_threads = True
 
-    def __init__(self, listener: socket.socket, source: Source | None, figures: Figures) -> None:
+    def __init__(self, listener: socket.socket, source: Source | None, metrics: SourceMetrics) -> None:
         super().__init__(listener.getsockname()[:2], _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket = listener
         self.source = source
-        self.figures = figures
+        self.metrics = metrics
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if (error := sys.exception()) and not isinstance(error, OSError):
@@ -58,13 +60,15 @@ class _StatusServer(ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one probe or scrape."""
+
     server: _StatusServer
     timeout = 10
 
     def do_GET(self) -> None:
         source, path = self.server.source, self.path.partition("?")[0]
         if path == "/metrics":
-            self._answer(200, generate_latest(self.server.figures), CONTENT_TYPE_PLAIN_0_0_4)
+            self._answer(200, generate_latest(self.server.metrics), CONTENT_TYPE_PLAIN_0_0_4)
         elif path == "/healthz" and source and not source.is_alive:
             self._answer(503, b"a thread has died\n")
         elif path == "/readyz" and source and not source.is_ready:

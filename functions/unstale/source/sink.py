@@ -3,31 +3,30 @@
 import re
 import ssl
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from urllib.parse import quote
 
 import orjson
 import urllib3
 
 from unstale.cluster.connection import describe_failure
 from unstale.cluster.wire import CONNECT_SECONDS
+from unstale.formats.events import CHANGED, PING, encode_event, reference
 from unstale.formats.urls import parse_url
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
 from unstale.model.refs import Ref
 
-CHANGED = "dev.unstale.changed"
-PING = "dev.knative.sources.ping"
+SOURCE = "/unstale/watch"
 # Room for a cold start and the server's longest request.
 ANSWER_SECONDS = 120.0
 _ANSWER_BYTES = 65536
 _CONTEXT = ("specversion", "id", "source", "type", "time", "subject", "datacontenttype", "dataschema", "data")
-_SAFE_IN_HEADER = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) not in '"%')
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
 
 
 @dataclass(frozen=True)
-class Receipt:
+class SendResult:
+    """What came of one attempt to send an event."""
+
     # Empty if the event was acknowledged.
     problem: str = ""
     # False if no connection came about, which says nothing about this event.
@@ -36,6 +35,8 @@ class Receipt:
 
 
 class Sink:
+    """The address that takes our events: a Broker, or the functions themselves."""
+
     def __init__(self, url: str, *, overrides: str = "", authorities: str = "", connections: int = 8) -> None:
         """`overrides` and `authorities` are the values of K_CE_OVERRIDES and K_CA_CERTS."""
         parts = parse_url(trim(url), "the sink", ("http", "https"))
@@ -51,25 +52,15 @@ class Sink:
             **({"ssl_context": _trusting(authorities)} if parts.scheme == "https" else {}),
         )
 
-    def send(self, event_id: str, ref: Ref | None) -> Receipt:
+    def send(self, event_id: str, ref: Ref | None) -> SendResult:
         """Says that this object changed, or without one, asks for a sweep."""
-        attributes = {
-            "specversion": "1.0",
-            "id": event_id,
-            "source": "/unstale/watch",
-            "type": CHANGED if ref else PING,
-            "time": datetime.now(UTC).isoformat(),
-        }
-        data = {}
-        if ref:
-            data = {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, "name": ref.name}
-            data |= {"namespace": ref.namespace} if ref.namespace else {}
+        data = reference(ref)
         # A Trigger sees no data, so the reference is repeated in extensions, as Knative's own source does.
-        attributes |= {key.lower(): value for key, value in data.items()} | self._extensions
-        headers = {f"ce-{name}": value for name, value in attributes.items()}
-        return self._post({**headers, "Content-Type": "application/json"}, orjson.dumps(data))
+        extensions = {key.lower(): value for key, value in data.items()} | self._extensions
+        event = encode_event(CHANGED if ref else PING, SOURCE, data, id=event_id, extensions=extensions)
+        return self._post(event.headers, event.body)
 
-    def _post(self, headers: dict[str, str], body: bytes) -> Receipt:
+    def _post(self, headers: dict[str, str], body: bytes) -> SendResult:
         try:
             answer = self._pool.urlopen(
                 "POST", self._path, body, headers, redirect=False, preload_content=False
@@ -81,13 +72,13 @@ class Sink:
                 answer.close()
                 answer.release_conn()
         except (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.SSLError) as error:
-            return Receipt(f"cannot reach the sink: {describe_failure(error)}", reached=False)
+            return SendResult(f"cannot reach the sink: {describe_failure(error)}", reached=False)
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            return Receipt(f"the sink did not answer: {describe_failure(error)}")
+            return SendResult(f"the sink did not answer: {describe_failure(error)}")
         if 200 <= answer.status < 300:
-            return Receipt()
+            return SendResult()
         wait = answer.headers.get("Retry-After", "").strip()
-        return Receipt(
+        return SendResult(
             f"the sink answered {answer.status}", retry_after=float(wait) if wait.isdecimal() else 0
         )
 
@@ -103,10 +94,7 @@ def _parse_overrides(text: str) -> dict[str, str]:
             raise BadValue(f"K_CE_OVERRIDES: {shown(name)} cannot be the name of an extension")
         if not isinstance(value, str | int):
             raise BadValue(f"K_CE_OVERRIDES: {shown(name)} must be text, a whole number or a boolean")
-    return {
-        name: quote(value, _SAFE_IN_HEADER) if isinstance(value, str) else str(value).lower()
-        for name, value in pairs
-    }
+    return {name: value if isinstance(value, str) else str(value).lower() for name, value in pairs}
 
 
 def _trusting(authorities: str) -> ssl.SSLContext:

@@ -13,11 +13,11 @@ from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
 from unstale.model.refs import Ref
 from unstale.source.changes import StatusFilter
-from unstale.source.follower import Follower, Phase
-from unstale.source.outbox import Letter, Outbox
 from unstale.source.plan import Planner
-from unstale.source.sink import Receipt, Sink
+from unstale.source.sink import SendResult, Sink
 from unstale.source.timers import Timers
+from unstale.source.watcher import Phase, Watcher
+from unstale.source.work_queue import Item, WorkQueue
 
 PLAN_RETRY_SECONDS = 1.0
 # Watches that open together share one sweep, but a slow one holds it up for no longer than this.
@@ -25,6 +25,8 @@ GATHER_SECONDS = 10.0
 
 
 class Source:
+    """Owns the threads of `unstale watch`: one for each watcher and sender, and three that keep time."""
+
     def __init__(
         self,
         connection: Connection,
@@ -35,9 +37,9 @@ class Source:
         queue_size: int,
         senders: int,
     ) -> None:
-        self.outbox = Outbox(queue_size, senders)
-        self.timers = Timers(queue_size, self.outbox.add)
-        self.followers: dict[Query, Follower] = {}
+        self.queue = WorkQueue(queue_size, senders)
+        self.timers = Timers(queue_size, self.queue.add)
+        self.watchers: dict[Query, Watcher] = {}
         self.gaps = 0
         self.deliveries = Counter({"acknowledged": 0, "failed": 0, "unreachable": 0})
         self._connection = connection
@@ -65,10 +67,10 @@ class Source:
             self._stopped = True
             self._schedule.notify()
         self._replan.set()
-        self.outbox.close()
+        self.queue.close()
         self.timers.close()
-        for follower in self.followers.values():
-            follower.stop()
+        for watcher in self.watchers.values():
+            watcher.stop()
 
     @property
     def is_alive(self) -> bool:
@@ -76,7 +78,7 @@ class Source:
 
     @property
     def is_ready(self) -> bool:
-        return self._has_swept and any(each.phase is Phase.WATCHING for each in self.followers.values())
+        return self._has_swept and any(each.phase is Phase.WATCHING for each in self.watchers.values())
 
     def _keep_planning(self) -> None:
         # The policy is also read unprompted, since the watch that would report it may be the forbidden one.
@@ -84,19 +86,19 @@ class Source:
             self._replan.clear()
             queries = self._planner.plan()
             if queries is not None:
-                self._follow(queries)
+                self._run_watchers(queries)
             self._replan.wait(PLAN_RETRY_SECONDS if queries is None else DISCOVERY_SECONDS)
 
-    def _follow(self, queries: list[Query]) -> None:
+    def _run_watchers(self, queries: list[Query]) -> None:
         with self._schedule:
-            before = self.followers
+            before = self.watchers
             if self._stopped or before.keys() == set(queries):
                 return
             for query in before.keys() - set(queries):
                 before[query].stop()
-            self.followers = {query: before.get(query) or self._new_follower(query) for query in queries}
-            for query in self.followers.keys() - before.keys():
-                _spawn(self.followers[query].run)
+            self.watchers = {query: before.get(query) or self._new_watcher(query) for query in queries}
+            for query in self.watchers.keys() - before.keys():
+                _spawn(self.watchers[query].run)
             if not before:
                 self._gap_since = time.monotonic()
             self._schedule.notify()
@@ -104,8 +106,8 @@ class Source:
         namespaces = sorted({query.namespace for query in queries} - {""})
         log(logging.INFO, "watching", kinds=kinds, namespaces=namespaces or "all")
 
-    def _new_follower(self, query: Query) -> Follower:
-        return Follower(
+    def _new_watcher(self, query: Query) -> Watcher:
+        return Watcher(
             self._connection,
             query,
             self.timers,
@@ -116,18 +118,18 @@ class Source:
         )
 
     def _on_change(self, ref: Ref, echo: bool) -> None:
-        self.outbox.add(ref, echo=echo)
+        self.queue.add(ref, echo=echo)
         if ref == self._planner.policy_ref:
             self._replan.set()
 
-    def _on_gap_closed(self, follower: Follower) -> None:
+    def _on_gap_closed(self, watcher: Watcher) -> None:
         with self._schedule:
-            now, kind = time.monotonic(), follower.query.kind
+            now, kind = time.monotonic(), watcher.query.kind
             self._gap_since = min(self._gap_since, now)
-            if follower.has_watched:
+            if watcher.has_watched:
                 self.gaps += 1
                 log(logging.WARNING, "changes may have been missed; a sweep follows", kind=str(kind))
-            if kind.optional and self._has_swept and not follower.has_watched:
+            if kind.optional and self._has_swept and not watcher.has_watched:
                 # For this long, the functions may still remember the kind as absent.
                 self._late_sweep_at = now + DISCOVERY_SECONDS
             self._schedule.notify()
@@ -140,37 +142,37 @@ class Source:
         with self._schedule:
             while not self._stopped:
                 now = time.monotonic()
-                opening = any(each.phase is Phase.OPENING for each in self.followers.values())
+                opening = any(each.phase is Phase.OPENING for each in self.watchers.values())
                 for_gap = self._gap_since + (GATHER_SECONDS if opening else 0)
                 wait = min(for_gap, self._sweep_at, self._late_sweep_at) - now
                 if wait > 0:
                     self._schedule.wait(min(wait, self._sweep_seconds))
                     continue
-                self.outbox.add_sweep()
+                self.queue.add_sweep()
                 self._has_swept, self._gap_since, self._sweep_at = True, math.inf, now + self._sweep_seconds
                 if self._late_sweep_at <= now:
                     self._late_sweep_at = math.inf
 
     def _deliver(self) -> None:
-        while letter := self.outbox.take():
+        while item := self.queue.take():
             try:
-                receipt = self._sink.send(letter.id, letter.ref)
+                result = self._sink.send(item.id, item.ref)
             except Exception as error:
-                log_bug(error, event_id=letter.id)
-                receipt = Receipt("internal error")
-            self._record(letter, receipt)
-            self.outbox.settle(letter, receipt)
+                log_bug(error, event_id=item.id)
+                result = SendResult("internal error")
+            self._record(item, result)
+            self.queue.done(item, result)
 
-    def _record(self, letter: Letter, receipt: Receipt) -> None:
-        result = ("failed" if receipt.reached else "unreachable") if receipt.problem else "acknowledged"
+    def _record(self, item: Item, result: SendResult) -> None:
+        label = ("failed" if result.reached else "unreachable") if result.problem else "acknowledged"
         with self._schedule:
-            self.deliveries[result] += 1
-            was_away, self._sink_is_away = self._sink_is_away, not receipt.reached
-        fields = {"event_id": letter.id, "about": str(letter.ref or "sweep")}
-        if not receipt.problem:
+            self.deliveries[label] += 1
+            was_away, self._sink_is_away = self._sink_is_away, not result.reached
+        fields = {"event_id": item.id, "about": str(item.ref or "sweep")}
+        if not result.problem:
             log(logging.DEBUG, "event delivered", **fields)
-        elif receipt.reached or not was_away:
-            log(logging.WARNING, "event not delivered; will keep trying", **fields, cause=receipt.problem)
+        elif result.reached or not was_away:
+            log(logging.WARNING, "event not delivered; will keep trying", **fields, cause=result.problem)
 
 
 def _spawn(job: Callable[[], None]) -> threading.Thread:

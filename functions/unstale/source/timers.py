@@ -20,12 +20,14 @@ MAX_SLEEP_SECONDS = 30.0
 
 
 class _Timer(NamedTuple):
+    """When to send the next event, and the time in the annotation."""
+
     rings_at: float
     due: float
 
 
 class Timers:
-    """Thread-safe and bounded."""
+    """Calls `ring` for each object when it is due. Thread-safe, and holds at most `size` timers."""
 
     def __init__(
         self, size: int, ring: Callable[[Ref], None], clock: Callable[[], float] = time.time
@@ -93,7 +95,7 @@ class Timers:
         self._by_namespace.setdefault(ref.namespace, {})[ref] = _Timer(rings_at, due)
         self.count += 1
         if self.count > self._size:
-            # The fullest namespace pays, so that no tenant can crowd out another's timers.
+            # The namespace with the most timers loses its latest, so that no tenant can crowd out another's timers.
             fullest = max(self._by_namespace.values(), key=len)
             self._remove(max(fullest.items(), key=lambda pair: pair[1])[0])
             self.dropped += 1

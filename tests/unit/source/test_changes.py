@@ -8,7 +8,7 @@ from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 from unstale.source.changes import StatusFilter, is_echo
 
-ERA = StatusFilter.new_era()
+ERA = StatusFilter.new_salt()
 WEB = Ref(DEPLOYMENT, "shop", "web")
 
 
@@ -18,7 +18,7 @@ def seen(ref=WEB, **metadata):
 
 
 @pytest.mark.parametrize(
-    ("change", "is_news"),
+    ("change", "observe"),
     [
         ({"resourceVersion": "9"}, False),
         ({"annotations": {"c": "d", "deployment.kubernetes.io/revision": "2"}}, False),
@@ -29,10 +29,10 @@ def seen(ref=WEB, **metadata):
         ({"deletionTimestamp": "2030-01-01T00:00:00Z"}, True),
     ],
 )
-def test_only_a_status_is_no_news(change, is_news):
+def test_only_a_status_is_no_news(change, observe):
     table = StatusFilter()
-    assert table.is_news(seen(), ERA)
-    assert table.is_news(seen(**change), ERA) is is_news
+    assert table.observe(seen(), ERA)
+    assert table.observe(seen(**change), ERA) is observe
 
 
 @pytest.mark.parametrize(
@@ -40,18 +40,18 @@ def test_only_a_status_is_no_news(change, is_news):
 )
 def test_where_a_status_is_always_news(same):
     table = StatusFilter()
-    assert [table.is_news(same, ERA) for _ in range(2)] == [True, True]
+    assert [table.observe(same, ERA) for _ in range(2)] == [True, True]
 
 
 def test_nothing_is_compared_across_a_gap():
     table = StatusFilter()
-    table.is_news(seen(), ERA)
-    assert table.is_news(seen(), table.new_era())
+    table.observe(seen(), ERA)
+    assert table.observe(seen(), table.new_salt())
 
 
 def test_sharing_a_slot_only_adds_events():
     table = StatusFilter(slots=1)
-    assert [table.is_news(seen(uid=uid), ERA) for uid in "1211"] == [True, True, True, False]
+    assert [table.observe(seen(uid=uid), ERA) for uid in "1211"] == [True, True, True, False]
 
 
 @pytest.mark.parametrize(

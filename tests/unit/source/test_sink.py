@@ -12,7 +12,7 @@ from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
 from unstale.model.refs import Ref, namespace_ref
 from unstale.server.events import Event
-from unstale.source.sink import Receipt, Sink
+from unstale.source.sink import SendResult, Sink
 
 REF = Ref(SECRET, "shop", "login")
 
@@ -26,7 +26,7 @@ def server():
 def test_events_are_references_on_one_connection(server):
     sink = Sink(f" {server.url}/home/default?a=b\n")
     for number, ref in enumerate([REF, namespace_ref("shop"), None]):
-        assert sink.send(str(number), ref) == Receipt()
+        assert sink.send(str(number), ref) == SendResult()
     first = server.deliveries[0]
     assert [each.event for each in server.deliveries] == [
         Event("0", "dev.unstale.changed", REF),
@@ -41,17 +41,17 @@ def test_events_are_references_on_one_connection(server):
 
 
 @pytest.mark.parametrize(
-    ("code", "receipt"),
+    ("code", "result"),
     [
-        (202, Receipt()),
-        (307, Receipt("the sink answered 307")),
-        (400, Receipt("the sink answered 400")),
-        (429, Receipt("the sink answered 429", retry_after=7)),
+        (202, SendResult()),
+        (307, SendResult("the sink answered 307")),
+        (400, SendResult("the sink answered 400")),
+        (429, SendResult("the sink answered 429", retry_after=7)),
     ],
 )
-def test_only_2xx_acknowledges(server, code, receipt):
+def test_only_2xx_acknowledges(server, code, result):
     server.answer = lambda event: code
-    assert (Sink(server.url).send("7", REF), len(server.deliveries)) == (receipt, 1)
+    assert (Sink(server.url).send("7", REF), len(server.deliveries)) == (result, 1)
 
 
 def test_a_sink_that_hangs_up_was_reached_and_an_absent_one_was_not(server):
@@ -60,7 +60,7 @@ def test_a_sink_that_hangs_up_was_reached_and_an_absent_one_was_not(server):
     with reserved_port() as port:
         absent = Sink(f"http://127.0.0.1:{port}").send("7", REF)
     assert (bool(hung_up.problem), hung_up.reached) == (True, True)
-    assert absent == Receipt("cannot reach the sink: Connection refused", reached=False)
+    assert absent == SendResult("cannot reach the sink: Connection refused", reached=False)
 
 
 def test_proxy_variables_divert_nothing(server, monkeypatch):
@@ -85,7 +85,7 @@ def test_overrides_become_encoded_extensions(server):
 
 @pytest.mark.parametrize("overrides", ["", " \n", "{}", "null", '{"extensions": null}'])
 def test_empty_overrides(server, overrides):
-    assert Sink(server.url, overrides=overrides).send("7", None) == Receipt()
+    assert Sink(server.url, overrides=overrides).send("7", None) == SendResult()
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_tls_sink_is_trusted_only_with_its_authority(tmp_path):
     pem, other = keys.certificate.read_text(), make_ca("other").decode()
     as_pasted = f"\ufeff# Z\u00fcrich\n{other}{pem}".replace("\n", " \r\n  ").rstrip()
     with RecordingSink(tls) as server:
-        receipts = [Sink(server.url, authorities=text).send("7", REF) for text in (pem, as_pasted, other, "")]
-    assert receipts[:2] == [Receipt(), Receipt()]
-    assert all("certificate verify failed" in receipt.problem for receipt in receipts[2:])
+        results = [Sink(server.url, authorities=text).send("7", REF) for text in (pem, as_pasted, other, "")]
+    assert results[:2] == [SendResult(), SendResult()]
+    assert all("certificate verify failed" in result.problem for result in results[2:])
     assert len(server.deliveries) == 2

@@ -9,12 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import urllib3
+from cloudevents.core.bindings.http import HTTPMessage
 
-from unstale.cli.freshness.links import ref_fields
 from unstale.cluster.client import Cluster
 from unstale.cluster.connection import describe_failure
 from unstale.cluster.wire import CONNECT_SECONDS
 from unstale.engine.engine import Engine
+from unstale.formats.events import RECONCILE, REPORT, SWEEP, encode_event, reference
 from unstale.formats.urls import parse_url
 from unstale.formats.values import trim
 from unstale.model import marks
@@ -22,7 +23,6 @@ from unstale.model.errors import BadValue, Unavailable
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
-from unstale.server.events import RECONCILE, REPORT, SWEEP
 from unstale.source.sink import ANSWER_SECONDS
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
@@ -37,19 +37,10 @@ class Request:
     ref: Ref | None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
-    @property
-    def headers(self) -> dict[str, str]:
-        return {
-            "ce-specversion": "1.0",
-            "ce-id": self.id,
-            "ce-source": "/unstale/replay",
-            "ce-type": RECONCILE if self.ref else SWEEP,
-            "Content-Type": "application/json",
-        }
-
-    @property
-    def body(self) -> str:
-        return json.dumps(ref_fields(self.ref) or {}, separators=(",", ":"))
+    def encode(self) -> HTTPMessage:
+        return encode_event(
+            RECONCILE if self.ref else SWEEP, "/unstale/replay", reference(self.ref), id=self.id
+        )
 
 
 def checked_url(text: str) -> str:
@@ -59,9 +50,10 @@ def checked_url(text: str) -> str:
 
 
 def curl_line(url: str, request: Request) -> str:
-    headers = [part for name, value in request.headers.items() for part in ("-H", f"{name}: {value}")]
+    event = request.encode()
+    headers = [part for name, value in event.headers.items() for part in ("-H", f"{name}: {value}")]
     # --retry covers 503, and -g keeps curl from reading brackets in the URL as a range.
-    return shlex.join(["curl", "-fsSg", "--retry", "5", *headers, "-d", request.body, url])
+    return shlex.join(["curl", "-fsSg", "--retry", "5", *headers, "-d", event.body.decode(), url])
 
 
 def until_done(attempt: Callable[[Request], Report], request: Request, seconds: float) -> Report:
@@ -91,12 +83,13 @@ class Remote:
         )
 
     def attempt(self, request: Request) -> Report:
+        event = request.encode()
         try:
             answer = self._pool.urlopen(
                 "POST",
                 self._url,
-                body=request.body,
-                headers=request.headers,
+                body=event.body,
+                headers=event.headers,
                 redirect=False,
                 preload_content=False,
             )

@@ -1,4 +1,4 @@
-"""Follows one kind, in one namespace or in all, through every break in its watch."""
+"""One watch on the API server, kept open through every break."""
 
 import logging
 import random
@@ -27,13 +27,17 @@ _VERSION_TOO_NEW = 504
 
 
 class Phase(StrEnum):
+    """What a watcher is doing. The values are labels of a metric."""
+
     OPENING = "opening"
     WATCHING = "watching"
     FORBIDDEN = "forbidden"
     FAILING = "failing"
 
 
-class Follower:
+class Watcher:
+    """Lists one kind, in one namespace or in all, and then reports each change to it."""
+
     def __init__(
         self,
         connection: Connection,
@@ -42,10 +46,10 @@ class Follower:
         status_filter: StatusFilter,
         *,
         on_change: Callable[[Ref, bool], None],
-        on_gap_closed: Callable[["Follower"], None],
+        on_gap_closed: Callable[["Watcher"], None],
         on_phase: Callable[[], None],
     ) -> None:
-        """`on_change` also hears whether it is an echo. The time before the first watch counts as a gap."""
+        """A gap is a time whose changes cannot be known, such as the time before the first watch."""
         self.query = query
         self.phase = Phase.OPENING
         self.has_watched = False
@@ -59,9 +63,9 @@ class Follower:
         self._on_phase = on_phase
         self._stopped = threading.Event()
         self._version = ""
-        self._era = b""
+        self._salt = b""
         self._after_gap = True
-        self._complaint = ""
+        self._last_error = ""
 
     def stop(self) -> None:
         """The thread ends with its watch, and reports nothing more until then."""
@@ -71,34 +75,34 @@ class Follower:
     def run(self) -> None:
         failures, pause = 0, 0.0
         while not self._stopped.wait(pause):
-            began, least = time.monotonic(), 0.0
+            began, min_pause = time.monotonic(), 0.0
             try:
-                self._version = self._version or self._survey()
-                self._follow()
+                self._version = self._version or self._list()
+                self._watch()
             except Expired:
                 self._version = ""
             except Denied as error:
-                least = DISCOVERY_SECONDS
+                min_pause = DISCOVERY_SECONDS
                 if error.status == 404:
-                    # If the kind comes back, it is as good as new.
+                    # The kind was uninstalled. If it comes back, that is a first watch and not a gap.
                     self._version, self.has_watched = "", False
                 self._fail(Phase.FORBIDDEN if error.status == 403 else Phase.FAILING, str(error))
             except ClusterError as error:
-                least = min(error.retry_after, 60) if isinstance(error, Unavailable) else 0
+                min_pause = min(error.retry_after, 60) if isinstance(error, Unavailable) else 0
                 if error.status == _VERSION_TOO_NEW:
                     self._version = ""
                 self._fail(Phase.FAILING, str(error))
             except Exception as error:
                 log_bug(error, kind=str(self.query.kind))
-                self._version, least = "", DISCOVERY_SECONDS
+                self._version, min_pause = "", DISCOVERY_SECONDS
                 self._fail(Phase.FAILING, "internal error")
             # Even a clean end counts as a failure if it comes at once, so that nothing can make this spin.
             failures = 0 if time.monotonic() - began > MAX_RECONNECT_SECONDS else failures + 1
-            pause = max(least, backoff(failures, MAX_RECONNECT_SECONDS) if failures else 0)
+            pause = max(min_pause, backoff(failures, MAX_RECONNECT_SECONDS) if failures else 0)
 
-    def _survey(self) -> str:
+    def _list(self) -> str:
         """Finds what is due, and returns the version to watch from."""
-        self._after_gap, self._era, version = True, self._filter.new_era(), ""
+        self._after_gap, self._salt, version = True, self._filter.new_salt(), ""
         if self.phase is Phase.WATCHING:
             self._enter(Phase.OPENING)
         for page in self._lists.pages(self.query):
@@ -108,13 +112,13 @@ class Follower:
                 version = page.version
                 self._timers.forget(self.query.kind, self.query.namespace)
             for each in page.items:
-                self._filter.is_news(each, self._era)
+                self._filter.observe(each, self._salt)
                 self._timers.set(each.ref, each.annotations.get(DUE))
         if not version:
             raise Denied("the API server does not serve this kind", 404)
         return version
 
-    def _follow(self) -> None:
+    def _watch(self) -> None:
         for event in self._watches.watch(self.query, self._version, random.randint(*WATCH_SECONDS)):
             if self._stopped.is_set():
                 return
@@ -123,25 +127,25 @@ class Follower:
             self._version = event.version
 
     def _report(self, changed: KubeObject, deleted: bool) -> None:
-        if deleted or self._filter.is_news(changed, self._era):
+        if deleted or self._filter.observe(changed, self._salt):
             self._on_change(changed.ref, not deleted and is_echo(changed))
         self._timers.set(changed.ref, None if deleted else changed.annotations.get(DUE))
 
     def _on_watch_answer(self, method: str, code: int) -> None:
         if code != 200 or self._stopped.is_set():
             return
-        if self._complaint:
+        if self._last_error:
             log(logging.INFO, "watching again", kind=str(self.query.kind), namespace=self.query.namespace)
         if self._after_gap:
             self._on_gap_closed(self)
-        self.has_watched, self._after_gap, self._complaint = True, False, ""
+        self.has_watched, self._after_gap, self._last_error = True, False, ""
         self._enter(Phase.WATCHING)
 
     def _fail(self, phase: Phase, cause: str) -> None:
-        if cause != self._complaint and not self._stopped.is_set():
+        if cause != self._last_error and not self._stopped.is_set():
             where = {"kind": str(self.query.kind), "namespace": self.query.namespace}
             log(logging.WARNING, "cannot watch; will keep trying", **where, cause=cause)
-        self._complaint = cause
+        self._last_error = cause
         self._enter(phase)
 
     def _enter(self, phase: Phase) -> None:
