@@ -1,14 +1,14 @@
-"""Posts CloudEvents to the sink. It uses a bare connection pool, which no proxy variable can divert."""
+"""Posts CloudEvents to the sink."""
 
+import base64
 import re
 import ssl
 from dataclasses import dataclass
+from pathlib import Path
 
 import orjson
-import urllib3
 
-from unstale.cluster.connection import describe_failure
-from unstale.cluster.wire import CONNECT_SECONDS
+from unstale.cluster.transport import HttpClient, Tls, TransportError, system_roots
 from unstale.formats.events import CHANGED, PING, encode_event, reference
 from unstale.formats.urls import parse_url
 from unstale.formats.values import shown, trim
@@ -18,7 +18,9 @@ from unstale.model.refs import Ref
 SOURCE = "/unstale/watch"
 # Room for a cold start and the server's longest request.
 ANSWER_SECONDS = 120.0
-_ANSWER_BYTES = 65536
+ANSWER_BYTES = 65536
+# Knative mounts this if its sender authentication is on. No variable announces it.
+OIDC_TOKEN = Path("/oidc/token")
 _CONTEXT = ("specversion", "id", "source", "type", "time", "subject", "datacontenttype", "dataschema", "data")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
 
@@ -42,15 +44,9 @@ class Sink:
         parts = parse_url(trim(url), "the sink", ("http", "https"))
         if parts.has_userinfo:
             raise BadValue("the sink must not hold a user or a password")
-        self._path = "/" + parts.rest.partition("#")[0].removeprefix("/")
         self._extensions = _parse_overrides(overrides)
-        self._pool = urllib3.connection_from_url(
-            trim(url),
-            maxsize=connections,
-            retries=False,
-            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS),
-            **({"ssl_context": _trusting(authorities)} if parts.scheme == "https" else {}),
-        )
+        tls = _trusting(authorities) if parts.scheme == "https" else None
+        self._client = HttpClient(trim(url), tls=tls, size=connections)
 
     def send(self, event_id: str, ref: Ref | None) -> SendResult:
         """Says that this object changed, or without one, asks for a sweep."""
@@ -58,29 +54,32 @@ class Sink:
         # A Trigger sees no data, so the reference is repeated in extensions, as Knative's own source does.
         extensions = {key.lower(): value for key, value in data.items()} | self._extensions
         event = encode_event(CHANGED if ref else PING, SOURCE, data, id=event_id, extensions=extensions)
-        return self._post(event.headers, event.body)
-
-    def _post(self, headers: dict[str, str], body: bytes) -> SendResult:
         try:
-            answer = self._pool.urlopen(
-                "POST", self._path, body, headers, redirect=False, preload_content=False
+            headers = event.headers | _authorization()
+            answer = self._client.request(
+                "POST", "", headers, event.body, ANSWER_SECONDS, most_bytes=ANSWER_BYTES
             )
-            try:
-                answer.read(_ANSWER_BYTES, decode_content=False)
-            finally:
-                # An answer that was read to its end has already given its connection back.
-                answer.close()
-                answer.release_conn()
-        except (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.SSLError) as error:
-            return SendResult(f"cannot reach the sink: {describe_failure(error)}", reached=False)
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            return SendResult(f"the sink did not answer: {describe_failure(error)}")
+        except BadValue as error:
+            return SendResult(str(error), reached=False)
+        except TransportError as error:
+            what = "the sink did not answer" if error.reached else "cannot reach the sink"
+            return SendResult(f"{what}: {error}", error.reached)
         if 200 <= answer.status < 300:
             return SendResult()
-        wait = answer.headers.get("Retry-After", "").strip()
-        return SendResult(
-            f"the sink answered {answer.status}", retry_after=float(wait) if wait.isdecimal() else 0
-        )
+        return SendResult(f"the sink answered {answer.status}", retry_after=answer.retry_after)
+
+
+def _authorization() -> dict[str, str]:
+    """The token is read for each request, because the kubelet replaces it before it expires."""
+    try:
+        token = trim(OIDC_TOKEN.read_text(encoding="utf-8", errors="replace"))
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise BadValue(f"{OIDC_TOKEN} cannot be read: {error.strerror}") from None
+    if not re.fullmatch("[!-~]+", token):
+        raise BadValue(f"{OIDC_TOKEN} does not hold a token")
+    return {"Authorization": f"Bearer {token}"}
 
 
 def _parse_overrides(text: str) -> dict[str, str]:
@@ -97,15 +96,14 @@ def _parse_overrides(text: str) -> dict[str, str]:
     return {name: value if isinstance(value, str) else str(value).lower() for name, value in pairs}
 
 
-def _trusting(authorities: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    if trim(authorities):
-        try:
-            blocks = ("".join(block.split()) for block in _CERTIFICATE.findall(authorities))
-            pems = (f"{ssl.PEM_HEADER}\n{block}\n{ssl.PEM_FOOTER}" for block in blocks)
-            context.load_verify_locations(cadata=b"".join(map(ssl.PEM_cert_to_DER_cert, pems)))
-        except (ssl.SSLError, ValueError):
-            raise BadValue(
-                "K_CA_CERTS must hold undamaged PEM certificates: their text, not a path"
-            ) from None
-    return context
+def _trusting(authorities: str) -> Tls:
+    """The system's roots and these. They are checked now, so that a mistake shows at start."""
+    if not trim(authorities):
+        return Tls()
+    blocks = ("".join(block.split()) for block in _CERTIFICATE.findall(authorities))
+    try:
+        certificates = [base64.b64decode(block, validate=True) for block in blocks]
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=b"".join(certificates))
+    except (ssl.SSLError, ValueError):
+        raise BadValue("K_CA_CERTS must hold undamaged PEM certificates: their text, not a path") from None
+    return Tls("".join(map(ssl.DER_cert_to_PEM_cert, certificates)).encode() + system_roots())

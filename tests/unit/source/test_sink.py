@@ -72,6 +72,19 @@ def test_proxy_variables_divert_nothing(server, monkeypatch):
     assert (len(server.deliveries), proxy.deliveries) == (1, [])
 
 
+def test_knatives_token_is_sent_while_it_is_mounted(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("unstale.source.sink.OIDC_TOKEN", token := tmp_path / "token")
+    sink = Sink(server.url)
+    sink.send("7", REF)
+    for text in ("first.a.b", "renewed.a.b\n"):
+        token.write_text(text)
+        sink.send("7", REF)
+    sent = [each.headers.get("Authorization") for each in server.deliveries]
+    assert sent == [None, "Bearer first.a.b", "Bearer renewed.a.b"]
+    token.write_text("two\nlines")
+    assert sink.send("7", REF) == SendResult(f"{token} does not hold a token", reached=False)
+
+
 def test_overrides_become_encoded_extensions(server):
     overrides = '\ufeff{"extensions": {"Cluster": "a b\\r\\n%\u00e9", "live": true, "kind": 3}}\r\n'
     Sink(server.url, overrides=overrides).send("7", REF)
@@ -115,5 +128,5 @@ def test_a_tls_sink_is_trusted_only_with_its_authority(tmp_path):
     with RecordingSink(tls) as server:
         results = [Sink(server.url, authorities=text).send("7", REF) for text in (pem, as_pasted, other, "")]
     assert results[:2] == [SendResult(), SendResult()]
-    assert all("certificate verify failed" in result.problem for result in results[2:])
+    assert all("certificate" in result.problem and not result.reached for result in results[2:])
     assert len(server.deliveries) == 2

@@ -8,14 +8,12 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import urllib3
 from cloudevents.core.bindings.http import HTTPMessage
 
 from unstale.cluster.client import Cluster
-from unstale.cluster.connection import describe_failure
-from unstale.cluster.wire import CONNECT_SECONDS
+from unstale.cluster.transport import HttpClient, Response, TransportError
 from unstale.engine.engine import Engine
-from unstale.formats.events import RECONCILE, REPORT, SWEEP, encode_event, reference
+from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
 from unstale.formats.urls import parse_url
 from unstale.formats.values import trim
 from unstale.model import marks
@@ -23,10 +21,9 @@ from unstale.model.errors import BadValue, Unavailable
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
-from unstale.source.sink import ANSWER_SECONDS
+from unstale.source.sink import ANSWER_BYTES, ANSWER_SECONDS
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
-MAX_ANSWER_BYTES = 65536
 _TRY_AGAIN = (429, 502, 503, 504)
 
 
@@ -78,38 +75,39 @@ class Remote:
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._pool = urllib3.PoolManager(
-            retries=False, timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS)
-        )
+        self._client = HttpClient(url)
 
     def attempt(self, request: Request) -> Report:
         event = request.encode()
         try:
-            answer = self._pool.urlopen(
-                "POST",
-                self._url,
-                body=event.body,
-                headers=event.headers,
-                redirect=False,
-                preload_content=False,
+            answer = self._client.request(
+                "POST", "", event.headers, event.body, ANSWER_SECONDS, most_bytes=ANSWER_BYTES
             )
-            with answer:
-                body = answer.read(MAX_ANSWER_BYTES)
-        except (urllib3.exceptions.ProtocolError, urllib3.exceptions.ReadTimeoutError) as error:
-            return Report(retry=f"the server did not answer: {describe_failure(error)}")
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise Unavailable(f"cannot reach {self._url}: {describe_failure(error)}") from None
-        if answer.status == 200 and answer.headers.get("ce-type") == REPORT:
-            return _report_in(body)
-        if answer.status < 300:
+        except TransportError as error:
+            return unanswered(self._url, error)
+        if answer.status < 300 and b'"counts"' not in answer.body:
             cause = "the URL must be that of the functions, not of a Broker"
             raise Unavailable(f"{self._url} answered {answer.status} without a report; {cause}")
-        is_text = answer.headers.get("Content-Type", "").startswith("text/plain")
-        detail = " ".join(body.decode(errors="replace").split())[:200] if is_text else ""
-        problem = f"the server answered {answer.status}" + (f": {detail}" if detail else "")
-        if answer.status not in _TRY_AGAIN:
-            raise Unavailable(problem)
-        return Report(retry=problem)
+        return read_answer(answer)
+
+
+def unanswered(address: str, error: TransportError) -> Report:
+    """A request that broke off is tried again. An address that cannot be reached at all is given up."""
+    if not error.reached:
+        raise Unavailable(f"cannot reach {address}: {error}") from None
+    return Report(retry=f"the server did not answer: {error}")
+
+
+def read_answer(answer: Response) -> Report:
+    """The report, or one that asks for a retry. Raises Unavailable if another attempt would not help."""
+    if answer.status < 300:
+        return _report_in(answer.body)
+    # The functions explain themselves in one line. More than that is some gateway's error page.
+    lines = answer.body.decode(errors="replace").strip().splitlines()
+    problem = f"the server answered {answer.status}" + (f": {lines[0][:200]}" if len(lines) == 1 else "")
+    if answer.status not in _TRY_AGAIN:
+        raise Unavailable(problem)
+    return Report(retry=problem)
 
 
 def _report_in(body: bytes) -> Report:
