@@ -1,6 +1,7 @@
-"""Java trust stores, PKCS#12 and JKS, with no salt or date: the same certificates give the same bytes."""
+"""Java trust stores, PKCS#12 and JKS, with nothing random or dated: the same input gives the same bytes."""
 
 import hashlib
+import hmac
 import io
 import struct
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from unstale.model.errors import BadValue
 
 MAX_STORE_BYTES = 4 * 1024 * 1024
 JKS_PASSWORD = "changeit"
+MAX_PASSWORD_LENGTH = 128
 
 _JKS_HEADER = bytes.fromhex("feedfeed00000002")  # The magic number and version 2.
 _JKS_TRUSTED_ENTRY = 2
@@ -26,31 +28,41 @@ _FRIENDLY_NAME = bytes.fromhex("2a864886f70d010914")  # 1.2.840.113549.1.9.20
 # Java skips a certificate without this attribute.
 _JAVA_TRUSTED_USAGE = bytes.fromhex("6086480186f966adca7b0101")  # 2.16.840.1.113894.746875.1.1
 _ANY_USAGE = bytes.fromhex("551d2500")  # 2.5.29.37.0
+_SHA256 = bytes.fromhex("608648016503040201")  # 2.16.840.1.101.3.4.2.1
+_MAC_ITERATIONS = 2048
 
 _Entry = tuple[str | None, bytes]  # The alias, if there is one, and the certificate.
 
 
-def pkcs12_store(certificates: Iterable[Certificate]) -> bytes:
-    """Neither encrypted nor signed, so that it opens with no password or with any."""
-    return _pkcs12(in_bundle_order(certificates))
+def check_password(text: str) -> str:
+    """The error never shows it. Older Java opens no PKCS#12 store whose password is not ASCII."""
+    if not (0 < len(text) <= MAX_PASSWORD_LENGTH and text.isascii() and text.isprintable()):
+        raise BadValue(f"a password is 1 to {MAX_PASSWORD_LENGTH} printable ASCII characters")
+    return text
 
 
-def jks_store(certificates: Iterable[Certificate]) -> bytes:
-    """With the password `changeit`."""
-    return _jks(in_bundle_order(certificates))
+def pkcs12_store(certificates: Iterable[Certificate], password: str | None = None) -> bytes:
+    """Not encrypted, since certificates are public. A password adds a checksum; without one, any password fits."""
+    return _pkcs12(in_bundle_order(certificates), password)
 
 
-@lru_cache(maxsize=8)
+def jks_store(certificates: Iterable[Certificate], password: str | None = None) -> bytes:
+    """The default password is `changeit`."""
+    return _jks(in_bundle_order(certificates), password)
+
+
 def is_jks(raw: bytes) -> bool:
     return raw.startswith(_JKS_HEADER)
 
 
-def read_store(raw: bytes) -> frozenset[Certificate] | None:
-    """What a JKS or password-less PKCS#12 store holds; None unless it is sound and all trusted."""
+# Many targets hold the same store.
+@lru_cache(maxsize=8)
+def read_store(raw: bytes, password: str | None = None) -> frozenset[Certificate] | None:
+    """What a store holds; None unless it is sound, unencrypted, all trusted and has exactly this password."""
     if len(raw) > MAX_STORE_BYTES:
         return None
     try:
-        entries = list(_jks_entries(raw) if is_jks(raw) else _pkcs12_entries(raw))
+        entries = list((_jks_entries if is_jks(raw) else _pkcs12_entries)(raw, password))
         aliases = [alias.lower() for alias, _ in entries if alias is not None]
         # Of two entries with one alias, Java keeps only the last.
         if len(entries) > MAX_CERTIFICATES or len(set(aliases)) < len(aliases):
@@ -61,10 +73,33 @@ def read_store(raw: bytes) -> frozenset[Certificate] | None:
 
 
 @lru_cache(maxsize=4)
-def _pkcs12(certificates: tuple[Certificate, ...]) -> bytes:
+def _pkcs12(certificates: tuple[Certificate, ...], password: str | None) -> bytes:
     bags = der.encode(SEQUENCE, *map(_bag, certificates))
     safes = der.encode(SEQUENCE, _typed_octets(_DATA, bags))
-    return der.encode(SEQUENCE, der.encode(INTEGER, _PKCS12_VERSION), _typed_octets(_DATA, safes))
+    return _envelope(safes, password)
+
+
+def _envelope(safes: bytes, password: str | None) -> bytes:
+    mac = _mac(safes, password) if password else b""
+    return der.encode(SEQUENCE, der.encode(INTEGER, _PKCS12_VERSION), _typed_octets(_DATA, safes), mac)
+
+
+def _mac(safes: bytes, password: str) -> bytes:
+    """RFC 7292, appendix B, for a key of one hash's length. The library would draw a random salt."""
+    salt = hashlib.sha256(safes).digest()[:16]
+    block = hashlib.sha256().block_size
+    parts = (b"\3", salt, (password + "\0").encode("utf-16-be"))
+    # Each part is repeated until it fills whole blocks.
+    key = b"".join((part * block)[: -(-len(part) // block) * block] for part in parts)
+    for _ in range(_MAC_ITERATIONS):
+        key = hashlib.sha256(key).digest()
+    algorithm = der.encode(SEQUENCE, der.encode(OID, _SHA256), der.encode(der.NULL))
+    return der.encode(
+        SEQUENCE,
+        der.encode(SEQUENCE, algorithm, der.encode(OCTET_STRING, hmac.digest(key, safes, "sha256"))),
+        der.encode(OCTET_STRING, salt),
+        der.encode(INTEGER, _MAC_ITERATIONS.to_bytes(2)),
+    )
 
 
 def _bag(certificate: Certificate) -> bytes:
@@ -95,12 +130,13 @@ def _octets_of_type(kind: bytes, sequence_content: bytes) -> bytes:
     return der.unwrap(wrapped, OCTET_STRING)
 
 
-def _pkcs12_entries(raw: bytes) -> Iterator[_Entry]:
-    # A third field would be a MAC, which needs a password.
-    version, content = der.fields(der.unwrap(raw, SEQUENCE), INTEGER, SEQUENCE)
-    if version != _PKCS12_VERSION:
-        raise BadValue("the store has an unknown version")
-    for safe in der.repeated(der.unwrap(_octets_of_type(_DATA, content), SEQUENCE), SEQUENCE):
+def _pkcs12_entries(raw: bytes, password: str | None) -> Iterator[_Entry]:
+    mac = [SEQUENCE] if password else []
+    _, content, *_ = der.fields(der.unwrap(raw, SEQUENCE), INTEGER, SEQUENCE, *mac)
+    safes = _octets_of_type(_DATA, content)
+    if raw != _envelope(safes, password):
+        raise BadValue("the store has another version, password or salt")
+    for safe in der.repeated(der.unwrap(safes, SEQUENCE), SEQUENCE):
         for bag in der.repeated(der.unwrap(_octets_of_type(_DATA, safe), SEQUENCE), SEQUENCE):
             yield _bag_entry(bag)
 
@@ -117,7 +153,7 @@ def _bag_entry(bag: bytes) -> _Entry:
 
 
 @lru_cache(maxsize=4)
-def _jks(certificates: tuple[Certificate, ...]) -> bytes:
+def _jks(certificates: tuple[Certificate, ...], password: str | None) -> bytes:
     parts = [_JKS_HEADER, struct.pack(">I", len(certificates))]
     for certificate in certificates:
         alias = certificate.fingerprint.encode()
@@ -128,18 +164,18 @@ def _jks(certificates: tuple[Certificate, ...]) -> bytes:
             struct.pack(">I", len(certificate.der)) + certificate.der,
         ]
     body = b"".join(parts)
-    return body + _jks_digest(body)
+    return body + _jks_digest(body, password)
 
 
-def _jks_digest(body: bytes) -> bytes:
+def _jks_digest(body: bytes, password: str | None) -> bytes:
     """The format fixes both the hash and the phrase."""
-    prefix = JKS_PASSWORD.encode("utf-16-be") + b"Mighty Aphrodite"
+    prefix = (password or JKS_PASSWORD).encode("utf-16-be") + b"Mighty Aphrodite"
     return hashlib.sha1(prefix + body, usedforsecurity=False).digest()
 
 
-def _jks_entries(raw: bytes) -> Iterator[_Entry]:
+def _jks_entries(raw: bytes, password: str | None) -> Iterator[_Entry]:
     body, digest = raw[:-_JKS_DIGEST_BYTES], raw[-_JKS_DIGEST_BYTES:]
-    if digest != _jks_digest(body):
+    if digest != _jks_digest(body, password):
         raise BadValue("the store is damaged or has another password")
     stream = io.BytesIO(body[len(_JKS_HEADER) :])
 

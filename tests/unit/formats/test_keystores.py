@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 
-from tests.unit.formats.support import damaged, quick, run
-from unstale.formats.keystores import jks_store, pkcs12_store, read_store
+from tests.unit.formats.support import MARKER, damaged, quick, refusal, run
+from unstale.formats.keystores import check_password, jks_store, pkcs12_store, read_store
 from unstale.formats.pem import parse_certificates, public_roots
 
 ROOTS = parse_certificates(Path(__file__).with_name("two-roots.pem").read_bytes())
@@ -15,9 +15,9 @@ NO_PASSWORD = ["-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE", "-J-Dkeystore
 both_formats = pytest.mark.parametrize("store", [pkcs12_store, jks_store])
 
 
-def keytool(path, *arguments):
+def keytool(path, *arguments, password="changeit"):
     fast_english = ["-J-XX:TieredStopAtLevel=1", "-J-Duser.language=en"]
-    return run("keytool", *fast_english, *arguments, "-keystore", path, "-storepass", "changeit")
+    return run("keytool", *fast_english, *arguments, "-keystore", path, "-storepass", password)
 
 
 def signed_jks(body):
@@ -49,6 +49,34 @@ def test_keytool_loads_trusted_entries(store, empty, tmp_path):
 def test_we_read_our_own(store):
     assert read_store(store(ROOTS)) == set(ROOTS)
     assert read_store(store(())) == frozenset()
+
+
+@pytest.mark.parametrize(
+    ("store", "digest"),
+    [(pkcs12_store, "8740b03409630637ce8a904d95c89e3f"), (jks_store, "76da8b47eca0f813186e458a2f3b40cb")],
+)
+def test_a_store_with_a_password_is_constant_too_and_java_checks_the_password(store, digest, tmp_path):
+    raw = store(ROOTS, "corp $ecret")
+    assert hashlib.sha256(raw).hexdigest()[:32] == digest
+    assert [read_store(raw, each) for each in ("corp $ecret", "other", None)] == [set(ROOTS), None, None]
+    assert read_store(store(ROOTS), "corp $ecret") is None
+    (tmp_path / "store").write_bytes(raw)
+    assert keytool(tmp_path / "store", "-list", password="corp $ecret").count("trustedCertEntry") == 2
+    with pytest.raises(AssertionError, match=r"password was incorrect|Integrity check failed"):
+        keytool(tmp_path / "store", "-list")
+
+
+@pytest.mark.parametrize("length", [1, 31, 32, 128])
+def test_openssl_verifies_a_pkcs12_password_of_any_length(length):
+    password = ("abcdefg" * 20)[:length]
+    raw = pkcs12_store(ROOTS, check_password(password))
+    printed = run("openssl", "pkcs12", "-nokeys", "-passin", f"pass:{password}", input=raw)
+    assert parse_certificates(printed.encode()) == ROOTS
+
+
+@pytest.mark.parametrize("password", ["", MARKER * 22, f"{MARKER}\n2", f"{MARKER}é"])
+def test_a_password_that_java_might_not_take_is_refused_and_not_shown(password):
+    assert "printable ASCII" in refusal(check_password, password)
 
 
 def test_openssl_loads_pkcs12_without_a_password():
@@ -94,3 +122,8 @@ def test_a_jks_may_spell_the_certificate_type_as_go_writers_do():
 def test_a_damaged_store_is_unsound_or_loses_no_entry(raw):
     held = read_store(raw)
     assert held is None or len(held) == 2
+
+
+def test_a_store_that_many_targets_hold_is_parsed_once():
+    raw = jks_store(ROOTS)
+    assert read_store(raw) is read_store(bytes(bytearray(raw))) is not None
