@@ -1,0 +1,183 @@
+"""Runs a job's templates in this process, with no limit but fuel. Only the sandbox's child may give it users' text."""
+
+import hashlib
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import minijinja
+
+from unstale.formats.templates.filters import own_filters
+from unstale.formats.templates.jobs import FUEL, MAX_OUTPUT_BYTES, Fault, Job, TemplateFailure, bad_template
+from unstale.formats.templates.values import BINARY_IN_TEXT, Values, as_bytes, as_text
+from unstale.model.errors import BadValue
+from unstale.model.refs import check_key
+
+DATA_FROM = "dataFrom"
+# The processor time that finding the line of an error may take.
+LOCATING_SECONDS = 0.5
+
+# minijinja's own messages can quote a value, so only the kind of an error is used.
+_CAUSES = {
+    "SyntaxError": "syntax error",
+    "BadEscape": "syntax error in a string",
+    "UndefinedError": "undefined value",
+    "UnknownFilter": "unknown filter",
+    "UnknownTest": "unknown test",
+    "UnknownFunction": "unknown function",
+    "UnknownMethod": "unknown method",
+    "TooManyArguments": "too many arguments",
+    "MissingArgument": "missing argument",
+    "CannotUnpack": "the value cannot be unpacked",
+    "TemplateNotFound": "templates cannot include or extend others",
+}
+# These pass over an undefined value in silence, or give output that is meant for people and may change.
+_REMOVED_FILTERS = (
+    "chain",
+    "filesizeformat",
+    "pluralize",
+    "pprint",
+    "striptags",
+    "truncate",
+    "wordwrap",
+    "zip",
+)
+_NAME = re.compile(r"[A-Za-z_.][\w.]{0,80}(?:\[(['\"])[-\w.]{1,80}\1\])?", re.ASCII)
+_PLACEHOLDER = re.compile("\0[0-9a-f]{64}\0")
+
+
+def evaluate(job: Job, starting: Callable[[str], None] = lambda field: None) -> dict[str, bytes]:
+    """The keys of the result, sorted. `starting` is told of each template, in case it ends the process."""
+    filters = own_filters(job.identity)
+    data: dict[str, bytes] = {}
+    for key, source in [("", job.data_from)] * bool(job.data_from) + sorted(job.data.items()):
+        field = f"data.{key}" if key else DATA_FROM
+        starting(field)
+        data |= _Template(field, source, job.inputs, filters).render(key)
+        if sum(len(name) + len(value) for name, value in data.items()) > MAX_OUTPUT_BYTES:
+            raise TemplateFailure(Fault.TOO_LARGE, "the result is larger than 1 MiB", field)
+    return dict(sorted(data.items()))
+
+
+class _Template:
+    def __init__(
+        self, field: str, source: str, inputs: dict[str, Any], filters: dict[str, Callable[..., Any]]
+    ) -> None:
+        self._field = field
+        self._source = source
+        self._inputs = inputs
+        self._values = Values()
+        # What was printed that is not text, by the placeholder that stands for it in the output.
+        self._printed: dict[str, Any] = {}
+        self._engine = minijinja.Environment(
+            debug=False,
+            undefined_behavior="strict",
+            keep_trailing_newline=True,
+            auto_escape_callback=lambda name: False,
+            finalizer=self._print,
+            filters={name: self._guarded(name, function) for name, function in filters.items()},
+            globals={"null": self._values.null()},
+        )
+        self._engine.remove_global("debug")
+        for name in _REMOVED_FILTERS:
+            self._engine.remove_filter(name)
+
+    def render(self, key: str) -> dict[str, bytes]:
+        """The one key, or without a key the entries of the maps that are printed."""
+        line = 0
+        try:
+            try:
+                text = self._run(FUEL)
+            except TemplateFailure:
+                line = self._line_of_failure()
+                raise
+            return {key: self._value(text)} if key else self._entries(text)
+        except TemplateFailure as failure:
+            raise TemplateFailure(failure.fault, failure.cause, self._field, line) from None
+        except minijinja.TemplateError as error:
+            if error.kind == "Unknown":
+                raise  # A panic, as when memory runs out. The process cannot be trusted with another job.
+            raise self._translated(error) from None
+
+    def _run(self, fuel: int) -> str:
+        """Raises TemplateError if minijinja objects, and TemplateFailure if our own code does."""
+        self._engine.fuel, self._values.misuse = fuel, None
+        context = {name: self._values.wrap(value) for name, value in self._inputs.items()}
+        try:
+            return str(self._engine.render_str(self._source, self._field, **context))
+        except (AttributeError, TypeError):
+            raise bad_template("unknown method, or wrong arguments for it") from None
+        except RecursionError:
+            raise TemplateFailure(Fault.OVER_LIMIT, "a value is nested too deeply") from None
+        finally:
+            if self._values.misuse:
+                raise self._values.misuse
+
+    def _line_of_failure(self) -> int:
+        """minijinja gives no line for what Python raises, but it does where fuel runs out.
+
+        So this looks for the most fuel with which the template stops short of the failure.
+        """
+        give_up = time.process_time() + LOCATING_SECONDS
+        line, short, enough = 0, -1, FUEL
+        while enough - short > 1:
+            if time.process_time() > give_up:
+                return 0
+            fuel = (short + enough) // 2
+            try:
+                self._run(fuel)
+            except minijinja.TemplateError as error:
+                short, line = fuel, error.line or 0
+            except TemplateFailure:
+                enough = fuel
+        return line
+
+    def _translated(self, error: minijinja.TemplateError) -> TemplateFailure:
+        if error.kind == "OutOfFuel":
+            return TemplateFailure(
+                Fault.OVER_LIMIT, f"it takes more than {FUEL:,} steps", self._field, error.line or 0
+            )
+        cause = _CAUSES.get(error.kind, "invalid operation")
+        if error.range and error.kind.startswith(("Undefined", "Unknown")):
+            # Names from the template's own text help, and are no values.
+            name = self._source.encode()[slice(*error.range)].decode(errors="replace")
+            cause += f" {name}" if _NAME.fullmatch(name) else ""
+        return TemplateFailure(Fault.BAD_TEMPLATE, cause, self._field, error.line or 0)
+
+    def _guarded(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **named: Any) -> Any:
+            arguments, named = self._values.unwrap(arguments), self._values.unwrap(named)
+            try:
+                return self._values.wrap(function(*arguments, **named))
+            except BadValue as error:
+                raise bad_template(f"{name}: {error}") from None
+            except (TypeError, ValueError, OverflowError):
+                raise bad_template(f"{name}: wrong arguments, or a value of the wrong type") from None
+
+        return call
+
+    def _print(self, value: Any) -> str:
+        # `{{ a if b }}` with a false b arrives as None too.
+        plain = None if value is None else self._values.unwrap(value)
+        if isinstance(plain, dict) and self._field == DATA_FROM:
+            plain = {as_text(key): as_bytes(item) for key, item in plain.items()}
+        elif not isinstance(plain, bytes):
+            return as_text(plain)
+        placeholder = f"\0{hashlib.sha256(repr(plain).encode()).hexdigest()}\0"
+        self._printed[placeholder] = plain
+        return placeholder
+
+    def _value(self, text: str) -> bytes:
+        if self._printed and text.strip() not in self._printed:
+            raise bad_template(BINARY_IN_TEXT)
+        return as_bytes(self._printed[text.strip()] if self._printed else text)
+
+    def _entries(self, text: str) -> dict[str, bytes]:
+        maps: list[Any] = [self._printed.get(placeholder) for placeholder in _PLACEHOLDER.findall(text)]
+        if _PLACEHOLDER.sub("", text).strip() or not all(isinstance(each, dict) for each in maps):
+            raise bad_template("it may print only maps, as in {{ {'key': value} }}")
+        with suppress(BadValue):
+            return {check_key(key): value for each in maps for key, value in each.items()}
+        raise bad_template("it gives a key with other characters than letters, digits, '-', '_' and '.'")

@@ -1,0 +1,153 @@
+"""The maps, lists and bytes that templates see.
+
+minijinja would let a template call any method of a Python object, take a method for a missing key of the same
+name, and print it with its memory address. These read-only stand-ins offer nothing but their content.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from unstale.formats.templates.jobs import WITHHELD, Fault, TemplateFailure, bad_template
+
+NOT_TEXT = "a map or a list cannot be printed as it is; use tojson, toyaml or join"
+BINARY_IN_TEXT = "a binary value must be printed alone, or through b64encode"
+_WITHHELD = "a Secret's value needs a Secret as target, unless the key holds nothing but certificates"
+
+
+class Values:
+    """Converts between plain values and stand-ins."""
+
+    def __init__(self) -> None:
+        # minijinja swallows what a lookup or a conversion to text raises, so the first misuse is noted here.
+        self.misuse: TemplateFailure | None = None
+
+    def note(self, failure: TemplateFailure) -> None:
+        self.misuse = self.misuse or failure
+
+    def wrap(self, value: Any) -> Any:
+        if value is WITHHELD:
+            self.note(TemplateFailure(Fault.WITHHELD, _WITHHELD))
+            return ""
+        stand_in = _STAND_INS.get(type(value))
+        return stand_in(value, self) if stand_in else value
+
+    def unwrap(self, value: Any) -> Any:
+        """A plain value for a filter, which must not change it."""
+        if isinstance(value, _StandIn):
+            return _allowed(value._content)
+        if isinstance(value, dict):
+            return {key: self.unwrap(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.unwrap(item) for item in value]
+        # minijinja hands an undefined value to a filter as None. Real nulls are inside stand-ins, or are `null`.
+        if value is None:
+            raise bad_template("an undefined value, or none, was used; a null is written as null")
+        return value
+
+    def null(self) -> object:
+        return _Null(None, self)
+
+
+def _allowed(content: Any) -> Any:
+    if content is WITHHELD:
+        raise TemplateFailure(Fault.WITHHELD, _WITHHELD)
+    if isinstance(content, dict | list):
+        for item in content.values() if isinstance(content, dict) else content:
+            _allowed(item)
+    return content
+
+
+class _StandIn:
+    """Templates cannot reach a name that starts with an underscore."""
+
+    _when_printed = NOT_TEXT
+
+    def __init__(self, content: Any, values: Values) -> None:
+        self._content = content
+        self._values = values
+
+    def __bool__(self) -> bool:
+        return bool(self._content)
+
+    def __repr__(self) -> str:
+        self._values.note(bad_template(self._when_printed))
+        return ""
+
+
+class _Null(_StandIn):
+    _when_printed = "null cannot be joined to text"
+
+
+class _Binary(_StandIn):
+    _when_printed = BINARY_IN_TEXT
+
+    def __len__(self) -> int:
+        return len(self._content)
+
+
+@Sequence.register
+class _List(_StandIn):
+    def __len__(self) -> int:
+        return len(self._content)
+
+    def __getitem__(self, index: int) -> Any:
+        return self._values.wrap(self._content[index])
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self._values.wrap(item) for item in self._content)
+
+
+@Mapping.register
+class _Map(_StandIn):
+    _missing: object = None
+
+    def __len__(self) -> int:
+        return len(self._content)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self._content
+
+    def __getitem__(self, key: object) -> Any:
+        self._missing = None if key in self._content else key
+        return self._values.wrap(self._content[key])
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        """`x.items()` is a method, but `x.items` is a key: minijinja comes here for it after the lookup failed."""
+        missing, self._missing = self._missing, None
+        methods: dict[str, Callable[..., Any]] = {
+            "items": lambda: tuple((key, self[key]) for key in self),
+            "keys": lambda: tuple(self),
+            "values": lambda: tuple(self[key] for key in self),
+            "get": lambda key, default=None: self[key] if key in self._content else default,
+        }
+        if name == missing or name not in methods:
+            raise AttributeError(name)
+        return methods[name]
+
+
+_STAND_INS: dict[type, type[_StandIn]] = {dict: _Map, list: _List, bytes: _Binary}
+
+
+def text_or_bytes(raw: bytes) -> str | bytes:
+    """Text where the bytes are UTF-8, which encodes back to the very same bytes."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw
+
+
+def as_bytes(value: object) -> bytes:
+    return value if isinstance(value, bytes) else as_text(value).encode()
+
+
+def as_text(value: object) -> str:
+    """How a single value prints. It is fixed here, because minijinja has changed it between releases."""
+    if isinstance(value, bytes):
+        raise bad_template(BINARY_IN_TEXT)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str | int | float):
+        return str(value)
+    if value is None:
+        return ""
+    raise bad_template(NOT_TEXT)
