@@ -62,7 +62,7 @@ class WatchEvent:
 class Cluster:
     def __init__(self, api: Api) -> None:
         self.api = api
-        self._discovered: dict[str, tuple[float, frozenset[str]]] = {}
+        self._discovered: dict[str, tuple[float, dict[str, Json]]] = {}
 
     @classmethod
     def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Cluster":
@@ -75,6 +75,17 @@ class Cluster:
             f"/apis/{kind.api_version}"
         )
 
+    def find_kind(self, group: str, name: str, version: str = "") -> Kind | None:
+        """Any served kind, by its name or plural in any letter case. By default in the preferred version."""
+        for api_version in self._discover("/apis") if group else ["v1"]:
+            served_group, _, served_version = api_version.rpartition("/")
+            if served_group != group or version not in ("", served_version):
+                continue
+            for plural, each in self._discover(f"/apis/{api_version}" if group else "/api/v1").items():
+                if "/" not in plural and name.lower() in (plural, each["kind"].lower()):
+                    return Kind(group, each["kind"], served_version, plural, each["namespaced"])
+        return None
+
     def forget_discovery(self) -> None:
         self._discovered = {}
 
@@ -83,18 +94,19 @@ class Cluster:
         if kind.optional and kind.plural not in self._discovered.get(f"/apis/{kind.api_version}", (0, ""))[1]:
             self.forget_discovery()
 
-    def _discover(self, path: str) -> frozenset[str]:
-        asked_at, names = self._discovered.get(path, (-DISCOVERY_SECONDS, frozenset()))
+    def _discover(self, path: str) -> dict[str, Json]:
+        """The API versions under this path, each group's preferred one first, or else its resources."""
+        asked_at, names = self._discovered.get(path, (-DISCOVERY_SECONDS, {}))
         if (now := time.monotonic()) - asked_at >= DISCOVERY_SECONDS:
             try:
                 body = self.api.request("GET", path, expect=(404,)).body
             except Denied as error:
                 # Everyone may ask this, except while an API server that is starting has not loaded its roles.
                 raise Unavailable(str(error), error.status) from None
-            versions = [
-                each["groupVersion"] for group in body.get("groups", ()) for each in group["versions"]
-            ]
-            names = frozenset([*versions, *(each["name"] for each in body.get("resources") or ())])
+            names = {
+                each["groupVersion"]: each for group in body.get("groups", ()) for each in group["versions"]
+            }
+            names |= {each["name"]: each for each in body.get("resources") or ()}
             self._discovered[path] = now, names
         return names
 

@@ -14,6 +14,14 @@ MAX_REQUIREMENTS = 256
 MAX_VALUES = 4096
 
 _OPERATORS = {"=": "In", "==": "In", "!=": "NotIn", ">": "Gt", "<": "Lt", "in": "In", "notin": "NotIn"}
+_AS_TEXT = {
+    "In": "{key} in ({values})",
+    "NotIn": "{key} notin ({values})",
+    "Exists": "{key}",
+    "DoesNotExist": "!{key}",
+    "Gt": "{key}>{values}",
+    "Lt": "{key}<{values}",
+}
 _OBJECT_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 # Possessive throughout, so that no text makes it backtrack.
 _REQUIREMENT = re.compile(
@@ -48,6 +56,9 @@ class Requirement:
             return (value in self.values) == (self.operator == "In")
         return self.operator == "Exists"
 
+    def __str__(self) -> str:
+        return _AS_TEXT[self.operator].format(key=self.key, values=",".join(sorted(self.values)))
+
 
 @dataclass(frozen=True)
 class Selector:
@@ -55,6 +66,10 @@ class Selector:
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)
+
+    def __str__(self) -> str:
+        """As the API server takes it."""
+        return ",".join(map(str, self.requirements))
 
 
 def parse_selector(text: str) -> Selector:
