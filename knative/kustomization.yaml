@@ -16,4 +16,5 @@ components:
   # - components/openshift
   # - components/hypershift
   # - components/proxy-crd
+  # - components/crds
   # - components/namespaced

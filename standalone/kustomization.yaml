@@ -16,4 +16,5 @@ components:
   # - ../knative/components/openshift
   # - ../knative/components/hypershift
   # - ../knative/components/proxy-crd
+  # - ../knative/components/crds
   # - ../knative/components/namespaced

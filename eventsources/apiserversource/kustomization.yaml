@@ -14,3 +14,4 @@ components:
   # - components/openshift
   # - components/hypershift
   # - components/proxy-crd
+  # - components/crds

@@ -16,3 +16,4 @@ components:
   # - components/openshift
   # - components/hypershift
   # - components/proxy-crd
+  # - components/crds

@@ -147,7 +147,7 @@ def test_argos_objects_pass_its_schema_with_unknown_fields_forbidden(shared):
 
 @pytest.fixture
 def checkout(tmp_path):
-    for folder in ("knative", "standalone", "eventsources"):
+    for folder in ("knative", "standalone", "eventsources", "functions/unstale/crds"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     return tmp_path
 

@@ -1,4 +1,8 @@
-"""Small schemaless stand-ins for the CRDs of other projects."""
+"""Our own CRDs, and small schemaless stand-ins for those of other projects."""
+
+from importlib.resources import files
+
+import yaml
 
 from unstale.model import kinds
 from unstale.model.kinds import Kind
@@ -49,3 +53,13 @@ def crd(kind: Kind) -> Json:
 
 def small_crds() -> list[Json]:
     return [crd(kind) for kind in USUAL_KINDS]
+
+
+def own_crd_files() -> list[str]:
+    """The text of each manifest in the package's folder `crds`."""
+    found = {each.name: each for each in (files("unstale") / "crds").iterdir()}
+    return [found[name].read_text() for name in sorted(found) if name != "kustomization.yaml"]
+
+
+def own_crds() -> list[Json]:
+    return [yaml.safe_load(text) for text in own_crd_files()]
