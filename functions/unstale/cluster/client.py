@@ -116,6 +116,12 @@ class Cluster:
         answer = self.api.request("GET", object_path(ref), accept=accept, expect=(404,))
         return None if answer.code == 404 else _wrap(ref.kind, answer.body, not metadata_only, answer.size)
 
+    def accepts_token(self, token: str) -> bool:
+        """Whether the API server would let this bearer token in. A review stores nothing."""
+        body = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}}
+        answer = self.api.request("POST", "/apis/authentication.k8s.io/v1/tokenreviews", body=body)
+        return dig(answer.body, "status", "authenticated") is True
+
     def pages(self, query: Query) -> Iterator[Page]:
         """Pages of a bounded size in bytes. An object may come twice if a page expired on the way."""
         limit, token = MAX_PAGE_ITEMS, ""
