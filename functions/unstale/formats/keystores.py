@@ -55,14 +55,27 @@ def is_jks(raw: bytes) -> bool:
     return raw.startswith(_JKS_HEADER)
 
 
+def read_store(raw: bytes, password: str | None = None) -> frozenset[Certificate] | None:
+    """What a store holds, if it is one that `store_content` reads and has exactly this password."""
+    certificates = store_content(raw)
+    return certificates if certificates is not None and _has_password(raw, password) else None
+
+
+@lru_cache(maxsize=8)
+def _has_password(raw: bytes, password: str | None) -> bool:
+    if is_jks(raw):
+        return raw[-_JKS_DIGEST_BYTES:] == _jks_digest(raw[:-_JKS_DIGEST_BYTES], password)
+    return raw == _envelope(_safes(raw), password)
+
+
 # Many targets hold the same store.
 @lru_cache(maxsize=8)
-def read_store(raw: bytes, password: str | None = None) -> frozenset[Certificate] | None:
-    """What a store holds; None unless it is sound, unencrypted, all trusted and has exactly this password."""
+def store_content(raw: bytes) -> frozenset[Certificate] | None:
+    """What a store holds, whatever its password; None unless it is well formed, unencrypted and all trusted."""
     if len(raw) > MAX_STORE_BYTES:
         return None
     try:
-        entries = list((_jks_entries if is_jks(raw) else _pkcs12_entries)(raw, password))
+        entries = list(_jks_entries(raw) if is_jks(raw) else _pkcs12_entries(raw))
         aliases = [alias.lower() for alias, _ in entries if alias is not None]
         # Of two entries with one alias, Java keeps only the last.
         if len(entries) > MAX_CERTIFICATES or len(set(aliases)) < len(aliases):
@@ -130,13 +143,16 @@ def _octets_of_type(kind: bytes, sequence_content: bytes) -> bytes:
     return der.unwrap(wrapped, OCTET_STRING)
 
 
-def _pkcs12_entries(raw: bytes, password: str | None) -> Iterator[_Entry]:
-    mac = [SEQUENCE] if password else []
-    _, content, *_ = der.fields(der.unwrap(raw, SEQUENCE), INTEGER, SEQUENCE, *mac)
-    safes = _octets_of_type(_DATA, content)
-    if raw != _envelope(safes, password):
-        raise BadValue("the store has another version, password or salt")
-    for safe in der.repeated(der.unwrap(safes, SEQUENCE), SEQUENCE):
+def _safes(raw: bytes) -> bytes:
+    parts = der.elements(der.unwrap(raw, SEQUENCE))
+    # The version, the content and, with a password, its checksum.
+    if [part.tag for part in parts] not in ([INTEGER, SEQUENCE], [INTEGER, SEQUENCE, SEQUENCE]):
+        raise BadValue("the store is not PKCS#12")
+    return _octets_of_type(_DATA, parts[1].content)
+
+
+def _pkcs12_entries(raw: bytes) -> Iterator[_Entry]:
+    for safe in der.repeated(der.unwrap(_safes(raw), SEQUENCE), SEQUENCE):
         for bag in der.repeated(der.unwrap(_octets_of_type(_DATA, safe), SEQUENCE), SEQUENCE):
             yield _bag_entry(bag)
 
@@ -173,11 +189,8 @@ def _jks_digest(body: bytes, password: str | None) -> bytes:
     return hashlib.sha1(prefix + body, usedforsecurity=False).digest()
 
 
-def _jks_entries(raw: bytes, password: str | None) -> Iterator[_Entry]:
-    body, digest = raw[:-_JKS_DIGEST_BYTES], raw[-_JKS_DIGEST_BYTES:]
-    if digest != _jks_digest(body, password):
-        raise BadValue("the store is damaged or has another password")
-    stream = io.BytesIO(body[len(_JKS_HEADER) :])
+def _jks_entries(raw: bytes) -> Iterator[_Entry]:
+    stream = io.BytesIO(raw[len(_JKS_HEADER) : -_JKS_DIGEST_BYTES])
 
     def take(size: int) -> bytes:
         data = stream.read(size)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 
 from tests.unit.formats.support import MARKER, damaged, quick, refusal, run
-from unstale.formats.keystores import check_password, jks_store, pkcs12_store, read_store
+from unstale.formats.keystores import check_password, jks_store, pkcs12_store, read_store, store_content
 from unstale.formats.pem import parse_certificates, public_roots
 
 ROOTS = parse_certificates(Path(__file__).with_name("two-roots.pem").read_bytes())
@@ -60,6 +60,7 @@ def test_a_store_with_a_password_is_constant_too_and_java_checks_the_password(st
     assert hashlib.sha256(raw).hexdigest()[:32] == digest
     assert [read_store(raw, each) for each in ("corp $ecret", "other", None)] == [set(ROOTS), None, None]
     assert read_store(store(ROOTS), "corp $ecret") is None
+    assert store_content(raw) == set(ROOTS)
     (tmp_path / "store").write_bytes(raw)
     assert keytool(tmp_path / "store", "-list", password="corp $ecret").count("trustedCertEntry") == 2
     with pytest.raises(AssertionError, match=r"password was incorrect|Integrity check failed"):
