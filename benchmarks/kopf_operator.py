@@ -19,7 +19,8 @@ import orjson
 
 from benchmarks.patches import bundle_patch, input_digests, restart_patch
 from unstale.contract.inputs import BUNDLE_KEY
-from unstale.model import marks
+from unstale.handlers.rollout.keys import INPUTS, ROLLOUT
+from unstale.handlers.trust.keys import INJECT_TRUSTED_CA
 
 CONNECTIONS = 8
 MANAGED_BUNDLE = ("openshift-config-managed", "trusted-ca-bundle")
@@ -50,10 +51,10 @@ async def start(settings: kopf.OperatorSettings, memo: Any, **_: Any) -> None:
     )
 
 
-@kopf.index("apps", "v1", "deployments", labels={marks.ROLLOUT: "true"})
+@kopf.index("apps", "v1", "deployments", labels={ROLLOUT: "true"})
 async def readers(body: kopf.Body, **_: Any) -> dict[tuple[str | None, str], Any]:
     """For each ConfigMap, the Deployments that read it and the digests that they have."""
-    recorded = orjson.loads(body.meta.annotations.get(marks.INPUTS, "{}")).get("inputs")
+    recorded = orjson.loads(body.meta.annotations.get(INPUTS, "{}")).get("inputs")
     return {
         (body.meta.namespace, entry["configMapRef"]["name"]): (body.meta.name, body.meta.uid, recorded)
         for container in body.spec["template"]["spec"]["containers"]
@@ -62,7 +63,7 @@ async def readers(body: kopf.Body, **_: Any) -> dict[tuple[str | None, str], Any
     }
 
 
-@kopf.index("v1", "configmaps", labels={marks.INJECT_TRUSTED_CA: "true"})
+@kopf.index("v1", "configmaps", labels={INJECT_TRUSTED_CA: "true"})
 async def bundle_targets(body: kopf.Body, **_: Any) -> tuple[str | None, str | None, int]:
     return body.meta.namespace, body.meta.name, hash(body.get("data", {}).get(BUNDLE_KEY))
 

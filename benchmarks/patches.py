@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from unstale.contract.inputs import BUNDLE_KEY
+from unstale.handlers.rollout.keys import INPUTS, INPUTS_ID, RESTARTED_FOR
 from unstale.handlers.rollout.record import Record, inputs_id
-from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.objects import Json
 
@@ -19,10 +19,10 @@ def restart_patch(uid: str, inputs: dict[str, str]) -> Json:
     record = Record(uid, inputs, marker=marker, restarted=marker)
     return {
         "metadata": {
-            "labels": {marks.INPUTS_ID: inputs_id(uid, inputs)},
-            "annotations": {marks.INPUTS: record.render()},
+            "labels": {INPUTS_ID: inputs_id(uid, inputs)},
+            "annotations": {INPUTS: record.render()},
         },
-        "spec": {"template": {"metadata": {"annotations": {marks.RESTARTED_FOR: marker}}}},
+        "spec": {"template": {"metadata": {"annotations": {RESTARTED_FOR: marker}}}},
     }
 
 

@@ -11,11 +11,12 @@ from benchmarks.patches import bundle_patch, input_digests, restart_patch
 from unstale.cluster.client import Query
 from unstale.contract.inputs import BUNDLE_KEY
 from unstale.formats.pem import public_roots, render_bundle
+from unstale.handlers.rollout.keys import INPUTS, RESTARTED_FOR, ROLLOUT
 from unstale.handlers.trust.injected import MANAGED_BUNDLE
+from unstale.handlers.trust.keys import INJECT_TRUSTED_CA
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.local.errors import LocalError
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, Kind
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
@@ -63,7 +64,7 @@ class Deployments(Workload):
     """Deployments in one namespace that read one ConfigMap, beside `bystanders` that have not opted in."""
 
     def __init__(self, site: Site, count: int, *, opted_in: bool = True, bystanders: int = 0) -> None:
-        super().__init__(site, DEPLOYMENT, marks.ROLLOUT if opted_in else None)
+        super().__init__(site, DEPLOYMENT, ROLLOUT if opted_in else None)
         site.admin.ensure_namespace(self.name)
         self.source = site.admin.create(samples.config_map(self.name, "settings", self.new_data()))
         self.targets = site.create_all(self._deployment(f"app-{n}", self._labels) for n in range(count))
@@ -85,10 +86,10 @@ class Deployments(Workload):
 
     def _is_right(self, target: KubeObject, data: Data) -> bool:
         """It records the new content, and its pod template is one that no earlier round has seen."""
-        marker = target.at("spec", "template", "metadata", "annotations", marks.RESTARTED_FOR)
+        marker = target.at("spec", "template", "metadata", "annotations", RESTARTED_FOR)
         restarted = bool(marker) and (target.ref, marker) not in self._markers
         self._markers.add((target.ref, marker))
-        recorded = orjson.loads(target.annotations.get(marks.INPUTS, "{}")).get("inputs")
+        recorded = orjson.loads(target.annotations.get(INPUTS, "{}")).get("inputs")
         return restarted and bool(recorded == input_digests(self.source.name, data))
 
 
@@ -96,7 +97,7 @@ class Bundles(Workload):
     """One ConfigMap in each of many namespaces that asks for OpenShift's trusted CA bundle."""
 
     def __init__(self, site: Site, count: int, size: int, *, opted_in: bool = True) -> None:
-        super().__init__(site, CONFIG_MAP, marks.INJECT_TRUSTED_CA if opted_in else None)
+        super().__init__(site, CONFIG_MAP, INJECT_TRUSTED_CA if opted_in else None)
         self._roots = _roots(size)
         self.source = MANAGED_BUNDLE if opted_in else Ref(CONFIG_MAP, self.name, MANAGED_BUNDLE.name)
         site.admin.ensure_namespace(self.source.namespace)

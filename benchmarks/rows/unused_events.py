@@ -11,7 +11,7 @@ from benchmarks.results import Figure, Row
 from benchmarks.rounds import take_turns
 from benchmarks.wire import Connections, event_about, wire_to
 from benchmarks.workloads import Deployments
-from unstale.declarations.policy import PEERS
+from unstale.handlers import REGISTRY
 from unstale.local import processes, samples
 from unstale.local.errors import LocalError
 from unstale.model.marks import DEFAULT_HOME, POLICY_NAME
@@ -31,7 +31,7 @@ def unused_events(lab: Lab) -> Row:
         )
         players = {
             name: partial(_flood, site, serve.url, unused, compat)
-            for name, compat in (("without compat", "none"), ("with compat", ",".join(PEERS)))
+            for name, compat in (("without compat", "none"), ("with compat", ",".join(REGISTRY.compat)))
         }
         played = take_turns(players, lab.rounds or 3)
     costs = {name: [requests for _, requests in rounds] for name, rounds in played.items()}

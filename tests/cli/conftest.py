@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cli.desk import Desk
+from tests.cli.terminal import Terminal
 from tests.support.world import World
 
 
@@ -15,5 +15,5 @@ def team(ns):
 
 
 @pytest.fixture
-def desk(plane, world):
-    return Desk(world, plane.kubeconfig)
+def terminal(plane, world):
+    return Terminal(world, plane.kubeconfig)

@@ -4,22 +4,23 @@ import json
 import re
 from functools import partial
 
-from tests.cli.desk import by_target
+from tests.cli.terminal import by_target
+from tests.support import marks
 from unstale.local import samples
-from unstale.model import kinds, marks
+from unstale.model import kinds
 
 
-def test_a_chain_across_functions_with_its_last_changes(desk, admin, world, team):
-    proxy = desk.proxy()
-    secret = desk.proxy_secret(team)
-    web = desk.app(team, "web", secret)
-    desk.proxy("new")
+def test_a_chain_across_functions_with_its_last_changes(terminal, admin, world, team):
+    proxy = terminal.proxy()
+    secret = terminal.proxy_secret(team)
+    web = terminal.app(team, "web", secret)
+    terminal.proxy("new")
     world.event(proxy, follow=True)
-    desk.rolled_out(web)
-    desk.proxy("newest")
+    terminal.rolled_out(web)
+    terminal.proxy("newest")
 
     def tree(*arguments):
-        result = desk.run("explain", *arguments)
+        result = terminal.run("explain", *arguments)
         assert result.exit_code == 0
         return re.sub(r"\d{4}-\S+Z", "TIME", result.stdout).splitlines()
 
@@ -41,35 +42,35 @@ def test_a_chain_across_functions_with_its_last_changes(desk, admin, world, team
 
     for event in admin.list(kinds.EVENT, team):
         admin.delete(event.ref)
-    document = json.loads(desk.run("explain", "proxy/cluster", "-o", "json").stdout)
+    document = json.loads(terminal.run("explain", "proxy/cluster", "-o", "json").stdout)
     links = by_target(document["links"])
     assert (document["kind"], list(links)) == ("Explanation", ["Secret/proxy-env", "Deployment/web"])
     written = next(each["time"] for each in admin.get(secret).writes if each["manager"] == "unstale")
     assert links["Secret/proxy-env"]["lastChange"] == {"time": written, "reason": "", "message": ""}
 
 
-def test_pictures_of_the_whole_cluster(desk, team):
-    root, bundle, copy = desk.bundle_chain(team)
-    web = desk.app(team, "web", copy)
+def test_pictures_of_the_whole_cluster(terminal, team):
+    root, bundle, copy = terminal.bundle_chain(team)
+    web = terminal.app(team, "web", copy)
     chain = {
         (str(root), "trust", str(bundle)),
         (str(bundle), "mirror", str(copy)),
         (str(copy), "rollout", str(web)),
     }
 
-    picture = desk.run("explain", "-o", "mermaid").stdout
+    picture = terminal.run("explain", "-o", "mermaid").stdout
     names = dict(re.findall(r'(n\d+)\["([^"<]+)', picture))
     assert {
         (names[a], how, names[b]) for a, how, b in re.findall(r'(n\d+) -->\|"(.+)"\| (n\d+)', picture)
     } == chain
 
-    picture = desk.run("explain", "-o", "dot").stdout
+    picture = terminal.run("explain", "-o", "dot").stdout
     names = dict(re.findall(r'^  (n\d+) \[label="([^"\\]+)', picture, re.MULTILINE))
     assert {
         (names[a], how, names[b]) for a, b, how in re.findall(r'(n\d+) -> (n\d+) \[label="(.+)"', picture)
     } == chain
 
-    lines = [line for line in desk.run("explain").stdout.splitlines() if "last changed" not in line]
+    lines = [line for line in terminal.run("explain").stdout.splitlines() if "last changed" not in line]
     assert lines == [
         str(root),
         f"└── {bundle}  fresh (trust)",
@@ -89,10 +90,10 @@ IGNORED = [
 ]
 
 
-def test_it_says_why_an_object_is_ignored(desk, admin, team):
+def test_it_says_why_an_object_is_ignored(terminal, admin, team):
     for number, (kind, marked, why) in enumerate(IGNORED):
         build = partial(samples.workload, spec={"replicas": 0}) if kind == kinds.DEPLOYMENT else samples.build
         ref = admin.create(build(kind, team, f"x{number}", **marked))
-        result = desk.run("explain", f"{kind}/{ref.name}", "-n", team)
+        result = terminal.run("explain", f"{kind}/{ref.name}", "-n", team)
         assert (result.exit_code, result.stdout.splitlines()[0]) == (0, str(ref))
         assert any(why in line and "Unstale ignores it" in line for line in result.stdout.splitlines()), why

@@ -7,13 +7,13 @@ import subprocess
 
 import pytest
 
-from tests.cli.desk import run
+from tests.cli.terminal import run
+from tests.support import marks
 from unstale.local import processes, samples
-from unstale.model import marks
 
 
-def test_through_the_server(desk, admin, world, plane, team, tmp_path):
-    source, copy = desk.mirrored(team, "shared", {"k": "0"})
+def test_through_the_server(terminal, admin, world, plane, team, tmp_path):
+    source, copy = terminal.mirrored(team, "shared", {"k": "0"})
     data = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": source.namespace, "name": source.name}
     letter = {"specversion": "1.0", "id": "1", "source": "s", "type": "dev.knative.apiserver.ref.update"}
     saved = tmp_path / "dead letters.jsonl"
@@ -41,14 +41,14 @@ def test_through_the_server(desk, admin, world, plane, team, tmp_path):
         assert json.loads(answer.stdout) == {"counts": {"mirror": {"changed": 1}}}
 
 
-def test_local_follows_the_chain_and_names_its_targets(desk, admin, world, team):
-    source, copy = desk.mirrored(team, "shared", {"k": "1"})
-    web = desk.app(team, "web", copy)
+def test_local_follows_the_chain_and_names_its_targets(terminal, admin, world, team):
+    source, copy = terminal.mirrored(team, "shared", {"k": "1"})
+    web = terminal.app(team, "web", copy)
     admin.patch(source, {"data": {"k": "2"}})
-    result = desk.run("replay", "--local", str(source))
+    result = terminal.run("replay", "--local", str(source))
     assert (result.exit_code, world.data(copy), world.restarts(web)) == (0, {"k": "2"}, 1)
     assert f"  changed  {web} (rollout): restarted for a change of configmap/shared" in result.stdout
 
     broken = admin.create(samples.config_map(team, "broken", labels={marks.INJECT_BUNDLE: "none"}))
-    result = desk.run("replay", "--local", "--all")
+    result = terminal.run("replay", "--local", "--all")
     assert (result.exit_code, f"  refused  {broken} (trust)" in result.stdout) == (1, True)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cli.desk import run
+from tests.cli.terminal import run
 from unstale.local import samples
 from unstale.local.children import reserved_port
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support import marks
 from tests.support.workloads import consumer
 from tests.support.world import World
 from unstale.formats.keystores import read_store
@@ -11,7 +12,6 @@ from unstale.formats.pem import parse_certificates, public_roots, render_bundle
 from unstale.formats.values import parse_time
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, secret
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref

@@ -2,17 +2,21 @@
 
 import json
 import logging
+from types import MappingProxyType
 
 import pytest
 
+from tests.support import marks
 from tests.support.workloads import consumer
+from unstale.contract.handler import Handler
 from unstale.contract.plans import Plan, Put, data_fields
+from unstale.contract.registry import Registry
 from unstale.engine.engine import Engine
 from unstale.local.admin import Admin
 from unstale.local.samples import build, config_map, env_from, secret
-from unstale.model import marks
 from unstale.model.errors import Unavailable
 from unstale.model.kinds import CONFIG_MAP, PROXY, Kind
+from unstale.model.needs import PATCH, Need
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
 
@@ -163,25 +167,30 @@ def test_two_functions_do_not_fight_over_one_object(world, source, copy):
     assert "belongs to the function mirror" in world.warnings(copy)["OwnedElsewhere"]
 
 
-class Shout:
-    """Stands in for a new function: a handler and nothing else."""
-
-    name = "mirror"
+class Shout(Handler):
+    name = "shout"
+    needs = (Need(CONFIG_MAP, PATCH),)
+    opt_in = MappingProxyType({"unstale.dev/shout": (CONFIG_MAP,)})
 
     def affected(self, view, changed):
         yield changed
 
-    def derive(self, view, subject):
-        text = view.get(subject).data["text"]
-        if text == b"bug":
+    def derive(self, view, ref, target):
+        if target.data["text"] == b"bug":
             raise KeyError("a-secret-value")
-        return Plan(Put("Shouted", "louder", data_fields(subject.kind, {"loud": text.upper()})))
+        return Plan(Put("Shouted", "louder", data_fields(ref.kind, {"loud": target.data["text"].upper()})))
 
 
-def test_a_handler_alone_makes_a_function_and_its_bug_is_a_retry_that_quotes_nothing(world, team, caplog):
-    world.policy(functions="mirror")
-    engine = Engine(world.admin.cluster, world.home, handlers=[Shout()])
-    good, bad = (world.admin.create(config_map(team, text, {"text": text})) for text in ("hello", "bug"))
+def test_a_handler_given_to_the_engine_is_called_and_its_bug_is_a_retry_that_quotes_nothing(
+    world, team, caplog
+):
+    engine, labels = (
+        Engine(world.admin.cluster, world.home, registry=Registry([Shout()])),
+        {"unstale.dev/shout": "true"},
+    )
+    good, bad = (
+        world.admin.create(config_map(team, text, {"text": text}, labels=labels)) for text in ("hello", "bug")
+    )
     assert not engine.reconcile(good).retry
     assert world.data(good)["loud"] == "HELLO"
     assert engine.reconcile(bad).retry

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
+from tests.support import marks
 from tests.support.workloads import consumer, observed
 from unstale.local.programs import HELM, find_programs
 from unstale.local.samples import config_map
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, REPLICA_SET, STATEFUL_SET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref

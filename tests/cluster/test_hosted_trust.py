@@ -1,11 +1,11 @@
 import pytest
 import yaml
 
+from tests.support import marks
 from unstale.formats.ignition import config_files
 from unstale.handlers.hosted_trust import ANCHOR_PATH, STAMP_PATH
 from unstale.local.certificates import make_ca
 from unstale.local.samples import build, config_map
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref

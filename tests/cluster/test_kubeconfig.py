@@ -5,11 +5,11 @@ import json
 import pytest
 import yaml
 
+from tests.support import marks
 from tests.support.workloads import consumer
 from unstale.formats.kubeconfig import parse_kubeconfig
 from unstale.local.samples import build, secret, service_account, volume
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, INFRASTRUCTURE, SECRET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref

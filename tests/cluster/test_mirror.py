@@ -2,10 +2,10 @@ from uuid import uuid4
 
 import pytest
 
+from tests.support import marks
 from tests.support.workloads import consumer
 from unstale.local.samples import config_map, env_from, secret, service_account
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import SECRET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref

@@ -1,9 +1,9 @@
 import pytest
 
+from tests.support import marks
 from unstale.formats.ignition import config_files
 from unstale.local.crds import crd
 from unstale.local.samples import build, config_map, secret
-from unstale.model import marks
 from unstale.model.kinds import MACHINE_CONFIG, MACHINE_CONFIG_POOL, NETWORK, OWN_PROXY, PROXY
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref

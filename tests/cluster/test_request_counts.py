@@ -6,13 +6,13 @@ from collections import Counter
 
 import pytest
 
+from tests.support import marks
 from tests.support.workloads import consumer, unmanaged
 from unstale.cluster import client
 from unstale.engine import search
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, env_from, secret, service_account
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, SECRET
 from unstale.model.refs import Ref
 

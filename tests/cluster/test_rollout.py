@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from tests.support import marks
 from tests.support.workloads import consumer, observed
 from unstale.local.samples import config_map, env_from, env_key, secret, volume
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,

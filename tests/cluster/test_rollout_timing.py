@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support import marks
 from tests.support.workloads import consumer, finish, unmanaged
 from tests.support.world import World
 from unstale.formats.values import parse_time
 from unstale.local.samples import config_map, env_from, secret
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, KNATIVE_SERVICE, SECRET, WORKLOAD_KINDS
 from unstale.model.outcomes import State
 

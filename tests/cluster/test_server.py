@@ -10,12 +10,12 @@ import sys
 import pytest
 import urllib3
 
+from tests.support import marks
 from tests.support.posting import HeldEvent, headers_for, post
 from tests.support.scraping import scrape
 from unstale.local import processes, samples
 from unstale.local.admin import wait_for
 from unstale.local.children import reserved_port
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES
@@ -157,7 +157,7 @@ def test_a_bad_start_names_its_cause(plane, arguments, cause):
 
 @pytest.mark.parametrize(
     ("command", "unwanted"),
-    [("server", {"rich", "cryptography"}), ("source", {"rich", "cryptography", "flask", "unstale.handlers"})],
+    [("server", {"rich", "cryptography"}), ("source", {"rich", "cryptography", "flask"})],
 )
 def test_the_long_running_commands_import_nothing_that_they_can_do_without(command, unwanted):
     code = f"import sys, unstale.cli.serve, unstale.cli.watch, unstale.{command}.process; print(*sys.modules)"

@@ -2,11 +2,11 @@
 
 import pytest
 
+from tests.support import marks
 from unstale.formats.pem import parse_certificates, public_roots
 from unstale.local.admin import Admin
 from unstale.local.certificates import make_ca
 from unstale.local.samples import build, config_map
-from unstale.model import marks
 from unstale.model.kinds import PROXY
 from unstale.model.outcomes import State
 

@@ -5,15 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support import marks
 from tests.support.sink import RecordingSink
 from tests.support.watching import hurry, phases, running_source, wait_until_idle
 from unstale.formats.values import format_time
+from unstale.handlers import REGISTRY
 from unstale.local import samples
 from unstale.local.accounts import apply_rights
 from unstale.local.admin import Admin, wait_for
-from unstale.model import kinds, marks
+from unstale.model import kinds
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
-from unstale.model.needs import watched_kinds
 from unstale.source.watcher import Phase
 
 RBAC = "rbac.authorization.k8s.io"
@@ -55,7 +56,7 @@ def grant(admin, home, name, verbs, resource):
 
 
 def test_one_sweep_follows_the_opening_of_every_watch(plane, home, source, sink):
-    served = [kind for kind in watched_kinds() if plane.cluster.serves(kind)]
+    served = [kind for kind in REGISTRY.watched_kinds() if plane.cluster.serves(kind)]
     assert phases(source) == {(kind, ""): Phase.WATCHING for kind in served}
     assert (len(sink.sweeps()), source.is_ready) == (1, True)
 

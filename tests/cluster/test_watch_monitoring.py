@@ -9,6 +9,7 @@ import pytest
 import urllib3
 import yaml
 
+from tests.support import marks
 from tests.support.install import ROOT, build, install_rbac
 from tests.support.scraping import scrape
 from unstale.local import processes, samples
@@ -16,7 +17,6 @@ from unstale.local.admin import wait_for
 from unstale.local.certificates import make_ca
 from unstale.local.children import Child, clean_environment, reserved_port
 from unstale.local.programs import Toolset, find_programs
-from unstale.model import marks
 
 PROMETHEUS = Toolset("prometheus", ("prometheus",), ("prometheus",))
 MANUAL = (ROOT / "docs/monitoring.md").read_text()

@@ -7,24 +7,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support import marks
 from tests.support.objects import stored
+from unstale.contract.annotations import pause_on
 from unstale.contract.ownership import mark_metadata, read_mark
 from unstale.contract.plans import Refusal
-from unstale.declarations.annotations import misplaced_keys, pause_on
-from unstale.declarations.mirror import accepted_namespaces
-from unstale.declarations.peers import (
-    mirror_acceptance,
-    mirror_offer,
-    reflector,
-    reloader,
-    rollout_request,
-    wave,
-)
-from unstale.declarations.policy import PEERS, Policy, read_policy
-from unstale.handlers.rollout.places import Queue
+from unstale.contract.policy import Policy
+from unstale.handlers import REGISTRY
+from unstale.handlers.mirror import reflector
+from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
+from unstale.handlers.mirror.declarations import accepted_namespaces
+from unstale.handlers.rollout import reloader, wave
+from unstale.handlers.rollout.compat import rollout_request
 from unstale.handlers.rollout.record import Record, inputs_id, read_record
+from unstale.handlers.rollout.slots import Queue
 from unstale.local.samples import config_map, namespace, secret, workload
-from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DEPLOYMENT, KINDS, SECRET, kind_named
 from unstale.model.refs import Ref
@@ -57,7 +54,9 @@ PEER_KEYS = [
     f"{reflector.ALLOWED}-namespaces",
     f"{reflector.ALLOWED}-namespaces-selector",
 ]
-annotations = st.dictionaries(st.sampled_from([*sorted(marks.KNOWN_KEYS), *PEER_KEYS]), typed, max_size=3)
+annotations = st.dictionaries(
+    st.sampled_from([*sorted(REGISTRY.annotations), marks.PAUSED, *PEER_KEYS]), typed, max_size=3
+)
 documents = st.recursive(
     st.none()
     | st.booleans()
@@ -72,7 +71,7 @@ documents = st.recursive(
 @quick
 @given(annotations, st.booleans())
 def test_declarations(said, native):
-    policy = Policy("home", compat=PEERS)
+    policy = Policy("home", compat=REGISTRY.compat)
     said = {wave.OPT_IN: "true", reflector.ALLOWED: "true", marks.TO: "a"} | said
     app = stored(
         workload(DEPLOYMENT, "ns", "app", labels={marks.ROLLOUT: "true"} if native else {}, annotations=said)
@@ -82,7 +81,7 @@ def test_declarations(said, native):
     assert all(use.input.namespace == "ns" for use in request.uses)
     assert not request.problem or request.problem.startswith("annotation ")
     assert (pause_on(app) is None) == (said.get(marks.PAUSED, "false").strip().lower() == "false")
-    misplaced_keys(app)
+    REGISTRY.misplaced_keys(app)
     for read in (
         lambda: mirror_offer(source, policy),
         lambda: mirror_acceptance(source, policy),
@@ -113,7 +112,7 @@ def refusal_naming(place):
 )
 def test_the_policy(data):
     with refusal_naming("key "):
-        read_policy("home", stored(config_map("home", "unstale", data)))
+        REGISTRY.read_policy("home", stored(config_map("home", "unstale", data)))
 
 
 def test_a_policy_as_people_type_it():
@@ -124,8 +123,12 @@ def test_a_policy_as_people_type_it():
         "proxy-from": "\ufeffSpec",
     }
     data |= {"only-namespaces": "Everywhere", "mirror-namespaces": "none"}
-    expected = Policy("home", ("trust", "rollout"), max_rollouts=3, proxy_from="spec")
-    assert read_policy("home", stored(config_map("home", "unstale", data))) == expected
+    expected = Policy(
+        "home",
+        ("trust", "rollout"),
+        settings=(("max-rollouts", 3), ("mirror-namespaces", ()), ("proxy-from", "spec")),
+    )
+    assert REGISTRY.read_policy("home", stored(config_map("home", "unstale", data))) == expected
 
 
 @quick

@@ -2,13 +2,13 @@
 
 import pytest
 
+from tests.support import marks
 from tests.support.world import World
 from unstale.engine.fights import FIGHTS
-from unstale.engine.ledger import Ledger
+from unstale.engine.ledger import Ledgers
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.local.scenes import openshift
-from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
@@ -61,7 +61,7 @@ def test_whether_an_event_about_a_target_leads_to_a_repair(
     world.admin.patch(source, {"data": {"a": "new"}})
     world.edit(copy, {"data": rival})
     assert world.data(copy) == {"a": "new"}
-    assert bool(Ledger(world.admin.cluster, world.home).read(FIGHTS)) == counted
+    assert bool(Ledgers(world.admin.cluster, world.home).read(FIGHTS)) == counted
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_whether_an_event_about_a_target_leads_to_a_repair(
 )
 def test_an_entry_that_makes_no_sense_is_dropped(world, ns, entry):
     copy = mirrored(world, ns)[1]
-    ledger = Ledger(world.admin.cluster, world.home)
+    ledger = Ledgers(world.admin.cluster, world.home)
     ledger.update(FIGHTS, lambda _: {f"mirror {copy}": entry, "another": entry})
     world.put(copy, a="theirs")
     assert world.data(copy) == {"a": "old"}

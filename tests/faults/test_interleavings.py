@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.faults.clusters import SETTINGS, parts
+from tests.support import marks
 from tests.support.exploring import LONG, long_only, repeatable  # noqa: F401
 from tests.support.schedules import FAULTS, LATE, Schedules
 from tests.support.stepping import SWEEP
-from unstale.model import marks
 from unstale.model.kinds import KINDS
 
 pytestmark = pytest.mark.usefixtures("repeatable")

@@ -6,10 +6,10 @@ import pytest
 
 from tests.faults.clusters import SETTINGS, copies, nodes, parts, tokens, workloads
 from tests.faults.clusters.parts import CAS, cas_in, text_in
+from tests.support import marks
 from tests.support.exploring import repeatable  # noqa: F401
 from tests.support.promise import Broken
 from tests.support.schedules import CRASH, LATE, UNANSWERED, Play
-from unstale.model import marks
 from unstale.model.refs import namespace_ref
 
 pytestmark = pytest.mark.usefixtures("repeatable")

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 import urllib3
 
+from tests.support import marks
 from tests.support.posting import HeldEvent, post
 from tests.support.scraping import scrape
 from unstale.local import processes
 from unstale.local.admin import wait_for
 from unstale.local.samples import config_map
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
 
@@ -74,7 +74,7 @@ def test_a_burst_is_answered_or_refused_in_bounded_memory(server):
 
 @needs_proc
 def test_refusals_do_not_pile_up_what_their_requests_read(server, admin, ns):
-    """The error about the source ties what each request read into a cycle of few objects."""
+    """If the error about the source were kept, it would tie what each request read into a cycle."""
     admin.create(config_map(HOME, "bad", {"ca": "none"}, labels={marks.BUNDLE_SOURCE_PREFIX + "b": "true"}))
     target = admin.create(config_map(ns(), "large", {"k": "x" * 900_000}, labels={marks.INJECT_BUNDLE: "b"}))
     _, before = worker_and_its_peak_mib(server)

@@ -7,8 +7,8 @@ from tests.faults.soak.faults import FAULTS
 from tests.faults.soak.judge import Judge, Source, Target, Verdict, Version, Workload
 from tests.faults.soak.rig import Rig
 from tests.faults.soak.rounds import Result, Soak, deal
+from tests.support import marks
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, MACHINE_CONFIG
 from unstale.model.refs import Ref
 

@@ -9,6 +9,7 @@ import sys
 import pytest
 import urllib3
 
+from tests.support import marks
 from tests.support.posting import headers_for, post
 from tests.support.workloads import consumer
 from tests.support.world import World
@@ -16,7 +17,6 @@ from unstale.local import processes
 from unstale.local.certificates import make_ca
 from unstale.local.samples import build, config_map, env_from, env_key, secret, service_account
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.kinds import EVENT, KINDS, PROXY, REPLICA_SET, SECRET, Kind
 from unstale.model.refs import Ref

@@ -7,15 +7,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support import marks
 from tests.support.memory_api import MemoryApi
 from unstale.cluster.client import Cluster
 from unstale.engine import search, sweep
 from unstale.engine.engine import Engine
-from unstale.engine.ledger import Ledger
+from unstale.engine.ledger import Ledgers
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.local import samples
 from unstale.local.admin import Admin
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
@@ -83,7 +83,7 @@ class Fleet:
 
     def sweeps(self):
         """How many have been started and finished since the first."""
-        book = Ledger(self.admin.cluster, self.home).read(sweep.BOOK)
+        book = Ledgers(self.admin.cluster, self.home).read(sweep.SWEEPS)
         return book["started"] - 1, book["finished"] - 1
 
 
@@ -255,7 +255,7 @@ RUNNING = {"runner": "", "beat": 0}
     ],
 )
 def test_a_book_that_makes_no_sense_is_started_afresh(fleet, book):
-    Ledger(fleet.admin.cluster, fleet.home).update(sweep.BOOK, lambda _: book)
+    Ledgers(fleet.admin.cluster, fleet.home).update(sweep.SWEEPS, lambda _: book)
     assert not fleet.sweep("ping").retry
     assert fleet.values() == ["new"] * COPIES
     assert read_sweep_record(fleet.admin.cluster, fleet.home).counts == {"mirror": {"changed": COPIES}}

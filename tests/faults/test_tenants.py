@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import marks
 from tests.support.workloads import consumer, unmanaged
 from tests.support.world import World
 from unstale.contract.ownership import mark_metadata
@@ -13,7 +14,6 @@ from unstale.local.certificates import make_ca
 from unstale.local.control_plane import connect
 from unstale.local.samples import build, config_map, secret, service_account
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, HOSTED_CLUSTER, PROXY, SECRET, SERVICE_ACCOUNT, Kind
 from unstale.model.refs import Ref, namespace_ref

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from tests.support.install import RBAC_KINDS
 from unstale.cli.diagnosis import installation as parts
-from unstale.cli.diagnosis.peers import BUNDLE
 from unstale.cli.main import main
+from unstale.handlers.trust.trust_manager import BUNDLE
 from unstale.local.accounts import apply_rights
 from unstale.local.admin import Admin
 from unstale.local.crds import crd, small_crds

@@ -4,6 +4,7 @@ import pytest
 
 from tests.install.layouts import read
 from tests.support.install import install_rbac, moved
+from tests.support.marks import DEFAULT_HOME, RESTARTED_FOR, ROLLOUT
 from unstale.engine.engine import Engine
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.local import samples
@@ -11,7 +12,6 @@ from unstale.local.accounts import install_accounts, shipped_accounts
 from unstale.local.control_plane import connect
 from unstale.model.errors import Denied
 from unstale.model.kinds import DEPLOYMENT, SECRET
-from unstale.model.marks import DEFAULT_HOME, RESTARTED_FOR, ROLLOUT
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 MACHINES = "/apis/machineconfiguration.openshift.io/v1"

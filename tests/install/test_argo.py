@@ -9,11 +9,11 @@ import urllib3
 
 from tests.install.layouts import of_kind, rights, with_everything
 from tests.support.install import build, install_rbac
+from tests.support.marks import DEFAULT_HOME, MIRROR, TO
 from unstale.engine.sweep_record import read_sweep_record
+from unstale.handlers import REGISTRY
 from unstale.local import processes, samples
 from unstale.model.kinds import CONFIG_MAP, KINDS, SECRET
-from unstale.model.marks import DEFAULT_HOME, MIRROR, TO
-from unstale.model.needs import watched_kinds
 from unstale.model.objects import dig
 from unstale.model.refs import Ref
 from unstale.server.events import decode_request
@@ -82,8 +82,8 @@ def example(kind):
 
 def test_every_watched_kind_is_forwarded_once_and_secrets_only_on_request():
     for objects, expected in (
-        (with_everything("eventsources/argo"), watched_kinds()),
-        (build("eventsources/argo"), [k for k in watched_kinds() if not k.optional and k != SECRET]),
+        (with_everything("eventsources/argo"), REGISTRY.watched_kinds()),
+        (build("eventsources/argo"), [k for k in REGISTRY.watched_kinds() if not k.optional and k != SECRET]),
     ):
         kinds = [kind for _, kind in routes(objects)]
         assert kinds.count(None) == 1
@@ -105,7 +105,7 @@ def test_every_trigger_retries_what_is_not_success():
         assert trigger["template"]["http"]["url"] == f"http://unstale.{DEFAULT_HOME}.svc/"
 
 
-@pytest.mark.parametrize("kind", watched_kinds(), ids=str)
+@pytest.mark.parametrize("kind", REGISTRY.watched_kinds(), ids=str)
 def test_a_sensor_sends_the_reference_and_nothing_else(kind):
     (trigger,) = [each for each, its in routes(with_everything("eventsources/argo")) if its == kind]
     for data in event_data(example(kind)):
@@ -129,6 +129,6 @@ def test_the_server_accepts_every_request_and_acts_on_it(plane, admin, home, ns)
 
         assert post(CONFIG_MAP, event_data(source)[0]) == 204
         assert admin.get(Ref(CONFIG_MAP, team, "shared")).data == {"a": b"1"}
-        assert {post(kind, event_data(example(kind))[-1]) for kind in watched_kinds()} == {204}
+        assert {post(kind, event_data(example(kind))[-1]) for kind in REGISTRY.watched_kinds()} == {204}
         assert post(None, {"eventTime": "2030-01-31 02:00:00.001 +0000 UTC"}) == 204
     assert read_sweep_record(plane.cluster, home).succeeded

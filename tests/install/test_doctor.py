@@ -8,13 +8,14 @@ import yaml
 
 from tests.install.doctor_bench import Bench
 from tests.install.layouts import read, with_everything
+from tests.support import marks
 from tests.support.install import build
-from unstale.cli.diagnosis.peers import BUNDLE
 from unstale.cluster.connection import Connection
 from unstale.engine.ledger import KEY, VERSION
+from unstale.handlers.trust.trust_manager import BUNDLE
 from unstale.local import samples
 from unstale.local.control_plane import ControlPlane
-from unstale.model import kinds, marks
+from unstale.model import kinds
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
 from unstale.model.marks import DEFAULT_HOME as HOME
 

@@ -13,11 +13,11 @@ from tempfile import TemporaryDirectory
 import pytest
 import urllib3
 
+from tests.support import marks
 from tests.support.install import ROOT, install_rbac
 from unstale.local import samples
 from unstale.local.children import LOOPBACK, Child, reserved_port
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
 

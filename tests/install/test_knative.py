@@ -9,12 +9,13 @@ from tests.support.install import OPTIONAL, build
 from unstale.cli.diagnosis.installation import component_of
 from unstale.cli.serve import serve
 from unstale.cli.watch import watch
+from unstale.formats.events import RECONCILE, REPORT, SWEEP
 from unstale.formats.selectors import selector_from_object
+from unstale.handlers import REGISTRY
 from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT
 from unstale.model.kinds import kind_of
 from unstale.model.marks import DEFAULT_HOME
-from unstale.model.needs import watched_kinds
-from unstale.server.events import OBJECT_TYPES, RECONCILE, REPORT, SWEEP, SWEEP_TYPES
+from unstale.server.events import OBJECT_TYPES, SWEEP_TYPES
 from unstale.server.process import OVERRUN_SECONDS
 from unstale.source.sink import ANSWER_SECONDS
 
@@ -172,14 +173,16 @@ def test_the_api_server_sources_report_exactly_the_watched_kinds():
         assert len({kind.group if kind.optional else "" for kind in kinds}) == 1
         assert spec.get("namespaceSelector") == ({} if any(kind.namespaced for kind in kinds) else None)
         sent += kinds
-    assert sorted(sent) == sorted(watched_kinds())
+    assert sorted(sent) == sorted(REGISTRY.watched_kinds())
     (ping,) = of_kind(objects, "PingSource")
     assert len(ping["spec"]["schedule"].split()) == 5
 
 
 @pytest.mark.parametrize("component", OPTIONAL)
 def test_components_of_one_name_cover_the_same_kinds(component):
-    expected = {(kind.group, kind.plural) for kind in watched_kinds() if component_of(kind) == component}
+    expected = {
+        (kind.group, kind.plural) for kind in REGISTRY.watched_kinds() if component_of(kind) == component
+    }
     for path in (
         f"knative/components/{component}/rbac.yaml",
         f"eventsources/argo/components/{component}/rbac.yaml",

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.install.layouts import read
+from tests.support import marks
 from tests.support.install import RBAC_KINDS, build, moved
 from unstale.cluster.client import Query
 from unstale.engine.sweep_record import read_sweep_record
@@ -11,7 +12,6 @@ from unstale.local.accounts import apply_rights, install_accounts
 from unstale.local.certificates import make_ca
 from unstale.local.control_plane import connect
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import DEPLOYMENT, MACHINE_CONFIG, NAMESPACE, SECRET
 from unstale.model.refs import Ref

@@ -1,13 +1,14 @@
-"""The shipped roles grant what model/needs.py lists: no less, and no more."""
+"""The shipped roles grant what the functions declare: no less, and no more."""
 
 import pytest
 
 from tests.install.layouts import read, rights, without_covered
 from tests.support.install import OPTIONAL, build
+from unstale.handlers import REGISTRY
 from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, granted_rules, rbac_from_needs
 from unstale.model import kinds
 from unstale.model.marks import DEFAULT_HOME
-from unstale.model.needs import ENGINE_NEEDS, FUNCTION_NEEDS, HOME, needs_of, watched_kinds
+from unstale.model.needs import ENGINE_NEEDS, HOME
 
 FILES_OF = {
     "rollout": ["rollout"],
@@ -34,13 +35,13 @@ def everything():
 
 
 def test_the_functions_have_exactly_what_they_need():
-    assert rights(everything(), FUNCTIONS_ACCOUNT) == rights_for(needs_of())
+    assert rights(everything(), FUNCTIONS_ACCOUNT) == rights_for(REGISTRY.needs())
 
 
 def test_the_source_reads_exactly_the_watched_kinds():
     assert rights(everything(), WATCH_ACCOUNT) == {
         ("", kind.group, kind.plural, "", verb)
-        for kind in watched_kinds()
+        for kind in REGISTRY.watched_kinds()
         for verb in ("get", "list", "watch")
     }
 
@@ -56,17 +57,17 @@ def test_nobody_else_is_given_anything():
 
 
 def test_without_components_nothing_optional_is_granted():
-    usual = [need for need in needs_of() if not need.kind.optional]
+    usual = [need for need in REGISTRY.needs() if not need.kind.optional]
     assert rights(build("knative/rbac"), FUNCTIONS_ACCOUNT) == rights_for(usual)
 
 
-@pytest.mark.parametrize("function", FUNCTION_NEEDS)
+@pytest.mark.parametrize("function", REGISTRY.names)
 def test_the_files_of_one_function_are_enough_for_it_alone(function):
     files = [f"knative/rbac/{name}.yaml" for name in ("engine", *FILES_OF[function])]
     if function == "hosted-trust":
         files.append("knative/components/hypershift/rbac.yaml")
     granted = rights(read(*files), FUNCTIONS_ACCOUNT)
-    usual = [need for need in (*ENGINE_NEEDS, *FUNCTION_NEEDS[function]) if not need.kind.optional]
+    usual = [need for need in (*ENGINE_NEEDS, *REGISTRY[function].needs) if not need.kind.optional]
     assert {right for right in granted if right[1] in ("", "apps")} == rights_for(usual)
 
 

@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import NamedTuple
 
+from tests.support import marks
 from tests.support.memory_api import MemoryApi, Reply, Store
 from tests.support.promise import Broken, History
 from tests.support.stepping import SWEEP, first_step
 from unstale.cluster.client import Cluster
 from unstale.local.admin import Admin
-from unstale.model import marks
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import KINDS
 

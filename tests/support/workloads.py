@@ -1,8 +1,8 @@
 """Workloads whose rollouts a test finishes by hand, since no kubelet runs."""
 
+from tests.support import marks
 from unstale.local import samples
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, DEPLOYMENT
 
 

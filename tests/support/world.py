@@ -4,13 +4,13 @@ from collections import namedtuple
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+from tests.support import marks
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster
 from unstale.engine.engine import Engine
-from unstale.engine.inspector import Inspector
 from unstale.local import samples
-from unstale.model import marks
 from unstale.model.outcomes import State
+from unstale.status.survey import Survey
 
 Request = namedtuple("Request", "method path query content")
 
@@ -58,7 +58,7 @@ class World:
         return self._run(lambda: self.engine.sweep(uuid4().hex))
 
     def check(self):
-        return {each.target: each for each in Inspector(self.engine).everything()}
+        return {each.target: each for each in Survey(self.engine).everything()}
 
     def add(self, obj):
         """Creates the object and delivers its event."""

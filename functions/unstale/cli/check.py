@@ -10,29 +10,22 @@ import click
 from rich.console import Console
 from rich.text import Text
 
+from unstale.cli.answers.asking import NOTHING_OPTED_IN, looking_options, named_object
+from unstale.cli.answers.table import is_row, print_outcomes, remedy_lines, say, tally
 from unstale.cli.arguments import complete_object, seconds_in
-from unstale.cli.freshness.asking import NOTHING_OPTED_IN, looking_options, named_object
-from unstale.cli.freshness.chains import around
-from unstale.cli.freshness.ignoring import why_ignored
-from unstale.cli.freshness.links import (
-    NO_BASELINE,
-    NOTHING_FOLLOWS,
-    POOL_WITHOUT_STATUS,
-    RESULTS,
-    Link,
-    Status,
-    exit_code,
-    link_fields,
-    ref_fields,
-    unknown,
-)
-from unstale.cli.freshness.survey import Survey
-from unstale.cli.freshness.table import is_row, print_links, remedy_lines, say, tally
 from unstale.cli.output import make_console, output_option, print_document
-from unstale.cli.text import counted
 from unstale.cluster.client import Cluster
+from unstale.contract.nodes import POOL_WITHOUT_STATUS
+from unstale.engine.engine import Engine
+from unstale.formats.words import counted
+from unstale.handlers.rollout.keys import NO_BASELINE
 from unstale.model.errors import ClusterError
+from unstale.model.outcomes import Outcome, State, unreadable
 from unstale.model.refs import Ref
+from unstale.status.chains import around
+from unstale.status.documents import NOTHING_FOLLOWS, RESULTS, exit_code, outcome_fields, ref_fields
+from unstale.status.ignoring import why_ignored
+from unstale.status.survey import Survey
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 _VERDICTS = {0: "Nothing is stale", 1: "Stale or broken", 2: "Could not tell", 3: "Not fresh yet"}
@@ -77,63 +70,65 @@ def check(
     """
     named = named_object([] if source is None else [source], namespace, all_namespaces)
     seconds = 0.0 if wait is None else seconds_in(wait, "--wait")
-    survey = Survey(Cluster.connect(kubeconfig, context), home, compat=compat, with_diff=diff)
+    survey = Survey(Engine(Cluster.connect(kubeconfig, context), home), compat=compat, with_diff=diff)
     root = named.ref(survey.cluster.api.connection.namespace) if named else None
 
-    def look() -> list[Link]:
+    def look() -> list[Outcome]:
         return _from(survey, root, discover) if root else survey.everything(namespace, discover=discover)
 
-    links = _until_fresh(look, seconds)
-    code = exit_code(links)
+    outcomes = _until_fresh(look, seconds)
+    code = exit_code(outcomes)
     chosen = {"--kubeconfig": kubeconfig, "--context": context}
     kubectl = ["kubectl", *(f"{flag}={value}" for flag, value in chosen.items() if value)]
     if output == "text":
         console = make_console()
-        print_links(console, links, show_fresh or compat is not None, kubectl)
+        print_outcomes(console, outcomes, show_fresh or compat is not None, kubectl)
         where = f" from {root}" if root else f" in the namespace {namespace}" if namespace else ""
-        say(console, _summary(links, where, discover), "bold")
-        for note in _notes(survey, links, bool(root), namespace, compat, discover, wait):
+        say(console, _summary(outcomes, where, discover), "bold")
+        for note in _notes(survey, outcomes, bool(root), namespace, compat, discover, wait):
             say(console, note)
     else:
         fields = {
             "result": RESULTS[code],
             "from": ref_fields(root),
             "namespace": None if root else namespace or None,
-            "counts": Counter(link.status.value for link in links if is_row(link)),
-            "targets": [link_fields(link) | {"remedies": remedy_lines(link, kubectl)} for link in links],
+            "counts": Counter(outcome.state.verdict for outcome in outcomes if is_row(outcome)),
+            "targets": [
+                outcome_fields(outcome) | {"remedies": remedy_lines(outcome, kubectl)} for outcome in outcomes
+            ],
         }
         print_document(output, "Check", fields)
     sys.exit(code)
 
 
-def _from(survey: Survey, root: Ref, discover: bool) -> list[Link]:
-    links = around(survey, root, guess=discover)
-    if any(link.status != Status.IGNORED for link in links):
-        return links
+def _from(survey: Survey, root: Ref, discover: bool) -> list[Outcome]:
+    outcomes = around(survey, root, guess=discover)
+    if any(outcome.state != State.IGNORED for outcome in outcomes):
+        return outcomes
     # A gate must not open because a label was forgotten or a name mistyped.
     cause = f"nothing follows {root}: {'; '.join(why_ignored(survey, root))}"
-    return [Link("", None, Status.UNKNOWN, NOTHING_FOLLOWS, cause), *links]
+    return [Outcome("", None, State.FAILED, NOTHING_FOLLOWS, cause), *outcomes]
 
 
-def _until_fresh(look: Callable[[], list[Link]], seconds: float) -> list[Link]:
+def _until_fresh(look: Callable[[], list[Outcome]], seconds: float) -> list[Outcome]:
     """Only the first look can end in an error: a long wait has to outlast an API server's restart."""
     started = time.monotonic()
     with _progress() as show:
-        links = look()
+        outcomes = look()
         took = time.monotonic() - started
-        while exit_code(links) and (left := started + seconds - time.monotonic()) > 0:
-            if links[0].reason == NOTHING_FOLLOWS:
+        while exit_code(outcomes) and (left := started + seconds - time.monotonic()) > 0:
+            if outcomes[0].reason == NOTHING_FOLLOWS:
                 break
-            show(f"Waiting: {tally(links) or 'could not tell'}")
+            show(f"Waiting: {tally(outcomes) or 'could not tell'}")
             # At least as long as a look takes, so that a large cluster is not kept busy.
             time.sleep(min(left, max(took, SHORTEST_PAUSE, min(LONGEST_PAUSE, (seconds - left) / 10))))
             began = time.monotonic()
             try:
-                links = look()
+                outcomes = look()
             except ClusterError as error:
-                links = [unknown(error)]
+                outcomes = [unreadable(error)]
             took = time.monotonic() - began
-    return links
+    return outcomes
 
 
 @contextlib.contextmanager
@@ -145,8 +140,8 @@ def _progress() -> Iterator[Callable[[str], None]]:
         yield lambda text: status.update(Text(text))
 
 
-def _summary(links: Sequence[Link], where: str, discover: bool) -> str:
-    counts, code = tally(links), exit_code(links)
+def _summary(outcomes: Sequence[Outcome], where: str, discover: bool) -> str:
+    counts, code = tally(outcomes), exit_code(outcomes)
     if counts or code:
         return f"{_VERDICTS[code]}{where}" + (f": {counts}." if counts else ".")
     if discover:
@@ -156,14 +151,14 @@ def _summary(links: Sequence[Link], where: str, discover: bool) -> str:
 
 def _notes(
     survey: Survey,
-    links: Sequence[Link],
+    outcomes: Sequence[Outcome],
     has_root: bool,
     namespace: str,
     compat: tuple[str, ...] | None,
     discover: bool,
     wait: str | None,
 ) -> Iterator[str]:
-    if wait and exit_code(links) and links[0].reason != NOTHING_FOLLOWS:
+    if wait and exit_code(outcomes) and outcomes[0].reason != NOTHING_FOLLOWS:
         yield f"Gave up after waiting for {wait.strip()}."
     if compat is not None:
         yield f"This is a preview, as if the policy had compat: {', '.join(compat) or 'none'}."
@@ -171,10 +166,12 @@ def _notes(
         yield f"The policy keeps Unstale to the namespaces {', '.join(survey.policy.scope)}."
     if namespace and not has_root:
         yield "Other namespaces and cluster-scoped targets, such as MachineConfigs, were not looked at."
-    elif not has_root and any(link.target is None and "403" in link.cause for link in links):
+    elif not has_root and any(outcome.target is None and outcome.forbidden for outcome in outcomes):
         yield "With rights in one namespace only, -n NAME may tell more."
-    unseen = sum(link.reason == NO_BASELINE for link in links)
+    unseen = sum(outcome.reason == NO_BASELINE for outcome in outcomes)
     if unseen and not (discover or has_root):
         yield f"No baseline yet for {counted(unseen, 'workload')}: --discover compares the age of their pods instead."
-    for cause in dict.fromkeys(link.cause for link in links if link.reason == POOL_WITHOUT_STATUS):
+    for cause in dict.fromkeys(
+        outcome.message for outcome in outcomes if outcome.reason == POOL_WITHOUT_STATUS
+    ):
         yield f"Note: {cause}."

@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.text import Text
 
 from unstale.cli.diagnosis.examination import examine
-from unstale.cli.diagnosis.findings import Finding, Verdict
 from unstale.cli.options import cluster_options
 from unstale.cli.output import make_console, output_option, print_document
 from unstale.cluster.client import Cluster
+from unstale.model.findings import Finding, Verdict
 
 _STYLES = {
     Verdict.OK: "green",

@@ -7,19 +7,20 @@ from pathlib import Path
 import click
 
 from unstale.cli.arguments import Named, complete_object, namespace_option, seconds_in
-from unstale.cli.freshness.links import ref_fields
 from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.options import cluster_options
 from unstale.cli.output import output_option, print_document
 from unstale.cli.replaying.saved import Saved
 from unstale.cli.replaying.sending import Local, Remote, Request, checked_url, curl_line, until_done
-from unstale.cli.text import counted, printable
+from unstale.cli.text import printable
 from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
+from unstale.formats.words import counted
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
+from unstale.status.documents import ref_fields
 
 MAX_PROBLEMS_SHOWN = 10
 

@@ -1,4 +1,4 @@
-"""Wording that commands share. Text from the cluster is made harmless here."""
+"""Makes text from the cluster harmless on a terminal."""
 
 
 def printable(text: str) -> str:
@@ -6,7 +6,3 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" + ("" if count == 1 else "s")

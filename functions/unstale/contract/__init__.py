@@ -1,1 +1,1 @@
-"""What the engine and the handlers agree on: the view that a handler reads and the plan that it returns."""
+"""What the engine and the handlers agree on: what a function declares, how it reads, and what it returns."""

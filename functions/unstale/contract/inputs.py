@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from unstale.contract.plans import Refusal
-from unstale.contract.view import View
+from unstale.contract.view import CONTEXT, View
 from unstale.formats.pem import Certificate, parse_certificates, without_other_blocks
 from unstale.formats.values import parse_bool
 from unstale.model.errors import BadValue
@@ -59,7 +59,7 @@ def certificates_in(
 
 def api_addresses(view: View) -> list[str]:
     """The addresses at which pods reach the API server."""
-    service = view.get(API_SERVICE)
+    service = view.get(API_SERVICE, CONTEXT)
     if service is None or not service.at("spec", "clusterIP"):
         raise Refusal(
             API_SERVICE, "SourceMissing", "it does not exist, so the API server's address is not known"

@@ -53,6 +53,11 @@ def own_mark(found: KubeObject | None, function: str) -> Mark | None:
     return mark if mark and mark.function == function else None
 
 
+def is_copy(found: KubeObject) -> bool:
+    """Whether its whole content comes from elsewhere, by our mark or by its own request."""
+    return marks.MANAGED in found.labels or marks.ACCEPT_FROM in found.annotations
+
+
 def name_taken(ref: Ref, remedy: str = "rename or delete it") -> Refusal:
     return Refusal(ref, "NameTaken", f"it exists and is not ours, so it is left alone; {remedy}")
 

@@ -15,11 +15,12 @@ from functools import partial
 from unstale.cluster.client import Query
 from unstale.contract.plans import Refusal
 from unstale.engine import ledger
-from unstale.engine.decisions import Decision, Write, decide, paused_by
+from unstale.engine.decisions import Decision, decide, paused_by
 from unstale.engine.digest_key import create_key, key_ref
-from unstale.engine.fights import Referee, may_be_a_repair, sound_entries
+from unstale.engine.fights import FightGuard, may_be_a_repair
 from unstale.engine.reads import Key, Read
 from unstale.engine.view import Context, RecordingView, Task
+from unstale.engine.writes import Write
 from unstale.logs import log
 from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
 from unstale.model.objects import KubeObject
@@ -32,6 +33,8 @@ BATCH_SECONDS = 20.0
 
 
 class Cause(Enum):
+    """Why a target is being looked at."""
+
     SOURCE = auto()
     # The target itself changed, so a write may be the repair of something that another writer did.
     TARGET = auto()
@@ -40,6 +43,8 @@ class Cause(Enum):
 
 @dataclass
 class Job:
+    """One task on its way through the rounds of a batch."""
+
     task: Task
     cause: Cause
     decision: Decision | None = None
@@ -49,7 +54,7 @@ class Job:
     decided_at: int = 0
     # When its last write came back, with whatever answer.
     acted_at: int = 0
-    referee: Referee | None = None
+    fight_guard: FightGuard | None = None
     # Each write that was made, and the version that it gave.
     made: list[tuple[Write, KubeObject | None]] = field(default_factory=list)
 
@@ -61,7 +66,7 @@ class Job:
         outcome = self.decision.outcome() if self.decision else None
         if not self.made or (outcome and outcome.state in (State.REFUSED, State.FAILED)):
             return outcome
-        real = [write for write, _ in self.made if not write.routine]
+        real = [write for write, _ in self.made if not write.bookkeeping]
         if not real and outcome and outcome.state != State.FRESH:
             return outcome
         change = (real or [self.made[-1][0]])[-1].change
@@ -70,11 +75,13 @@ class Job:
 
 
 class Batch:
+    """Takes its jobs through rounds together, so that what they share is read and confirmed once."""
+
     def __init__(self, context: Context, on_conflict: Callable[[], None]) -> None:
         self._context = context
         self._reads = context.reads
         self._cluster = context.reads.cluster
-        self._ledger = ledger.Ledger(self._cluster, context.home, sound_entries)
+        self._ledgers = ledger.Ledgers(self._cluster, context.home)
         self._on_conflict = on_conflict
         self._jobs: dict[Task, Job] = {}
         self._give_up_at = time.monotonic() + BATCH_SECONDS
@@ -82,7 +89,7 @@ class Batch:
     def settle(self, tasks: Iterable[tuple[Task, Cause]]) -> list[Job]:
         self._jobs = {task: Job(task, cause) for task, cause in tasks}
         while turn := [job for job in self._jobs.values() if job.outdated]:
-            self._reads.helpers.each(self._decide, turn)
+            self._reads.pool.each(self._decide, turn)
             acting = [(job, job.decision) for job in turn if job.decision and _has_work(job.decision)]
             self._confirm(acting)
             self._act([(job, decision) for job, decision in acting if not job.outdated])
@@ -93,7 +100,7 @@ class Batch:
 
     def _decide(self, job: Job) -> None:
         job.turns += 1
-        job.referee, job.decided_at = None, self._reads.tick()
+        job.fight_guard, job.decided_at = None, self._reads.tick()
         if job.turns > MAX_TURNS or time.monotonic() > self._give_up_at:
             job.decision, job.basis = Decision(job.task, RecordingView(self._context)), []
             job.decision.fail(Unavailable("out of time" if job.turns <= MAX_TURNS else "it kept changing"))
@@ -103,7 +110,7 @@ class Batch:
             suspect = job.cause != Cause.SOURCE and may_be_a_repair(write, decision.view.now)
             if suspect or write.change.disruption:
                 with decision.catching():
-                    job.referee = Referee.of(self._context, decision, write)
+                    job.fight_guard = FightGuard.of(self._context, decision, write)
         job.basis = decision.view.reads
 
     def _confirm(self, acting: list[tuple[Job, Decision]]) -> None:
@@ -140,7 +147,7 @@ class Batch:
         ready = [(job, decision) for job, decision in acting if not job.outdated]
         self._store_edits([(job, decision) for job, decision in ready if decision.view.edits])
         writing = [job for job, decision in ready if decision.write and not job.outdated]
-        self._reads.helpers.each(self._write, writing)
+        self._reads.pool.each(self._write, writing)
 
     def _honour_pause(self, decision: Decision) -> None:
         if reason := paused_by(self._context, decision):
@@ -150,17 +157,17 @@ class Batch:
                 decision.stop(State.PAUSED, "Paused", reason)
 
     def _store_edits(self, editing: list[tuple[Job, Decision]]) -> None:
-        """The edits of all targets to one book go in one write; each target is then derived from the result."""
-        by_book: dict[Read, list[Decision]] = {}
+        """The edits of all targets to one ledger go in one write; each target is then derived from the result."""
+        by_ledger: dict[Read, list[Decision]] = {}
         for _, decision in editing:
-            by_book.setdefault(decision.view.edits[0][0], []).append(decision)
-        for book, decisions in by_book.items():
-            entries = ledger.entries_of(book.object)
+            by_ledger.setdefault(decision.view.edits[0][0], []).append(decision)
+        for read, decisions in by_ledger.items():
+            entries = ledger.entries_of(decisions[0].view.edits[0][1], read.object)
             for decision in decisions:
-                entries = decision.view.edits[0][1](entries)
-            ref = book.key
+                entries = decision.view.edits[0][2](entries)
+            ref = read.key
             assert isinstance(ref, Ref)
-            store = partial(ledger.store, self._cluster, ref, book.object, entries)
+            store = partial(ledger.store, self._cluster, ref, read.object, entries)
             if not self._shared_write(decisions, ref, store):
                 ledger.step_aside(max(job.turns for job, _ in editing))
         for job, _ in editing:
@@ -188,9 +195,9 @@ class Batch:
         try:
             if time.monotonic() > self._give_up_at:
                 raise Unavailable("out of time")
-            if job.referee:
-                job.referee.check()
-                job.referee.before(self._ledger)
+            if job.fight_guard:
+                job.fight_guard.check()
+                job.fight_guard.before(self._ledgers)
             written = self._attempt(job, write)
         except Conflict:
             self._on_conflict()
@@ -201,7 +208,7 @@ class Batch:
             _write_failed(decision, subject, error)
             if not decision.retry and job.task not in self._context.stuck:
                 self._context.stuck.add(job.task)
-                self._let_go(job)
+                self._outdate_dependents(job)
             return
         job.made.append((write, written))
         log(
@@ -211,15 +218,15 @@ class Batch:
             target=str(subject),
             reason=write.change.reason,
         )
-        if write.again:
+        if write.remakes or job.task in decision.view.woken:
             self._reads.forget(subject)
         else:
-            self._let_go(job)
-        if job.referee and (job.cause == Cause.TARGET or write.change.disruption):
-            _tell(subject, partial(job.referee.after, self._ledger, written))
+            self._outdate_dependents(job)
+        if job.fight_guard and (job.cause == Cause.TARGET or write.change.disruption):
+            _update_count(subject, partial(job.fight_guard.after, self._ledgers, written))
 
-    def _let_go(self, job: Job) -> None:
-        """Has every job that rests on this target decided again, other than its own."""
+    def _outdate_dependents(self, job: Job) -> None:
+        """The jobs that read this job's target must decide again. The job itself need not."""
         job.basis = [read for read in job.basis if read.key != job.task.subject]
         self._reads.forget(job.task.subject)
 
@@ -227,8 +234,8 @@ class Batch:
         try:
             return self._send(job.task.subject, write)
         except (Conflict, Denied):
-            if job.referee:
-                _tell(job.task.subject, partial(job.referee.rejected, self._ledger))
+            if job.fight_guard:
+                _update_count(job.task.subject, partial(job.fight_guard.rejected, self._ledgers))
             raise
         finally:
             job.acted_at = self._reads.tick()
@@ -243,7 +250,7 @@ class Batch:
         return self._cluster.patch(target, write.body)
 
     def _check_again(self, turn: list[Job]) -> None:
-        """No job ends on a read from before its last write, even a failed one, whose answer may only have been lost."""
+        """Reads the inputs again after a write. A failed write counts too: only its answer may have been lost."""
         keys = [
             read.key for job in turn for read in job.basis if read.started < job.acted_at and not read.moved
         ]
@@ -252,7 +259,7 @@ class Batch:
         self._reads.refresh([*keys, *(query for query in lists if query.kind in written)])
 
 
-def _tell(subject: Ref, count: Callable[[], None]) -> None:
+def _update_count(subject: Ref, count: Callable[[], None]) -> None:
     try:
         count()
     except ClusterError as error:

@@ -4,55 +4,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from unstale.contract.ownership import read_mark
-from unstale.contract.plans import BEHIND, Delete, Plan, Put, Refusal, Waiting
-from unstale.declarations.annotations import misplaced_keys, pause_on
-from unstale.engine.diff import MAX_DATA_BYTES, data_size, merge_patch, patched
+from unstale.contract.annotations import pause_on
+from unstale.contract.plans import BEHIND, Delete, Patch, Plan, Put, Refusal, Waiting
+from unstale.engine.permits import check_permits
 from unstale.engine.reads import Read
 from unstale.engine.view import Context, RecordingView, Task
+from unstale.engine.writes import Write, forgotten_keys, write_for
+from unstale.formats.words import some
 from unstale.logs import log_bug
 from unstale.model.errors import ClusterError, Denied
-from unstale.model.kinds import DATA_KINDS
-from unstale.model.objects import DATA_FIELDS, Json, KubeObject
-from unstale.model.outcomes import Outcome, State
+from unstale.model.objects import KubeObject
+from unstale.model.outcomes import Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
 
 MAX_CHAIN = 16
 
 
-@dataclass(frozen=True)
-class Write:
-    change: Put | Delete
-    # The version being replaced, as it was read.
-    base: Read
-    # A merge patch, or the whole of a new object. None deletes.
-    body: Json | None
-
-    @property
-    def routine(self) -> bool:
-        return isinstance(self.change, Put) and self.change.routine
-
-    @property
-    def again(self) -> bool:
-        return isinstance(self.change, Put) and (self.change.again or self.body is None)
-
-    @property
-    def result(self) -> Json | None:
-        """The object as it will be in the end, also if it has to be deleted and made again."""
-        if isinstance(self.change, Delete):
-            return None
-        before = self.base.object.body if self.base.object else {}
-        return patched(before, self.body or merge_patch(before, self.change.fields, self.change.whole))
-
-
 @dataclass
 class Decision:
+    """One answer of a handler: its plan, the write that this takes, and in the view, all that it rests on."""
+
     task: Task
     view: RecordingView
     plan: Plan | None = None
     target: KubeObject | None = None
     write: Write | None = None
     retry: bool = False
+    forbidden: bool = False
 
     @property
     def namespaces(self) -> list[Ref]:
@@ -65,13 +43,14 @@ class Decision:
             if name and self.view.policy.covers(name)
         ]
 
-    def stop(self, state: State, reason: str, message: str) -> None:
-        self.plan = replace(self.plan or Plan(), change=None, state=state, reason=reason, message=message)
+    def stop(self, state: State, reason: str, message: str, culprit: Ref | None = None) -> None:
+        plan = self.plan or Plan()
+        self.plan = Plan(None, state, reason, message, plan.until, plan.expiry, culprit or plan.culprit)
         self.write = None
         self.view.edits.clear()
 
     def refuse(self, refusal: Refusal) -> None:
-        self.stop(State.REFUSED, refusal.reason, str(refusal))
+        self.stop(State.REFUSED, refusal.reason, str(refusal), refusal.about)
         # Whoever owns the target may not be able to see the Events of the object at fault.
         declared = self.view.declaration.ref if self.view.declaration else None
         for about in dict.fromkeys([refusal.about, self.target.ref if self.target else None, declared]):
@@ -80,7 +59,7 @@ class Decision:
 
     def fail(self, error: Exception) -> None:
         message = safe_message(error, function=self.task.function, target=str(self.task.subject))
-        self.retry = not isinstance(error, Denied)
+        self.retry, self.forbidden = not isinstance(error, Denied), unreadable(error).forbidden
         self.stop(State.FAILED, "Unavailable" if self.retry else "Unreadable", message)
         if not self.retry:
             self.view.warn(self.task.subject, "Unreadable", message)
@@ -93,7 +72,7 @@ class Decision:
         except Refusal as refusal:
             self.refuse(refusal)
         except Waiting as waiting:
-            self.stop(State.WAITING, waiting.reason, str(waiting))
+            self.stop(State.WAITING, waiting.reason, str(waiting), waiting.about)
         except Exception as error:
             self.fail(error)
 
@@ -104,15 +83,17 @@ class Decision:
         return Outcome(
             self.task.function,
             self.task.subject,
-            plan.state,
+            State.FRESH if plan.state == State.IGNORED else plan.state,
             plan.reason,
             plan.message,
             sources=tuple(self.view.named_sources),
             declared_by=self.view.declaration.ref if self.view.declaration else None,
+            culprit=plan.culprit,
             notices=tuple(dict.fromkeys(self.view.notices)),
             until=plan.until,
             expiry=plan.expiry,
             retry=self.retry,
+            forbidden=self.forbidden,
         )
 
 
@@ -133,44 +114,45 @@ def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decis
         # Before any input, which then needs no confirming.
         base = view.record(task.subject, content=True)
         decision.target = base.object
-        decision.plan = plan = context.handlers[task.function].derive(view, task.subject)
+        handler = context.registry[task.function]
+        decision.plan = plan = handler.derive(view, task.subject, base.object)
         if plan and plan.change:
-            decision.write = _write_for(task, plan.change, base)
+            declared_by = view.declaration.ref if view.declaration else task.subject
+            if write := write_for(handler, plan.change, base, declared_by):
+                check_permits(handler, write, view.seen)
+            decision.write = write
+            if plan.state == State.FRESH and (keys := _left_over(context, decision, plan.change)):
+                message = (
+                    f"Unstale wrote {some(keys)} and no longer keeps that up; ask for it again, or remove it"
+                )
+                decision.plan = plan = replace(
+                    plan, state=State.ORPHANED, reason="LeftoverKeys", message=message
+                )
         if plan and plan.state == State.ORPHANED:
             view.warn(task.subject, plan.reason, plan.message)
     for found in filter(None, [decision.target, view.declaration]):
-        if problem := misplaced_keys(found):
+        if problem := context.registry.misplaced_keys(found):
             view.warn(found.ref, "UnknownKey", problem)
     return decision
 
 
-def _write_for(task: Task, change: Put | Delete, base: Read) -> Write | None:
-    target = base.object
-    if isinstance(change, Delete):
-        return Write(change, base, None) if target and not target.terminating else None
-    if target is None:
-        new = None if change.create is None else patched(patched({}, change.create), change.fields)
-        return None if new is None else _fitting(task.subject, Write(change, base, new))
-    if not (patch := merge_patch(target.body, change.fields, change.whole)):
-        return None
-    if (mark := read_mark(target)) and mark.function != task.function and not change.routine:
-        raise Refusal(target.ref, "OwnedElsewhere", f"its content belongs to the function {mark.function}")
-    write = _fitting(task.subject, Write(change, base, patch))
-    if not (change.recreate and _fixed_for_life(target, patch)):
-        return write
-    if target.terminating:
-        raise Waiting("Terminating", "it is made again once its deletion has finished")
-    return Write(change, base, None)
-
-
-def _fixed_for_life(target: KubeObject, patch: Json) -> bool:
-    return "type" in patch or bool(target.at("immutable") and patch.keys() & DATA_FIELDS)
-
-
-def _fitting(ref: Ref, write: Write) -> Write:
-    if ref.kind in DATA_KINDS and (size := data_size(ref.kind, write.result or {})) > MAX_DATA_BYTES:
-        raise Refusal(ref, "TooLarge", f"the result would be {size:,} bytes, and {MAX_DATA_BYTES:,} fit")
-    return write
+def _left_over(context: Context, decision: Decision, change: Patch | Delete) -> list[str]:
+    """The data keys that we once wrote and no function writes now. Pods may mount them, so they are not removed."""
+    target, policy = decision.target, decision.view.policy
+    handler = context.registry[decision.task.function]
+    if target is None or not isinstance(change, Put) or change.exclusive or handler.key_list:
+        return []
+    keys = forgotten_keys(target, change)
+    # All functions write under one field manager, so the keys may be another's.
+    for other in context.registry if keys else ():
+        if other is not handler and other.may_write(policy, target.ref, target):
+            probe = Decision(Task(other.name, target.ref), RecordingView(context, (decision.task,)))
+            with probe.catching():
+                probe.plan = other.derive(probe.view, target.ref, target)
+            if probe.plan:
+                theirs = probe.plan.change
+                keys &= forgotten_keys(target, theirs) if isinstance(theirs, Patch) else set()
+    return sorted(keys)
 
 
 def paused_by(context: Context, decision: Decision) -> str | None:
@@ -191,7 +173,7 @@ def home_pause(context: Context) -> str | None:
 
 
 def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> tuple[bool, list[Read]]:
-    """Whether the task has a real write ahead of it. One that is refused or paused has not: its target stands."""
+    """Whether the task has a real write ahead of it. A refused or paused one has not: its target stays as it is."""
     known = context.dry_runs.get(task)
     if known and not any(read.moved for read in known[1]):
         return known
@@ -200,7 +182,7 @@ def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> tuple[b
     decision = decide(context, task, asking)
     if decision.plan and decision.plan.state == State.FAILED:
         raise (ClusterError if decision.retry else Denied)(decision.plan.message)
-    writes = decision.write is not None and not decision.write.routine
+    writes = decision.write is not None and not decision.write.bookkeeping
     waits = decision.plan is not None and decision.plan.reason == BEHIND
     if writes or waits:
         # The answer rests on whether these are paused, so it has to be thrown away when they change.

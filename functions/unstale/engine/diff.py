@@ -9,16 +9,16 @@ from unstale.model.objects import DATA_FIELDS, Json
 MAX_DATA_BYTES = 1 << 20
 
 
-def merge_patch(actual: Json, wanted: Json, whole: Collection[str] = ()) -> Json:
-    """Empty if nothing differs. A null removes a key, which server-side apply cannot do to another's key."""
+def merge_patch(actual: Json, wanted: Json, exclusive: Collection[str] = ()) -> Json:
+    """Empty if nothing differs. Within the `exclusive` fields, keys that are not wanted are removed."""
     patch: Json = {}
     for field, value in wanted.items():
         # Outside data, a typed client that saves the object adds empty values, which are not worth a write.
-        patch |= _differing(actual, {field: value}, field in whole, keep_blanks=field not in DATA_FIELDS)
+        patch |= _differing(actual, {field: value}, field in exclusive, keep_blanks=field not in DATA_FIELDS)
     return patch
 
 
-def _differing(actual: Json, wanted: Json, whole: bool, keep_blanks: bool) -> Json:
+def _differing(actual: Json, wanted: Json, exclusive: bool, keep_blanks: bool) -> Json:
     patch: Json = {}
     for key, value in wanted.items():
         present = actual.get(key)
@@ -28,7 +28,9 @@ def _differing(actual: Json, wanted: Json, whole: bool, keep_blanks: bool) -> Js
             continue
         inner = present if isinstance(present, dict) else {}
         foreign = [name for name in inner if name not in value and (inner[name] or not keep_blanks)]
-        if changes := _differing(inner, value, whole, keep_blanks) | dict.fromkeys(foreign if whole else ()):
+        if changes := _differing(inner, value, exclusive, keep_blanks) | dict.fromkeys(
+            foreign if exclusive else ()
+        ):
             patch[key] = changes
     return patch
 

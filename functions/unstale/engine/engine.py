@@ -3,21 +3,21 @@
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
 from unstale.cluster.client import Cluster
-from unstale.contract.view import Handler
+from unstale.contract.registry import Registry
 from unstale.engine.decisions import is_behind
-from unstale.engine.merging import Merger
-from unstale.engine.parallel import Helpers
+from unstale.engine.pool import WorkerPool
 from unstale.engine.reads import Reads
 from unstale.engine.run import ENGINE, Hooks, Run
 from unstale.engine.search import failure
+from unstale.engine.single_flight import SingleFlight
 from unstale.engine.sweep import Sweep
 from unstale.engine.view import Context
-from unstale.handlers import HANDLERS
+from unstale.handlers import REGISTRY
 from unstale.model.errors import ClusterError
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref, namespace_ref
@@ -26,7 +26,7 @@ REQUEST_SECONDS = 45.0
 
 
 class Engine:
-    """Thread-safe. It keeps no object from one request to the next."""
+    """Serves events and sweeps. It is thread-safe, and keeps no object from one request to the next."""
 
     def __init__(
         self,
@@ -37,25 +37,23 @@ class Engine:
         on_outcome: Callable[[Outcome, bool], None] = lambda outcome, in_sweep: None,
         on_conflict: Callable[[], None] = lambda: None,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
-        handlers: Iterable[Handler] = HANDLERS,
+        registry: Registry = REGISTRY,
     ) -> None:
         self._cluster = cluster
         self._home = home
-        self._helpers = Helpers(concurrency)
+        self._pool = WorkerPool(concurrency)
         self._hooks = Hooks(on_outcome, on_conflict)
         self._clock = clock
-        self._handlers = {handler.name: handler for handler in handlers}
-        self._merger: Merger[Report] = Merger()
+        self._registry = registry
+        self._single_flight: SingleFlight[Report] = SingleFlight()
 
     def new_context(self) -> Context:
-        return Context(
-            Reads(self._cluster, self._helpers), self._home, self._handlers, self._clock, is_behind
-        )
+        return Context(Reads(self._cluster, self._pool), self._home, self._registry, self._clock, is_behind)
 
     def reconcile(self, changed: Ref, *, seconds: float = REQUEST_SECONDS, follow: bool = False) -> Report:
         """With `follow`, what our own writes affect is reconciled too, rather than left to their events."""
         work = partial(self._follow if follow else self._reconcile, changed, time.monotonic() + seconds)
-        return self._merger.run((changed, follow), work)
+        return self._single_flight.run((changed, follow), work)
 
     def sweep(self, asked_by: str, *, seconds: float = REQUEST_SECONDS) -> Report:
         """`asked_by` is the event's id. If the report asks for a retry, the same id continues the sweep."""
@@ -82,11 +80,11 @@ class Engine:
             with contextlib.suppress(ClusterError):
                 context.reads.read(ref, content=ref == context.policy_ref)
 
-        self._helpers.each(read_ahead, [context.policy_ref, changed])
+        self._pool.each(read_ahead, [context.policy_ref, changed])
         policy = run.read_policy()
         if policy and changed in (context.policy_ref, namespace_ref(self._home)):
             found = context.reads.peek(changed)
-            # An event brought what this finds, so it is not among the things that only a sweep caught.
+            # Both concern every target. What this sweep changes is not counted as missed by the events.
             return self._sweep(
                 f"{changed} {found.version if found else ''}", partial(self._new_run, deadline)
             )

@@ -3,19 +3,31 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import msgspec
 import orjson
 
-from unstale.contract.plans import Put, Refusal
-from unstale.contract.view import book_ref
-from unstale.engine.decisions import Decision, Write
-from unstale.engine.ledger import Ledger, entries_of
+from unstale.contract.ledger import Ledger
+from unstale.contract.plans import Delete, Own, Put, Refusal
+from unstale.engine.decisions import Decision
+from unstale.engine.ledger import Ledgers, entries_of
 from unstale.engine.view import Context
+from unstale.engine.writes import Write
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.kinds import SECRET
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
 
-FIGHTS, REBOOTS = "fights", "reboots"
+
+class _Entry(msgspec.Struct):
+    """The last times that one target was given the same write."""
+
+    signature: str
+    made: list[str | float]
+    at: float
+
+
+# An entry that was damaged must not stop the writes to every other target.
+FIGHTS, REBOOTS = (Ledger(name, dict[str, _Entry], disposable=True) for name in ("fights", "reboots"))
 UNDONE_LIMIT = 10
 FIGHT_SECONDS = 600
 # The first write and one repeat.
@@ -27,8 +39,8 @@ _ABSENT = "absent"
 
 
 @dataclass(frozen=True)
-class Referee:
-    """Judges one write. An ordinary one, which follows a change of its source, never comes here."""
+class FightGuard:
+    """Counts and limits one write that may be a repair or restarts nodes. Other writes never come here."""
 
     context: Context
     decision: Decision
@@ -37,15 +49,15 @@ class Referee:
     signature: str
 
     @classmethod
-    def of(cls, context: Context, decision: Decision, write: Write) -> "Referee":
+    def of(cls, context: Context, decision: Decision, write: Write) -> "FightGuard":
         change, target = write.change, write.base.object
         if change.disruption:
             # An object that is deleted each time gets a new UID; one that the user replaced is a new start.
-            lasting = target.uid if target and isinstance(change, Put) and change.create is None else ""
+            lasting = target.uid if target and not isinstance(change, Own | Delete) else ""
             return cls(
                 context, decision, write, decision.view.secret_digest(change.disruption.inputs, lasting)
             )
-        wanted = orjson.dumps(change.fields if isinstance(change, Put) else None, option=orjson.OPT_SORT_KEYS)
+        wanted = orjson.dumps(write.wanted, option=orjson.OPT_SORT_KEYS)
         sign = decision.view.secret_digest if decision.task.subject.kind == SECRET else digest
         # A declaration that was made anew is a new input, even if it asks for the same.
         declared = decision.view.declaration.uid if decision.view.declaration else ""
@@ -56,24 +68,22 @@ class Referee:
         return f"{self.decision.task.function} {self.decision.task.subject}"
 
     @property
-    def _book(self) -> str:
-        return REBOOTS if self.write.change.disruption else FIGHTS
-
-    @property
     def _now(self) -> float:
         return self.decision.view.now.timestamp()
 
     def check(self) -> None:
         """Raises Refusal if the write must not be made again."""
-        read = self.context.reads.read(book_ref(self.context.home, self._book), content=True)
-        self._check(sound_entries(entries_of(read.object)))
+        ledger = REBOOTS if self.write.change.disruption else FIGHTS
+        self._check(
+            entries_of(ledger, self.context.reads.read(ledger.ref(self.context.home), content=True).object)
+        )
 
-    def before(self, ledger: Ledger) -> None:
+    def before(self, ledgers: Ledgers) -> None:
         """A disruptive write is noted first, by the version that it replaces, so that its retries count once."""
         if self.write.change.disruption:
-            ledger.update(REBOOTS, lambda entries: self._with(self._check(entries), self._replaces()))
+            ledgers.update(REBOOTS, lambda entries: self._with(self._check(entries), self._replaces()))
 
-    def rejected(self, ledger: Ledger) -> None:
+    def rejected(self, ledgers: Ledgers) -> None:
         """Takes back this attempt's note alone: another replica's, for the same version, may have got through."""
 
         def edit(entries: Json) -> Json:
@@ -83,13 +93,13 @@ class Referee:
             return {**entries, self._name: {**entries[self._name], "made": made}}
 
         if self.write.change.disruption:
-            ledger.update(REBOOTS, edit)
+            ledgers.update(REBOOTS, edit)
 
-    def after(self, ledger: Ledger, written: KubeObject | None) -> None:
+    def after(self, ledgers: Ledgers, written: KubeObject | None) -> None:
         if not self.write.change.disruption:
-            ledger.update(FIGHTS, lambda entries: self._with(entries, self._now))
+            ledgers.update(FIGHTS, lambda entries: self._with(entries, self._now))
         elif written and self._replaces() == _ABSENT:
-            ledger.update(REBOOTS, lambda entries: self._with(entries, written.uid, instead_of=_ABSENT))
+            ledgers.update(REBOOTS, lambda entries: self._with(entries, written.uid, instead_of=_ABSENT))
 
     def _replaces(self) -> str:
         target = self.write.base.object
@@ -130,22 +140,10 @@ class Referee:
         return {**dict(newest), self._name: mine}
 
 
-def sound_entries(entries: Json) -> Json:
-    """One that was damaged must not stop the writes to every other target."""
-    return {
-        name: entry
-        for name, entry in entries.items()
-        if isinstance(dig(entry, "signature"), str)
-        and isinstance(dig(entry, "at"), int | float)
-        and isinstance(dig(entry, "made"), list)
-        and all(isinstance(each, str | int | float) for each in entry["made"])
-    }
-
-
 def may_be_a_repair(write: Write, now: datetime) -> bool:
-    """The first filling of someone's new object is none, nor is a change of keys that nobody else has touched."""
+    """Whether another writer may have undone this before. Not so for a new object, or keys that only we wrote."""
     target = write.base.object
-    if isinstance(write.change, Put) and write.change.ordinary:
+    if isinstance(write.change, Put) and not write.change.may_be_repair:
         return False
     if target is None or write.body is None:
         return True

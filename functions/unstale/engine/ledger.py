@@ -1,11 +1,13 @@
-"""The ledger: what belongs to no one object, kept in small ConfigMaps ("books") in the home namespace."""
+"""Reads ledgers, all validated in one way, and writes them by compare-and-swap."""
 
 import json
 import random
 import time
 
+import msgspec
+
 from unstale.cluster.client import Cluster
-from unstale.contract.view import LedgerEdit, book_ref
+from unstale.contract.ledger import Ledger, LedgerEdit
 from unstale.model import marks
 from unstale.model.errors import Conflict, Denied, Unavailable
 from unstale.model.objects import Json, KubeObject
@@ -16,21 +18,41 @@ KEY = "ledger"
 ATTEMPTS = 10
 
 
-def entries_of(book: KubeObject | None) -> Json:
-    """A damaged book raises rather than reads as empty, since forgetting could restart or distrust something."""
-    if book is None:
-        return {}
+class _Stored(msgspec.Struct):
+    """The JSON under a ledger's key."""
+
+    version: int
+    entries: Json
+
+
+def entries_of(ledger: Ledger, found: KubeObject | None) -> Json:
+    """Unless the ledger is disposable, damage raises: forgetting could restart or distrust something."""
+    return found.once("entries", lambda: _validated(ledger, found)) if found else {}
+
+
+def _validated(ledger: Ledger, found: KubeObject) -> Json:
     try:
-        stored = json.loads(book.data[KEY])
-        if stored["version"] == VERSION and isinstance(stored["entries"], dict):
-            return stored["entries"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+        stored = msgspec.json.decode(found.data.get(KEY, b""), type=_Stored)
+        if stored.version == VERSION and _fits(ledger, stored.entries):
+            return stored.entries
+        if stored.version == VERSION and ledger.disposable:
+            kept = {name: entry for name, entry in stored.entries.items() if _fits(ledger, {name: entry})}
+            return kept if _fits(ledger, kept) else {}
+    except (ValueError, msgspec.DecodeError, RecursionError):
         pass
-    raise Denied(f"{book.ref} is damaged or from a later release; delete it to start it afresh")
+    raise Denied(f"{found.ref} is damaged or from a later release; delete it to start it afresh")
+
+
+def _fits(ledger: Ledger, entries: Json) -> bool:
+    try:
+        msgspec.convert(entries, ledger.shape)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def store(cluster: Cluster, ref: Ref, seen: KubeObject | None, entries: Json) -> None:
-    """Compare and swap: raises Conflict unless the book is still as it was seen."""
+    """Compare and swap: raises Conflict unless the ledger is still as it was seen."""
     text = json.dumps({"version": VERSION, "entries": entries}, sort_keys=True, separators=(",", ":"))
     if seen:
         cluster.patch(seen, {"data": {KEY: text}})
@@ -38,23 +60,21 @@ def store(cluster: Cluster, ref: Ref, seen: KubeObject | None, entries: Json) ->
         cluster.create(ref, {"metadata": {"labels": {marks.MANAGED: "ledger"}}, "data": {KEY: text}})
 
 
-class Ledger:
-    """For the engine's own books, whose edits depend on nothing but the book."""
+class Ledgers:
+    """For the engine's own ledgers, whose edits depend on nothing but their entries."""
 
-    def __init__(self, cluster: Cluster, home: str, sift: LedgerEdit = lambda entries: entries) -> None:
-        """`sift` drops what makes no sense from all that is read."""
+    def __init__(self, cluster: Cluster, home: str) -> None:
         self._cluster = cluster
         self._home = home
-        self._sift = sift
 
-    def read(self, book: str) -> Json:
-        return self._sift(entries_of(self._cluster.get(book_ref(self._home, book))))
+    def read(self, ledger: Ledger) -> Json:
+        return entries_of(ledger, self._cluster.get(ledger.ref(self._home)))
 
-    def update(self, book: str, edit: LedgerEdit) -> Json:
-        ref = book_ref(self._home, book)
+    def update(self, ledger: Ledger, edit: LedgerEdit) -> Json:
+        ref = ledger.ref(self._home)
         for attempt in range(ATTEMPTS):
             seen = self._cluster.get(ref)
-            before = self._sift(entries_of(seen))
+            before = entries_of(ledger, seen)
             try:
                 if (after := edit(before)) != before:
                     store(self._cluster, ref, seen, after)

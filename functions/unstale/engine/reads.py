@@ -4,10 +4,11 @@ import itertools
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from copy import copy
 from dataclasses import dataclass, replace
 
 from unstale.cluster.client import Cluster, Query
-from unstale.engine.parallel import Helpers
+from unstale.engine.pool import WorkerPool
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import NAMESPACE
 from unstale.model.objects import KubeObject
@@ -22,6 +23,8 @@ NAMESPACES_FOR_A_LIST = 5
 
 @dataclass(eq=False)
 class Read:
+    """The answer to one get or list. It has `moved` once it is known, or feared, to be out of date."""
+
     key: Key
     # An absent object is an empty tuple.
     objects: tuple[KubeObject, ...]
@@ -36,21 +39,28 @@ class Read:
         return self.objects[0] if self.objects else None
 
 
+_Pending = Future[Read | BaseException]
+
+
 class Reads:
-    def __init__(self, cluster: Cluster, helpers: Helpers) -> None:
+    """Shares each read among the targets of one request, and reads again to confirm."""
+
+    def __init__(self, cluster: Cluster, pool: WorkerPool) -> None:
         self.cluster = cluster
-        self.helpers = helpers
+        self.pool = pool
         self.tick = itertools.count(1).__next__
         # With Roles alone, a Namespace can be read by name but not listed.
         self.may_list_namespaces = False
         self._lock = threading.Lock()
         # By key, and by whether content was asked for. A future is a read that is under way, or one that failed:
         # that is kept too, or each target would wait for it.
-        self._memo: dict[tuple[Key, bool], Read | Future[Read]] = {}
+        self._memo: dict[tuple[Key, bool], Read | _Pending] = {}
 
     def read(self, key: Key, *, content: bool) -> Read:
         known = self._memo.get((key, True)) or self._memo.get((key, content)) or self._begin(key, content)
         read = known if isinstance(known, Read) else known.result()
+        if isinstance(read, BaseException):
+            raise copy(read)
         read.used = True
         return read
 
@@ -77,7 +87,7 @@ class Reads:
                 namespaces,
                 *(key for key in distinct if not isinstance(key, Ref) or key.kind != NAMESPACE),
             ]
-        self.helpers.each(
+        self.pool.each(
             lambda group: (
                 self._refresh_together(group) if isinstance(group, list) else self._refresh_one(group)
             ),
@@ -103,15 +113,16 @@ class Reads:
     def _worth_a_list(self, namespaces: list[Ref]) -> bool:
         return self.may_list_namespaces and len(namespaces) >= NAMESPACES_FOR_A_LIST
 
-    def _begin(self, key: Key, content: bool) -> Read | Future[Read]:
-        future: Future[Read] = Future()
+    def _begin(self, key: Key, content: bool) -> Read | _Pending:
+        future: _Pending = Future()
         with self._lock:
             if (known := self._memo.setdefault((key, content), future)) is not future:
                 return known
         try:
             read = self._fetch(key, content)
         except BaseException as error:
-            future.set_exception(error)
+            # A copy has no traceback, which would tie all that the request has read into a cycle.
+            future.set_result(copy(error))
             raise
         with self._lock:
             if self._memo.get((key, content)) is future:
@@ -145,7 +156,7 @@ class Reads:
         try:
             listed = self._fetch(Query(NAMESPACE, labels=f"kubernetes.io/metadata.name in ({names})"), False)
         except ClusterError:
-            self.helpers.each(self._refresh_one, namespaces)
+            self.pool.each(self._refresh_one, namespaces)
             return
         found = {each.ref: (each,) for each in listed.objects}
         for ref in namespaces:

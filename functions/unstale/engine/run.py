@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from unstale.contract.plans import Refusal
-from unstale.declarations.annotations import misplaced_keys
-from unstale.declarations.policy import Policy
+from unstale.contract.policy import Policy
 from unstale.engine.batch import Batch, Cause, Job
 from unstale.engine.decisions import home_pause
 from unstale.engine.events import record_event
@@ -28,11 +27,15 @@ _LOG_LEVELS = {State.REFUSED: logging.WARNING, State.FAILED: logging.ERROR, Stat
 
 @dataclass(frozen=True)
 class Hooks:
+    """Where the metrics listen. `on_outcome` is also told whether it came from a sweep."""
+
     on_outcome: Callable[[Outcome, bool], None]
     on_conflict: Callable[[], None]
 
 
 class Run:
+    """Settles the subjects of one request in batches, and collects their outcomes and Events."""
+
     def __init__(self, context: Context, hooks: Hooks, deadline: float, *, in_sweep: bool = False) -> None:
         self.context = context
         self.report = Report()
@@ -75,11 +78,11 @@ class Run:
     def check_keys(self, changed: Ref) -> None:
         """A mistyped opt-in label makes an object nobody's subject, so it is looked at here."""
         found = self.context.reads.peek(changed)
-        if found and (problem := misplaced_keys(found)):
+        if found and (problem := self.context.registry.misplaced_keys(found)):
             self._warn(Notice(changed, "UnknownKey", problem))
 
     def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[None]:
-        """Yields after each batch, with all done that has been taken from `found`."""
+        """Yields after each batch. By then, every subject taken from `found` so far is settled."""
         for tasks in self.search.batches(found):
             batch = Batch(self.context, self._hooks.on_conflict)
             for job in batch.settle((task, cause_of(task)) for task in tasks):
@@ -121,7 +124,7 @@ class Run:
             assert version is not None
             notice = Notice(subject, write.change.reason, write.change.message, warning=False)
             self._events[notice, version.version] = version.uid
-            # Where the declaration is of the target's own kind it is a source, with any number of targets.
+            # A declaration of the target's own kind is a mirror's source, which would get an Event for each copy.
             if declaration and declaration.ref.kind != subject.kind:
                 notice = Notice(declaration.ref, notice.reason, f"{subject}: {notice.message}", warning=False)
                 self._events[notice, version.version] = declaration.uid
@@ -130,7 +133,7 @@ class Run:
         events, self._events = self._events, {}
         try:
             if events and not home_pause(self.context):
-                self.context.reads.helpers.each(self._record, events.items())
+                self.context.reads.pool.each(self._record, events.items())
         except ClusterError as error:
             log(logging.INFO, "Events were not recorded", cause=str(error))
 

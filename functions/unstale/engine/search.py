@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from unstale.cluster.client import PAGE_BYTES
+from unstale.contract.handler import Handler, Subject
 from unstale.contract.plans import Refusal
-from unstale.contract.view import Handler, Subject, View
+from unstale.contract.view import Finder
 from unstale.engine.decisions import safe_message
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.model.errors import Denied
 from unstale.model.kinds import NAMESPACE
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, Outcome, State
+from unstale.model.outcomes import Notice, Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
 
 BATCH_TASKS = 256
@@ -22,27 +23,29 @@ Found = tuple[Task, KubeObject | None]
 
 
 class Search:
+    """Asks the handlers for their subjects. A search that fails becomes an outcome, and the others go on."""
+
     def __init__(self, context: Context, on_failure: Callable[[Outcome], None]) -> None:
         self._context = context
         self._on_failure = on_failure
 
     def affected(self, functions: Iterable[str], changed: Ref) -> Iterator[Found]:
-        def ask(handler: Handler, view: View) -> Iterator[Subject]:
+        def ask(handler: Handler, view: Finder) -> Iterator[Subject]:
             yield from handler.affected(view, changed)
             if changed.kind == NAMESPACE:
                 yield from handler.subjects(view, changed.name)
 
-        return self._context.reads.helpers.chain(self._ask(function, ask) for function in functions)
+        return self._context.reads.pool.chain(self._ask(function, ask) for function in functions)
 
     def everything(self, function: str, namespace: str = "") -> Iterator[Found]:
         return self._ask(function, lambda handler, view: handler.subjects(view, namespace))
 
-    def _ask(self, function: str, ask: Callable[[Handler, View], Iterator[Subject]]) -> Iterator[Found]:
+    def _ask(self, function: str, ask: Callable[[Handler, Finder], Iterator[Subject]]) -> Iterator[Found]:
         view = RecordingView(self._context)
         failed = partial(failure, self._context, function)
         seen: set[Ref] = set()
         try:
-            for subject in ask(self._context.handlers[function], view):
+            for subject in ask(self._context.registry[function], view):
                 ref, listed = (subject, None) if isinstance(subject, Ref) else (subject.ref, subject)
                 # A search confirms nothing, so its record would only hold memory.
                 view.reads.clear()
@@ -86,8 +89,7 @@ def failure(context: Context, function: str, error: Exception) -> Outcome:
         state, reason = (
             (State.REFUSED, error.reason) if isinstance(error, Refusal) else (State.FAILED, "Unreadable")
         )
-        return Outcome(
-            function, about, state, reason, str(error), notices=(Notice(about, reason, str(error)),)
-        )
+        notice, forbidden = Notice(about, reason, str(error)), unreadable(error).forbidden
+        return Outcome(function, about, state, reason, str(error), notices=(notice,), forbidden=forbidden)
     message = safe_message(error, function=function)
     return Outcome(function, about, State.FAILED, "Unavailable", message, retry=True)

@@ -12,11 +12,10 @@ from functools import partial
 
 from unstale.engine.batch import Cause
 from unstale.engine.decisions import home_pause
-from unstale.engine.ledger import Ledger
+from unstale.engine.ledger import Ledgers
 from unstale.engine.run import ENGINE, Run
 from unstale.engine.search import Found
-from unstale.engine.sweep_book import expiry_of, report_of, sound_or_empty
-from unstale.engine.sweep_record import BOOK
+from unstale.engine.sweep_record import SWEEPS, expiry_of, report_of
 from unstale.formats.values import format_time
 from unstale.logs import log
 from unstale.model.digests import digest
@@ -33,15 +32,17 @@ MAX_BUNDLES = 200
 _UNFINISHED = "the sweep is not finished; sending the event again continues it"
 
 # A function, the last subject that is done, and whether that came from a list of existing objects.
-Place = list[str | bool]
+Cursor = list[str | bool]
 
 
 class Sweep:
+    """Answers one request for a sweep: runs it, goes on with another replica's, or waits for that."""
+
     def __init__(self, new_run: Callable[[], Run], asked_by: str) -> None:
         self._new_run = new_run
         self._first = new_run()
         context = self._first.context
-        self._ledger = Ledger(context.reads.cluster, context.home, sound_or_empty)
+        self._ledgers = Ledgers(context.reads.cluster, context.home)
         self._clock = context.clock
         self._asker = digest(asked_by, length=16)
         self._me = secrets.token_hex(8)
@@ -69,41 +70,45 @@ class Sweep:
         return run.report
 
     def _in_turn(self) -> Report:
-        book = self._ledger.read(BOOK)
-        needed = dict(book.get("askers", ())).get(self._asker) or book.get("started", 0) + 1
+        entries = self._ledgers.read(SWEEPS)
+        needed = dict(entries.get("askers", ())).get(self._asker) or entries.get("started", 0) + 1
         for attempt in itertools.count():
-            # The bound holds if someone deletes the book meanwhile.
-            needed = min(needed, book.get("started", 0) + 1)
-            if book.get("finished", 0) >= needed:
+            # The bound holds if someone deletes the ledger meanwhile.
+            needed = min(needed, entries.get("started", 0) + 1)
+            if entries.get("finished", 0) >= needed:
                 break
             if attempt and self._first.out_of_time:
                 self._set_asker(needed)
                 return Report(retry=_UNFINISHED)
-            book = self._ledger.update(BOOK, partial(self._take, needed))
-            if book.get("running", {}).get("runner") == self._me:
-                book = self._work(book["started"], book["running"])
-            elif book.get("finished", 0) < needed:
+            entries = self._ledgers.update(SWEEPS, partial(self._take, needed))
+            if entries.get("running", {}).get("runner") == self._me:
+                entries = self._work(entries["started"], entries["running"])
+            elif entries.get("finished", 0) < needed:
                 time.sleep(POLL_SECONDS)
-        if self._asker in dict(book.get("askers", ())):
+        if self._asker in dict(entries.get("askers", ())):
             self._set_asker(None)
-        return report_of(book["last"])
+        return report_of(entries["last"])
 
-    def _take(self, needed: int, book: Json) -> Json:
-        running, now = book.get("running"), self._clock().timestamp()
+    def _take(self, needed: int, entries: Json) -> Json:
+        running, now = entries.get("running"), self._clock().timestamp()
         alive = running and running["runner"] and abs(now - running["beat"]) < LEASE_SECONDS
-        if alive or book.get("finished", 0) >= needed:
-            return book
-        started = book.get("started", 0) + (0 if running else 1)
-        return {**book, "started": started, "running": {**(running or {}), "runner": self._me, "beat": now}}
+        if alive or entries.get("finished", 0) >= needed:
+            return entries
+        started = entries.get("started", 0) + (0 if running else 1)
+        return {
+            **entries,
+            "started": started,
+            "running": {**(running or {}), "runner": self._me, "beat": now},
+        }
 
     def _set_asker(self, needed: int | None) -> None:
         """Without this, the retry of a request would ask for yet another sweep, and never be answered."""
 
-        def edit(book: Json) -> Json:
-            others = [each for each in book.get("askers", ()) if each[0] != self._asker][-MAX_ASKERS:]
-            return {**book, "askers": [*others, [self._asker, needed]] if needed else others}
+        def edit(entries: Json) -> Json:
+            others = [each for each in entries.get("askers", ()) if each[0] != self._asker][-MAX_ASKERS:]
+            return {**entries, "askers": [*others, [self._asker, needed]] if needed else others}
 
-        self._ledger.update(BOOK, edit)
+        self._ledgers.update(SWEEPS, edit)
 
     def _work(self, number: int, running: Json) -> Json:
         run = self._new_run()
@@ -112,60 +117,62 @@ class Sweep:
         run.expiry = expiry_of(running)
         beat_at = time.monotonic()
         try:
-            for place in _walk(run, running.get("after")):
+            for cursor in _walk(run, running.get("after")):
                 if run.out_of_time:
-                    return self._save(number, run, place, runner="")
+                    return self._save(number, run, cursor, runner="")
                 if time.monotonic() - beat_at > BEAT_SECONDS:
-                    self._save(number, run, place, self._me)
+                    self._save(number, run, cursor, self._me)
                     beat_at = time.monotonic()
             log(logging.INFO, "sweep finished", counts=run.report.by_function())
-            return self._ledger.update(BOOK, lambda book: self._finish(book, number, run))
+            return self._ledgers.update(SWEEPS, lambda entries: self._finish(entries, number, run))
         finally:
             run.record_events()
 
-    def _save(self, number: int, run: Run, after: Place, runner: str) -> Json:
-        place = {"after": after, "runner": runner, "beat": self._clock().timestamp()}
-        return self._ledger.update(
-            BOOK,
-            lambda book: {**book, "running": _summary(run) | place} if _is_running(book, number) else book,
+    def _save(self, number: int, run: Run, after: Cursor, runner: str) -> Json:
+        cursor = {"after": after, "runner": runner, "beat": self._clock().timestamp()}
+        return self._ledgers.update(
+            SWEEPS,
+            lambda entries: (
+                {**entries, "running": _summary(run) | cursor} if _is_running(entries, number) else entries
+            ),
         )
 
-    def _finish(self, book: Json, number: int, run: Run) -> Json:
-        if not _is_running(book, number):
-            return book
-        done = {**book, "finished": number, "last": _summary(run)}
+    def _finish(self, entries: Json, number: int, run: Run) -> Json:
+        if not _is_running(entries, number):
+            return entries
+        done = {**entries, "finished": number, "last": _summary(run)}
         del done["running"]
         sound = not run.report.count(State.FAILED) and not run.report.counts[ENGINE, State.REFUSED]
         return {**done, "succeeded": format_time(self._clock().replace(microsecond=0))} if sound else done
 
 
-def _is_running(book: Json, number: int) -> bool:
-    return "running" in book and book["started"] == number
+def _is_running(entries: Json, number: int) -> bool:
+    return "running" in entries and entries["started"] == number
 
 
-def _walk(run: Run, after: Place | None) -> Iterator[Place]:
+def _walk(run: Run, after: Cursor | None) -> Iterator[Cursor]:
     """Sources come before what is derived from them, since that is the order of the functions."""
     policy = run.read_policy()
     functions = policy.functions if policy else ()
     if after and after[0] in functions:
         functions = functions[functions.index(after[0]) :]
-    place: Place = []
+    cursor: Cursor = []
 
-    def keep_place(found: Found) -> Found:
-        place[:] = found[0].function, str(found[0].subject), found[1] is not None
+    def move_cursor(found: Found) -> Found:
+        cursor[:] = found[0].function, str(found[0].subject), found[1] is not None
         return found
 
     for function in functions:
         resumed = after if after and function == after[0] else None
         found = _resume(run, function, resumed) if resumed else run.search.everything(function)
-        for _ in run.settle(map(keep_place, found), lambda task: Cause.SWEEP):
-            yield [*place]
+        for _ in run.settle(map(move_cursor, found), lambda task: Cause.SWEEP):
+            yield [*cursor]
 
 
-def _resume(run: Run, function: str, after: Place) -> Iterator[Found]:
+def _resume(run: Run, function: str, after: Cursor) -> Iterator[Found]:
     found = run.search.everything(function)
     for task, listed in found:
-        # A deleted subject comes later, among those to be made, or not at all. Then our place is lost.
+        # A deleted subject comes later, among those to be made, or not at all. Then the cursor is lost.
         if str(task.subject) == after[1] and (listed or not after[2]):
             return found
     return run.search.everything(function)

@@ -1,16 +1,61 @@
-"""What the last sweep found, readable while no function is running."""
+"""What the ledger holds about sweeps. It can be read while no function is running."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
+
+import msgspec
 
 from unstale.cluster.client import Cluster
-from unstale.engine.ledger import Ledger
+from unstale.contract.ledger import Ledger
+from unstale.engine.ledger import Ledgers
+from unstale.model.objects import Json
+from unstale.model.outcomes import Report, State
 
-BOOK = "sweep"
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+_Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class _Summary(msgspec.Struct, kw_only=True):
+    """What a sweep has found."""
+
+    counts: dict[str, dict[State, _Count]] = {}
+    retry: str = ""
+    expiry: dict[str, _Moment] = {}
+
+
+class _Running(_Summary):
+    """The sweep that is under way: who runs it, when that was last heard of, and its cursor."""
+
+    runner: str
+    beat: Annotated[float, msgspec.Meta(ge=0)]
+    after: tuple[str, str, bool] = ("", "", False)
+
+
+class _Entries(msgspec.Struct):
+    """Sweeps are numbered. Each asker waits for the sweep of that number."""
+
+    started: _Count = 0
+    finished: _Count = 0
+    askers: list[tuple[str, _Count]] = []
+    running: _Running | msgspec.UnsetType = msgspec.UNSET
+    last: _Summary | msgspec.UnsetType = msgspec.UNSET
+    succeeded: _Moment | msgspec.UnsetType = msgspec.UNSET
+
+    def __post_init__(self) -> None:
+        if self.started != self.finished + bool(self.running) or (self.finished and not self.last):
+            raise ValueError("the numbers disagree")
+
+
+# Forgetting it costs one sweep, while failing on it would end all of them.
+SWEEPS = Ledger("sweep", _Entries, disposable=True)
 
 
 @dataclass(frozen=True)
 class SweepRecord:
+    """The result of the last sweep."""
+
     # When a sweep last ended having read everything that it needed.
     succeeded: datetime | None
     counts: dict[str, dict[str, int]]
@@ -18,10 +63,17 @@ class SweepRecord:
 
 
 def read_sweep_record(cluster: Cluster, home: str) -> SweepRecord:
-    entries = Ledger(cluster, home).read(BOOK)
+    entries = Ledgers(cluster, home).read(SWEEPS)
     last = entries.get("last", {})
-    return SweepRecord(
-        datetime.fromisoformat(entries["succeeded"]) if entries.get("succeeded") else None,
-        last.get("counts", {}),
-        {bundle: datetime.fromisoformat(moment) for bundle, moment in last.get("expiry", {}).items()},
-    )
+    succeeded = datetime.fromisoformat(entries["succeeded"]) if "succeeded" in entries else None
+    return SweepRecord(succeeded, last.get("counts", {}), expiry_of(last))
+
+
+def report_of(summary: Json) -> Report:
+    table = summary.get("counts", {})
+    counts = {(name, State(state)): count for name in table for state, count in table[name].items()}
+    return Report(Counter(counts), summary.get("retry", ""))
+
+
+def expiry_of(summary: Json) -> dict[str, datetime]:
+    return {bundle: datetime.fromisoformat(moment) for bundle, moment in summary.get("expiry", {}).items()}

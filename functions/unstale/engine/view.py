@@ -1,16 +1,19 @@
 """The view that a handler reads through. It records each read and each remark."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import chain as chained
+from typing import overload
 
 from unstale.cluster.client import Query
 from unstale.contract.inputs import refusing
+from unstale.contract.ledger import Ledger, LedgerEdit
 from unstale.contract.plans import BEHIND, Refusal, Waiting
-from unstale.contract.view import Handler, LedgerEdit, book_ref
-from unstale.declarations.policy import Policy, read_policy
+from unstale.contract.policy import Policy
+from unstale.contract.registry import Registry
+from unstale.contract.view import CONTEXT, METADATA, Role
 from unstale.engine import digest_key
 from unstale.engine.ledger import entries_of
 from unstale.engine.reads import Key, Read, Reads
@@ -36,14 +39,15 @@ class Context:
 
     reads: Reads
     home: str
-    handlers: Mapping[str, Handler]
+    registry: Registry
     clock: Callable[[], datetime]
     # Dry-runs a task inside the given chain of tasks: whether it has a write to make, and what it read.
     is_behind: Callable[["Context", Task, tuple[Task, ...]], tuple[bool, list[Read]]]
     dry_runs: dict[Task, tuple[bool, list[Read]]] = field(default_factory=dict)
     # The tasks whose write was refused in this request.
     stuck: set[Task] = field(default_factory=set)
-    # Only for looking: what would be the case under other settings.
+    # Only for looking: a policy to use without reading one, or a change to the one that is read.
+    policy: Policy | None = None
     suppose: Callable[[Policy], Policy] = lambda policy: policy
 
     @cached_property
@@ -52,6 +56,8 @@ class Context:
 
 
 class RecordingView:
+    """The engine's side of `View` and `Finder`: it keeps what a handler read and said, for the engine to act on."""
+
     def __init__(self, context: Context, chain: tuple[Task, ...] = ()) -> None:
         """`chain` ends with the task that this view serves, after those that are asking about it."""
         self._context = context
@@ -59,14 +65,16 @@ class RecordingView:
         self.now = context.clock()
         self.reads: list[Read] = []
         self.named_sources: dict[Ref, KubeObject | None] = {}
+        # The objects whose content the handler has seen.
+        self.seen: set[Ref] = set()
         self.declaration: KubeObject | None = None
         self.notices: list[Notice] = []
-        self.edits: list[tuple[Read, LedgerEdit]] = []
+        self.edits: list[tuple[Read, Ledger, LedgerEdit]] = []
         self.woken: list[Task] = []
         self.unlisted: list[ClusterError] = []
         self.lacks_key = False
         # Not cached_property: before Python 3.12 it holds one lock for all instances, across the read.
-        self._policy: Policy | None = None
+        self._policy = context.policy
 
     def record(self, key: Key, content: bool) -> Read:
         read = self._context.reads.read(key, content=content)
@@ -78,41 +86,69 @@ class RecordingView:
         if self._policy is None:
             ref = self._context.policy_ref
             with refusing(ref, reason="BadPolicy"):
-                self._policy = self._context.suppose(read_policy(ref.namespace, self.get(ref)))
+                policy = self._context.registry.read_policy(ref.namespace, self.record(ref, True).object)
+            self._policy = self._context.suppose(policy)
         return self._policy
 
     def serves(self, kind: Kind) -> bool:
         return self._context.reads.cluster.serves(kind)
 
-    def get(self, ref: Ref) -> KubeObject | None:
-        return self.record(ref, content=True).object if self.serves(ref.kind) else None
+    @overload
+    def get(self, what: Ref, role: Role = Role.SOURCE) -> KubeObject | None: ...
 
-    def metadata(self, ref: Ref) -> KubeObject | None:
-        return self.record(ref, content=False).object if self.serves(ref.kind) else None
+    @overload
+    def get(self, what: KubeObject) -> KubeObject: ...
+
+    def get(self, what: Ref | KubeObject, role: Role = Role.SOURCE) -> KubeObject | None:
+        if isinstance(what, KubeObject):
+            return self._note(what if what.complete else self._content_of(what), role)
+        if role == Role.SOURCE:
+            # Named first, so that a source that cannot be read is still known to be one.
+            self.named_sources.setdefault(what)
+        found = self.record(what, content=role != METADATA).object if self.serves(what.kind) else None
+        return self._note(found, role) if found else None
+
+    def _note(self, found: KubeObject, role: Role) -> KubeObject:
+        if role == Role.SOURCE:
+            self.named_sources[found.ref] = found
+        if role == METADATA:
+            # The request may hold the content for another target. This one must not come by it unnoticed.
+            return found.without_content
+        self.seen.add(found.ref)
+        return found
+
+    def _content_of(self, listed: KubeObject) -> KubeObject:
+        source = self.get(listed.ref)
+        if source and source.version == listed.version:
+            return source
+        for read in self.reads:
+            if any(each.ref == listed.ref for each in read.objects) or read.key == listed.ref:
+                self._context.reads.forget(read.key)
+        raise Unavailable(f"{listed.ref} keeps changing")
+
+    def get_all(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
+        wanted = dict.fromkeys(refs)
+        # Named here, so that their order does not depend on which read ends first.
+        self.named_sources |= wanted
+        return dict(zip(wanted, self._context.reads.pool.each(self.get, wanted), strict=True))
 
     def list(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        labels: str = "",
-        *,
-        name: str = "",
-        metadata_only: bool = False,
+        self, kind: Kind, namespace: str = "", labels: str = "", role: Role = Role.SOURCE, *, name: str = ""
     ) -> Sequence[KubeObject]:
         if not self.serves(kind):
             return []
         if kind == NAMESPACE and self.policy.scope:
-            return [*filter(None, (self.metadata(namespace_ref(each)) for each in self.policy.scope))]
+            return [*filter(None, (self.get(namespace_ref(each), METADATA) for each in self.policy.scope))]
         fields = f"metadata.name={name}" if name else ""
         queries = [Query(kind, each, labels, fields) for each in self._namespaces(kind, namespace)]
-        reads = self._context.reads.helpers.each(lambda query: self.record(query, not metadata_only), queries)
-        return [found for read in reads for found in read.objects]
+        reads = self._context.reads.pool.each(lambda query: self.record(query, role != METADATA), queries)
+        return [self._note(found, role) for read in reads for found in read.objects]
 
     def scan(
-        self, kinds: Iterable[Kind], namespace: str = "", labels: str = "", *, metadata_only: bool = False
+        self, kinds: Iterable[Kind], namespace: str = "", labels: str = "", role: Role = CONTEXT
     ) -> Iterator[KubeObject]:
-        return self._context.reads.helpers.chain(
-            self._scan(Query(kind, each, labels, metadata_only=metadata_only))
+        return self._context.reads.pool.chain(
+            self._scan(Query(kind, each, labels, metadata_only=role == METADATA))
             for kind in kinds
             for each in self._namespaces(kind, namespace)
         )
@@ -123,9 +159,9 @@ class RecordingView:
             if self.serves(query.kind):
                 pages = self._context.reads.cluster.pages(query)
                 if first := next(pages, None):
-                    # Most lists end here, and need no helper.
+                    # Most lists end here, and need no worker.
                     rest = chained([first], pages)
-                    for page in self._context.reads.helpers.ahead(rest) if first.more else [first]:
+                    for page in self._context.reads.pool.ahead(rest) if first.more else [first]:
                         yield from page.items
         except ClusterError as error:
             self.unlisted.append(type(error)(f"cannot list {query.kind.plural}: {error}", error.status))
@@ -136,29 +172,6 @@ class RecordingView:
         if namespace:
             return (namespace,) if self.policy.covers(namespace) else ()
         return self.policy.scope or ("",)
-
-    def source(self, ref: Ref) -> KubeObject | None:
-        return self.sources([ref])[ref]
-
-    def sources(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
-        wanted = dict.fromkeys(refs)
-        # Named first, so that a source that cannot be read is still known to be one.
-        self.named_sources |= wanted
-        found = dict(zip(wanted, self._context.reads.helpers.each(self.get, wanted), strict=True))
-        self.named_sources |= found
-        return found
-
-    def content_of(self, listed: KubeObject) -> KubeObject:
-        source = self.source(listed.ref)
-        if source and source.version == listed.version:
-            return source
-        for read in self.reads:
-            if read.key == listed.ref or listed in read.objects:
-                self._context.reads.forget(read.key)
-        raise Unavailable(f"{listed.ref} keeps changing")
-
-    def derives_from(self, source: KubeObject) -> None:
-        self.named_sources[source.ref] = source
 
     def declared_by(self, declaration: KubeObject) -> None:
         self.declaration = declaration
@@ -172,17 +185,20 @@ class RecordingView:
         behind = [task for task in behind if task not in stuck]
         self.woken += behind
         if behind:
-            raise Waiting(BEHIND, f"waiting for {behind[0].subject} to be brought up to date")
+            raise Waiting(
+                BEHIND, f"waiting for {behind[0].subject} to be brought up to date", behind[0].subject
+            )
 
     def _owners(self, ref: Ref) -> Sequence[Task]:
-        policy, handlers = self.policy, self._context.handlers
+        policy, registry = self.policy, self._context.registry
         if not policy.covers(ref.namespace):
             return []
-        found = self.named_sources.get(ref) or self.metadata(ref)
+        found = self.named_sources.get(ref) or self.get(ref, METADATA)
 
         def owners() -> list[Task]:
-            writing = (name for name in policy.functions if name in handlers)
-            return [Task(name, ref) for name in writing if handlers[name].may_write(self, ref, found)]
+            return [
+                Task(name, ref) for name in policy.functions if registry[name].may_write(policy, ref, found)
+            ]
 
         tasks = found.once(("owners", policy), owners) if found else owners()
         return [task for task in tasks if task not in self._chain]
@@ -192,28 +208,20 @@ class RecordingView:
         self.reads += reads
         return behind
 
-    @property
-    def _key(self) -> bytes:
-        secret = self.get(digest_key.key_ref(self._context.home))
-        self.lacks_key = secret is None
-        return digest_key.key_in(secret) if secret else digest_key.PROVISIONAL_KEY
-
-    @property
-    def key_id(self) -> str:
-        return self.secret_digest("key id")[:8]
-
     def secret_digest(self, *parts: str | bytes) -> str:
-        return digest_key.keyed_digest(self._key, *parts)
+        secret = self.record(digest_key.key_ref(self._context.home), content=True).object
+        self.lacks_key = secret is None
+        return digest_key.keyed_digest(
+            digest_key.key_in(secret) if secret else digest_key.PROVISIONAL_KEY, *parts
+        )
 
-    def book(self, name: str) -> Json:
-        return entries_of(self.get(book_ref(self._context.home, name)))
-
-    def remember(self, book: str, edit: LedgerEdit) -> Json:
-        read = self.record(book_ref(self._context.home, book), content=True)
-        before = entries_of(read.object)
-        if (after := edit(before)) != before:
-            self.edits.append((read, edit))
-        return after
+    def ledger(self, ledger: Ledger, edit: LedgerEdit | None = None) -> Json:
+        read = self.record(ledger.ref(self._context.home), content=True)
+        before = entries_of(ledger, read.object)
+        if edit and (after := edit(before)) != before:
+            self.edits.append((read, ledger, edit))
+            return after
+        return before
 
     def wake(self, refs: Iterable[Ref]) -> None:
         self.woken += [Task(self._chain[-1].function, ref) for ref in refs]

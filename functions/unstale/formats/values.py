@@ -1,6 +1,6 @@
 """The small values that people type into annotations: lists, booleans, durations, times and text."""
 
-import codecs
+import json
 import re
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
@@ -132,18 +132,9 @@ def decode_text(raw: bytes) -> str:
     if len(raw) > MAX_TEXT_BYTES:
         raise BadValue(f"the text is larger than {MAX_TEXT_BYTES} bytes")
     try:
-        text = raw.decode(_encoding(raw))
+        text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError:
         raise BadValue("the text is neither UTF-8 nor UTF-16") from None
     if "\0" in text:
         raise BadValue("the value is binary data, not text")
     return text
-
-
-def _encoding(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # Without a mark, UTF-16 shows in the zero half of its first character.
-    if raw[:1] == b"\0":
-        return "utf-16-be"
-    return "utf-16-le" if raw[1:2] == b"\0" else "utf-8-sig"

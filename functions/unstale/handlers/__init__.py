@@ -1,11 +1,10 @@
-"""One handler per function. Each reads through a view and says what should exist."""
+"""One module or package for each function. Each names its handler `HANDLER`, and is found here by that alone."""
 
-from unstale.contract.view import Handler
-from unstale.handlers.hosted_trust import HostedTrust
-from unstale.handlers.kubeconfig import KubeconfigHandler
-from unstale.handlers.mirror import Mirror
-from unstale.handlers.proxy import Proxy
-from unstale.handlers.rollout import Rollout
-from unstale.handlers.trust import Trust
+import importlib
+import pkgutil
 
-HANDLERS: tuple[Handler, ...] = (Trust(), Proxy(), KubeconfigHandler(), Mirror(), HostedTrust(), Rollout())
+from unstale.contract.registry import Registry
+
+REGISTRY = Registry(
+    importlib.import_module(f"{__name__}.{module.name}").HANDLER for module in pkgutil.iter_modules(__path__)
+)

@@ -3,12 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
+import msgspec
+
+from unstale.contract.annotations import annotation
+from unstale.contract.handler import Handler, Subject
 from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, api_addresses, opted_in, or_none, refusing
-from unstale.contract.ownership import mark_metadata, name_taken, own_mark
-from unstale.contract.plans import BEHIND, Plan, Put, Refusal, data_fields, orphaned
-from unstale.contract.view import Subject, View
-from unstale.declarations.annotations import annotation
+from unstale.contract.ledger import Ledger
+from unstale.contract.ownership import name_taken, own_mark
+from unstale.contract.plans import (
+    BEHIND,
+    Own,
+    Patch,
+    Permit,
+    Plan,
+    Put,
+    Refusal,
+    data_fields,
+    orphaned,
+)
+from unstale.contract.policy import Policy
+from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
 from unstale.formats.kubeconfig import (
     Kubeconfig,
     TokenClaims,
@@ -21,21 +37,29 @@ from unstale.formats.kubeconfig import (
 from unstale.formats.pem import parse_certificates
 from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
-from unstale.model.names import is_label_value
+from unstale.model.kinds import INFRASTRUCTURE, SECRET, SERVICE_ACCOUNT
+from unstale.model.names import OBJECT_PATH, is_label_value
+from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, Need
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, check_name
 
 NAME = "kubeconfig"
+KUBECONFIG = marks.PREFIX + NAME
+TOKEN_SECRET = marks.PREFIX + "token-secret"
+KUBECONFIG_SECRET = marks.PREFIX + "kubeconfig-secret"
+SERVER = marks.PREFIX + "server"
+CLUSTER_NAME = marks.PREFIX + "cluster-name"
+
 ACCOUNT_ANNOTATION = "kubernetes.io/service-account.name"
 ISSUED_KEYS = ("token", "ca.crt", "namespace")
 TOKEN_KEYS = (*ISSUED_KEYS, "service-ca.crt")
 KUBECONFIG_TYPE = "cluster.x-k8s.io/secret"
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
 KUBECONFIG_KEY = "value"
-ADOPTIONS = "kubeconfigs"
-# So that no namespace can fill the book. Past this, a kubeconfig is ours only while it holds the token.
+# For each adopted Secret, by namespace and name: its account and its UID.
+ADOPTIONS = Ledger("kubeconfigs", dict[Annotated[str, msgspec.Meta(pattern=rf"^{OBJECT_PATH}\Z")], str])
+# So that no namespace can fill the ledger. Past this, a kubeconfig is ours only while it holds the token.
 MAX_ADOPTIONS_PER_NAMESPACE = 50
 MAX_ADOPTIONS = 2000
 
@@ -49,17 +73,26 @@ class Declaration:
     server: str | None
 
 
-class KubeconfigHandler:
+class KubeconfigHandler(Handler):
     name = NAME
+    stage = 30
+    needs = (
+        Need(SERVICE_ACCOUNT, READ),
+        Need(SECRET, (*PATCH, "create")),
+        Need(INFRASTRUCTURE, GET),
+        API_ADDRESS,
+    )
+    opt_in = {KUBECONFIG: (SERVICE_ACCOUNT,)}
+    annotations = dict.fromkeys((TOKEN_SECRET, KUBECONFIG_SECRET, SERVER, CLUSTER_NAME), (SERVICE_ACCOUNT,))
 
-    def affected(self, view: View, changed: Ref) -> Iterator[Subject]:
+    def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         if changed == CLUSTER_INFRASTRUCTURE:
             yield from self.subjects(view, "")
         elif changed.kind == SERVICE_ACCOUNT:
-            account = view.metadata(changed)
-            if account and marks.KUBECONFIG in account.labels:
+            account = view.get(changed, METADATA)
+            if account and KUBECONFIG in account.labels:
                 yield from _subjects_of(view, account)
-            ours = view.scan([SECRET], changed.namespace, f"{marks.MANAGED}={NAME}", metadata_only=True)
+            ours = view.scan([SECRET], changed.namespace, f"{marks.MANAGED}={NAME}", role=METADATA)
             yield from (
                 found.ref for found in ours if (mark := own_mark(found, NAME)) and mark.declared_by == changed
             )
@@ -68,64 +101,62 @@ class KubeconfigHandler:
                 if changed in (subjects := _subjects_of(view, account)):
                     yield from subjects
 
-    def subjects(self, view: View, namespace: str) -> Iterator[Subject]:
+    def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
         yield from view.scan([SECRET], namespace, f"{marks.MANAGED}={NAME}")
-        for account in view.scan([SERVICE_ACCOUNT], namespace, marks.KUBECONFIG, metadata_only=True):
+        for account in view.scan([SERVICE_ACCOUNT], namespace, KUBECONFIG, role=METADATA):
             yield from _subjects_of(view, account)
         if not namespace:
             # So that the record of an adopted Secret goes when the Secret does.
-            yield from (Ref(SECRET, *path.split("/")) for path in view.book(ADOPTIONS))
+            yield from (Ref(SECRET, *path.split("/")) for path in view.ledger(ADOPTIONS))
 
-    def may_write(self, view: View, ref: Ref, found: KubeObject | None) -> bool:
+    def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
         # An adopted kubeconfig carries no mark and may be of any type, but it has this key.
         likely = found is None or not found.complete or found.at("type") in (TOKEN_TYPE, KUBECONFIG_TYPE)
         return ref.kind == SECRET and (likely or (found is not None and KUBECONFIG_KEY in found.data))
 
-    def derive(self, view: View, subject: Ref) -> Plan | None:
-        if subject.kind == SERVICE_ACCOUNT:
-            account = view.get(subject)
-            if account and (wanted := _declaration(view, account)):
+    def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
+        if ref.kind == SERVICE_ACCOUNT:
+            if target and (wanted := _declaration(view, target)):
                 _check_unclaimed(view, wanted)
             return None
-        existing = view.get(subject)
-        declared = _claimant(view, subject)
+        declared = _claimant(view, ref)
         if declared is None:
-            if existing is None:
-                view.remember(ADOPTIONS, lambda book: {k: v for k, v in book.items() if k != subject.path})
-            mark = own_mark(existing, NAME)
+            if target is None:
+                view.ledger(ADOPTIONS, lambda entries: {k: v for k, v in entries.items() if k != ref.path})
+            mark = own_mark(target, NAME)
             named = mark.declared_by if mark else None
-            for account in (each for each in _accounts(view, subject.namespace) if each.ref == named):
+            for account in (each for each in _accounts(view, ref.namespace) if each.ref == named):
                 # Raises if it still asks, but in a way that makes no sense.
                 _declaration(view, account)
             return (
                 orphaned(f"{mark.declared_by} no longer asks for it, so it is not kept up") if mark else None
             )
         view.declared_by(declared.account)
-        derive = _derive_token if subject == declared.token else _derive_kubeconfig
-        return derive(view, declared, existing)
+        derive = _derive_token if ref == declared.token else _derive_kubeconfig
+        return derive(view, declared, target)
 
 
-def _accounts(view: View, namespace: str) -> list[KubeObject]:
-    accounts = view.list(SERVICE_ACCOUNT, namespace, marks.KUBECONFIG, metadata_only=True)
+def _accounts(view: Reader, namespace: str) -> list[KubeObject]:
+    accounts = view.list(SERVICE_ACCOUNT, namespace, KUBECONFIG, role=METADATA)
     return sorted(accounts, key=lambda account: account.seniority)
 
 
-def _subjects_of(view: View, account: KubeObject) -> list[Ref]:
+def _subjects_of(view: Reader, account: KubeObject) -> list[Ref]:
     declared = or_none(lambda: _declaration(view, account))
     return [account.ref, declared.token, declared.kubeconfig] if declared else [account.ref]
 
 
-def _declaration(view: View, account: KubeObject) -> Declaration | None:
-    if not opted_in(account, marks.KUBECONFIG) or account.terminating:
+def _declaration(view: Reader, account: KubeObject) -> Declaration | None:
+    if not opted_in(account, KUBECONFIG) or account.terminating:
         return None
     namespace = account.ref.namespace
     with refusing(account.ref):
-        cluster = annotation(account, marks.CLUSTER_NAME, _check_cluster_name, None) or _cluster_name(view)
-        token = annotation(account, marks.TOKEN_SECRET, check_name, f"{account.ref.name}-token")
-        kubeconfig = annotation(account, marks.KUBECONFIG_SECRET, check_name, f"{cluster}-kubeconfig")
+        cluster = annotation(account, CLUSTER_NAME, _check_cluster_name, None) or _cluster_name(view)
+        token = annotation(account, TOKEN_SECRET, check_name, f"{account.ref.name}-token")
+        kubeconfig = annotation(account, KUBECONFIG_SECRET, check_name, f"{cluster}-kubeconfig")
         if token == kubeconfig:
             raise BadValue("the token Secret and the kubeconfig Secret have the same name")
-        server = annotation(account, marks.SERVER, validate_server, None)
+        server = annotation(account, SERVER, validate_server, None)
         return Declaration(
             account, Ref(SECRET, namespace, token), Ref(SECRET, namespace, kubeconfig), cluster, server
         )
@@ -137,8 +168,8 @@ def _check_cluster_name(name: str) -> str:
     return name
 
 
-def _cluster_name(view: View) -> str:
-    infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE)
+def _cluster_name(view: Reader) -> str:
+    infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE, CONTEXT)
     name = infrastructure.at("status", "infrastructureName") if infrastructure else None
     return _check_cluster_name(str(name or "cluster"))
 
@@ -162,22 +193,21 @@ def _check_unclaimed(view: View, wanted: Declaration) -> None:
 def _derive_token(view: View, declared: Declaration, existing: KubeObject | None) -> Plan:
     ref, account = declared.token, declared.account
     if existing is None:
-        metadata = mark_metadata(NAME, ref, account.ref)
-        metadata["annotations"][ACCOUNT_ANNOTATION] = account.ref.name
+        metadata = {"annotations": {ACCOUNT_ANNOTATION: account.ref.name}}
         message = (
             "created empty for Kubernetes to fill. If it was deleted to revoke its token, that token may now be "
             "valid again: to revoke it, delete the ServiceAccount"
         )
-        return Plan(Put("TokenSecretCreated", message, {}, create={"type": TOKEN_TYPE, "metadata": metadata}))
+        return Plan(Own("TokenSecretCreated", message, {"type": TOKEN_TYPE, "metadata": metadata}))
     if not _is_token_of(existing, account):
-        raise name_taken(ref, f"name another Secret in {marks.TOKEN_SECRET}")
+        raise name_taken(ref, f"name another Secret in {TOKEN_SECRET}")
     wrong = [key for key in existing.data if key not in TOKEN_KEYS]
     if existing.data.get("token") and not _valid_token(view, existing, account):
         wrong.append("token")
     if existing.data.get("namespace") not in (None, b"", ref.namespace.encode()):
         wrong.append("namespace")
     message = f"removed what is not this account's: {', '.join(sorted(wrong))}"
-    repair = Put("TokenSecretRepaired", message, data_fields(SECRET, dict.fromkeys(wrong)))
+    repair = Patch("TokenSecretRepaired", message, data_fields(SECRET, dict.fromkeys(wrong)), Permit.ADOPTION)
     if all(existing.data.get(key) for key in ISSUED_KEYS):
         return Plan(repair)
     return Plan(repair, State.WAITING, BEHIND, "waiting for Kubernetes to fill it")
@@ -202,10 +232,10 @@ def _valid_token(view: View, secret: KubeObject, account: KubeObject) -> str | N
 
 def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject | None) -> Plan:
     ref, account = declared.kubeconfig, declared.account
-    source = view.source(declared.token)
+    source = view.get(declared.token)
     if existing and not _is_ours(view, existing, account):
         raise name_taken(
-            ref, f"it never held this account's token; name another Secret in {marks.KUBECONFIG_SECRET}"
+            ref, f"it never held this account's token; name another Secret in {KUBECONFIG_SECRET}"
         )
     token = _valid_token(view, source, account) if source and _is_token_of(source, account) else None
     authority = source.data.get("ca.crt", b"") if source else b""
@@ -230,8 +260,13 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
         **data_fields(SECRET, {KUBECONFIG_KEY: value}),
     }
     message = f"the kubeconfig follows {declared.token}"
-    create = {"type": KUBECONFIG_TYPE, "metadata": mark_metadata(NAME, ref, account.ref)}
-    return Plan(Put("KubeconfigUpdated", message, fields, ("data",), create, again=existing is None))
+    if existing:
+        return Plan(
+            Put("KubeconfigUpdated", message, fields, Permit.PLATFORM | Permit.ADOPTION, exclusive=True)
+        )
+    # Once it exists, it goes into the ledger.
+    view.wake([ref])
+    return Plan(Own("KubeconfigUpdated", message, {"type": KUBECONFIG_TYPE, **fields}, Permit.PLATFORM))
 
 
 def _in_cluster_servers(view: View) -> list[str]:
@@ -241,7 +276,7 @@ def _in_cluster_servers(view: View) -> list[str]:
         "kubernetes.default.svc"
     ]
     servers = [f"https://{host}{port}" for host in hosts for port in (":443", "")]
-    infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE)
+    infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE, CONTEXT)
     internal = infrastructure.at("status", "apiServerInternalURI") if infrastructure else None
     return [*servers, internal] if internal else servers
 
@@ -251,11 +286,12 @@ def _is_ours(view: View, secret: KubeObject, account: KubeObject) -> bool:
     record = f"{account.ref.name} {secret.uid}"
     tokens = kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
     if any(_issued_to(token_claims(token), account) for token in tokens):
-        view.remember(ADOPTIONS, partial(_adopt, secret.ref, record))
+        view.ledger(ADOPTIONS, partial(_adopt, secret.ref, record))
         return True
     mark = own_mark(secret, NAME)
     return (
-        bool(mark and mark.declared_by == account.ref) or view.book(ADOPTIONS).get(secret.ref.path) == record
+        bool(mark and mark.declared_by == account.ref)
+        or view.ledger(ADOPTIONS).get(secret.ref.path) == record
     )
 
 
@@ -263,3 +299,6 @@ def _adopt(secret: Ref, record: str, entries: Json) -> Json:
     neighbours = sum(path.startswith(f"{secret.namespace}/") for path in entries)
     room = neighbours < MAX_ADOPTIONS_PER_NAMESPACE and len(entries) < MAX_ADOPTIONS
     return {**entries, secret.path: record} if room or secret.path in entries else entries
+
+
+HANDLER = KubeconfigHandler()

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from unstale.handlers import REGISTRY
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
 from unstale.local.waiting import wait_for
 from unstale.model.marks import DEFAULT_HOME
-from unstale.model.needs import HOME, Need, needs_of, watched_kinds
+from unstale.model.needs import HOME, Need
 from unstale.model.objects import Json
 
 FUNCTIONS_ACCOUNT = "unstale"
@@ -33,8 +34,8 @@ def shipped_accounts(plane: ControlPlane, home: str = DEFAULT_HOME) -> Accounts:
 
 
 def rbac_from_needs(home: str = DEFAULT_HOME) -> Iterator[Json]:
-    watching = tuple(Need(kind, WATCH_VERBS) for kind in watched_kinds())
-    for account, needs in ((FUNCTIONS_ACCOUNT, needs_of()), (WATCH_ACCOUNT, watching)):
+    watching = tuple(Need(kind, WATCH_VERBS) for kind in REGISTRY.watched_kinds())
+    for account, needs in ((FUNCTIONS_ACCOUNT, REGISTRY.needs()), (WATCH_ACCOUNT, watching)):
         yield samples.service_account(home, account)
         for namespace in dict.fromkeys(need.namespace for need in needs):
             kind = "Role" if namespace else "ClusterRole"

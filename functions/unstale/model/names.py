@@ -4,6 +4,8 @@ import re
 
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DNS_SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
+# `namespace/name`, for stored references.
+OBJECT_PATH = rf"(?=[^/]{{1,63}}/.{{1,253}}\Z){_DNS_LABEL}/{_DNS_SUBDOMAIN.pattern}"
 _LABEL_NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
 
 

@@ -37,6 +37,15 @@ class KubeObject:
         """The value under these keys, or None if any of them is absent."""
         return dig(self.body, *path)
 
+    def condition(self, name: str) -> Json:
+        """The entry of that type among the status's conditions; empty if there is none."""
+        entries = self.at("status", "conditions")
+        return (
+            next((each for each in entries if dig(each, "type") == name), {})
+            if isinstance(entries, list)
+            else {}
+        )
+
     @property
     def version(self) -> str:
         return str(self.body["metadata"]["resourceVersion"])
@@ -78,6 +87,12 @@ class KubeObject:
         """False also if another writer wrote within the same second."""
         newest = {entry.get("manager") for entry in self.writes if entry.get("time") == self.last_written}
         return newest == {FIELD_MANAGER}
+
+    @property
+    def without_content(self) -> "KubeObject":
+        if not self.complete:
+            return self
+        return self.once("metadata", lambda: KubeObject(self.ref, {"metadata": self.body["metadata"]}, False))
 
     @cached_property
     def data(self) -> Mapping[str, bytes]:

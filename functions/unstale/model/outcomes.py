@@ -1,26 +1,53 @@
 """What became of each target, in the words that logs, metrics, reports and commands share."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from http import HTTPStatus
 
-from unstale.model.objects import Json, KubeObject
+from unstale.model.errors import ClusterError
 from unstale.model.refs import Ref
+
+# The reason of a pause that holds nothing else. A paused target that also waits keeps the reason of its wait.
+PAUSED = "Paused"
 
 
 class State(StrEnum):
-    FRESH = "fresh"
-    CHANGED = "changed"
-    # Would be changed, but writes are off.
-    STALE = "stale"
-    WAITING = "waiting"
-    PAUSED = "paused"
+    """The worst comes first."""
+
+    # Node configuration that is no longer kept up, and still overrides upstream's.
+    FROZEN = "frozen"
     # Bad input or a denied write: a person has to act.
     REFUSED = "refused"
+    # A write is due. Only seen with writes off.
+    STALE = "stale"
     ORPHANED = "orphaned"
+    # Its pods are older than what they read.
+    PROBABLY_STALE = "probably-stale"
     # Something could not be read or reached, so nothing is known.
     FAILED = "failed"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    CHANGED = "changed"
+    FRESH = "fresh"
+    # No function keeps it up.
+    IGNORED = "ignored"
+
+    @property
+    def rank(self) -> int:
+        return list(State).index(self)
+
+    @property
+    def verdict(self) -> str:
+        """As `check` and `explain` name it. Metrics and replies use the value."""
+        return "unknown" if self == State.FAILED else self.value
+
+
+# Those that a reconcile can count. The others take a closer look, which only `status` gives.
+COUNTED_STATES = tuple(
+    each for each in State if each not in (State.FROZEN, State.PROBABLY_STALE, State.IGNORED)
+)
 
 
 @dataclass(frozen=True)
@@ -34,32 +61,52 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Difference:
-    """A write that was not made. Both sides may hold Secret values."""
-
-    before: KubeObject | None = field(repr=False)
-    after: Json | None = field(repr=False)
-
-
-@dataclass(frozen=True)
 class Outcome:
+    """One target and its state. It holds no value of any object."""
+
+    # Empty for a consumer that has not opted in.
     function: str
-    target: Ref
+    # None where a search failed, so that the targets themselves are not known.
+    target: Ref | None
     state: State
     # One word in the style of an Event's reason, and a sentence.
     reason: str = ""
     message: str = ""
-    # What the target is derived from, and the object that asked for it.
+    # What the target is derived from, the object that asked for it, and the one that the message is about.
     sources: tuple[Ref, ...] = ()
     declared_by: Ref | None = None
+    culprit: Ref | None = None
     notices: tuple[Notice, ...] = ()
     until: datetime | None = None
     # For a trust bundle: its name and the earliest expiry among the certificates of its sources.
     expiry: tuple[str, datetime] | None = None
-    # Whether trying again can help.
+    # After a failure: whether trying again can help, and whether a permission was missing.
     retry: bool = False
-    # Only with writes off, also when the target is paused.
-    difference: Difference | None = None
+    forbidden: bool = False
+    # With writes off: whether a write is pending, and its description if that was asked for.
+    differs: bool = False
+    diff: tuple[str, ...] = ()
+    # The arguments of each kubectl command that mends it.
+    remedies: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def inputs(self) -> tuple[Ref, ...]:
+        return tuple(dict.fromkeys(filter(None, [*self.sources, self.declared_by])))
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the target is known to hold what it should. A pause alone does not change that."""
+        return self.state == State.FRESH or (self.reason == PAUSED and not self.differs)
+
+    def becomes(self, state: State, reason: str, message: str, culprit: Ref | None = None) -> "Outcome":
+        return replace(self, state=state, reason=reason, message=message, culprit=culprit)
+
+
+def unreadable(error: Exception, what: str = "") -> Outcome:
+    """Stands for the targets that could not be seen."""
+    forbidden = isinstance(error, ClusterError) and error.status == HTTPStatus.FORBIDDEN
+    message = f"{what}: {error}" if what else str(error)
+    return Outcome("", None, State.FAILED, "Unreadable", message, forbidden=forbidden)
 
 
 @dataclass

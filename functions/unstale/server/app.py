@@ -2,23 +2,25 @@
 
 import logging
 import threading
-import uuid
+import time
 from typing import Protocol
 
-import orjson
 from flask import Flask, Response, g, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from werkzeug.exceptions import HTTPException
 
+from unstale.formats.events import REPORT, encode_event
 from unstale.logs import log, log_bug, log_context
 from unstale.model.errors import BadValue
 from unstale.model.outcomes import Report
 from unstale.model.refs import Ref
-from unstale.server.events import MAX_EVENT_BYTES, REPORT, Event, TooLarge, UnsupportedMode, decode_request
-from unstale.server.memory import Housekeeper
+from unstale.server.events import MAX_EVENT_BYTES, Event, TooLarge, UnsupportedMode, decode_request
+from unstale.server.memory import trim_heap
 from unstale.server.metrics import Metrics
 
 BODY_SECONDS = 10.0
+# A shorter request cannot have held much memory.
+LARGE_REQUEST_SECONDS = 0.1
 
 
 class Reconciler(Protocol):
@@ -27,19 +29,18 @@ class Reconciler(Protocol):
     def sweep(self, asked_by: str, *, seconds: float) -> Report: ...
 
 
-def create_app(
-    engine: Reconciler, metrics: Metrics, housekeeper: Housekeeper, *, events_at_once: int, seconds: float
-) -> Flask:
+def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, seconds: float) -> Flask:
     app = Flask("unstale.server", static_folder=None)
-    places = threading.BoundedSemaphore(events_at_once)
+    slots = threading.BoundedSemaphore(events_at_once)
 
     @app.post("/")
     def receive() -> Response:
         # Waiting here would take the spare threads, which are for the probes.
-        if not places.acquire(blocking=False):
+        if not slots.acquire(blocking=False):
             return _try_again("too many events at once")
+        began = time.monotonic()
         try:
-            with metrics.in_flight.track_inprogress(), housekeeper.during_request():
+            with metrics.in_flight.track_inprogress():
                 g.event = decode_request(dict(request.headers), _read_body())
                 with log_context(**g.event.log_fields):
                     return handle(g.event)
@@ -49,7 +50,9 @@ def create_app(
         except TimeoutError:
             return _try_again("the body came too slowly")
         finally:
-            places.release()
+            slots.release()
+            if time.monotonic() - began > LARGE_REQUEST_SECONDS:
+                trim_heap()
 
     def handle(event: Event) -> Response:
         if not event.is_sweep and not event.ref:
@@ -105,7 +108,7 @@ def create_app(
 def _read_body() -> bytes:
     if (request.content_length or 0) > MAX_EVENT_BYTES:
         raise TooLarge
-    # Otherwise a sender that vanished would keep its place for ever.
+    # Otherwise a sender that vanished would keep its slot for ever.
     if connection := request.environ.get("gunicorn.socket"):
         connection.settimeout(BODY_SECONDS)
     try:
@@ -127,11 +130,5 @@ def _try_again(cause: str) -> Response:
 
 
 def _report(report: Report) -> Response:
-    headers = {
-        "ce-specversion": "1.0",
-        "ce-id": str(uuid.uuid4()),
-        "ce-source": "/unstale",
-        "ce-type": REPORT,
-    }
-    body = orjson.dumps({"counts": report.by_function()}, option=orjson.OPT_APPEND_NEWLINE)
-    return Response(body, 200, headers, mimetype="application/json")
+    event = encode_event(REPORT, "/unstale", {"counts": report.by_function()})
+    return Response(event.body + b"\n", 200, event.headers)

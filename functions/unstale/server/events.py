@@ -14,18 +14,16 @@ from cloudevents.core.base import BaseCloudEvent
 from cloudevents.core.bindings.http import HTTPMessage, from_binary_event, from_structured_event
 from cloudevents.core.exceptions import CloudEventValidationError
 
+from unstale.formats.events import CHANGED, PING, RECONCILE, SWEEP
 from unstale.formats.values import decode_text
 from unstale.model.errors import BadValue
 from unstale.model.kinds import kind_of
 from unstale.model.objects import Json
 from unstale.model.refs import Ref, check_namespace
 
-RECONCILE = "dev.unstale.reconcile"
-SWEEP = "dev.unstale.sweep"
-REPORT = "dev.unstale.report"
-SWEEP_TYPES = frozenset({SWEEP, "dev.knative.sources.ping"})
+SWEEP_TYPES = frozenset({SWEEP, PING})
 OBJECT_TYPES = frozenset(
-    {RECONCILE, "dev.unstale.changed"}
+    {RECONCILE, CHANGED}
     | {
         f"dev.knative.apiserver.{mode}.{verb}"
         for mode in ("ref", "resource")

@@ -8,7 +8,7 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from unstale.model.needs import FUNCTIONS
+from unstale.handlers import REGISTRY
 from unstale.model.outcomes import Outcome, State
 from unstale.server.events import OBJECT_TYPES, SWEEP_TYPES, Event
 
@@ -58,7 +58,7 @@ class Metrics:
         self._bundles: dict[str, datetime] = {}
         self._lock = threading.Lock()
         # A rate misses the first step of a series that does not start at zero.
-        for function in FUNCTIONS:
+        for function in REGISTRY.names:
             self._caught.labels(function)
 
     def on_answer(self, event: Event | None, code: int) -> None:

@@ -20,9 +20,8 @@ from unstale.cluster.connection import Connection
 from unstale.engine.engine import Engine
 from unstale.logs import log
 from unstale.model.errors import BadValue
-from unstale.model.outcomes import Outcome
 from unstale.server.app import create_app
-from unstale.server.memory import Housekeeper, collect_by_the_clock, share_one_heap
+from unstale.server.memory import share_one_heap
 from unstale.server.metrics import Metrics
 
 # Threads that no event can hold: they answer probes and turn away what is too much.
@@ -52,7 +51,6 @@ def run_server(
     except OSError:
         raise BadValue("no temporary folder is writable; set TMPDIR to one") from None
     share_one_heap()
-    collect_by_the_clock()
     master = os.getpid()
     try:
         _Server(listener, settings, connection, folder).run()
@@ -98,22 +96,15 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         """Runs in each worker. All code is loaded by then, but threads and connections do not survive a fork."""
-        settings, metrics, housekeeper = self._settings, Metrics(self._folder), Housekeeper()
-
-        def on_outcome(outcome: Outcome, in_sweep: bool) -> None:
-            metrics.on_outcome(outcome, in_sweep)
-            housekeeper.collect_if_due()
-
+        settings, metrics = self._settings, Metrics(self._folder)
         engine = Engine(
             Cluster(Api(self._connection, on_request=metrics.on_request)),
             settings.home,
             concurrency=settings.concurrency,
-            on_outcome=on_outcome,
+            on_outcome=metrics.on_outcome,
             on_conflict=metrics.on_conflict,
         )
-        return create_app(
-            engine, metrics, housekeeper, events_at_once=settings.threads, seconds=settings.request_seconds
-        )
+        return create_app(engine, metrics, events_at_once=settings.threads, seconds=settings.request_seconds)
 
     def _before_first_fork(self, arbiter: Any) -> None:
         log(logging.INFO, "serving", address=str(arbiter.LISTENERS[0]), cluster=self._connection.host)

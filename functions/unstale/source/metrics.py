@@ -9,10 +9,10 @@ from prometheus_client.registry import Collector
 
 from unstale.cluster.client import Cluster
 from unstale.engine.sweep_record import SweepRecord, read_sweep_record
+from unstale.handlers import REGISTRY
 from unstale.logs import log, log_bug
 from unstale.model.errors import BadValue, ClusterError
-from unstale.model.needs import FUNCTIONS
-from unstale.model.outcomes import State
+from unstale.model.outcomes import COUNTED_STATES
 from unstale.source.source import Source
 
 MAX_BUNDLES = 100
@@ -72,8 +72,8 @@ def of_sweep_record(record: SweepRecord) -> Iterator[Metric]:
         "unstale_last_sweep_targets", "Targets in the last sweep.", labels=["function", "outcome"]
     )
     # The engine counts its own failures under one more name.
-    for function in dict.fromkeys([*FUNCTIONS, *record.counts]):
-        for state in State:
+    for function in dict.fromkeys([*REGISTRY.names, *record.counts]):
+        for state in COUNTED_STATES:
             targets.add_metric([function, state.value], record.counts.get(function, {}).get(state, 0))
     yield targets
     expiry = GaugeMetricFamily(

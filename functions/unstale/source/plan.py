@@ -3,19 +3,19 @@
 import logging
 
 from unstale.cluster.client import Cluster, Query
-from unstale.declarations.policy import Policy, read_policy
+from unstale.contract.policy import Policy
+from unstale.handlers import REGISTRY
 from unstale.logs import log
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.kinds import CONFIG_MAP, Kind
 from unstale.model.marks import POLICY_NAME
-from unstale.model.needs import watched_kinds
 from unstale.model.refs import Ref
 
 
 def queries_for(policy: Policy) -> list[Query]:
     return [
         Query(kind, namespace, metadata_only=True)
-        for kind in watched_kinds(policy.functions)
+        for kind in REGISTRY.watched_kinds(policy.functions)
         if kind.namespaced or not policy.scope
         for namespace in policy.scope or ("",)
     ]
@@ -35,7 +35,7 @@ class Planner:
     def plan(self) -> list[Query] | None:
         """None while the API server is away. Whatever cannot be read stays as it was last seen."""
         try:
-            policy = read_policy(self.policy_ref.namespace, self._cluster.get(self.policy_ref))
+            policy = REGISTRY.read_policy(self.policy_ref.namespace, self._cluster.get(self.policy_ref))
             self._queries, self._last_error = queries_for(policy), ""
         except (BadValue, ClusterError) as error:
             if str(error) != self._last_error:

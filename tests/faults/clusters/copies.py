@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from tests.faults.clusters import parts
 from tests.faults.clusters.parts import CA_KEY, CAS, HOME, VALUES, cas_in, holder, text_in
+from tests.support import marks
 from tests.support.memory_api import START
 from tests.support.promise import AS_IT_IS, Broken, Link, Setting
 from unstale.local import samples
-from unstale.model import marks
 from unstale.model.kinds import CONFIG_MAP, PROXY, SECRET
 from unstale.model.refs import Ref, namespace_ref
 

@@ -8,12 +8,13 @@ import yaml
 
 from tests.faults.clusters import parts
 from tests.faults.clusters.parts import CA_KEY, CAS, VALUES, cas_in, holder, text_in
+from tests.support import marks
 from tests.support.promise import AS_IT_IS, Link, Setting
 from unstale.formats.ignition import config_files
 from unstale.local import samples
 from unstale.local.scenes import openshift
 from unstale.local.scenes.hosted_trust import ANCHOR
-from unstale.model import kinds, marks
+from unstale.model import kinds
 from unstale.model.refs import Ref
 
 PROXY = Ref(kinds.PROXY, "", "cluster")

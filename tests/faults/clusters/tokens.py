@@ -8,9 +8,9 @@ import yaml
 
 from tests.faults.clusters import parts
 from tests.faults.clusters.parts import CAS, VALUES, cas_in, text_in
+from tests.support import marks
 from tests.support.promise import AS_IT_IS, Broken, Link, Setting
 from unstale.local import samples
-from unstale.model import marks
 from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
 from unstale.model.refs import Ref
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from tests.faults.clusters import copies, parts
 from tests.faults.clusters.parts import CA_KEY, CAS, HOME, VALUES, cas_in, holder, text_in
+from tests.support import marks
 from tests.support.promise import AS_IT_IS, Broken, Link, Setting
 from unstale.engine.digest_key import key_ref, keyed_digest
 from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.local import samples
-from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
 from unstale.model.refs import Ref

@@ -4,10 +4,10 @@ import itertools
 
 from tests.faults.soak import readers
 from tests.faults.soak.judge import Source
+from tests.support import marks
 from unstale.cluster.client import object_path
 from unstale.local import samples
 from unstale.local.certificates import make_ca
-from unstale.model import marks
 from unstale.model.kinds import SECRET
 
 _serials = itertools.count(1)

@@ -5,10 +5,11 @@ import itertools
 from tests.faults.soak import readers
 from tests.faults.soak.editing import Authority, Identity, Key, ProxyHost, Server
 from tests.faults.soak.judge import Source, Target, Workload
+from tests.support import marks
 from unstale.local import samples
 from unstale.local.scenes import openshift
 from unstale.local.scenes.openshift import CA_KEY
-from unstale.model import kinds, marks
+from unstale.model import kinds
 from unstale.model.kinds import CONFIG_MAP, SECRET
 from unstale.model.marks import DEFAULT_HOME as HOME
 from unstale.model.refs import Ref

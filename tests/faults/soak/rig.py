@@ -11,13 +11,13 @@ from tests.faults.soak.event_proxy import EventProxy
 from tests.faults.soak.history import History, OpenPlane
 from tests.faults.soak.judge import Judge
 from tests.faults.soak.proxy import Tally
+from tests.support import marks
 from tests.support.scraping import scrape
 from unstale.local import processes
 from unstale.local.accounts import shipped_accounts
 from unstale.local.admin import Admin
 from unstale.local.crds import small_crds
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 
 REPLICAS = 3
 # A token comes from the controller manager, whose work does not show here.

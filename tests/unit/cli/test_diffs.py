@@ -1,25 +1,21 @@
 import pytest
 
-from unstale.cli.freshness.diffs import MAX_LINES, describe_difference
 from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
 from unstale.formats.keystores import jks_store, pkcs12_store
 from unstale.formats.pem import parse_certificates
 from unstale.formats.systemd import environment_file
 from unstale.local import samples
 from unstale.local.certificates import make_ca
-from unstale.model.kinds import CONFIG_MAP, MACHINE_CONFIG, NODE_POOL, SECRET
-from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Difference, Outcome, State
+from unstale.model.kinds import CONFIG_MAP, MACHINE_CONFIG, SECRET
 from unstale.model.refs import Ref
+from unstale.status.diffs import MAX_LINES, describe_difference
 
 OLD, NEW = make_ca("Old"), make_ca("New")
 KEY = b"-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----\n"
 
 
 def diff_of(kind, before, after, source_kind=CONFIG_MAP):
-    ref = Ref(kind, "team" if kind.namespaced else "", "x")
-    outcome = Outcome("f", ref, State.STALE, sources=(Ref(source_kind, "home", "x"),))
-    return list(describe_difference(outcome, Difference(before and KubeObject(ref, before), after)))
+    return list(describe_difference(kind, [Ref(source_kind, "home", "x")], before or {}, after or {}))
 
 
 def values(before, after, key="k", **options):
@@ -104,8 +100,3 @@ def test_long_values_give_short_diffs():
     assert "too many to compare" in values("\n".join(numbers), "\n".join(reversed(numbers)))[1]
     assert len(values("", "\n".join(numbers))) == MAX_LINES + 2
     assert max(map(len, values("a" * 500_000, "proxy" * 100_000 + "@"))) < 400
-
-
-def test_a_node_pool_gives_its_entries():
-    before, after = ({"spec": {"config": [{"name": name} for name in names]}} for names in ("a", "ab"))
-    assert diff_of(NODE_POOL, before, after) == ["+ spec.config: b"]

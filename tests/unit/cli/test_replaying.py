@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from tests.cli.desk import run
+from tests.cli.terminal import run
 from tests.support.sink import RecordingSink
 from unstale.cli.replaying import sending
 from unstale.cli.replaying.saved import Saved

@@ -2,14 +2,15 @@
 
 import pytest
 
-from tests.cli.desk import run
+from tests.cli.terminal import run
+from unstale.cli.answers import drawing
 from unstale.cli.arguments import Named
-from unstale.cli.freshness import drawing
-from unstale.cli.freshness.chains import held_by_upstream
-from unstale.cli.freshness.links import Link, Status, exit_code
 from unstale.cli.text import printable
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, PROXY
+from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
+from unstale.status.chains import held_by_upstream
+from unstale.status.documents import exit_code
 
 A, B, C = (Ref(CONFIG_MAP, "team", name) for name in "abc")
 
@@ -72,14 +73,17 @@ def test_a_mistake_gives_one_line(arguments, cause):
     ],
 )
 def test_exit_codes(states, code):
-    assert exit_code(Link("f", A, Status(each)) for each in states.split()) == code
+    assert (
+        exit_code(Outcome("f", A, State(each.replace("unknown", "failed"))) for each in states.split())
+        == code
+    )
 
 
 def test_what_is_behind_holds_all_below_it_in_any_order_but_a_mere_pause_does_not():
-    below = [Link("f", C, Status.FRESH, sources=(B,)), Link("f", B, Status.FRESH, sources=(A,))]
-    held = held_by_upstream([*below, Link("f", A, Status.PAUSED, "Paused", differs=True)])
-    assert [link.cause for link in held[:2]] == [f"waiting for {A}, which is not fresh"] * 2
-    assert held_by_upstream([*below, Link("f", A, Status.PAUSED, "Paused")])[:2] == below
+    below = [Outcome("f", C, State.FRESH, sources=(B,)), Outcome("f", B, State.FRESH, sources=(A,))]
+    held = held_by_upstream([*below, Outcome("f", A, State.PAUSED, "Paused", differs=True)])
+    assert [link.message for link in held[:2]] == [f"waiting for {A}, which is not fresh"] * 2
+    assert held_by_upstream([*below, Outcome("f", A, State.PAUSED, "Paused")])[:2] == below
 
 
 def test_terminal_controls_become_visible():
@@ -87,7 +91,7 @@ def test_terminal_controls_become_visible():
 
 
 def test_pictures_quote_their_text_and_a_cycle_ends():
-    links = [Link('a"|<b>\\\n', A, Status.STALE, sources=(B,)), Link("f", B, Status.FRESH, sources=(A,))]
+    links = [Outcome('a"|<b>\\\n', A, State.STALE, sources=(B,)), Outcome("f", B, State.FRESH, sources=(A,))]
     graph = drawing.Graph(links)
     assert '  n2 -->|"a#34;#124;#60;b#62;#92;#92;n"| n1' in drawing.mermaid(graph)
     assert r'  n2 -> n1 [label="a\"|<b>\\\\n"];' in drawing.dot(graph)

@@ -3,15 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from unstale.engine.merging import Merger
-from unstale.engine.parallel import Helpers
+from unstale.engine.pool import WorkerPool
 from unstale.engine.reads import Reads
+from unstale.engine.single_flight import SingleFlight
 from unstale.local.waiting import wait_for
 from unstale.model.refs import namespace_ref
 
 
 def test_requests_that_arrive_during_a_run_share_one_run_that_starts_after_it(monkeypatch):
-    merger, release, runs, arrived = Merger(), threading.Event(), [], []
+    flight, release, runs, arrived = SingleFlight(), threading.Event(), [], []
 
     class CountingLock:
         inner = threading.Lock()
@@ -28,38 +28,38 @@ def test_requests_that_arrive_during_a_run_share_one_run_that_starts_after_it(mo
         release.wait()
         return len(runs)
 
-    monkeypatch.setattr(merger, "_lock", CountingLock())
+    monkeypatch.setattr(flight, "_lock", CountingLock())
     with ThreadPoolExecutor(6) as pool:
-        first = pool.submit(merger.run, "key", work)
+        first = pool.submit(flight.run, "key", work)
         wait_for(lambda: runs, "the first run")
-        later = [pool.submit(merger.run, "key", work) for _ in range(5)]
+        later = [pool.submit(flight.run, "key", work) for _ in range(5)]
         wait_for(lambda: len(arrived) == 6, "all to arrive")
         release.set()
     assert [each.result() for each in (first, *later)] == [1, 2, 2, 2, 2, 2]
-    assert merger.run("key", work) == 3
+    assert flight.run("key", work) == 3
 
 
 def test_a_failed_run_does_not_block_the_next():
-    merger = Merger()
+    flight = SingleFlight()
     with pytest.raises(ZeroDivisionError):
-        merger.run("key", lambda: 1 / 0)
-    assert merger.run("key", lambda: "fine") == "fine"
+        flight.run("key", lambda: 1 / 0)
+    assert flight.run("key", lambda: "fine") == "fine"
 
 
 @pytest.mark.parametrize("count", [0, 1, 3])
 def test_nested_work_keeps_its_order_and_its_bound(count):
-    helpers, threads = Helpers(count), set()
+    workers, threads = WorkerPool(count), set()
 
     def cell(row, column):
         threads.add(threading.get_ident())
         return row * column
 
-    table = helpers.each(lambda row: helpers.each(lambda column: cell(row, column), range(20)), range(20))
+    table = workers.each(lambda row: workers.each(lambda column: cell(row, column), range(20)), range(20))
     assert table == [[row * column for column in range(20)] for row in range(20)]
     assert len(threads) <= count + 1
 
 
-def test_work_really_overlaps_and_a_helpers_error_is_raised():
+def test_work_really_overlaps_and_a_workers_error_is_raised():
     together, caller = threading.Barrier(3, timeout=30), threading.get_ident()
 
     def work(_):
@@ -68,7 +68,7 @@ def test_work_really_overlaps_and_a_helpers_error_is_raised():
             raise KeyError
 
     with pytest.raises(KeyError):
-        Helpers(3).each(work, range(3))
+        WorkerPool(3).each(work, range(3))
 
 
 def test_a_read_that_is_forgotten_while_under_way_counts_as_moved():
@@ -76,7 +76,7 @@ def test_a_read_that_is_forgotten_while_under_way_counts_as_moved():
         def get(self, ref, metadata_only):
             reads.forget(ref)
 
-    reads = Reads(Cluster(), Helpers(0))
+    reads = Reads(Cluster(), WorkerPool(0))
     assert reads.read(namespace_ref("team"), content=False).moved
 
 
@@ -88,7 +88,7 @@ def test_reading_ahead_keeps_the_order_and_passes_errors_on(count):
 
     seen = []
     with pytest.raises(KeyError):
-        seen.extend(Helpers(count).ahead(pages()))
+        seen.extend(WorkerPool(count).ahead(pages()))
     assert seen == [0, 1, 2, 3, 4]
 
 
@@ -99,7 +99,7 @@ def test_a_slow_stream_starts_at_once_but_does_not_hold_up_those_before_it():
         started.set()
         yield release.wait(30)
 
-    chained = Helpers(2).chain([iter("ab"), slow(), iter("c")])
+    chained = WorkerPool(2).chain([iter("ab"), slow(), iter("c")])
     assert [next(chained), next(chained)] == ["a", "b"]
     assert started.wait(30)
     release.set()
@@ -108,10 +108,10 @@ def test_a_slow_stream_starts_at_once_but_does_not_hold_up_those_before_it():
 
 @pytest.mark.parametrize("count", [0, 1, 3])
 def test_nested_chains_keep_their_order(count):
-    helpers = Helpers(count)
-    rows = (helpers.chain([iter([(row, column)] * column) for column in range(4)]) for row in range(6))
-    assert list(helpers.chain(rows)) == [(row, column) for row in range(6) for column in (1, 2, 2, 3, 3, 3)]
-    assert not list(helpers.chain([]))
+    workers = WorkerPool(count)
+    rows = (workers.chain([iter([(row, column)] * column) for column in range(4)]) for row in range(6))
+    assert list(workers.chain(rows)) == [(row, column) for row in range(6) for column in (1, 2, 2, 3, 3, 3)]
+    assert not list(workers.chain([]))
 
 
 def test_shedding_leaves_a_read_that_is_under_way():
@@ -122,7 +122,7 @@ def test_shedding_leaves_a_read_that_is_under_way():
             asked.set()
             assert answer.wait(30)
 
-    reads = Reads(Cluster(), Helpers(0))
+    reads = Reads(Cluster(), WorkerPool(0))
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(reads.read, namespace_ref("team"), content=False)
         assert asked.wait(30)
@@ -132,16 +132,16 @@ def test_shedding_leaves_a_read_that_is_under_way():
 
 
 def test_a_chain_that_is_left_starts_no_further_stream():
-    helpers, release, started = Helpers(1), threading.Event(), []
+    workers, release, started = WorkerPool(1), threading.Event(), []
 
     def stream(name):
         started.append(name)
         yield release.wait(30)
 
-    chained = helpers.chain([iter("a"), stream("running"), stream("queued")])
+    chained = workers.chain([iter("a"), stream("running"), stream("queued")])
     assert next(chained) == "a"
     wait_for(lambda: started, "the helper to start")
     chained.close()
     release.set()
-    helpers._executor.shutdown()
+    workers._executor.shutdown()
     assert started == ["running"]

@@ -15,7 +15,6 @@ from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
 from unstale.server.app import create_app
 from unstale.server.events import MAX_EVENT_BYTES
-from unstale.server.memory import Housekeeper
 from unstale.server.metrics import MAX_BUNDLES, OTHER_BUNDLES, Metrics
 
 REF = Ref(SECRET, "shop", "login")
@@ -49,7 +48,7 @@ def metrics():
 
 @pytest.fixture
 def client(engine, metrics):
-    return create_app(engine, metrics, Housekeeper(), events_at_once=1, seconds=9).test_client()
+    return create_app(engine, metrics, events_at_once=1, seconds=9).test_client()
 
 
 def post(client, type="dev.unstale.changed", data=REFERENCE, **headers):

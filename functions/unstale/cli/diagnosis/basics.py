@@ -1,18 +1,14 @@
-"""The home namespace, the policy and the optional kinds."""
+"""The home namespace, the policy, the optional kinds, and what would reboot nodes."""
 
 from collections.abc import Iterator
 
-from unstale.cli.diagnosis.findings import Finding, failure, ok, warning
 from unstale.cli.diagnosis.installation import Installation, component_of, resource_name
-from unstale.declarations.annotations import pause_on
-from unstale.declarations.policy import Policy
-from unstale.model import kinds
+from unstale.contract.annotations import pause_on
+from unstale.contract.policy import Policy
+from unstale.handlers import REGISTRY
+from unstale.model.findings import Finding, failure, ok, warning
 from unstale.model.marks import PAUSED
-from unstale.model.needs import needs_of
 from unstale.model.refs import namespace_ref
-
-# Without any of these kinds, the function has nothing to work from.
-_IDLE_WITHOUT = {"proxy": (kinds.PROXY, kinds.OWN_PROXY), "hosted-trust": (kinds.HOSTED_CLUSTER,)}
 
 
 def check_home(installation: Installation) -> Iterator[Finding]:
@@ -46,15 +42,21 @@ def describe_policy(policy: Policy) -> Finding:
 
 def check_kinds(installation: Installation) -> Iterator[Finding]:
     functions = installation.policy.functions
-    optional = dict.fromkeys(need.kind for need in needs_of(functions) if need.kind.optional)
+    optional = dict.fromkeys(need.kind for need in REGISTRY.needs(functions) if need.kind.optional)
     served = [kind for kind in optional if installation.cluster.serves(kind)]
     for component in dict.fromkeys(map(component_of, served)):
         names = (resource_name(kind) for kind in served if component_of(kind) == component)
         yield ok(f"served (component {component}): {', '.join(names)}")
     if absent := [resource_name(kind) for kind in optional if kind not in served]:
         yield ok(f"not served: {', '.join(absent)}")
-    for function, any_of in _IDLE_WITHOUT.items():
-        if function in functions and not any(map(installation.in_use, any_of)):
+    for function in functions:
+        if (any_of := REGISTRY[function].idle_without) and not any(map(installation.in_use, any_of)):
             yield ok(f"{function} is idle: it has no {any_of[0].name} to read")
     if not optional:
         yield ok("the enabled functions use no optional kind")
+
+
+def check_reboots(installation: Installation) -> Iterator[Finding]:
+    view = installation.new_view()
+    findings = [finding for handler in REGISTRY for finding in handler.reboots(view)]
+    yield from findings or [ok("no pool or hosted cluster has opted in, so no node is rebooted")]

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
 
-from unstale.cli.diagnosis.basics import check_home, check_kinds, describe_policy
-from unstale.cli.diagnosis.findings import Finding, Verdict, failure, ok
+from unstale.cli.diagnosis.basics import check_home, check_kinds, check_reboots, describe_policy
 from unstale.cli.diagnosis.installation import Installation
 from unstale.cli.diagnosis.peers import check_peers
 from unstale.cli.diagnosis.permissions import check_permissions, check_source_permissions
 from unstale.cli.diagnosis.readiness import check_delivery, check_functions
-from unstale.cli.diagnosis.reboots import check_reboots
 from unstale.cli.diagnosis.sources import check_sources, check_sweep
 from unstale.cluster.client import Cluster
-from unstale.declarations.policy import Policy, read_policy
+from unstale.handlers import REGISTRY
 from unstale.model.errors import BadValue, ClusterError, Denied
+from unstale.model.findings import Finding, Verdict, failure, ok
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.marks import POLICY_NAME
 from unstale.model.refs import Ref
@@ -38,13 +37,13 @@ def examine(cluster: Cluster, home: str) -> Iterator[tuple[str, Finding]]:
     version = cluster.api.request("GET", "/version").body.get("gitVersion")
     policy_object = cluster.get(Ref(CONFIG_MAP, home, POLICY_NAME))
     yield "connection", ok(f"Kubernetes {version} at {cluster.api.connection.host}")
-    installation = Installation(cluster, Policy(home))
+    installation = Installation(cluster, REGISTRY.read_policy(home, None))
     about_home = _run(check_home, installation)
     yield from (("home", finding) for finding in about_home)
     if any(finding.verdict == Verdict.FAILURE for finding in about_home):
         return
     try:
-        installation = Installation(cluster, read_policy(home, policy_object))
+        installation = Installation(cluster, REGISTRY.read_policy(home, policy_object))
         yield "policy", describe_policy(installation.policy)
     except BadValue as error:
         problem = f"the policy is invalid, so nothing is written: {error}"

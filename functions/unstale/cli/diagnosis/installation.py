@@ -1,14 +1,15 @@
 """Finds the parts of an installation, in either layout."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from unstale.cluster.client import Cluster, Query
-from unstale.declarations.policy import Policy
+from unstale.contract.policy import Policy
+from unstale.engine.engine import Engine
+from unstale.engine.view import RecordingView
+from unstale.handlers import REGISTRY
 from unstale.model import kinds
 from unstale.model.kinds import DEPLOYMENT, KNATIVE_SERVICE, Kind
-from unstale.model.needs import watched_kinds
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
@@ -98,7 +99,7 @@ class Installation:
     @cached_property
     def watched(self) -> list[Kind]:
         """The kinds of this cluster whose changes the enabled functions must hear of."""
-        return [kind for kind in watched_kinds(self.policy.functions) if self.in_use(kind)]
+        return [kind for kind in REGISTRY.watched_kinds(self.policy.functions) if self.in_use(kind)]
 
     def in_use(self, kind: Kind) -> bool:
         return (kind.namespaced or not self.policy.scope) and self.cluster.serves(kind)
@@ -116,7 +117,6 @@ class Installation:
             or each.ref.name.startswith(f"{NAME}-")
         ]
 
-    def in_scope(self, kind: Kind, labels: str = "", *, metadata_only: bool = False) -> Iterator[KubeObject]:
-        """The objects that the policy lets the functions see."""
-        for namespace in (self.policy.scope or ("",)) if self.in_use(kind) else ():
-            yield from self.cluster.list(Query(kind, namespace, labels, metadata_only=metadata_only))
+    def new_view(self) -> RecordingView:
+        """What the functions see, for asking them."""
+        return RecordingView(replace(Engine(self.cluster, self.home).new_context(), policy=self.policy))

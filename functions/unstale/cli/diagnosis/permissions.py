@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from unstale.cli.diagnosis.findings import Finding, failure, ok, some
 from unstale.cli.diagnosis.installation import NAME, Installation, component_of, resource_name
 from unstale.cli.diagnosis.sources import kinds_sent_by
+from unstale.formats.words import some
+from unstale.handlers import REGISTRY
+from unstale.model.findings import Finding, failure, ok
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE, SERVICE_ACCOUNT, Kind
-from unstale.model.needs import HOME, Need, needs_of
+from unstale.model.needs import HOME, Need
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -29,7 +31,7 @@ class Right:
 def check_permissions(installation: Installation) -> Iterator[Finding]:
     functions = installation.functions
     account = _account_of(functions) if functions else NAME
-    yield from _check_account(installation, account, needs_of(installation.policy.functions))
+    yield from _check_account(installation, account, REGISTRY.needs(installation.policy.functions))
 
 
 def check_source_permissions(installation: Installation) -> Iterator[Finding]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from unstale.cli.diagnosis.findings import Finding, failure, ok, warning
 from unstale.cli.diagnosis.installation import (
     BROKER,
     EVENT_BUS,
@@ -13,6 +12,7 @@ from unstale.cli.diagnosis.installation import (
     Installation,
     setting_of,
 )
+from unstale.model.findings import Finding, failure, ok, warning
 from unstale.model.kinds import DEPLOYMENT, KNATIVE_SERVICE, SERVICE
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.objects import KubeObject

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from unstale.cli.diagnosis.findings import Finding, failure, ok, some, warning
 from unstale.cli.diagnosis.installation import (
     API_SERVER_SOURCE,
     PING_SOURCE,
@@ -15,6 +14,8 @@ from unstale.cli.diagnosis.installation import (
 from unstale.cli.diagnosis.readiness import check_home_setting, readiness_of
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.formats.values import format_duration
+from unstale.formats.words import some
+from unstale.model.findings import Finding, failure, ok, warning
 from unstale.model.kinds import DEPLOYMENT, KINDS, SECRET, Kind, kind_of
 from unstale.model.objects import KubeObject
 

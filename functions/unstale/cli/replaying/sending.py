@@ -126,7 +126,7 @@ class Local:
     def __init__(self, cluster: Cluster, home: str) -> None:
         # The engine would only ask for a retry, so a cluster that is away is found out here.
         cluster.get(Ref(CONFIG_MAP, home, marks.POLICY_NAME), metadata_only=True)
-        self.outcomes: dict[tuple[str, Ref], Outcome] = {}
+        self.outcomes: dict[tuple[str, Ref | None], Outcome] = {}
         self._engine = Engine(cluster, home, on_outcome=self._note)
 
     def attempt(self, request: Request) -> Report:

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 
 from unstale.contract.inputs import or_none, refusing
-from unstale.contract.ownership import Mark, mark_metadata, name_taken, own_mark
-from unstale.contract.plans import Delete, Plan, Put, Refusal, data_fields, orphaned
-from unstale.contract.view import View
-from unstale.declarations.mirror import Acceptance, Offer
-from unstale.declarations.peers import mirror_acceptance, mirror_offer
+from unstale.contract.ownership import Mark, name_taken, own_mark
+from unstale.contract.plans import Delete, Own, Patch, Permit, Plan, Put, Refusal, data_fields, orphaned
+from unstale.contract.view import METADATA, View
 from unstale.formats.values import parse_bool
-from unstale.handlers.mirror import offers
+from unstale.handlers.mirror import keys, offers
+from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
+from unstale.handlers.mirror.declarations import Acceptance, Offer
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
-from unstale.model.objects import DATA_FIELDS, Json, KubeObject
+from unstale.model.objects import KubeObject
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
 
@@ -40,7 +40,7 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
     candidates = offers.offers_for(view, ref)
     if not candidates and not mark and not accepted.sources:
         return _release(existing)
-    namespace = view.metadata(namespace_ref(ref.namespace))
+    namespace = view.get(namespace_ref(ref.namespace), METADATA)
     if namespace is None or namespace.terminating:
         return None
     pushing = [
@@ -59,56 +59,40 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
         view.warn(loser.source.ref, "NameTaken", f"an older source already has its copy at {ref}")
     view.declared_by(winner.source)
     if existing and not mark:
-        view.derives_from(winner.source)
+        view.get(winner.source)
         raise name_taken(
             ref, f"to keep it in step, annotate it {marks.ACCEPT_FROM}: {winner.source.ref.path}"
         )
-    return _copy(view, ref, namespace, winner, mark)
+    return _copy(view, namespace, winner, mark)
 
 
-def _copy(view: View, ref: Ref, namespace: KubeObject, offer: Offer, mark: Mark | None) -> Plan:
+def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *, adopt: bool = False) -> Plan:
     source, data = _content(view, offer)
-    labels = {key: source.labels[key] for key in offer.labels if key in source.labels}
-    notes = mark.notes if mark else {}
+    view.declared_by(offer.source)
     consents = offers.consents(namespace, source.ref)
-    metadata = mark_metadata(
-        NAME,
-        ref,
-        source.ref,
-        prune=offer.prune,
-        consent=bool(notes.get("consent")) if consents is None else consents,
-        peer=offer.peer,
-        labels=",".join(labels),
-    )
-    dropped = dict.fromkeys(filter(None, str(notes.get("labels", "")).split(",")))
-    metadata["labels"] = {
-        **dropped,
-        **labels,
-        **metadata["labels"],
-        marks.MIRROR_OF: source_label(source.ref),
+    if consents is None:
+        consents = bool(mark and mark.notes.get("consent"))
+    fields = {
+        "metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}},
+        **data_fields(source.ref.kind, data),
     }
-    fields = {"metadata": metadata, **data_fields(ref.kind, data)}
-    if ref.kind == SECRET:
+    if source.ref.kind == SECRET:
         fields["type"] = _type_for(source, data)
-    existing = view.get(ref)
-    # When only the mark changes, as on taking over from a peer, nothing was stale.
-    routine = (
-        existing is not None
-        and (existing.data, existing.at("type")) == (data, fields.get("type"))
-        and all(existing.labels.get(key) == labels.get(key) for key in {*labels, *dropped})
-    )
-    return Plan(
-        Put("Mirrored", f"it follows {source.ref}", fields, DATA_FIELDS, {}, recreate=True, routine=routine)
-    )
+    labels = {key: source.labels[key] for key in offer.labels if key in source.labels}
+    notes: dict[str, str | bool] = {"prune": offer.prune, "consent": consents, "peer": offer.peer}
+    permits = Permit.CONSENT | (Permit.ADOPTION if adopt else Permit.NONE)
+    return Plan(Own("Mirrored", f"it follows {source.ref}", fields, permits, notes, {"labels": labels}))
 
 
 def _type_for(source: KubeObject, data: Mapping[str, bytes]) -> str | None:
     type: str | None = source.at("type")
-    return type if any(keys <= data.keys() for keys in _KEYS_FOR_TYPE.get(type or "", [set()])) else "Opaque"
+    return (
+        type if any(needed <= data.keys() for needed in _KEYS_FOR_TYPE.get(type or "", [set()])) else "Opaque"
+    )
 
 
 def _content(view: View, offer: Offer) -> tuple[KubeObject, Mapping[str, bytes]]:
-    source = view.content_of(offer.source)
+    source = view.get(offer.source)
     offers.check_mirrorable(source)
     view.wait_for_upstream([source.ref])
     if offer.keys is None:
@@ -124,7 +108,7 @@ def _follow(
     """For an object that someone else made. It is never deleted."""
     offer = next((each for each in pushing if each.source.ref in accepted.sources), None)
     if offer and accepted.adopt:
-        return _copy(view, existing.ref, namespace, offer, None)
+        return _copy(view, namespace, offer, None, adopt=True)
     lent = (_lent(view, source, namespace) for source in accepted.sources if source != existing.ref)
     if (offer := offer or next(filter(None, lent), None)) is None:
         return _not_offered(view, existing.ref, accepted.sources[0])
@@ -133,27 +117,12 @@ def _follow(
         types = f"it has the type {existing.at('type')} and its source {source.at('type')}"
         message = f"{types}; make it again with the source's type"
         view.warn(existing.ref, "WrongType", message)
-    written_before = existing.annotations.get(marks.MIRRORED_KEYS, "").split(",")
-    content: dict[str, bytes | None] = {**dict.fromkeys(filter(None, written_before)), **data}
-    metadata: Json = {
-        "labels": {marks.MIRROR_OF: source_label(source.ref)},
-        "annotations": {marks.MIRRORED_KEYS: None if accepted.whole else ",".join(sorted(data))},
+    fields = {
+        "metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}},
+        **data_fields(source.ref.kind, data),
     }
-    same = (
-        existing.data == data
-        if accepted.whole
-        else all(existing.data.get(k) == v for k, v in content.items())
-    )
-    fields = {"metadata": metadata, **data_fields(source.ref.kind, content)}
-    return Plan(
-        Put(
-            "Mirrored",
-            f"it follows {source.ref}",
-            fields,
-            DATA_FIELDS if accepted.whole else (),
-            routine=same,
-        )
-    )
+    permits = Permit.CONSENT | Permit.ADOPTION
+    return Plan(Put("Mirrored", f"it follows {source.ref}", fields, permits, accepted.exclusive))
 
 
 def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
@@ -163,9 +132,9 @@ def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
     )
     view.warn(ref, "NotOffered", message)
     # By this label the source finds the object, whatever its name, once it does offer itself.
-    fields = {"metadata": {"labels": {marks.MIRROR_OF: source_label(wanted)}}}
+    fields = {"metadata": {"labels": {keys.MIRROR_OF: source_label(wanted)}}}
     return Plan(
-        Put("MirrorAwaited", f"it waits for {wanted}", fields, routine=True),
+        Patch("MirrorAwaited", f"it waits for {wanted}", fields, Permit.ADOPTION),
         State.REFUSED,
         "NotOffered",
         message,
@@ -175,17 +144,19 @@ def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
 def _lent(view: View, ref: Ref, namespace: KubeObject) -> Offer | None:
     if not view.policy.covers(ref.namespace) or not offers.permitted(view, ref, namespace):
         return None
-    source = view.metadata(ref)
+    source = view.get(ref, METADATA)
     offer = offers.offer_of(view, source) if source else None
     return offer if offer and offer.lends_to and offer.lends_to(namespace) else None
 
 
 def _release(existing: KubeObject | None) -> Plan | None:
     """Takes our bookkeeping off an object that no longer accepts a source."""
-    if existing is None or marks.MIRROR_OF not in existing.labels or marks.MANAGED in existing.labels:
+    if existing is None or keys.MIRROR_OF not in existing.labels or marks.MANAGED in existing.labels:
         return None
-    metadata = {"labels": {marks.MIRROR_OF: None}, "annotations": {marks.MIRRORED_KEYS: None}}
-    return Plan(Put("MirrorReleased", "it no longer follows a source", {"metadata": metadata}, routine=True))
+    metadata = {"labels": {keys.MIRROR_OF: None}, "annotations": {keys.MIRRORED_KEYS: None}}
+    return Plan(
+        Patch("MirrorReleased", "it no longer follows a source", {"metadata": metadata}), State.IGNORED
+    )
 
 
 def _unwanted(view: View, namespace: KubeObject, mark: Mark) -> Plan:
@@ -197,31 +168,31 @@ def _unwanted(view: View, namespace: KubeObject, mark: Mark) -> Plan:
     peer = mark.notes.get("peer")
     if not view.policy.covers(ref.namespace) or not offers.permitted(view, ref, namespace):
         return left
-    source = view.metadata(ref)
+    source = view.get(ref, METADATA)
     if source:
-        view.derives_from(source)
+        view.get(source)
     offer = offers.offer_of(view, source) if source else None
     if offer:
         prune = offer.prune
     elif peer and peer not in view.policy.compat:
         prune = False
     else:
-        said = source.annotations.get(marks.PRUNE, "true") if source else "true"
+        said = source.annotations.get(keys.PRUNE, "true") if source else "true"
         prune = bool(or_none(lambda: parse_bool(said)))
     if not (prune and mark.notes.get("prune")):
         return left
-    return Plan(Delete("MirrorRemoved", f"{ref} no longer asks for this copy, and had {marks.PRUNE}"))
+    return Plan(Delete("MirrorRemoved", f"{ref} no longer asks for this copy, and had {keys.PRUNE}"))
 
 
 def _hold_for_bad_declaration(view: View, ref: Ref, namespace: KubeObject, owner: Ref) -> None:
     """A mistake in the source's annotations neither prunes its copy nor hands it to another source."""
     if not view.policy.covers(owner.namespace) or not offers.permitted(view, owner, namespace):
         return
-    if source := view.metadata(owner):
+    if source := view.get(owner, METADATA):
         try:
             mirror_offer(source, view.policy)
         except BadValue:
-            view.derives_from(source)
+            view.get(source)
             raise Refusal(
                 ref, "BadSource", f"the annotations of {owner} do not parse; it stays as it is"
             ) from None

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from unstale.contract.inputs import or_none
-from unstale.contract.view import View
-from unstale.declarations.rollout import Absence, RolloutRequest, Use
+from unstale.contract.view import CONTEXT, METADATA, View
+from unstale.formats.pod_templates import Absence, Use
+from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model.digests import digest
 from unstale.model.kinds import SECRET
 from unstale.model.objects import KubeObject
@@ -34,7 +35,7 @@ def read_inputs(view: View, workload: KubeObject, request: RolloutRequest, recor
     # Of two uses of the same thing, the stricter comes last and wins.
     ordered = sorted(uses, key=lambda use: (-use.absence.value, not use.optional_key))
     by_name = {use.name: use for use in ordered if use.input not in request.excluded}
-    found = view.sources(sorted({use.input for use in by_name.values()}))
+    found = view.get_all(sorted({use.input for use in by_name.values()}))
     digests, undecided = {}, set()
     for name, use in by_name.items():
         source = found[use.input]
@@ -53,13 +54,18 @@ def _named_uses(
     view: View, namespace: str, request: RolloutRequest, recorded: Iterable[str]
 ) -> Iterator[Use]:
     for kind in dict.fromkeys(kind for kind, _ in request.patterns):
-        present = [found.ref.name for found in view.list(kind, namespace, metadata_only=True)]
+        present = [found.ref.name for found in view.list(kind, namespace, role=METADATA)]
         # One that is gone stays on the record, so that it is compared if it is made again.
         earlier = [name.removeprefix(f"{kind}/") for name in recorded if name.startswith(f"{kind}/")]
         for name in {*present, *earlier}:
             ref = or_none(partial(Ref, kind, namespace, name))
             if ref and request.names(ref):
                 yield Use(ref, None, Absence.WAITS)
+
+
+def key_id(view: View) -> str:
+    """Names the key under which Secrets are digested. Digests made under different keys cannot be compared."""
+    return view.secret_digest("key id")[:8]
 
 
 def content_digest(view: View, source: KubeObject | None, key: str | None = None) -> str:
@@ -69,13 +75,13 @@ def content_digest(view: View, source: KubeObject | None, key: str | None = None
         return source.once(("digest", key), lambda: digest(*_content(source, key)))
     name = source.ref.namespace, source.ref.name
     return source.once(
-        ("digest", key, view.key_id), lambda: view.secret_digest(*name, *_content(source, key))
+        ("digest", key, key_id(view)), lambda: view.secret_digest(*name, *_content(source, key))
     )
 
 
 def _content(source: KubeObject, key: str | None) -> list[bytes]:
-    keys = sorted(source.data) if key is None else [key]
-    return [part for each in keys for part in (each.encode(), source.data[each])]
+    chosen = sorted(source.data) if key is None else [key]
+    return [part for each in chosen for part in (each.encode(), source.data[each])]
 
 
 def first_missing(view: View, uses: Iterable[Use]) -> str | None:
@@ -83,7 +89,7 @@ def first_missing(view: View, uses: Iterable[Use]) -> str | None:
     for use in uses:
         if use.absence != Absence.BLOCKS:
             continue
-        if (source := view.get(use.input)) is None:
+        if (source := view.get(use.input, CONTEXT)) is None:
             return str(use.input)
         if use.key is not None and not use.optional_key and use.key not in source.data:
             return f"key {use.key} of {use.input}"

@@ -1,10 +1,10 @@
 """Undoes what Wave leaves behind, which nothing else would once Wave is gone."""
 
 from unstale.contract.inputs import or_none
-from unstale.contract.plans import Plan, Put, Waiting
-from unstale.contract.view import View
-from unstale.declarations.peers import wave
-from unstale.declarations.rollout import template_uses
+from unstale.contract.plans import Patch, Permit, Plan, Waiting
+from unstale.contract.view import METADATA, View
+from unstale.formats.pod_templates import template_uses
+from unstale.handlers.rollout import wave
 from unstale.handlers.rollout.inputs import first_missing
 from unstale.model.kinds import DATA_KINDS, WORKLOAD_KINDS, kind_of
 from unstale.model.objects import Json, KubeObject
@@ -18,9 +18,7 @@ def undo(view: View, workload: KubeObject) -> Plan | None:
     if wave.FINALIZER in finalizers:
         # First the inputs are disowned, or deleting the workload would delete them with it.
         inputs = [
-            found
-            for kind in DATA_KINDS
-            for found in view.list(kind, workload.ref.namespace, metadata_only=True)
+            found for kind in DATA_KINDS for found in view.list(kind, workload.ref.namespace, role=METADATA)
         ]
         if owned := [
             found.ref for found in inputs if any(owner["uid"] == workload.uid for owner in _owners(found))
@@ -28,7 +26,7 @@ def undo(view: View, workload: KubeObject) -> Plan | None:
             view.wake(owned)
             raise Waiting("WaveLeftovers", f"waiting for Wave's owner reference to be taken off {owned[0]}")
         metadata = {"finalizers": [each for each in finalizers if each != wave.FINALIZER] or None}
-        return Plan(Put("WaveUndone", "Wave's finalizer is removed", {"metadata": metadata}, again=True))
+        return _step(view, workload, "Wave's finalizer is removed", {"metadata": metadata})
     unschedulable = workload.at("spec", "template", "spec", "schedulerName") == wave.INVALID_SCHEDULER
     if unschedulable and not first_missing(view, template_uses(workload)):
         scheduler = workload.annotations.get(wave.REAL_SCHEDULER) or "default-scheduler"
@@ -36,8 +34,13 @@ def undo(view: View, workload: KubeObject) -> Plan | None:
             "metadata": {"annotations": {wave.REAL_SCHEDULER: None}},
             "spec": {"template": {"spec": {"schedulerName": scheduler}}},
         }
-        return Plan(Put("WaveUndone", "its inputs exist, so its pods may be scheduled", fields, again=True))
+        return _step(view, workload, "its inputs exist, so its pods may be scheduled", fields)
     return None
+
+
+def _step(view: View, workload: KubeObject, message: str, fields: Json) -> Plan:
+    view.wake([workload.ref])
+    return Plan(Patch("WaveUndone", message, fields, Permit.ADOPTION | Permit.KEYED_DIGEST))
 
 
 def disown(view: View, found: KubeObject | None) -> Plan | None:
@@ -45,13 +48,13 @@ def disown(view: View, found: KubeObject | None) -> Plan | None:
         return None
     kept = [owner for owner in _owners(found) if not _added_by_wave(view, found.ref.namespace, owner)]
     fields = {"metadata": {"ownerReferences": kept or None}}
-    return Plan(Put("WaveUndone", "Wave's owner reference is removed", fields, routine=True))
+    return Plan(Patch("WaveUndone", "Wave's owner reference is removed", fields, Permit.ADOPTION))
 
 
 def _added_by_wave(view: View, namespace: str, owner: Json) -> bool:
     kind = kind_of(owner["apiVersion"], owner["kind"])
     ref = or_none(lambda: Ref(kind, namespace, owner["name"])) if kind and kind in WORKLOAD_KINDS else None
-    workload = view.metadata(ref) if ref else None
+    workload = view.get(ref, METADATA) if ref else None
     return (
         workload is not None
         and workload.uid == owner["uid"]

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from unstale.formats.documents import dig_list
 from unstale.model.kinds import DAEMON_SET, DEPLOYMENT_CONFIG, KNATIVE_SERVICE, STATEFUL_SET
-from unstale.model.objects import KubeObject
+from unstale.model.objects import KubeObject, dig
 
 MAX_ROLLOUT_TIME = timedelta(minutes=10)
 
@@ -26,20 +27,20 @@ def generation_of(workload: KubeObject) -> int:
 
 
 def progress_of(workload: KubeObject) -> Progress:
-    status = workload.at("status") or {}
-    observed = _number(status.get("observedGeneration"))
+    status = workload.at("status")
+    observed = _number(dig(status, "observedGeneration"))
     if workload.ref.kind == KNATIVE_SERVICE:
         # The names still agree for a moment after a change, before the new Revision exists.
-        ready = [each.get("status") for each in status.get("conditions") or () if each.get("type") == "Ready"]
-        behind = status.get("latestReadyRevisionName") != status.get("latestCreatedRevisionName")
-        return Progress(observed, behind or ready == ["Unknown"], ready == ["True"])
+        ready = workload.condition("Ready").get("status")
+        behind = dig(status, "latestReadyRevisionName") != dig(status, "latestCreatedRevisionName")
+        return Progress(observed, behind or ready == "Unknown", ready == "True")
     if workload.ref.kind == DAEMON_SET:
-        wanted = status.get("desiredNumberScheduled")
+        wanted = dig(status, "desiredNumberScheduled")
         names = ("currentNumberScheduled", "updatedNumberScheduled", "numberAvailable")
     else:
-        wanted = (workload.at("spec") or {}).get("replicas", 1)
+        wanted = 1 if workload.at("spec", "replicas") is None else workload.at("spec", "replicas")
         names = ("replicas", "updatedReplicas", "availableReplicas")
-    present, updated, available = (_number(status.get(name)) for name in names)
+    present, updated, available = (_number(dig(status, name)) for name in names)
     return Progress(observed, present > updated, min(updated, available) >= _number(wanted))
 
 
@@ -62,7 +63,7 @@ def why_pods_stay(workload: KubeObject) -> str | None:
     if (
         kind == DEPLOYMENT_CONFIG
         and triggers is not None
-        and all(t.get("type") != "ConfigChange" for t in triggers)
+        and all(dig(t, "type") != "ConfigChange" for t in dig_list(triggers))
     ):
         return "it has no ConfigChange trigger, so it is waiting for `oc rollout latest`"
     return None
@@ -70,4 +71,4 @@ def why_pods_stay(workload: KubeObject) -> str | None:
 
 def _number(value: Any) -> int:
     """Argo Rollouts writes its observed generation as text."""
-    return int(value) if str(value).isdecimal() else 0
+    return int(value) if str(value).isdecimal() and len(str(value)) < 20 else 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from unstale.contract.plans import Refusal
 from unstale.formats.values import parse_time
-from unstale.model import marks
+from unstale.handlers.rollout import keys
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.objects import KubeObject
@@ -40,9 +40,10 @@ class Record:
     seen: str = ""
     ticket: str = ""
 
-    # While a rollout is followed: when it counts as stuck, its generation, its ticket, and what caused it.
+    # While a rollout is followed: when it counts as stuck, its generation, and what caused it.
     deadline: str = ""
     generation: int = 0
+    # The ticket under which it holds a slot.
     place: str = ""
     cause: dict[str, str] = field(default_factory=dict)
 
@@ -62,14 +63,14 @@ _TYPES = {name: type(value) for name, value in vars(Record()).items()}
 
 def read_record(workload: KubeObject) -> Record | None:
     """None at first sight. Raises BadValue if the annotation was damaged."""
-    if marks.INPUTS not in workload.annotations:
+    if keys.INPUTS not in workload.annotations:
         return None
     try:
-        stored = json.loads(workload.annotations[marks.INPUTS])
+        stored = json.loads(workload.annotations[keys.INPUTS])
         version = stored.pop("v")
         if isinstance(version, int) and version > VERSION:
             raise Refusal(
-                workload.ref, "LaterRelease", f"annotation {marks.INPUTS}: written by a later release"
+                workload.ref, "LaterRelease", f"annotation {keys.INPUTS}: written by a later release"
             )
         record = Record(**stored)
         if version != VERSION or any(type(value) is not _TYPES[name] for name, value in stored.items()):
@@ -85,7 +86,7 @@ def read_record(workload: KubeObject) -> Record | None:
             if not 2000 < parse_time(moment).year < 3000:
                 raise ValueError
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise BadValue(f"annotation {marks.INPUTS}: it was damaged") from None
+        raise BadValue(f"annotation {keys.INPUTS}: it was damaged") from None
     return record if record.uid == workload.uid else None
 
 
@@ -118,6 +119,6 @@ def template_digest(workload: KubeObject) -> str:
     template = workload.at("spec", "template")
     metadata = template.get("metadata") or {}
     annotations = {
-        key: value for key, value in (metadata.get("annotations") or {}).items() if key != marks.RESTARTED_FOR
+        key: value for key, value in (metadata.get("annotations") or {}).items() if key != keys.RESTARTED_FOR
     }
     return digest(_spaced([metadata.get("labels"), annotations, template["spec"]]), length=16)

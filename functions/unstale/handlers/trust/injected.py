@@ -1,14 +1,17 @@
 """The bundle that OpenShift's label asks for: the network operator's own, or a fallback until that exists."""
 
+from dataclasses import replace
+
 from unstale.contract.inputs import BUNDLE_KEY, CLUSTER_PROXY, certificates_in, refusing
-from unstale.contract.plans import Plan, Put, Refusal, Waiting, data_fields
-from unstale.contract.view import View
+from unstale.contract.plans import Permit, Plan, Put, Refusal, Waiting, data_fields
+from unstale.contract.view import Reader, View
 from unstale.formats.pem import Certificate, public_roots, render_bundle
-from unstale.model import marks
-from unstale.model.errors import Denied
+from unstale.formats.words import counted
+from unstale.handlers.trust import keys
+from unstale.model.errors import BadValue, Denied
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.objects import KubeObject, dig
-from unstale.model.outcomes import State
+from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 
 MANAGED_BUNDLE = Ref(CONFIG_MAP, "openshift-config-managed", "trusted-ca-bundle")
@@ -19,7 +22,7 @@ FALLBACK_MARK = "v1"
 _NAMESPACES = (namespace_ref(MANAGED_BUNDLE.namespace), namespace_ref(USER_CA_NAMESPACE))
 
 
-def is_input(view: View, changed: Ref) -> bool:
+def is_input(view: Reader, changed: Ref) -> bool:
     if changed.kind == CONFIG_MAP and changed.namespace == USER_CA_NAMESPACE:
         return not view.policy.scope and changed.name == _trusted_ca_name(view.get(CLUSTER_PROXY))
     return changed in (MANAGED_BUNDLE, CLUSTER_PROXY, *_NAMESPACES)
@@ -29,11 +32,13 @@ def derive(view: View, target: KubeObject) -> Plan:
     empty = not target.data.get(BUNDLE_KEY, b"").strip()
     try:
         in_scope = view.policy.covers(MANAGED_BUNDLE.namespace)
-        if in_scope and (managed := view.source(MANAGED_BUNDLE)):
+        if in_scope and (managed := view.get(MANAGED_BUNDLE)):
             return _copy_of(managed)
         if not empty and not _holds_fallback(target):
             why = "does not exist" if in_scope else "is outside only-namespaces"
-            raise Waiting("ManagedBundleAbsent", f"it keeps its bundle while {MANAGED_BUNDLE} {why}")
+            raise Waiting(
+                "ManagedBundleAbsent", f"it keeps its bundle while {MANAGED_BUNDLE} {why}", MANAGED_BUNDLE
+            )
         own = _proxy_certificates(view)
         return Plan(
             _fallback(own), expiry=(BUNDLE_NAME, min(each.not_after for each in own)) if own else None
@@ -52,9 +57,8 @@ def _copy_of(managed: KubeObject) -> Plan:
     # The network operator accepts these beside the certificates.
     certificates = certificates_in(MANAGED_BUNDLE, managed, other_blocks=True)
     # Byte for byte, since the network operator rewrites any value that differs from its own.
-    content = data_fields(CONFIG_MAP, {BUNDLE_KEY: managed.data[BUNDLE_KEY]})
-    fields = {"metadata": {"annotations": {marks.FALLBACK: None}}, **content}
-    change = Put("BundleUpdated", f"{BUNDLE_KEY} follows {MANAGED_BUNDLE}", fields)
+    fields = data_fields(CONFIG_MAP, {BUNDLE_KEY: managed.data[BUNDLE_KEY]})
+    change = Put("BundleUpdated", f"{BUNDLE_KEY} follows {MANAGED_BUNDLE}", fields, Permit.PLATFORM)
     return Plan(change, expiry=(BUNDLE_NAME, min(each.not_after for each in certificates)))
 
 
@@ -63,7 +67,10 @@ def _fallback(own: tuple[Certificate, ...]) -> Put:
     held = "the Proxy's trustedCA and the public roots" if own else "the public roots"
     message = f"{BUNDLE_KEY} holds {held} until {MANAGED_BUNDLE} can be used"
     return Put(
-        "BundleUpdated", message, {"metadata": {"annotations": {marks.FALLBACK: FALLBACK_MARK}}, **content}
+        "BundleUpdated",
+        message,
+        {"metadata": {"annotations": {keys.FALLBACK: FALLBACK_MARK}}, **content},
+        Permit.PLATFORM,
     )
 
 
@@ -74,16 +81,39 @@ def _holds_fallback(target: KubeObject) -> bool:
         and dig(entry, "fieldsV1", "f:data", f"f:{BUNDLE_KEY}") is not None
         for entry in target.writes
     )
-    return marks.FALLBACK in target.annotations and not injected
+    return keys.FALLBACK in target.annotations and not injected
 
 
 def _proxy_certificates(view: View) -> tuple[Certificate, ...]:
-    proxy = view.source(CLUSTER_PROXY) if not view.policy.scope and view.serves(CLUSTER_PROXY.kind) else None
+    proxy = view.get(CLUSTER_PROXY) if not view.policy.scope and view.serves(CLUSTER_PROXY.kind) else None
     if not (name := _trusted_ca_name(proxy)):
         return ()
     with refusing(CLUSTER_PROXY, "spec.trustedCA.name"):
         ref = Ref(CONFIG_MAP, USER_CA_NAMESPACE, name)
-    return certificates_in(ref, view.source(ref))
+    return certificates_in(ref, view.get(ref))
+
+
+def operator_step(view: Reader, ref: Ref) -> list[Outcome]:
+    """On OpenShift the network operator stands between the Proxy's CA and the bundle that we inject."""
+    concerned = ref in (CLUSTER_PROXY, MANAGED_BUNDLE) or (ref.kind, ref.namespace) == (
+        CONFIG_MAP,
+        USER_CA_NAMESPACE,
+    )
+    name = _trusted_ca_name(view.get(CLUSTER_PROXY)) if concerned and not view.policy.scope else ""
+    if not name or not (managed := view.get(MANAGED_BUNDLE)):
+        return []
+    step = Outcome("network-operator", MANAGED_BUNDLE, State.FRESH, sources=(CLUSTER_PROXY,))
+    try:
+        user = Ref(CONFIG_MAP, USER_CA_NAMESPACE, name)
+        step = replace(step, sources=(CLUSTER_PROXY, user))
+        if lacking := set(certificates_in(user, view.get(user))) - set(
+            certificates_in(MANAGED_BUNDLE, managed)
+        ):
+            message = f"it lacks {counted(len(lacking), 'certificate')} of {user}"
+            step = step.becomes(State.WAITING, "OperatorBehind", message, user)
+    except (BadValue, Refusal) as error:
+        step = step.becomes(State.REFUSED, "BadCertificate", str(error), step.sources[-1])
+    return [step] if ref in (MANAGED_BUNDLE, *step.sources) else []
 
 
 def _trusted_ca_name(proxy: KubeObject | None) -> str:

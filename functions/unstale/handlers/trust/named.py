@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from unstale.contract.annotations import annotation
 from unstale.contract.inputs import BUNDLE_KEY, or_none, refusing
-from unstale.contract.plans import Plan, Put, Refusal, data_fields, due_annotation
+from unstale.contract.plans import Permit, Plan, Put, Refusal, data_fields, due_annotation
 from unstale.contract.view import View
-from unstale.declarations.annotations import annotation
 from unstale.formats.keystores import is_jks, jks_store, pkcs12_store, read_store
 from unstale.formats.pem import Certificate, is_plain, parse_certificates, public_roots, render_bundle
 from unstale.formats.values import format_time, parse_bool, parse_duration, parse_list
+from unstale.handlers.trust import keys
 from unstale.handlers.trust.overlap import MAX_OVERLAP, retired_certificates
 from unstale.handlers.trust.sources import Supply, gather, label_for
-from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.objects import Json, KubeObject
+from unstale.model.objects import KubeObject
 from unstale.model.outcomes import State
 from unstale.model.refs import check_key
 
@@ -37,10 +37,10 @@ class Options:
 
 
 def derive(view: View, target: KubeObject) -> Plan:
-    bundle = target.labels[marks.INJECT_BUNDLE]
+    bundle = target.labels[keys.INJECT_BUNDLE]
     with refusing(target.ref):
         if not bundle:
-            raise BadValue(f"label {marks.INJECT_BUNDLE}: names no bundle")
+            raise BadValue(f"label {keys.INJECT_BUNDLE}: names no bundle")
         options = _options(target)
     supply = gather(view, bundle)
     view.wait_for_upstream(supply.refs)
@@ -52,10 +52,10 @@ def derive(view: View, target: KubeObject) -> Plan:
             if supply.refs
             else "no source in an allowed namespace has its label"
         )
-        problems = [Refusal(target.ref, "EmptyBundle", f"the bundle {bundle} is empty: {cause}")]
+        problems = [Refusal(target.ref, "EmptyBundle", f"the bundle {bundle} is empty: {cause}").notice]
     for problem in problems:
         for about in dict.fromkeys([problem.about, target.ref]):
-            view.warn(about, problem.reason, str(problem))
+            view.warn(about, problem.reason, problem.message)
 
     keep_last_good = bool(problems) and (
         not certificates or any(target.data.get(key) for key in options.keys.values())
@@ -66,31 +66,43 @@ def derive(view: View, target: KubeObject) -> Plan:
         else _content(target, options, certificates)
     )
     changes = any(target.data.get(key) != value for key, value in data.items())
-    metadata = {"labels": _source_labels(target, supply), "annotations": due_annotation(due)}
+    metadata = {
+        "labels": dict.fromkeys(map(label_for, supply.refs), "true"),
+        "annotations": due_annotation(due),
+    }
     message = (
         f"holds the present bundle {bundle}" if changes else f"follows the sources of the bundle {bundle}"
     )
     fields = {"metadata": metadata, **data_fields(target.ref.kind, data)}
-    change = Put("BundleUpdated" if changes else "BundleTracked", message, fields, routine=not changes)
+    # The policy names the namespaces whose CAs everyone may have.
+    permits = Permit.CONSENT | Permit.CERTIFICATES_ONLY
+    change = Put("BundleUpdated" if changes else "BundleTracked", message, fields, permits)
     soonest = min(
         (each.not_after for each in certificates if each.fingerprint in supply.trusted), default=None
     )
     expiry = (bundle, soonest) if soonest else None
     if problems:
-        return Plan(change, State.REFUSED, problems[0].reason, str(problems[0]), expiry=expiry)
+        return Plan(
+            change,
+            State.REFUSED,
+            problems[0].reason,
+            problems[0].message,
+            expiry=expiry,
+            culprit=problems[0].about,
+        )
     return Plan(change, expiry=expiry)
 
 
 def _options(target: KubeObject) -> Options:
-    names = {"pem": annotation(target, marks.BUNDLE_KEY, check_key, BUNDLE_KEY), **STORE_KEYS}
-    keys = {form: names[form] for form in annotation(target, marks.FORMATS, _parse_formats, ["pem"])}
-    if len(set(keys.values())) < len(keys):
-        raise BadValue(f"annotation {marks.BUNDLE_KEY}: that key is taken by a trust store")
-    overlap = annotation(target, marks.OVERLAP, parse_duration, timedelta())
+    names = {"pem": annotation(target, keys.BUNDLE_KEY, check_key, BUNDLE_KEY), **STORE_KEYS}
+    chosen = {form: names[form] for form in annotation(target, keys.FORMATS, _parse_formats, ["pem"])}
+    if len(set(chosen.values())) < len(chosen):
+        raise BadValue(f"annotation {keys.BUNDLE_KEY}: that key is taken by a trust store")
+    overlap = annotation(target, keys.OVERLAP, parse_duration, timedelta())
     if overlap > MAX_OVERLAP:
-        raise BadValue(f"annotation {marks.OVERLAP}: at most {MAX_OVERLAP.days}d")
-    flags = (annotation(target, key, parse_bool, False) for key in (marks.PUBLIC_ROOTS, marks.DROP_EXPIRED))
-    return Options(keys, next(flags), next(flags), overlap)
+        raise BadValue(f"annotation {keys.OVERLAP}: at most {MAX_OVERLAP.days}d")
+    flags = (annotation(target, key, parse_bool, False) for key in (keys.PUBLIC_ROOTS, keys.DROP_EXPIRED))
+    return Options(chosen, next(flags), next(flags), overlap)
 
 
 def _parse_formats(text: str) -> list[str]:
@@ -151,8 +163,3 @@ def _without(target: KubeObject, options: Options, distrusted: set[str]) -> dict
     last_good: frozenset[Certificate] = next(filter(None, held), frozenset())
     kept = tuple(each for each in last_good if each.fingerprint not in distrusted)
     return _content(target, options, kept) if len(kept) < len(last_good) else {}
-
-
-def _source_labels(target: KubeObject, supply: Supply) -> Json:
-    earlier = [key for key in target.labels if key.startswith(marks.SOURCE_LABEL_PREFIX)]
-    return dict.fromkeys(earlier) | dict.fromkeys(map(label_for, supply.refs), "true")

@@ -4,12 +4,12 @@ import yaml
 
 from unstale.formats.ignition import config_files
 from unstale.formats.pem import parse_certificates
+from unstale.handlers.hosted_trust import HOSTED_TRUST
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.local.scenes.openshift import CA_KEY, hosted_cluster, node_pool
 from unstale.local.stage import Incident, Scene, Stage
 from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
-from unstale.model.marks import HOSTED_TRUST
 from unstale.model.refs import Ref
 
 NAMESPACE = "clusters"

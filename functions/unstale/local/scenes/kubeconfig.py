@@ -1,12 +1,13 @@
 """Incident 2: Cluster API's kubeconfig and its token are not repaired."""
 
 from unstale.cluster.api import Api
+from unstale.handlers.kubeconfig import KUBECONFIG as LABEL
+from unstale.handlers.kubeconfig import SERVER, TOKEN_SECRET
 from unstale.local import samples
 from unstale.local.control_plane import DirectConnection
 from unstale.local.scenes import user_data
 from unstale.local.scenes.openshift import CAPI_NAMESPACE, CLUSTER_NAME, describe_cluster
 from unstale.local.stage import Incident, Scene, Stage
-from unstale.model import marks
 from unstale.model.errors import Unavailable
 from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
 from unstale.model.objects import dig
@@ -20,7 +21,7 @@ KUBECONFIG = Ref(SECRET, CAPI_NAMESPACE, f"{CLUSTER_NAME}-kubeconfig")
 def prepare(stage: Stage) -> None:
     describe_cluster(stage.admin)
     stage.admin.ensure_namespace(CAPI_NAMESPACE)
-    stage.given(f"{ACCOUNT} is labelled {marks.KUBECONFIG}")
+    stage.given(f"{ACCOUNT} is labelled {LABEL}")
     _create_account(stage)
     stage.expect(f"{TOKEN.name} and {KUBECONFIG.name} exist, and work", lambda: _in_order(stage))
 
@@ -55,8 +56,8 @@ def key_added(stage: Stage) -> None:
 
 def _create_account(stage: Stage) -> None:
     # The default server, the address inside the cluster, cannot be reached from here.
-    annotations = {marks.TOKEN_SECRET: TOKEN.name, marks.SERVER: stage.plane.url}
-    labels = {marks.KUBECONFIG: "true"}
+    annotations = {TOKEN_SECRET: TOKEN.name, SERVER: stage.plane.url}
+    labels = {LABEL: "true"}
     stage.admin.apply(
         samples.service_account(CAPI_NAMESPACE, ACCOUNT.name, labels=labels, annotations=annotations)
     )

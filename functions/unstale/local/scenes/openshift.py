@@ -1,9 +1,11 @@
 """The OpenShift objects of the scenes, complete enough for upstream's own CRDs."""
 
 from unstale.formats.ignition import ROLE_LABEL
+from unstale.handlers.hosted_trust import HOSTED_TRUST
+from unstale.handlers.proxy.keys import NODE_PROXY
 from unstale.local.admin import Admin
 from unstale.local.samples import build
-from unstale.model import kinds, marks
+from unstale.model import kinds
 from unstale.model.objects import Json
 
 CA_KEY = "ca-bundle.crt"
@@ -32,7 +34,7 @@ def hosted_cluster(ns: str, name: str, bundle: str) -> Json:
     ]
     services.append({"service": "APIServer", "servicePublishingStrategy": {"type": "LoadBalancer"}})
     spec = {"additionalTrustBundle": {"name": bundle}, "pullSecret": {"name": "pull"}, "services": services}
-    return build(kinds.HOSTED_CLUSTER, ns, name, labels={marks.HOSTED_TRUST: "true"}, spec=spec | _RELEASE)
+    return build(kinds.HOSTED_CLUSTER, ns, name, labels={HOSTED_TRUST: "true"}, spec=spec | _RELEASE)
 
 
 def node_pool(ns: str, name: str, cluster: str, upgrade: str) -> Json:
@@ -42,4 +44,4 @@ def node_pool(ns: str, name: str, cluster: str, upgrade: str) -> Json:
 
 def machine_config_pool(role: str) -> Json:
     spec = {"machineConfigSelector": {"matchLabels": {ROLE_LABEL: role}}}
-    return build(kinds.MACHINE_CONFIG_POOL, "", role, labels={marks.NODE_PROXY: "true"}, spec=spec)
+    return build(kinds.MACHINE_CONFIG_POOL, "", role, labels={NODE_PROXY: "true"}, spec=spec)

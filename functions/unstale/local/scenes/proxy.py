@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from unstale.cluster.client import Query
 from unstale.formats.ignition import ROLE_LABEL, config_files
+from unstale.handlers.proxy.keys import INJECT_PROXY, NODE_PROXY
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.scenes import openshift
 from unstale.local.scenes.restarts import deploy, exactly_one_rollout
 from unstale.local.stage import Incident, Scene, Stage
-from unstale.model import marks
 from unstale.model.errors import Expired, Unavailable
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, MACHINE_CONFIG, NETWORK_OPERATOR, PROXY
 from unstale.model.refs import Ref
@@ -29,7 +29,7 @@ CHECKOUT = Ref(DEPLOYMENT, "shop", "checkout")
 
 def prepare(stage: Stage) -> None:
     openshift.describe_cluster(stage.admin)
-    stage.given(f"the pools master and worker are labelled {marks.NODE_PROXY}, and the Proxy is {URL}")
+    stage.given(f"the pools master and worker are labelled {NODE_PROXY}, and the Proxy is {URL}")
     for role in ROLES:
         stage.admin.apply(openshift.machine_config_pool(role))
     _add_to_no_proxy(stage, ".corp.test")
@@ -67,10 +67,8 @@ def watch_expires(stage: Stage) -> None:
 
 def workload_restarts(stage: Stage) -> None:
     stage.admin.ensure_namespace(SETTINGS.namespace)
-    stage.given(f"{SETTINGS} is labelled {marks.INJECT_PROXY}")
-    stage.admin.apply(
-        samples.config_map(SETTINGS.namespace, SETTINGS.name, labels={marks.INJECT_PROXY: "true"})
-    )
+    stage.given(f"{SETTINGS} is labelled {INJECT_PROXY}")
+    stage.admin.apply(samples.config_map(SETTINGS.namespace, SETTINGS.name, labels={INJECT_PROXY: "true"}))
     stage.expect(
         "it holds the proxy variables", lambda: stage.data(SETTINGS).get("HTTPS_PROXY") == URL.encode()
     )

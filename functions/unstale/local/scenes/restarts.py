@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from unstale.handlers.rollout.keys import INPUTS, ROLLOUT
 from unstale.local import samples
 from unstale.local.stage import Stage
 from unstale.local.waiting import wait_for
-from unstale.model import marks
 from unstale.model.kinds import DEPLOYMENT, REPLICA_SET
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
 
 def deploy(stage: Stage, deployment: Ref, environment: Ref, spec: Json | None = None) -> None:
-    stage.given(f"{deployment} is labelled {marks.ROLLOUT} and loads {environment.name} with envFrom")
+    stage.given(f"{deployment} is labelled {ROLLOUT} and loads {environment.name} with envFrom")
     stage.admin.apply(
         samples.workload(
             DEPLOYMENT,
@@ -21,12 +21,12 @@ def deploy(stage: Stage, deployment: Ref, environment: Ref, spec: Json | None = 
             deployment.name,
             env_from=[samples.env_from(environment.kind, environment.name)],
             spec=spec,
-            labels={marks.ROLLOUT: "true"},
+            labels={ROLLOUT: "true"},
         )
     )
     stage.expect(
         "its inputs are recorded, without a restart",
-        lambda: marks.INPUTS in stage.read(deployment).annotations and _replica_sets(stage, deployment) == 1,
+        lambda: INPUTS in stage.read(deployment).annotations and _replica_sets(stage, deployment) == 1,
     )
 
 

@@ -1,13 +1,13 @@
 """Incident 5: a ConfigMap waits for an injector that is not there yet."""
 
 from unstale.formats.pem import parse_certificates, public_roots
+from unstale.handlers.trust.keys import INJECT_TRUSTED_CA
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.certificates import make_ca
 from unstale.local.scenes.openshift import CA_KEY
 from unstale.local.stage import Incident, Scene, Stage
 from unstale.model.kinds import CONFIG_MAP, PROXY
-from unstale.model.marks import INJECT_TRUSTED_CA
 from unstale.model.refs import Ref
 
 TARGET = Ref(CONFIG_MAP, "openshift-marketplace", "marketplace-trusted-ca")

@@ -1,5 +1,6 @@
 """Incident 2, last scene: the workers' user data is mirrored for Cluster API."""
 
+from unstale.handlers.mirror.keys import KEYS, MIRROR, TO
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.scenes.openshift import CAPI_NAMESPACE
@@ -20,7 +21,7 @@ def copy_follows(stage: Stage) -> None:
 def _our_own_copy(stage: Stage) -> None:
     stage.admin.ensure_namespace(SOURCE.namespace)
     stage.admin.apply(samples.namespace(CAPI_NAMESPACE, annotations={marks.ACCEPT_FROM: SOURCE.namespace}))
-    stage.edit(f"label {SOURCE} {marks.MIRROR}; {CAPI_NAMESPACE} accepts copies from there")
+    stage.edit(f"label {SOURCE} {MIRROR}; {CAPI_NAMESPACE} accepts copies from there")
     _put_source(stage, "first")
     stage.expect("the copy exists, with userData as value", lambda: stage.data(COPY) == {"value": b"first"})
     stage.edit("change the source")
@@ -39,7 +40,7 @@ def _our_own_copy(stage: Stage) -> None:
 
 
 def _upstreams_copy(stage: Stage) -> None:
-    stage.admin.patch(SOURCE, {"metadata": {"labels": {marks.MIRROR: None}}})
+    stage.admin.patch(SOURCE, {"metadata": {"labels": {MIRROR: None}}})
     stage.sweep()
     stage.admin.delete(COPY)
     stage.stand_in("start over, with a copy that the Cluster API operator made first; it has a key format")
@@ -61,7 +62,7 @@ def _put_source(stage: Stage, user_data: str) -> None:
             SOURCE.namespace,
             SOURCE.name,
             {"userData": user_data, "disableTemplating": "true"},
-            labels={marks.MIRROR: "true"},
-            annotations={marks.TO: CAPI_NAMESPACE, marks.KEYS: "userData=value"},
+            labels={MIRROR: "true"},
+            annotations={TO: CAPI_NAMESPACE, KEYS: "userData=value"},
         )
     )

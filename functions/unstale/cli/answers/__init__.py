@@ -1,0 +1,1 @@
+"""What `check` and `explain` share: their options, and the rendering of the answer."""

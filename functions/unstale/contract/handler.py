@@ -1,0 +1,117 @@
+"""A function, as the rest of Unstale knows it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+from unstale.contract.plans import Plan
+from unstale.contract.policy import Policy, Setting
+from unstale.contract.view import METADATA, Finder, Reader, View
+from unstale.model.findings import Finding
+from unstale.model.kinds import DATA_KINDS, Kind
+from unstale.model.needs import Need
+from unstale.model.objects import KubeObject
+from unstale.model.outcomes import Outcome
+from unstale.model.refs import Ref
+
+# A subject is one object that a function may write or must report on. Giving the object saves reading it again.
+Subject = Ref | KubeObject
+# Labels or annotations, each with the kinds on which it has an effect.
+Keys = Mapping[str, tuple[Kind, ...]]
+_NO_KEYS: Keys = MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class Peer:
+    """Another controller that does this function's job."""
+
+    name: str
+    # The last part of its image's name, which a mirror registry keeps.
+    image: str
+    # Given its arguments and all our opt-in labels: the objects that both it and Unstale are set to write.
+    overlap: Callable[[Finder, Collection[str], Collection[str]], Iterable[Ref]]
+    # Whether an object is annotated for it. Given only if the policy's `compat` can follow those annotations.
+    is_asked_by: Callable[[KubeObject], bool] | None = None
+
+
+class Handler(ABC):
+    """Says what a function is, and what should exist. It never writes, and keeps nothing between calls.
+
+    A simple function gives `name`, `needs`, `opt_in` and `derive`.
+    """
+
+    name: str
+    # Sweeps go from low to high, so that sources come before what is derived from them.
+    stage: int = 50
+    needs: tuple[Need, ...]
+    # It has nothing to work from on a cluster that serves none of these.
+    idle_without: tuple[Kind, ...] = ()
+    # The labels that opt in, and the annotations that tune.
+    opt_in: Keys
+    annotations: Keys = _NO_KEYS
+    # The labels and annotations in which it keeps its records. One that ends in `/` is a prefix.
+    records: tuple[str, ...] = ()
+    # The record in which the engine lists the data keys of a `Put`, so as to remove those that the next leaves out.
+    key_list: str = ""
+    settings: tuple[Setting[Any], ...] = ()
+    peers: tuple[Peer, ...] = ()
+
+    @abstractmethod
+    def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
+        """What should exist at `ref`, where `target` is now. It may be called any number of times.
+
+        - A Plan: its change is written if it differs from the target and is permitted.
+        - None: this is no target of the function, and nothing is written or reported.
+        - Refusal: the last output stays, and a Warning is raised. The event is not retried.
+        - Waiting: the last output stays, quietly, until the next event or sweep.
+        - Any other exception fails this target alone, and the event is sent again unless a read was denied.
+        """
+
+    def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
+        """All that opted in or carries our mark, in one namespace or, if that is empty, anywhere."""
+        for label, kinds in self.opt_in.items():
+            yield from view.scan(kinds, namespace, label)
+
+    def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
+        """The subjects that may depend on an object that was added, changed or deleted. Too many do no harm.
+
+        For a Namespace the engine adds the subjects inside it. By default, a subject reads its own namespace and
+        cluster-scoped objects.
+        """
+        if any(need.kind == changed.kind for need in self.needs):
+            yield from self.subjects(view, changed.namespace)
+
+    def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
+        """False if a ConfigMap or Secret already shows that this function leaves its content alone."""
+        return (
+            found is not None and ref.kind in DATA_KINDS and not self.opt_in.keys().isdisjoint(found.labels)
+        )
+
+    def writes_to(self, view: Reader, ref: Ref) -> bool:
+        return ref.kind in DATA_KINDS and self.may_write(view.policy, ref, view.get(ref, METADATA))
+
+    def examine(self, view: Reader, outcome: Outcome) -> Outcome:
+        """For `check`: corrects an outcome by further evidence, such as what a pool says of its nodes."""
+        return outcome
+
+    def beside(self, view: Reader, ref: Ref) -> Iterable[Outcome]:
+        """For `check --from` and `explain`: the steps of a chain through this object that other controllers make."""
+        return ()
+
+    def stranded(self, view: Reader) -> Iterable[Outcome]:
+        """For `check`: what `only-namespaces` now hides, and still has an effect. This view sees everywhere."""
+        return ()
+
+    def remarks(self, policy: Policy, found: KubeObject) -> Iterable[str]:
+        """For `explain`: what keeps an object that asks for something from getting it."""
+        return ()
+
+    def why_idle(self, found: KubeObject) -> str | None:
+        """For `explain`: why an object that opted in, or is of a kind that cannot, still takes no part."""
+        return None
+
+    def reboots(self, view: Reader) -> Iterable[Finding]:
+        """For `doctor`: the nodes that a write would reboot."""
+        return ()

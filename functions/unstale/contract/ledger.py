@@ -1,0 +1,24 @@
+"""Ledgers: what belongs to no one object, kept in small ConfigMaps in the home namespace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.objects import Json
+from unstale.model.refs import Ref
+
+# Takes the entries of a ledger and returns the new ones, leaving its argument as it is.
+LedgerEdit = Callable[[Json], Json]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    name: str
+    # The type that the entries must fit, as msgspec reads types. The engine checks it on each read.
+    shape: Any
+    # Whether entries that do not fit are dropped. Otherwise they stop what needs the ledger, and say so.
+    disposable: bool = False
+
+    def ref(self, home: str) -> Ref:
+        return Ref(CONFIG_MAP, home, f"unstale-ledger-{self.name}")

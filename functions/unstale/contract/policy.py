@@ -1,0 +1,61 @@
+"""The policy: the ConfigMap `unstale` in the home namespace."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from unstale.formats.values import parse_list
+from unstale.model.errors import BadValue
+from unstale.model.refs import check_namespace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Setting(Generic[T]):
+    """A key of the policy that one function declares. `parse` raises BadValue, and gives a hashable value."""
+
+    key: str
+    parse: Callable[[str], T]
+    default: T
+
+
+@dataclass(frozen=True)
+class Policy:
+    home: str
+    # The functions that are on, and the peers whose annotations are followed.
+    functions: tuple[str, ...] = ()
+    compat: tuple[str, ...] = ()
+    only_namespaces: tuple[str, ...] = ()
+    # The keys and values of the other settings that were given.
+    settings: tuple[tuple[str, Any], ...] = ()
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        return next((value for key, value in self.settings if key == setting.key), setting.default)
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        """The namespaces to work in, home included. Empty means everywhere."""
+        return tuple(dict.fromkeys([self.home, *self.only_namespaces])) if self.only_namespaces else ()
+
+    def covers(self, namespace: str) -> bool:
+        """With `only-namespaces`, that excludes cluster-scoped objects, whose namespace is empty."""
+        return not self.only_namespaces or namespace == self.home or namespace in self.only_namespaces
+
+
+def parse_choices(text: str, allowed: Collection[str]) -> tuple[str, ...]:
+    chosen = parse_list(text.lower())
+    if chosen in (["all"], ["none"]):
+        return tuple(allowed) if chosen == ["all"] else ()
+    if unknown := [item for item in chosen if item not in allowed]:
+        raise BadValue(f"{unknown[0][:40]!r} is not one of {', '.join(allowed)}")
+    return tuple(item for item in allowed if item in chosen)
+
+
+def parse_namespaces(text: str, default: str = "none") -> tuple[str, ...]:
+    # Read as a name, the word for the default would give rights to whoever made such a namespace.
+    if text.lower() == default:
+        return ()
+    if not (names := parse_list(text)):
+        raise BadValue("names no namespace")
+    return tuple(map(check_namespace, names))

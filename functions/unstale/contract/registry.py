@@ -1,0 +1,90 @@
+"""The functions of an installation, and all that follows from their declarations."""
+
+import difflib
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from unstale.contract.handler import Handler
+from unstale.contract.policy import Policy, parse_choices, parse_namespaces
+from unstale.formats.values import decode_text
+from unstale.model import marks
+from unstale.model.errors import BadValue
+from unstale.model.kinds import Kind
+from unstale.model.needs import ENGINE_NEEDS, Need
+from unstale.model.objects import KubeObject
+
+
+class Registry:
+    def __init__(self, handlers: Iterable[Handler]) -> None:
+        ordered = sorted(handlers, key=lambda each: (each.stage, each.name))
+        self._handlers = {each.name: each for each in ordered}
+        self.names = tuple(self._handlers)
+        self.opt_in = {label: kinds for each in ordered for label, kinds in each.opt_in.items()}
+        self.annotations = {key: kinds for each in ordered for key, kinds in each.annotations.items()}
+        self.records = (marks.MANAGED, marks.OWNER, *(key for each in ordered for key in each.records))
+        self.peers = {peer: each.name for each in reversed(ordered) for peer in each.peers}
+        self.compat = tuple(peer.name for peer in self.peers if peer.is_asked_by)
+        self._parsers: dict[str, Callable[[str], Any]] = {
+            "functions": partial(parse_choices, allowed=self.names),
+            "only-namespaces": partial(parse_namespaces, default="everywhere"),
+            "compat": partial(parse_choices, allowed=self.compat),
+            **{setting.key: setting.parse for each in ordered for setting in each.settings},
+        }
+
+    def __iter__(self) -> Iterator[Handler]:
+        return iter(self._handlers.values())
+
+    def __getitem__(self, name: str) -> Handler:
+        return self._handlers[name]
+
+    def needs(self, functions: Iterable[str] | None = None) -> tuple[Need, ...]:
+        """Of the engine and these functions; by default of all."""
+        own = (need for name in (self.names if functions is None else functions) for need in self[name].needs)
+        return tuple(dict.fromkeys([*ENGINE_NEEDS, *own]))
+
+    def watched_kinds(self, functions: Iterable[str] | None = None) -> tuple[Kind, ...]:
+        return tuple(dict.fromkeys(need.kind for need in self.needs(functions) if need.watched))
+
+    def kinds_with(self, verb: str) -> set[Kind]:
+        return {need.kind for need in self.needs() if verb in need.verbs}
+
+    def read_policy(self, home: str, config_map: KubeObject | None) -> Policy:
+        """Raises BadValue. An unknown key is refused, since a mistyped limit would otherwise be no limit."""
+        if config_map is None:
+            return Policy(home, self.names)
+        return config_map.once(("policy", home, self), partial(self._parse_policy, home, config_map))
+
+    def _parse_policy(self, home: str, config_map: KubeObject) -> Policy:
+        given: dict[str, Any] = {}
+        for key, raw in sorted(config_map.data.items()):
+            try:
+                if key not in self._parsers:
+                    raise BadValue(f"not a setting; the settings are {', '.join(self._parsers)}")
+                if text := decode_text(raw).strip():
+                    given[key] = self._parsers[key](text)
+            except BadValue as error:
+                raise BadValue(f"key {key}: {error}") from None
+        common = given.pop("functions", self.names), given.pop("compat", ()), given.pop("only-namespaces", ())
+        return Policy(home, *common, tuple(given.items()))
+
+    def misplaced_keys(self, found: KubeObject) -> str | None:
+        """Describes the keys under our prefix that have no effect, which are nearly always typing mistakes."""
+        problems = [
+            self._problem(key, used_as, other_use)
+            for keys, known, used_as, other_use in (
+                (found.labels, self.opt_in, "label", "an annotation"),
+                (found.annotations, self.annotations, "annotation", "a label"),
+            )
+            for key in keys
+            if key.startswith(marks.PREFIX) and key not in known and key not in (marks.PAUSED, *self.records)
+        ]
+        return "; ".join(sorted(problems)[:5]) or None
+
+    def _problem(self, key: str, used_as: str, other_use: str) -> str:
+        known = {*self.opt_in, *self.annotations, *self.records, marks.PAUSED}
+        if key in known:
+            return f"{used_as} {key} has no effect: it must be {other_use}"
+        names = sorted(each.removeprefix(marks.PREFIX) for each in known if each.startswith(marks.PREFIX))
+        close = difflib.get_close_matches(key.removeprefix(marks.PREFIX), names, n=1, cutoff=0.7)
+        return f"{used_as} {key} is unknown" + (f" (did you mean {marks.PREFIX}{close[0]}?)" if close else "")

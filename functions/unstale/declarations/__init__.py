@@ -1,1 +1,0 @@
-"""Reads what users ask for from labels, annotations and the policy."""

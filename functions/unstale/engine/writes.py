@@ -1,0 +1,144 @@
+"""Turns a handler's change into a write: adds our mark, and removes what we wrote before and no longer do."""
+
+from dataclasses import dataclass, replace
+
+from unstale.contract.handler import Handler
+from unstale.contract.ownership import MAX_MARK_LENGTH, mark_metadata, own_mark
+from unstale.contract.plans import Delete, Own, Patch, Put, Refusal, Waiting, data_fields
+from unstale.engine.diff import MAX_DATA_BYTES, data_size, merge_patch, patched
+from unstale.engine.reads import Read
+from unstale.model import marks
+from unstale.model.kinds import DATA_KINDS
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
+from unstale.model.refs import Ref
+
+_CONTENT_FIELDS = (*DATA_FIELDS, "spec")
+_KEY_FIELDS = ("labels", "annotations")
+
+
+@dataclass(frozen=True)
+class Write:
+    """One request that brings a target to what its handler asked for."""
+
+    change: Patch | Delete
+    ref: Ref
+    # The version being replaced, as it was read.
+    base: Read
+    # The change's fields with the engine's additions, and those of them that differ. Both are None for a delete.
+    wanted: Json | None = None
+    patch: Json | None = None
+    # Whether the target cannot be changed in place, so that this deletes it and the next write creates it.
+    remakes: bool = False
+    # Whether only our own records change. The target is not stale for lack of such a write.
+    bookkeeping: bool = False
+
+    @property
+    def body(self) -> Json | None:
+        """A merge patch, or the whole of a new object. None deletes."""
+        return None if self.remakes else self.patch
+
+    @property
+    def result(self) -> Json | None:
+        """The object as it will be in the end."""
+        before = self.base.object.body if self.base.object else {}
+        return None if self.patch is None else patched(before, self.patch)
+
+
+def write_for(handler: Handler, change: Patch | Delete, base: Read, declared_by: Ref) -> Write | None:
+    """None if the target needs none."""
+    ref, target = base.key, base.object
+    assert isinstance(ref, Ref)
+    if isinstance(change, Delete):
+        return Write(change, ref, base) if target and not target.terminating else None
+    wanted = _wanted(handler, change, ref, target, declared_by)
+    if target is None:
+        return (
+            _fitting(Write(change, ref, base, wanted, patched({}, wanted)))
+            if isinstance(change, Own)
+            else None
+        )
+    exclusive = isinstance(change, Own) or (isinstance(change, Put) and change.exclusive)
+    if not (patch := merge_patch(target.body, wanted, _CONTENT_FIELDS if exclusive else ())):
+        return None
+    write = _fitting(Write(change, ref, base, wanted, patch, bookkeeping=_is_bookkeeping(handler, patch)))
+    if not isinstance(change, Own) or change.disruption or not _fixed_for_life(target, patch):
+        return write
+    if target.terminating:
+        raise Waiting("Terminating", "it is made again once its deletion has finished")
+    return replace(write, remakes=True)
+
+
+def forgotten_keys(target: KubeObject, change: Patch) -> set[str]:
+    """The data keys that the API server says we wrote, and that this change does not mention."""
+    ours = [entry for entry in target.writes if entry.get("manager") == marks.FIELD_MANAGER]
+    owned = (key for each in ours for name in DATA_FIELDS for key in dig(each, "fieldsV1", f"f:{name}") or ())
+    return {key[2:] for key in owned if key.startswith("f:")} - _data_keys(change.fields)
+
+
+def _wanted(handler: Handler, change: Patch, ref: Ref, target: KubeObject | None, declared_by: Ref) -> Json:
+    if not isinstance(change, Put | Own):
+        return change.fields
+    present = target.body["metadata"] if target else {}
+    records = {
+        name: {key: None for key in present.get(name) or () if _is_record(handler, key)}
+        for name in _KEY_FIELDS
+    }
+    layers: list[Json] = [{"metadata": records}]
+    if isinstance(change, Own):
+        layers += _marked(handler, change, ref, target, declared_by)
+    elif handler.key_list and target and not change.exclusive:
+        earlier = filter(None, target.annotations.get(handler.key_list, "").split(","))
+        listed = {handler.key_list: ",".join(sorted(_data_keys(change.fields)))}
+        layers += data_fields(ref.kind, dict.fromkeys(earlier)), {"metadata": {"annotations": listed}}
+    wanted: Json = {}
+    for layer in (*layers, change.fields):
+        wanted = _overlaid(wanted, layer)
+    return wanted
+
+
+def _marked(
+    handler: Handler, change: Own, ref: Ref, target: KubeObject | None, declared_by: Ref
+) -> list[Json]:
+    mark = own_mark(target, handler.name)
+    earlier = {name: str(mark.notes.get(name, "")).split(",") if mark else [] for name in _KEY_FIELDS}
+    dropped = {name: dict.fromkeys(filter(None, keys)) for name, keys in earlier.items()}
+    lists = {name: ",".join(keys) for name, keys in change.chosen.items()}
+    metadata = mark_metadata(handler.name, ref, declared_by, **change.notes, **lists)
+    if len(metadata["annotations"][marks.OWNER]) > MAX_MARK_LENGTH:
+        raise Refusal(
+            declared_by, "TooLarge", f"it asks for more labels and annotations than {marks.OWNER} can list"
+        )
+    return [{"metadata": each} for each in (dropped, dict(change.chosen), metadata)]
+
+
+def _overlaid(below: Json, above: Json) -> Json:
+    """Unlike applying a merge patch, this keeps each None."""
+    both = (key for key in above if isinstance(above[key], dict) and isinstance(below.get(key), dict))
+    return below | above | {key: _overlaid(below[key], above[key]) for key in both}
+
+
+def _data_keys(fields: Json) -> set[str]:
+    return {key for name in DATA_FIELDS for key, value in fields.get(name, {}).items() if value is not None}
+
+
+def _is_record(handler: Handler, key: str) -> bool:
+    return key in handler.records or f"{key.partition('/')[0]}/" in handler.records
+
+
+def _is_bookkeeping(handler: Handler, patch: Json) -> bool:
+    return patch.keys() == {"metadata"} and all(
+        name in _KEY_FIELDS
+        and all(key in (marks.MANAGED, marks.OWNER) or _is_record(handler, key) for key in keys)
+        for name, keys in patch["metadata"].items()
+    )
+
+
+def _fixed_for_life(target: KubeObject, patch: Json) -> bool:
+    return "type" in patch or bool(target.at("immutable") and patch.keys() & DATA_FIELDS)
+
+
+def _fitting(write: Write) -> Write:
+    ref = write.ref
+    if ref.kind in DATA_KINDS and (size := data_size(ref.kind, write.result or {})) > MAX_DATA_BYTES:
+        raise Refusal(ref, "TooLarge", f"the result would be {size:,} bytes, and {MAX_DATA_BYTES:,} fit")
+    return write

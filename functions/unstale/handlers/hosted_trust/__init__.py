@@ -1,0 +1,275 @@
+"""`hosted-trust`: a hosted cluster's workers follow the content of its CA ConfigMaps, not only their names."""
+
+from collections.abc import Iterator
+
+from unstale.contract.annotations import is_true
+from unstale.contract.handler import Handler, Subject
+from unstale.contract.handler import Keys as Keys
+from unstale.contract.handler import Peer as Peer
+from unstale.contract.inputs import BUNDLE_KEY, certificates_in, opted_in, or_none, refusing
+from unstale.contract.ledger import Ledger as Ledger
+from unstale.contract.nodes import sized
+from unstale.contract.ownership import mark_metadata as mark_metadata
+from unstale.contract.ownership import name_taken, own_mark
+from unstale.contract.plans import (
+    Delete,
+    Disruption,
+    Own,
+    Patch,
+    Permit,
+    Plan,
+    Refusal,
+    Symptom,
+    Waiting,
+    data_fields,
+)
+from unstale.contract.plans import Put as Put
+from unstale.contract.policy import Policy
+from unstale.contract.view import CONTEXT, Finder, Reader, View
+from unstale.contract.view import METADATA as METADATA
+from unstale.formats.documents import dig_list
+from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
+from unstale.formats.pem import render_bundle
+from unstale.formats.values import parse_time as parse_time
+from unstale.handlers.hosted_trust import nodes
+from unstale.model import marks
+from unstale.model.digests import digest
+from unstale.model.findings import Finding, ok
+from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
+from unstale.model.needs import API_ADDRESS as API_ADDRESS
+from unstale.model.needs import GET as GET
+from unstale.model.needs import OWN, PATCH, READ, Need
+from unstale.model.objects import DATA_FIELDS as DATA_FIELDS
+from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.outcomes import Outcome
+from unstale.model.refs import Ref
+
+NAME = "hosted-trust"
+HOSTED_TRUST = marks.PREFIX + NAME
+SUFFIX = "-unstale-trust"
+CONFIG_KEY = "config"
+ANCHOR_PATH = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt"
+STAMP_PATH = "/etc/unstale/trust.sha256"
+MAX_POOL_ENTRIES = 10
+_CA_FIELDS = (("spec", "additionalTrustBundle"), ("spec", "configuration", "proxy", "trustedCA"))
+
+
+class HostedTrust(Handler):
+    name = NAME
+    stage = 60
+    needs = (Need(CONFIG_MAP, OWN), Need(HOSTED_CLUSTER, READ), Need(NODE_POOL, PATCH))
+    idle_without = (HOSTED_CLUSTER,)
+    opt_in = {HOSTED_TRUST: (HOSTED_CLUSTER,)}
+
+    def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
+        if changed.kind == NODE_POOL:
+            yield changed
+            # Its going, or its unlisting, may be what a ConfigMap was waiting for.
+            yield from view.scan([CONFIG_MAP], changed.namespace, f"{marks.MANAGED}={NAME}")
+        elif changed.kind == HOSTED_CLUSTER:
+            yield from _subjects_of(view, changed)
+        elif changed.kind == CONFIG_MAP:
+            if cluster := _cluster_of(changed):
+                yield from _subjects_of(view, cluster)
+            for found in view.scan([HOSTED_CLUSTER], changed.namespace, HOSTED_TRUST):
+                if changed.name in _ca_names(found):
+                    yield from _subjects_of(view, found.ref)
+
+    def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
+        if not view.serves(HOSTED_CLUSTER):
+            return
+        clusters = {found.ref for found in view.scan([HOSTED_CLUSTER], namespace, HOSTED_TRUST)}
+        yield from view.scan([CONFIG_MAP], namespace, f"{marks.MANAGED}={NAME}")
+        yield from (_config_of(cluster) or cluster for cluster in sorted(clusters))
+        for pool in view.scan([NODE_POOL], namespace):
+            cluster = _cluster_of_pool(pool)
+            if cluster in clusters or (cluster and _lists(pool, cluster.name + SUFFIX)):
+                yield pool
+
+    def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
+        return ref.kind == CONFIG_MAP and _cluster_of(ref) is not None
+
+    def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
+        if ref.kind == NODE_POOL:
+            return _derive_pool(view, target)
+        if ref.kind == CONFIG_MAP:
+            return _derive_config(view, ref, target)
+        if opted_in(target, HOSTED_TRUST):
+            raise Refusal(ref, "BadValue", f"its name is too long to take the suffix {SUFFIX}")
+        return None
+
+    def examine(self, view: Reader, outcome: Outcome) -> Outcome:
+        return nodes.examine(view, outcome)
+
+    def why_idle(self, found: KubeObject) -> str | None:
+        return {
+            NODE_POOL: f"its HostedCluster has no label {HOSTED_TRUST}=true, or names no CA",
+            HOSTED_CLUSTER: "it has opted in, but names no CA ConfigMap",
+        }.get(found.ref.kind)
+
+    def reboots(self, view: Reader) -> Iterator[Finding]:
+        for cluster in (
+            view.list(HOSTED_CLUSTER, labels=HOSTED_TRUST) if NAME in view.policy.functions else ()
+        ):
+            if is_true(cluster.labels[HOSTED_TRUST]):
+                pools = (each for each in view.list(NODE_POOL) if _cluster_of_pool(each) == cluster.ref)
+                reached = ", ".join(sized(pool, pool.at("status", "replicas")) for pool in pools)
+                cost = f"the NodePools {reached}" if reached else "no NodePool yet"
+                yield ok(f"a change to the trust of {cluster.ref} rolls {cost}")
+
+
+def _subjects_of(view: Finder, cluster: Ref) -> Iterator[Subject]:
+    yield _config_of(cluster) or cluster
+    yield from (
+        pool for pool in view.scan([NODE_POOL], cluster.namespace) if _cluster_of_pool(pool) == cluster
+    )
+
+
+def _derive_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
+    cluster_ref = _cluster_of(ref)
+    cluster = _wanting_cluster(view, cluster_ref) if cluster_ref else None
+    if cluster is None:
+        return _retire(view, ref) if own_mark(existing, NAME) else None
+    if existing and not own_mark(existing, NAME):
+        raise name_taken(ref)
+    # A pool that lists a missing ConfigMap halts, which is worse than not waiting.
+    if existing or not _listing(view, ref):
+        _wait_while_paused(view, cluster)
+    manifest = _manifest(view, cluster)
+    fields = data_fields(CONFIG_MAP, {CONFIG_KEY: manifest})
+    message = "the node configuration follows the present CAs, so the NodePools that list it roll"
+    remedy = "have whatever changes or deletes this ConfigMap leave it alone"
+    # Only this key is in the rollout hash, and making a deleted ConfigMap again leaves that as it was.
+    rolls = existing is not None and existing.data.get(CONFIG_KEY) != manifest
+    disruption = Disruption(digest(manifest), remedy) if rolls else None
+    return Plan(Own("TrustUpdated", message, fields, disruption=disruption))
+
+
+def _retire(view: View, ref: Ref) -> Plan:
+    # A listed ConfigMap that is missing halts the NodePool, scaling included.
+    if pools := _listing(view, ref):
+        raise Waiting("StillListed", f"it is deleted once {pools[0]} no longer lists it")
+    return Plan(Delete("TrustRemoved", "the hosted cluster no longer asks for this node configuration"))
+
+
+def _listing(view: View, config: Ref) -> list[Ref]:
+    return [
+        pool.ref for pool in view.list(NODE_POOL, config.namespace, role=CONTEXT) if _lists(pool, config.name)
+    ]
+
+
+def _manifest(view: View, cluster: KubeObject) -> bytes:
+    with refusing(cluster.ref, "CA reference"):
+        refs = [Ref(CONFIG_MAP, cluster.ref.namespace, name) for name in _ca_names(cluster) if name]
+    sources = view.get_all(refs)
+    view.wait_for_upstream(refs)
+    # Upstream puts both bundles in this one file, so leaving out the proxy's would hide it.
+    anchor = b"".join(render_bundle(certificates_in(ref, sources[ref])) for ref in refs)
+    # A new anchor alone does not reboot an in-place pool, and only a boot rebuilds the trust store. The raw bytes
+    # count because upstream cannot serve a node after any edit of them until the rollout hash changes.
+    stamp = digest(*(source.data[BUNDLE_KEY] for source in sources.values() if source), length=64)
+    files = [File(ANCHOR_PATH, anchor, 0o600), File(STAMP_PATH, f"{stamp}\n".encode(), 0o644)]
+    with refusing(cluster.ref, "node configuration"):
+        return render_manifest(
+            machine_config("99-unstale-trust", "worker", ignition_config("3.2.0", files))
+        ).encode()
+
+
+def _wait_while_paused(view: View, cluster: KubeObject) -> None:
+    """A paused HostedCluster does not pass new CAs to its control plane, which then could not serve the nodes."""
+    if nodes.is_paused(cluster, view.now):
+        raise Waiting(
+            "ClusterPaused", f"{cluster.ref} has spec.pausedUntil {cluster.at('spec', 'pausedUntil')}"
+        )
+
+
+def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
+    cluster_ref = _cluster_of_pool(pool) if pool else None
+    config_ref = _config_of(cluster_ref) if cluster_ref else None
+    if not pool or not cluster_ref or not config_ref or pool.terminating:
+        return None
+    wanted, listed = _wanting_cluster(view, cluster_ref) is not None, _lists(pool, config_ref.name)
+    if not wanted and not listed:
+        return None
+    config = view.get(config_ref)
+    if config and not own_mark(config, NAME):
+        if wanted:
+            raise name_taken(config_ref)
+        return None
+    if not wanted:
+        entries = [entry for entry in _entries(pool) if dig(entry, "name") != config_ref.name]
+        remedy = f"remove `- name: {config_ref.name}` from spec.config in the NodePool's manifest"
+        message = f"spec.config no longer lists {config_ref.name}, so the nodes roll"
+        change = Patch(
+            "TrustUnlisted",
+            message,
+            _config_field(entries),
+            Permit.ADOPTION,
+            disruption=Disruption("unlist", remedy),
+        )
+        return Plan(change, symptom=_symptom("still lists", f"- spec.config: {config_ref.name}"))
+    view.wait_for_upstream([config_ref])
+    if config is None or config.terminating:
+        if listed:
+            raise Refusal(
+                config_ref, "SourceMissing", "it is listed but cannot be made again, which halts the pool"
+            )
+        raise Waiting("ConfigMissing", f"{config_ref} is listed once it exists")
+    return Plan() if listed else _list_in(pool, config)
+
+
+def _list_in(pool: KubeObject, config: KubeObject) -> Plan:
+    name = config.ref.name
+    if len(_entries(pool)) >= MAX_POOL_ENTRIES:
+        cause = f"spec.config is full ({MAX_POOL_ENTRIES} entries); merge two of them to make room for {name}"
+        raise Refusal(pool.ref, "ConfigListFull", cause)
+    remedy = f"add `- name: {name}` to spec.config in the NodePool's manifest"
+    disruption = Disruption(digest(config.data.get(CONFIG_KEY, b"")), remedy)
+    fields = _config_field([*_entries(pool), {"name": name}])
+    message = f"spec.config lists {name}, so the nodes roll"
+    # The HostedCluster's label stands for its pools.
+    change = Patch("TrustListed", message, fields, Permit.ADOPTION, disruption=disruption)
+    return Plan(change, symptom=_symptom("does not list", f"+ spec.config: {name}"))
+
+
+def _symptom(verb: str, diff: str) -> Symptom:
+    return Symptom("Outdated", f"spec.config {verb} the trust configuration", (diff,))
+
+
+def _wanting_cluster(view: View, ref: Ref) -> KubeObject | None:
+    cluster = view.get(ref, CONTEXT)
+    if cluster:
+        view.declared_by(cluster)
+    return cluster if cluster and opted_in(cluster, HOSTED_TRUST) and any(_ca_names(cluster)) else None
+
+
+def _ca_names(cluster: KubeObject) -> list[str]:
+    return [str(cluster.at(*path, "name") or "") for path in _CA_FIELDS]
+
+
+def _config_field(entries: list[Json]) -> Json:
+    return {"spec": {"config": entries or None}}
+
+
+def _entries(pool: KubeObject) -> list[Json]:
+    return dig_list(pool.body, "spec", "config")
+
+
+def _lists(pool: KubeObject, name: str) -> bool:
+    return any(dig(entry, "name") == name for entry in _entries(pool))
+
+
+def _config_of(cluster: Ref) -> Ref | None:
+    return or_none(lambda: Ref(CONFIG_MAP, cluster.namespace, cluster.name + SUFFIX))
+
+
+def _cluster_of(config: Ref) -> Ref | None:
+    name = config.name.removesuffix(SUFFIX)
+    return or_none(lambda: Ref(HOSTED_CLUSTER, config.namespace, name)) if name != config.name else None
+
+
+def _cluster_of_pool(pool: KubeObject) -> Ref | None:
+    return or_none(lambda: Ref(HOSTED_CLUSTER, pool.ref.namespace, str(pool.at("spec", "clusterName") or "")))
+
+
+HANDLER = HostedTrust()

@@ -1,0 +1,272 @@
+"""`proxy`: node services, ConfigMaps and Secrets follow the cluster's Proxy."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from unstale.contract.annotations import annotation
+from unstale.contract.handler import Handler, Subject
+from unstale.contract.handler import Keys as Keys
+from unstale.contract.handler import Peer as Peer
+from unstale.contract.inputs import (
+    API_SERVICE,
+    CLUSTER_INFRASTRUCTURE,
+    CLUSTER_PROXY,
+    api_addresses,
+    opted_in,
+    or_none,
+    refusing,
+)
+from unstale.contract.ledger import Ledger as Ledger
+from unstale.contract.ownership import mark_metadata as mark_metadata
+from unstale.contract.ownership import name_taken, own_mark
+from unstale.contract.plans import (
+    Delete,
+    Disruption,
+    Own,
+    Permit,
+    Plan,
+    Put,
+    Refusal,
+    Symptom,
+    Waiting,
+    data_fields,
+)
+from unstale.contract.plans import Patch as Patch
+from unstale.contract.policy import Policy as Policy
+from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
+from unstale.formats.ignition import DropIn, File, ignition_config, machine_config
+from unstale.formats.proxy import (
+    ProxyValues,
+    effective_proxy,
+    proxy_values,
+    status_follows_spec,
+    validate_spec,
+)
+from unstale.formats.selectors import selector_from_object
+from unstale.formats.systemd import environment_drop_in, environment_file
+from unstale.formats.values import decode_text, parse_bool
+from unstale.handlers.proxy import keys, nodes
+from unstale.handlers.proxy.keys import NAME, ROLE_LABEL
+from unstale.model import marks
+from unstale.model.findings import Finding
+from unstale.model.kinds import (
+    CONFIG_MAP,
+    DATA_KINDS,
+    INFRASTRUCTURE,
+    MACHINE_CONFIG,
+    MACHINE_CONFIG_POOL,
+    NAMESPACE,
+    NETWORK,
+    NETWORK_OPERATOR,
+    OWN_PROXY,
+    PROXY,
+    SECRET,
+)
+from unstale.model.needs import API_ADDRESS, GET, OWN, PATCH, READ, Need
+from unstale.model.objects import KubeObject
+from unstale.model.outcomes import Outcome
+from unstale.model.refs import Ref, namespace_ref
+
+ENVIRONMENT_PATH = "/etc/unstale/proxy.env"
+# Sorts after upstream's 10-*.conf, and a later environment file wins.
+DROP_IN_NAME = "99-unstale-proxy.conf"
+UNITS = ("crio", "kubelet", "machine-config-daemon-host", "pivot", "rpm-ostreed")
+# The only version that OpenShift 4.3 and today's releases both read.
+IGNITION_VERSION = "2.2.0"
+
+_OWN_PROXY = Ref(OWN_PROXY, "", "cluster")
+_NETWORK = Ref(NETWORK, "", "cluster")
+_INSTALL_CONFIG = Ref(CONFIG_MAP, "kube-system", "cluster-config-v1")
+_SPEC_INPUTS = (CLUSTER_INFRASTRUCTURE, _NETWORK, _INSTALL_CONFIG)
+_CONFIG_NAME = re.compile(r"99-(.+)-unstale-proxy")
+
+
+class Proxy(Handler):
+    name = NAME
+    stage = 20
+    needs = (
+        *(Need(kind, PATCH) for kind in DATA_KINDS),
+        *(Need(kind, GET) for kind in (PROXY, OWN_PROXY, INFRASTRUCTURE, NETWORK)),
+        Need(MACHINE_CONFIG_POOL, READ),
+        Need(MACHINE_CONFIG, OWN),
+        API_ADDRESS,
+    )
+    idle_without = (PROXY, OWN_PROXY)
+    opt_in = {keys.INJECT_PROXY: DATA_KINDS, keys.NODE_PROXY: (MACHINE_CONFIG_POOL,)}
+    annotations = {keys.ACCEPT_PROXY_CREDENTIALS: (NAMESPACE,)}
+    settings = (keys.PROXY_FROM,)
+
+    def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
+        if changed in (CLUSTER_PROXY, _OWN_PROXY, *_SPEC_INPUTS, API_SERVICE, namespace_ref("kube-system")):
+            yield from self.subjects(view, "")
+        elif changed.kind == MACHINE_CONFIG_POOL:
+            yield _config_of(changed) or changed
+        elif (changed.kind == MACHINE_CONFIG and _pool_of(changed)) or self.writes_to(view, changed):
+            yield changed
+
+    def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
+        yield from view.scan([MACHINE_CONFIG], namespace, f"{marks.MANAGED}={NAME}")
+        for pool in view.scan([MACHINE_CONFIG_POOL], namespace, keys.NODE_PROXY, role=METADATA):
+            yield _config_of(pool.ref) or pool.ref
+        yield from view.scan(DATA_KINDS, namespace, keys.INJECT_PROXY)
+
+    def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
+        if ref.kind == MACHINE_CONFIG:
+            return _derive_machine_config(view, ref, target)
+        if ref.kind in DATA_KINDS:
+            return _derive_keys(view, ref) if opted_in(target, keys.INJECT_PROXY) else None
+        if opted_in(target, keys.NODE_PROXY):
+            raise Refusal(ref, "BadValue", "its name is too long to be part of a MachineConfig's name")
+        return None
+
+    def examine(self, view: Reader, outcome: Outcome) -> Outcome:
+        return nodes.examine(view, outcome)
+
+    def stranded(self, view: Reader) -> Iterable[Outcome]:
+        return nodes.stranded(view)
+
+    def why_idle(self, found: KubeObject) -> str | None:
+        message = f"it is not one that Unstale writes for a pool with the label {keys.NODE_PROXY}=true"
+        return message if found.ref.kind == MACHINE_CONFIG else None
+
+    def reboots(self, view: Reader) -> Iterable[Finding]:
+        return nodes.reboots(view)
+
+
+def _derive_keys(view: View, ref: Ref) -> Plan:
+    if view.policy.scope:
+        raise Waiting("OutOfScope", "the Proxy is cluster-scoped, and so outside only-namespaces")
+    values = _present_values(view)
+    if values.has_credentials:
+        _check_may_hold_credentials(view, ref)
+    upper = _environment(values)
+    data = {name: value.encode() for key, value in upper.items() for name in (key, key.lower())}
+    return Plan(
+        Put(
+            "ProxyUpdated",
+            "the proxy keys follow the present Proxy",
+            data_fields(ref.kind, data),
+            Permit.PLATFORM,
+        )
+    )
+
+
+def _check_may_hold_credentials(view: View, ref: Ref) -> None:
+    if ref.kind != SECRET:
+        raise Refusal(
+            ref, "ProxyCredentials", "the proxy's URL holds credentials, which go only into a Secret"
+        )
+    namespace = view.get(namespace_ref(ref.namespace), METADATA)
+    with refusing(namespace_ref(ref.namespace)):
+        if namespace and annotation(namespace, keys.ACCEPT_PROXY_CREDENTIALS, parse_bool, False):
+            return
+    cause = (
+        f'the proxy\'s URL holds credentials; annotate the Namespace {keys.ACCEPT_PROXY_CREDENTIALS}: "true"'
+    )
+    raise Refusal(ref, "ProxyCredentials", cause)
+
+
+def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
+    pool_ref = _pool_of(ref)
+    pool = view.get(pool_ref, CONTEXT) if pool_ref else None
+    if pool:
+        view.declared_by(pool)
+    if pool is None or not opted_in(pool, keys.NODE_PROXY):
+        message = "the pool no longer asks for it, so its nodes reboot"
+        disruption = Disruption("delete", "remove this MachineConfig from whatever creates it again")
+        return (
+            Plan(Delete("ProxyRemoved", message, disruption=disruption)) if own_mark(existing, NAME) else None
+        )
+    if existing and not own_mark(existing, NAME):
+        raise name_taken(ref)
+    role, values = _role(pool), _present_values(view)
+    with refusing(pool.ref, "node configuration"):
+        environment = environment_file(_environment(values))
+        drop_ins = [
+            DropIn(f"{unit}.service", DROP_IN_NAME, environment_drop_in(ENVIRONMENT_PATH)) for unit in UNITS
+        ]
+        config = ignition_config(IGNITION_VERSION, [File(ENVIRONMENT_PATH, environment, 0o600)], drop_ins)
+        spec = machine_config(ref.name, role, config)["spec"]
+    remedy = "have whatever changes or deletes this MachineConfig leave it alone"
+    message = "the node services follow the present Proxy, so the pool's nodes reboot"
+    disruption = Disruption(f"{role} {environment.decode()}", remedy)
+    fields = {"metadata": {"labels": {ROLE_LABEL: role}}, "spec": spec}
+    change = Own("ProxyUpdated", message, fields, Permit.PLATFORM, disruption=disruption)
+    return Plan(change, symptom=Symptom("Outdated", "it differs from the present proxy settings"))
+
+
+def _role(pool: KubeObject) -> str:
+    """The role that this pool selects as its own. Another pool's would reboot nodes that did not opt in."""
+    selector = pool.at("spec", "machineConfigSelector") or {}
+    with refusing(pool.ref, "spec.machineConfigSelector"):
+        matches = selector_from_object(selector).matches
+    terms = [term for term in selector.get("matchExpressions") or () if term.get("key") == ROLE_LABEL]
+    named = [
+        (selector.get("matchLabels") or {}).get(ROLE_LABEL),
+        *(v for t in terms for v in t.get("values") or ()),
+    ]
+    for role in [pool.ref.name, *sorted(set(filter(None, named)) - {"worker", "master"})]:
+        if selector and matches({ROLE_LABEL: role, marks.MANAGED: NAME}):
+            return role
+    raise Refusal(pool.ref, "NoRole", f"spec.machineConfigSelector selects no {ROLE_LABEL} of the pool's own")
+
+
+def _environment(values: ProxyValues) -> dict[str, str]:
+    """An empty value is assigned too, or an old one would show through."""
+    return {"HTTP_PROXY": values.http, "HTTPS_PROXY": values.https, "NO_PROXY": values.no_proxy}
+
+
+def _present_values(view: View) -> ProxyValues:
+    served = [ref for ref in (CLUSTER_PROXY, _OWN_PROXY) if view.serves(ref.kind)]
+    proxy = next(filter(None, (view.get(ref, CONTEXT) for ref in served)), None)
+    if proxy is None:
+        missing = (served or [_OWN_PROXY])[0]
+        view.get(missing)
+        raise Refusal(missing, "SourceMissing", "it does not exist, which is not the same as having no proxy")
+    view.get(proxy)
+    computed = proxy.ref == CLUSTER_PROXY and view.serves(NETWORK_OPERATOR)
+    with refusing(proxy.ref, "spec", "BadProxy"):
+        spec = proxy_values(proxy.at("spec") or {})
+        validate_spec(spec)
+    if (view.policy[keys.PROXY_FROM] or ("status" if computed else "spec")) == "spec":
+        return _from_spec(view, proxy.ref, spec)
+    with refusing(proxy.ref, "status", "BadProxy"):
+        status = proxy_values(proxy.at("status") or {})
+    if not status_follows_spec(status, spec):
+        raise Waiting(
+            "StatusBehind", f"the status of {proxy.ref} has not been computed from its spec yet", proxy.ref
+        )
+    return status
+
+
+def _from_spec(view: View, proxy: Ref, spec: ProxyValues) -> ProxyValues:
+    readable = [
+        ref
+        for ref in _SPEC_INPUTS
+        if view.serves(ref.kind) and (not ref.namespace or view.policy.covers(ref.namespace))
+    ]
+    found = view.get_all(readable)
+    infrastructure, network, install = (found.get(ref) for ref in _SPEC_INPUTS)
+    with refusing(_INSTALL_CONFIG, "key install-config"):
+        raw = install.data.get("install-config") if install else None
+        install_config = decode_text(raw) if raw else None
+    with refusing(proxy, "NO_PROXY cannot be built", "BadProxy"):
+        return effective_proxy(
+            spec,
+            install_config=install_config,
+            infrastructure=infrastructure.body if infrastructure else None,
+            network=network.body if network else None,
+            api_addresses=api_addresses(view),
+        )
+
+
+def _config_of(pool: Ref) -> Ref | None:
+    return or_none(lambda: Ref(MACHINE_CONFIG, "", f"99-{pool.name}-unstale-proxy"))
+
+
+def _pool_of(config: Ref) -> Ref | None:
+    match = _CONFIG_NAME.fullmatch(config.name)
+    return or_none(lambda: Ref(MACHINE_CONFIG_POOL, "", match[1])) if match else None
+
+
+HANDLER = Proxy()

@@ -1,0 +1,117 @@
+"""Reloader's annotations."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import timedelta
+
+from unstale.contract.annotations import annotation
+from unstale.formats.patterns import compile_pattern
+from unstale.formats.pod_templates import Absence, template_uses
+from unstale.formats.values import parse_go_duration
+from unstale.handlers.rollout.request import RolloutRequest
+from unstale.model.errors import BadValue
+from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, Kind
+from unstale.model.objects import KubeObject
+
+DOMAIN = "reloader.stakater.com"
+AUTO, SEARCH, MATCH, IGNORE = (f"{DOMAIN}/{name}" for name in ("auto", "search", "match", "ignore"))
+PAUSE_PERIOD = f"deployment.{DOMAIN}/pause-period"
+PAUSED_AT = f"deployment.{DOMAIN}/paused-at"
+MAX_PATTERNS = 100
+_GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+
+
+def request(workload: KubeObject) -> RolloutRequest | None:
+    rules = {kind: _rules(workload, kind) for kind in DATA_KINDS}
+    automatic = {
+        kind for kind, said in rules.items() if {said.get(AUTO), said.get(f"{kind}.{AUTO}")} & set(_GO_TRUE)
+    }
+    searching = {kind for kind, said in rules.items() if said.get(SEARCH) == "true"}
+    named = [
+        (kind, item)
+        for kind, said in rules.items()
+        for item in _items(said.get(f"{kind}.{DOMAIN}/reload", ""))
+    ]
+    if not (automatic or searching or named):
+        return None
+    patterns, warnings = _compile(named)
+    excluded = {
+        (kind, name)
+        for kind in DATA_KINDS
+        for name in _items(workload.annotations.get(f"{kind.plural}.exclude.{DOMAIN}/reload", ""))
+    }
+    patterns = [(kind, _unless(kind, test, excluded)) for kind, test in patterns]
+    # Reloader does not take the creation or deletion of an object for a change.
+    uses = tuple(
+        replace(use, absence=Absence.WAITS, optional_key=use.optional_key or use.absence == Absence.CHANGES)
+        for use in template_uses(workload)
+        if use.input.kind in automatic | searching and (use.input.kind, use.input.name) not in excluded
+    )
+    found = RolloutRequest(uses, patterns=tuple(patterns), warnings=tuple(warnings))
+
+    def counts(source: KubeObject) -> bool:
+        wanted = (
+            source.ref.kind in automatic or found.names(source.ref) or source.annotations.get(MATCH) == "true"
+        )
+        return wanted and source.annotations.get(IGNORE) != "true"
+
+    return _with_pause(workload, replace(found, counts=counts))
+
+
+def _rules(workload: KubeObject, kind: Kind) -> Mapping[str, str]:
+    """For each kind, the pod template is read only if the workload itself says nothing."""
+    keys = (f"{kind}.{DOMAIN}/reload", f"{kind}.{AUTO}", AUTO, SEARCH)
+    if any(key in workload.annotations for key in keys):
+        return workload.annotations
+    return _template_annotations(workload)
+
+
+def _template_annotations(workload: KubeObject) -> dict[str, str]:
+    found = workload.at("spec", "template", "metadata", "annotations")
+    return (
+        {key: value for key, value in found.items() if isinstance(value, str)}
+        if isinstance(found, dict)
+        else {}
+    )
+
+
+def covered_by_flag(workload: KubeObject, arguments: Collection[str]) -> bool:
+    """Reloader's flag covers each workload that does not say otherwise."""
+    decided = AUTO in workload.annotations or AUTO in _template_annotations(workload)
+    return not decided and bool({"--auto-reload-all", "--auto-reload-all=true"} & set(arguments))
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _compile(named: list[tuple[Kind, str]]) -> tuple[list[tuple[Kind, Callable[[str], bool]]], list[str]]:
+    patterns: list[tuple[Kind, Callable[[str], bool]]] = []
+    warnings = [f"only the first {MAX_PATTERNS} names to reload count"] if len(named) > MAX_PATTERNS else []
+    for kind, item in named[:MAX_PATTERNS]:
+        try:
+            # Without a group, as Reloader has it: `a|b` is "starts with a, or ends with b".
+            patterns.append((kind, compile_pattern(f"^{item}$").search))
+        except BadValue as error:
+            warnings.append(f"annotation {kind}.{DOMAIN}/reload: {item[:70]!r} is skipped: {error}")
+    return patterns, warnings
+
+
+def _unless(
+    kind: Kind, test: Callable[[str], bool], excluded: set[tuple[Kind, str]]
+) -> Callable[[str], bool]:
+    return lambda name: (kind, name) not in excluded and test(name)
+
+
+def _with_pause(workload: KubeObject, found: RolloutRequest) -> RolloutRequest:
+    if workload.ref.kind != DEPLOYMENT:
+        return found
+    if PAUSED_AT in workload.annotations and workload.at("spec", "paused"):
+        advice = (
+            f"Reloader left it paused; run `kubectl rollout resume` and remove the annotation {PAUSED_AT}"
+        )
+        found = replace(found, warnings=(*found.warnings, advice))
+    try:
+        return replace(found, settle=annotation(workload, PAUSE_PERIOD, parse_go_duration, timedelta()))
+    except BadValue as error:
+        return replace(found, problem=str(error))

@@ -1,0 +1,154 @@
+"""One look at the cluster: the outcome of every target, or of those around one object. It writes nothing."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from unstale.cluster.client import Query
+from unstale.contract.plans import Refusal
+from unstale.contract.policy import Policy
+from unstale.contract.view import CONTEXT
+from unstale.engine.engine import Engine
+from unstale.engine.search import Found, Search
+from unstale.engine.view import Context, RecordingView, Task
+from unstale.model.errors import BadValue, ClusterError, Denied
+from unstale.model.kinds import NAMESPACE
+from unstale.model.outcomes import Outcome, State, unreadable
+from unstale.model.refs import Ref, namespace_ref
+from unstale.status.consumers import Consumers
+from unstale.status.verdicts import judge
+
+
+class Survey:
+    """Each call reads afresh. What cannot be read becomes an outcome that says so, unless the cluster is away."""
+
+    def __init__(
+        self, engine: Engine, *, compat: tuple[str, ...] | None = None, with_diff: bool = False
+    ) -> None:
+        """`compat` previews that setting of the policy."""
+        blank = engine.new_context()
+        self.cluster, self.pool, self.registry = blank.reads.cluster, blank.reads.pool, blank.registry
+        self.policy, self.policy_ref = self.registry.read_policy(blank.home, None), blank.policy_ref
+        self._engine = engine
+        self._compat = compat
+        self._with_diff = with_diff
+
+    def begin(self) -> Outcome | None:
+        """Reads the policy. If that gives an outcome, nothing can be said of any target."""
+        try:
+            self.policy = RecordingView(self._new_context()).policy
+        except (Refusal, Denied) as error:
+            return self._failure(error)
+        return None
+
+    def everything(self, namespace: str = "", *, discover: bool = False) -> list[Outcome]:
+        # A mistyped namespace must not pass for one in which nothing is stale.
+        if namespace and self.absent([namespace_ref(namespace)]):
+            raise BadValue(f"the namespace {namespace} does not exist")
+        if obstacle := self.begin():
+            # Without the policy nobody is known to have opted in, but pods can still be dated.
+            outcomes = [obstacle]
+        elif namespace and not self.policy.covers(namespace):
+            message = f"{namespace} is not among the policy's only-namespaces, so nothing in it is kept up"
+            outcomes = [unreadable(BadValue(message))]
+        else:
+            names = self.registry.names
+            outcomes = self._judge(
+                lambda search, _: (each for n in names for each in search.everything(n, namespace))
+            )
+            outcomes += self._stranded() if self.policy.scope and not namespace else []
+        return tidy(self._discovering(outcomes, namespace) if discover else outcomes)
+
+    def absent(self, refs: list[Ref]) -> set[Ref]:
+        def is_absent(ref: Ref) -> bool:
+            with contextlib.suppress(ClusterError):
+                return self.cluster.get(ref, metadata_only=True) is None
+            return False
+
+        return set(itertools.compress(refs, self.pool.each(is_absent, refs)))
+
+    def affected_by(self, ref: Ref, wanted: Callable[[Task], bool]) -> list[Outcome]:
+        """The targets that an event about this object would reconcile."""
+        names = self.registry.names
+        return self._judge(
+            lambda search, _: (each for each in search.affected(names, ref) if wanted(each[0]))
+        )
+
+    def writers_of(self, ref: Ref) -> list[Outcome]:
+        """By the functions that keep up the content of this ConfigMap or Secret."""
+
+        def find(search: Search, view: RecordingView) -> Iterator[Found]:
+            found = view.get(ref, CONTEXT)
+            return (
+                (Task(each.name, ref), None)
+                for each in self.registry
+                if each.may_write(view.policy, ref, found)
+            )
+
+        return self._judge(find) if self.policy.covers(ref.namespace) else []
+
+    def beside(self, ref: Ref) -> list[Outcome]:
+        """The steps through this object that other controllers make."""
+        view = RecordingView(replace(self._engine.new_context(), policy=self.policy))
+        try:
+            return [step for handler in self.registry for step in handler.beside(view, ref)]
+        except ClusterError as error:
+            return [unreadable(error)]
+
+    def _new_context(self) -> Context:
+        return replace(self._engine.new_context(), suppose=self._suppose)
+
+    def _suppose(self, policy: Policy) -> Policy:
+        return policy if self._compat is None else replace(policy, compat=self._compat)
+
+    def _judge(self, find: Callable[[Search, RecordingView], Iterable[Found]]) -> list[Outcome]:
+        context, outcomes = self._new_context(), []
+
+        def failed(failure: Outcome) -> None:
+            unseen = replace(failure, function="", target=None, notices=())
+            outcomes.append(unseen if failure.state == State.FAILED else failure)
+
+        search, view = Search(context, failed), RecordingView(context)
+        try:
+            context.reads.may_list_namespaces = not view.policy.scope
+            for tasks in search.batches(find(search, view)):
+                outcomes += filter(
+                    None, self.pool.each(partial(judge, context, with_diff=self._with_diff), tasks)
+                )
+        except (Refusal, ClusterError) as error:
+            outcomes.append(self._failure(error))
+        return outcomes
+
+    def _stranded(self) -> list[Outcome]:
+        view = RecordingView(
+            replace(self._engine.new_context(), policy=replace(self.policy, only_namespaces=()))
+        )
+        try:
+            return [outcome for handler in self.registry for outcome in handler.stranded(view)]
+        except ClusterError as error:
+            # `only-namespaces` is for people who have no rights beyond their namespaces.
+            return [] if isinstance(error, Denied) else [unreadable(error)]
+
+    def _discovering(self, outcomes: list[Outcome], namespace: str) -> list[Outcome]:
+        try:
+            listed = (found.ref.name for found in self.cluster.list(Query(NAMESPACE, metadata_only=True)))
+            names = {namespace} if namespace else set(self.policy.scope or listed)
+        except ClusterError as error:
+            return [*outcomes, unreadable(error)]
+        return Consumers(self.cluster, guess=True).join(self.pool, outcomes, names)
+
+    def _failure(self, error: Refusal | ClusterError) -> Outcome:
+        if isinstance(error, ClusterError):
+            return unreadable(error, f"the policy, {self.policy_ref}, cannot be read")
+        message = f"{error.cause}; nothing is written until it is mended"
+        return Outcome("", error.about, State.REFUSED, error.reason, message)
+
+
+def tidy(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """The worst first, and a failure that several searches met only once."""
+    distinct = dict.fromkeys(outcomes)
+    return sorted(
+        distinct, key=lambda each: (each.state.rank, str(each.target or ""), each.function, each.message)
+    )
