@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from unstale.formats.templates import sandbox as module
-from unstale.formats.templates.jobs import MAX_INPUT_BYTES, Fault, Job, TemplateFailure
+from unstale.formats.templates.jobs import MAX_INPUT_BYTES, Fault, Job, OverQuota, TemplateFailure
 from unstale.local.waiting import wait_for
 from unstale.model.errors import Unavailable
 
@@ -87,6 +87,16 @@ def test_a_child_that_someone_else_ends_is_not_held_against_the_template(sandbox
     started[1].kill()
     started[1].wait()
     assert sandbox.render(job("b"))["key"] == b"b"
+
+
+def test_a_tenant_over_its_quota_waits_and_others_do_not(sandbox, monkeypatch):
+    monkeypatch.setattr(module, "QUOTA_SECONDS", module.SLOW_SECONDS)
+    slow = job("{{ 'pw' | bcrypt }}")
+    hashed = sandbox.render(slow, "mallory")
+    with pytest.raises(OverQuota):
+        sandbox.render(job("a"), "mallory")
+    assert sandbox.render(slow, "mallory") == hashed
+    assert sandbox.render(job("a"), "alice")
 
 
 def test_a_slow_result_is_remembered(sandbox, started):

@@ -11,6 +11,9 @@ FUEL = 100_000
 # For all templates of a job together. These catch what fuel does not count, such as the work inside one filter.
 CPU_SECONDS = 3.0
 MEMORY_BYTES = 256 * 1024 * 1024
+# The processor time that the templates of one tenant may take in one period.
+QUOTA_SECONDS = 9.0
+QUOTA_PERIOD_SECONDS = 60.0
 
 # Stands among the inputs for a Secret's value that the templates may not see.
 WITHHELD = ...
@@ -50,6 +53,10 @@ class TemplateFailure(Exception):
     def __str__(self) -> str:
         place = f"{self.field}, line {self.line}" if self.line else self.field
         return f"{place}: {self.cause}" if place else self.cause
+
+
+class OverQuota(Exception):
+    """The job was not run, because its tenant has had its share for now."""
 
 
 def bad_template(cause: str) -> TemplateFailure:

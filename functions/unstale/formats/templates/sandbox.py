@@ -12,14 +12,17 @@ from multiprocessing.connection import Pipe
 from typing import Any
 from weakref import WeakValueDictionary
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from unstale.formats.templates.jobs import (
     CPU_SECONDS,
     MAX_INPUT_BYTES,
     MEMORY_BYTES,
+    QUOTA_PERIOD_SECONDS,
+    QUOTA_SECONDS,
     Fault,
     Job,
+    OverQuota,
     TemplateFailure,
 )
 from unstale.model.errors import Unavailable
@@ -53,10 +56,12 @@ class Sandbox:
         self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         # Failures and slow results, by the digest of their job.
         self._answers: LRUCache[bytes, _Answer] = LRUCache(REMEMBERED_BYTES, _size)
+        # The seconds of each slow job of a tenant, since the first one in this period.
+        self._spent: TTLCache[str, list[float]] = TTLCache(10_000, QUOTA_PERIOD_SECONDS)
         atexit.register(self.close)
 
     def render(self, job: Job, tenant: str = "") -> dict[str, bytes]:
-        """The keys of the result. Raises TemplateFailure, or Unavailable if trying again may help.
+        """The keys of the result. Raises TemplateFailure or OverQuota, or Unavailable if trying again may help.
 
         A tenant's jobs run one at a time, which leaves the other children to other tenants.
         """
@@ -69,9 +74,14 @@ class Sandbox:
             turn = self._turns.setdefault(tenant, threading.Lock())
         with turn:
             with self._lock:
-                answer = self._answers.get(digest)
+                answer, spent = self._answers.get(digest), sum(self._spent.get(tenant, ()))
+            if answer is None and spent >= QUOTA_SECONDS:
+                raise OverQuota(
+                    f"this namespace's templates took {QUOTA_SECONDS:g} seconds of processor time within a minute;"
+                    " a later event or sweep goes on"
+                )
             if answer is None:
-                answer = self._ask(request, digest)
+                answer = self._ask(request, digest, tenant)
         if isinstance(answer, TemplateFailure):
             # A copy, since a raised exception keeps its frames, and with them the inputs.
             raise TemplateFailure(*answer.args)
@@ -82,17 +92,19 @@ class Sandbox:
             while self._idle:
                 self._idle.pop().stop()
 
-    def _ask(self, request: bytes, digest: bytes) -> _Answer:
+    def _ask(self, request: bytes, digest: bytes, tenant: str) -> _Answer:
         with self._slots:
             child = self._take_child()
             try:
-                answer, worth_remembering = child.ask(request)
+                answer, seconds = child.ask(request)
             except BaseException:
                 child.stop()
                 raise
             with self._lock:
                 self._idle.append(child)
-                if worth_remembering and _size(answer) <= REMEMBERED_BYTES:
+                if slow := seconds > SLOW_SECONDS:
+                    self._spent.setdefault(tenant, []).append(seconds)
+                if (slow or isinstance(answer, TemplateFailure)) and _size(answer) <= REMEMBERED_BYTES:
                     self._answers[digest] = answer
         return answer
 
@@ -139,8 +151,8 @@ class _Child:
         self._process.kill()
         self._process.wait()
 
-    def ask(self, request: bytes) -> tuple[_Answer, bool]:
-        """The answer, and whether it is worth remembering."""
+    def ask(self, request: bytes) -> tuple[_Answer, float]:
+        """The answer, and the processor time to count for it."""
         field = ""
         try:
             self._connection.send_bytes(request)
@@ -149,15 +161,15 @@ class _Child:
                     case ("starting", started):
                         field = started
                     case ("done", data, seconds):
-                        return data, seconds > SLOW_SECONDS
-                    case ("failed", fault, *details):
-                        return TemplateFailure(Fault(fault), *details), True
+                        return data, seconds
+                    case ("failed", fault, details, seconds):
+                        return TemplateFailure(Fault(fault), *details), seconds
         except (EOFError, OSError):
             status = self._process.wait()
         # Anything else, such as the kernel's killer when the whole pod is short of memory, is not the template's doing.
         if not field or status not in _CAUSE_OF_DEATH:
             raise Unavailable(f"the template engine ended with status {status}")
-        return TemplateFailure(Fault.OVER_LIMIT, _CAUSE_OF_DEATH[status], field), True
+        return TemplateFailure(Fault.OVER_LIMIT, _CAUSE_OF_DEATH[status], field), CPU_SECONDS
 
     def _receive(self) -> Any:
         if not self._connection.poll(PATIENCE_SECONDS):
