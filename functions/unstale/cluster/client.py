@@ -173,18 +173,18 @@ class Cluster:
         )
         return _wrap(ref.kind, answer.body, False, answer.size)
 
-    def patch(self, seen: KubeObject, patch: Json) -> KubeObject:
+    def patch(self, seen: KubeObject, patch: Json, subresource: str = "") -> KubeObject:
         """A merge patch that holds only if the object is still the version that was seen."""
         body = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": seen.version}}
-        written = self.patch_unguarded(seen.ref, body)
+        written = self.patch_unguarded(seen.ref, body, subresource)
         if written is None:
             raise Conflict(f"{seen.ref} was deleted", 404)
         return written
 
-    def patch_unguarded(self, ref: Ref, patch: Json) -> KubeObject | None:
+    def patch_unguarded(self, ref: Ref, patch: Json, subresource: str = "") -> KubeObject | None:
         answer = self.api.request(
             "PATCH",
-            object_path(ref),
+            object_path(ref) + (subresource and f"/{subresource}"),
             _AS_US,
             patch,
             content_type=_MERGE_PATCH,

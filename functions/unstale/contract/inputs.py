@@ -2,20 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TypeVar
 
-from unstale.contract.plans import Refusal
-from unstale.contract.view import CONTEXT, View
-from unstale.formats.pem import Certificate, parse_certificates, without_other_blocks
+from unstale.contract.annotations import annotation
+from unstale.contract.plans import Refusal, data_fields
+from unstale.contract.view import CONTEXT, METADATA, View
+from unstale.formats.pem import Certificate, in_file_order, parse_certificates, without_other_blocks
 from unstale.formats.values import parse_bool
+from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import INFRASTRUCTURE, PROXY, SERVICE
+from unstale.model.kinds import INFRASTRUCTURE, PROXY, SECRET, SERVICE
 from unstale.model.objects import KubeObject
-from unstale.model.refs import Ref
+from unstale.model.refs import Ref, namespace_ref
 
 T = TypeVar("T")
 
 BUNDLE_KEY = "ca-bundle.crt"
+ACCEPT_PROXY_CREDENTIALS = marks.PREFIX + "accept-proxy-credentials"
 CLUSTER_PROXY = Ref(PROXY, "", "cluster")
 CLUSTER_INFRASTRUCTURE = Ref(INFRASTRUCTURE, "", "cluster")
 API_SERVICE = Ref(SERVICE, "default", "kubernetes")
@@ -55,6 +59,33 @@ def certificates_in(
         raise Refusal(ref, "SourceMissing", f"key {key}: it does not exist")
     with refusing(ref, f"key {key}", "BadCertificate"):
         return parse_certificates(without_other_blocks(found.data[key]) if other_blocks else found.data[key])
+
+
+def only_certificates(found: KubeObject) -> KubeObject:
+    """With an empty value for each key that holds more than certificates, and without the text around those."""
+
+    def certificates(raw: bytes) -> bytes:
+        # Past the cache, since the value may be a password.
+        return in_file_order(or_none(lambda: parse_certificates.__wrapped__(raw)) or ())
+
+    def filtered() -> KubeObject:
+        data = {key: certificates(raw) for key, raw in found.data.items()}
+        return replace(found, body=found.body | data_fields(found.ref.kind, data))
+
+    return found.once("only certificates", filtered)
+
+
+def require_consent_to_proxy_credentials(view: View, target: Ref) -> None:
+    cause = "the proxy's URL holds credentials"
+    if target.kind != SECRET:
+        raise Refusal(target, "ProxyCredentials", f"{cause}, which go only into a Secret")
+    namespace = view.get(namespace_ref(target.namespace), METADATA)
+    with refusing(namespace_ref(target.namespace)):
+        if namespace and annotation(namespace, ACCEPT_PROXY_CREDENTIALS, parse_bool, False):
+            return
+    raise Refusal(
+        target, "ProxyCredentials", f'{cause}; annotate the Namespace {ACCEPT_PROXY_CREDENTIALS}: "true"'
+    )
 
 
 def api_addresses(view: View) -> list[str]:

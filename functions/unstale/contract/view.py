@@ -17,6 +17,8 @@ class Role(Enum):
 
     # The target is derived from it: pausing it pauses the target, and `check` and `explain` show it.
     SOURCE = auto()
+    # A source of which only the certificates are handed over, so that a Secret may feed a ConfigMap.
+    CERTIFICATES = auto()
     # Its content is only consulted, so neither holds.
     CONTEXT = auto()
     # Only its metadata is fetched.
@@ -36,6 +38,9 @@ class Reader(Protocol):
     def now(self) -> datetime: ...
 
     def serves(self, kind: Kind) -> bool: ...
+
+    def find_kind(self, group: str, name: str, version: str) -> Kind | None:
+        """A kind that a user names, if the cluster serves it in that version."""
 
     @overload
     def get(self, what: Ref, role: Role = Role.SOURCE) -> KubeObject | None: ...

@@ -3,7 +3,7 @@
 A handler that means to do one of these names the permit that it rests on. These checks hold whatever it computed.
 """
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import or_none
@@ -18,8 +18,8 @@ from unstale.model.objects import DATA_FIELDS, Json, decode_data
 from unstale.model.refs import Ref
 
 
-def check_permits(handler: Handler, write: Write, seen: Collection[Ref]) -> None:
-    """`seen` are the objects whose content the handler read. Raises Refusal."""
+def check_permits(handler: Handler, write: Write, seen: Mapping[Ref, bool]) -> None:
+    """`seen` is what the handler read, and whether it got more than the certificates. Raises Refusal."""
     permits = write.change.permits if isinstance(write.change, Patch) else Permit.NONE
     _check_ownership(handler, write, permits)
     if write.patch is None:
@@ -28,8 +28,10 @@ def check_permits(handler: Handler, write: Write, seen: Collection[Ref]) -> None
     for source in seen:
         if source.namespace not in ("", ref.namespace) and not _may_cross(source, permits):
             raise _not_permitted(ref, handler, "content of another namespace")
-    from_secret = any(source.kind == SECRET for source in seen)
-    if from_secret and ref.kind != SECRET and not _keeps_secrets(ref, write.patch, permits):
+    from_secret = ref.kind != SECRET and any(
+        whole and source.kind == SECRET for source, whole in seen.items()
+    )
+    if from_secret and not _keeps_secrets(ref, write.patch, permits):
         raise _not_permitted(ref, handler, "a Secret's data")
 
 

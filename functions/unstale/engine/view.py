@@ -1,14 +1,14 @@
 """The view that a handler reads through. It records each read and each remark."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain as chained
 from typing import overload
 
 from unstale.cluster.client import Query
-from unstale.contract.inputs import refusing
+from unstale.contract.inputs import only_certificates, refusing
 from unstale.contract.ledger import Ledger, LedgerEdit
 from unstale.contract.plans import BEHIND, Refusal, Waiting
 from unstale.contract.policy import Policy
@@ -19,10 +19,12 @@ from unstale.engine.ledger import entries_of
 from unstale.engine.reads import Key, Read, Reads
 from unstale.model import marks
 from unstale.model.errors import ClusterError, Unavailable
-from unstale.model.kinds import CONFIG_MAP, NAMESPACE, Kind
+from unstale.model.kinds import CONFIG_MAP, NAMESPACE, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Notice
 from unstale.model.refs import Ref, namespace_ref
+
+_SOURCES = (Role.SOURCE, Role.CERTIFICATES)
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,8 @@ class RecordingView:
         self.now = context.clock()
         self.reads: list[Read] = []
         self.named_sources: dict[Ref, KubeObject | None] = {}
-        # The objects whose content the handler has seen.
-        self.seen: set[Ref] = set()
+        # The objects whose content the handler has seen, and whether that was more than their certificates.
+        self.seen: dict[Ref, bool] = {}
         self.declaration: KubeObject | None = None
         self.notices: list[Notice] = []
         self.edits: list[tuple[Read, Ledger, LedgerEdit]] = []
@@ -93,6 +95,14 @@ class RecordingView:
     def serves(self, kind: Kind) -> bool:
         return self._context.reads.cluster.serves(kind)
 
+    def find_kind(self, group: str, name: str, version: str) -> Kind | None:
+        find = partial(self._context.reads.cluster.find_kind, group, name)
+        if (kind := find(version)) is None:
+            return None
+        # Reads are shared by kind, and nobody may get another version than the one that they asked for.
+        usual = kind_of(kind.api_version, kind.name) or find()
+        return usual if usual and usual.version == version else replace(kind, unusual_version=version)
+
     @overload
     def get(self, what: Ref, role: Role = Role.SOURCE) -> KubeObject | None: ...
 
@@ -102,19 +112,22 @@ class RecordingView:
     def get(self, what: Ref | KubeObject, role: Role = Role.SOURCE) -> KubeObject | None:
         if isinstance(what, KubeObject):
             return self._note(what if what.complete else self._content_of(what), role)
-        if role == Role.SOURCE:
+        if role in _SOURCES:
             # Named first, so that a source that cannot be read is still known to be one.
             self.named_sources.setdefault(what)
         found = self.record(what, content=role != METADATA).object if self.serves(what.kind) else None
         return self._note(found, role) if found else None
 
     def _note(self, found: KubeObject, role: Role) -> KubeObject:
-        if role == Role.SOURCE:
+        if role in _SOURCES:
             self.named_sources[found.ref] = found
         if role == METADATA:
             # The request may hold the content for another target. This one must not come by it unnoticed.
             return found.without_content
-        self.seen.add(found.ref)
+        if role == Role.CERTIFICATES:
+            self.seen.setdefault(found.ref, False)
+            return only_certificates(found)
+        self.seen[found.ref] = True
         return found
 
     def _content_of(self, listed: KubeObject) -> KubeObject:

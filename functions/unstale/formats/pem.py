@@ -140,6 +140,11 @@ def render_bundle(certificates: Iterable[Certificate]) -> bytes:
     return _render(in_bundle_order(certificates))
 
 
+def in_file_order(certificates: Iterable[Certificate]) -> bytes:
+    """For a chain, whose order matters."""
+    return _render(tuple(certificates))
+
+
 @lru_cache(maxsize=8)
 def _render(certificates: tuple[Certificate, ...]) -> bytes:
     lines = []

@@ -13,6 +13,13 @@ class Kind:
     plural: str = field(compare=False)
     namespaced: bool = field(default=True, compare=False)
     short_names: tuple[str, ...] = field(default=(), compare=False)
+    # Set where a version other than the usual one was asked for, whose objects have another shape.
+    unusual_version: str = ""
+
+    @property
+    def resource(self) -> str:
+        """The plural with its group, as kubectl and RBAC take it."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
 
     @property
     def api_version(self) -> str:
@@ -45,6 +52,7 @@ ARGO_ROLLOUT = Kind("argoproj.io", "Rollout", "v1alpha1", "rollouts", short_name
 DEPLOYMENT_CONFIG = Kind("apps.openshift.io", "DeploymentConfig", "v1", "deploymentconfigs", True, ("dc",))
 PROXY = Kind("config.openshift.io", "Proxy", "v1", "proxies", namespaced=False)
 OWN_PROXY = Kind("unstale.dev", "Proxy", "v1", "proxies", namespaced=False)
+DERIVATION = Kind("unstale.dev", "Derivation", "v1", "derivations", short_names=("drv",))
 INFRASTRUCTURE = Kind("config.openshift.io", "Infrastructure", "v1", "infrastructures", namespaced=False)
 NETWORK = Kind("config.openshift.io", "Network", "v1", "networks", namespaced=False)
 _MACHINES = "machineconfiguration.openshift.io"

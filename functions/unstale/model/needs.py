@@ -21,6 +21,12 @@ class Need:
     # Narrows the need to one namespace (HOME for the home namespace) or one object name.
     namespace: str = ""
     name: str = ""
+    subresource: str = ""
+
+    @property
+    def resource(self) -> str:
+        """As a rule of RBAC names it."""
+        return f"{self.kind.plural}/{self.subresource}" if self.subresource else self.kind.plural
 
 
 API_ADDRESS = Need(kinds.SERVICE, GET, watched=False, namespace="default", name="kubernetes")
