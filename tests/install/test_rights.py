@@ -57,7 +57,11 @@ def test_nobody_else_is_given_anything():
 
 
 def test_without_components_nothing_optional_is_granted():
-    usual = [need for need in REGISTRY.needs() if not need.kind.optional]
+    usual = [
+        need
+        for need in REGISTRY.needs()
+        if not need.component and not (need.kind.optional and need.essential)
+    ]
     assert rights(build("knative/rbac"), FUNCTIONS_ACCOUNT) == rights_for(usual)
 
 
@@ -67,7 +71,11 @@ def test_the_files_of_one_function_are_enough_for_it_alone(function):
     if function == "hosted-trust":
         files.append("knative/components/hypershift/rbac.yaml")
     granted = rights(read(*files), FUNCTIONS_ACCOUNT)
-    usual = [need for need in (*ENGINE_NEEDS, *REGISTRY[function].needs) if not need.kind.optional]
+    usual = [
+        need
+        for need in (*ENGINE_NEEDS, *REGISTRY[function].needs)
+        if not need.kind.optional and not need.component
+    ]
     assert {right for right in granted if right[1] in ("", "apps")} == rights_for(usual)
 
 

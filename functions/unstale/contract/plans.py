@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from unstale.formats.values import format_time
 from unstale.model import marks
-from unstale.model.kinds import SECRET, Kind
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, SECRET, Kind
 from unstale.model.objects import Json
 from unstale.model.outcomes import Notice, State
 from unstale.model.refs import Ref
@@ -137,10 +137,12 @@ def orphaned(message: str) -> Plan:
 
 
 def data_fields(kind: Kind, data: Mapping[str, bytes | None]) -> Json:
-    """The fields that give a ConfigMap or Secret this content. None removes a key."""
+    """The fields that give a ConfigMap, Secret or ClusterTrustBundle this content. None removes a key."""
     if kind == SECRET:
         return {"data": {key: None if raw is None else _base64(raw) for key, raw in data.items()}}
     text = {key: None if raw is None else _text(raw) for key, raw in data.items()}
+    if kind == CLUSTER_TRUST_BUNDLE:
+        return {"spec": text}
     binary = {
         key: None if raw is None or text[key] is not None else _base64(raw) for key, raw in data.items()
     }

@@ -21,7 +21,8 @@ def record_event(cluster: Cluster, notice: Notice, uid: str, occasion: str, now:
     about = notice.about
     suffix = digest(str(about), uid, notice.reason, notice.message, occasion, length=16)
     # Kubernetes keeps the Events of cluster-scoped objects in `default`.
-    ref = Ref(EVENT, about.namespace or "default", f"{about.name[:200].rstrip('.-')}.{suffix}")
+    prefix = about.name.replace(":", ".")[:200].rstrip(".-")
+    ref = Ref(EVENT, about.namespace or "default", f"{prefix}.{suffix}")
     involved = {"apiVersion": about.kind.api_version, "kind": about.kind.name, "name": about.name}
     moment = format_time(now.replace(microsecond=0))
     event = {

@@ -10,10 +10,10 @@ from unstale.contract.inputs import or_none
 from unstale.contract.ownership import name_taken, read_mark
 from unstale.contract.plans import Own, Patch, Permit, Refusal
 from unstale.engine.writes import Write
-from unstale.formats.keystores import read_store
+from unstale.formats.keystores import store_content
 from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.formats.values import trim
-from unstale.model.kinds import CONFIG_MAP, SECRET
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, SECRET
 from unstale.model.objects import DATA_FIELDS, Json, decode_data
 from unstale.model.refs import Ref
 
@@ -61,7 +61,7 @@ def _may_cross(source: Ref, permits: Permit) -> bool:
 def _keeps_secrets(ref: Ref, patch: Json, permits: Permit) -> bool:
     if Permit.KEYED_DIGEST in permits and not patch.keys() & DATA_FIELDS:
         return True
-    if Permit.CERTIFICATES_ONLY not in permits or ref.kind != CONFIG_MAP:
+    if Permit.CERTIFICATES_ONLY not in permits or ref.kind not in (CONFIG_MAP, CLUSTER_TRUST_BUNDLE):
         return False
     return all(map(_holds_only_certificates, decode_data(ref.kind, patch).values()))
 
@@ -69,7 +69,7 @@ def _keeps_secrets(ref: Ref, patch: Json, permits: Permit) -> bool:
 def _holds_only_certificates(raw: bytes) -> bool:
     """A PEM file may have any text between its blocks, so it has to be in our own rendering."""
     certificates = or_none(lambda: parse_certificates(raw)) or ()
-    return raw == render_bundle(certificates) or read_store(raw) is not None
+    return raw == render_bundle(certificates) or store_content(raw) is not None
 
 
 def _not_permitted(ref: Ref, handler: Handler, what: str) -> Refusal:

@@ -15,6 +15,8 @@ class Kind:
     short_names: tuple[str, ...] = field(default=(), compare=False)
     # Set where a version other than the usual one was asked for, whose objects have another shape.
     unusual_version: str = ""
+    # Versions of the same shape, newest first, for clusters that do not serve `version` yet.
+    older_versions: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def resource(self) -> str:
@@ -60,6 +62,15 @@ MACHINE_CONFIG_POOL = Kind(_MACHINES, "MachineConfigPool", "v1", "machineconfigp
 MACHINE_CONFIG = Kind(_MACHINES, "MachineConfig", "v1", "machineconfigs", False, ("mc",))
 HOSTED_CLUSTER = Kind("hypershift.openshift.io", "HostedCluster", "v1beta1", "hostedclusters", True, ("hc",))
 NODE_POOL = Kind("hypershift.openshift.io", "NodePool", "v1beta1", "nodepools", short_names=("np",))
+CLUSTER_TRUST_BUNDLE = Kind(
+    "certificates.k8s.io",
+    "ClusterTrustBundle",
+    "v1",
+    "clustertrustbundles",
+    False,
+    older_versions=("v1beta1", "v1alpha1"),
+)
+TOKEN_REVIEW = Kind("authentication.k8s.io", "TokenReview", "v1", "tokenreviews", namespaced=False)
 
 # Only ever asked whether it is served: that tells whether anything computes the Proxy's status.
 NETWORK_OPERATOR = Kind("operator.openshift.io", "Network", "v1", "networks", namespaced=False)
@@ -81,6 +92,7 @@ KINDS = (
     MACHINE_CONFIG,
     HOSTED_CLUSTER,
     NODE_POOL,
+    CLUSTER_TRUST_BUNDLE,
 )
 
 _BY_GROUP_AND_NAME = {(kind.group, kind.name.lower()): kind for kind in KINDS}

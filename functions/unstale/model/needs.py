@@ -22,6 +22,10 @@ class Need:
     namespace: str = ""
     name: str = ""
     subresource: str = ""
+    # For a feature that one chooses: the component that alone grants this.
+    component: str = ""
+    # False if the function does its job without it, and says what it could not do.
+    essential: bool = True
 
     @property
     def resource(self) -> str:

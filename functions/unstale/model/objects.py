@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
-from unstale.model.kinds import SECRET, Kind
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, SECRET, Kind
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.refs import Ref
 
 T = TypeVar("T")
 Json = dict[str, Any]
 DATA_FIELDS = ("data", "binaryData")
+# A ClusterTrustBundle reads as data with this one key.
+TRUST_BUNDLE_KEY = "trustBundle"
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 
 
@@ -96,7 +98,7 @@ class KubeObject:
 
     @cached_property
     def data(self) -> Mapping[str, bytes]:
-        """The decoded content of a ConfigMap (text and binary) or a Secret."""
+        """The decoded content of a ConfigMap (text and binary), a Secret or a ClusterTrustBundle."""
         assert self.complete, "only metadata was read"
         return decode_data(self.ref.kind, self.body)
 
@@ -111,6 +113,9 @@ def dig(value: Any, *path: str) -> Any:
 
 
 def decode_data(kind: Kind, body: Mapping[str, Any]) -> dict[str, bytes]:
+    if kind == CLUSTER_TRUST_BUNDLE:
+        pem = dig(body, "spec", TRUST_BUNDLE_KEY)
+        return {} if pem is None else {TRUST_BUNDLE_KEY: pem.encode()}
     text, binary = ({}, body.get("data")) if kind == SECRET else (body.get("data"), body.get("binaryData"))
     return {
         **{key: value.encode() for key, value in (text or {}).items() if value is not None},

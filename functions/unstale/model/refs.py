@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from unstale.model.errors import BadValue
-from unstale.model.kinds import NAMESPACE, Kind
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, NAMESPACE, Kind
 from unstale.model.names import is_dns_label, is_dns_subdomain
 
 _DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
@@ -38,7 +38,12 @@ class Ref:
     name: str
 
     def __post_init__(self) -> None:
-        (check_namespace if self.kind == NAMESPACE else check_name)(self.name)
+        if ":" in self.name and self.kind == CLUSTER_TRUST_BUNDLE:
+            # Its name starts with that of its signer, as in `example.com:corp:live`.
+            for part in self.name.split(":", 2):
+                check_name(part)
+        else:
+            (check_namespace if self.kind == NAMESPACE else check_name)(self.name)
         if self.kind.namespaced and not self.namespace:
             raise BadValue(f"a {self.kind.name} needs a namespace")
         if self.kind.namespaced:

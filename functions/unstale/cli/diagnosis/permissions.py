@@ -10,7 +10,7 @@ from unstale.cli.diagnosis.installation import NAME, Installation, component_of,
 from unstale.cli.diagnosis.sources import kinds_sent_by
 from unstale.formats.words import some
 from unstale.handlers import REGISTRY
-from unstale.model.findings import Finding, failure, ok
+from unstale.model.findings import Finding, failure, ok, warning
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE, SERVICE_ACCOUNT, Kind
 from unstale.model.needs import HOME, Need
 from unstale.model.objects import KubeObject
@@ -31,7 +31,12 @@ class Right:
 def check_permissions(installation: Installation) -> Iterator[Finding]:
     functions = installation.functions
     account = _account_of(functions) if functions else NAME
-    yield from _check_account(installation, account, REGISTRY.needs(installation.policy.functions))
+    needs = [need for need in REGISTRY.needs(installation.policy.functions) if not need.component]
+    yield from _check_account(installation, account, (need for need in needs if need.essential))
+    helpful = (right for need in needs if not need.essential for right in _rights(installation, need))
+    if lacked := [right for right in helpful if not _allowed(installation, account, right)]:
+        message = f"{account} may not {_describe(lacked)}, so some things are not verified"
+        yield warning(message, "apply every file of knative/rbac")
 
 
 def check_source_permissions(installation: Installation) -> Iterator[Finding]:
