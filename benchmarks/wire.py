@@ -5,10 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
-import urllib3
-
 from benchmarks.lab import CONNECTIONS
-from unstale.cluster.wire import Wire
+from unstale.cluster.transport import HttpClient, Tls
 from unstale.formats.events import CHANGED, encode_event, reference
 from unstale.local.errors import LocalError
 from unstale.model.refs import Ref
@@ -24,21 +22,22 @@ class Request:
     body: bytes
     expected: int
 
-    def send(self, wire: Wire) -> None:
-        with wire.exchange(self.method, self.path, self.headers, self.body, TIMEOUT_SECONDS) as answer:
-            text = answer.read()
+    def send(self, wire: HttpClient) -> None:
+        answer = wire.request(self.method, self.path, self.headers, self.body, TIMEOUT_SECONDS)
         if answer.status != self.expected:
-            raise LocalError(f"{self.method} {self.path} was answered with {answer.status}: {text[:200]!r}")
+            raise LocalError(
+                f"{self.method} {self.path} was answered with {answer.status}: {answer.body[:200]!r}"
+            )
 
 
-def wire_to(url: str, authority: str | None = None) -> Wire:
-    return Wire(urllib3.PoolManager(ca_cert_data=authority), url, CONNECTIONS)
+def wire_to(url: str, authority: str = "") -> HttpClient:
+    return HttpClient(url, tls=Tls(authority.encode()), size=CONNECTIONS)
 
 
 class Connections:
     """Eight that stay open. Each takes the next request as soon as it is free."""
 
-    def __init__(self, wire: Wire) -> None:
+    def __init__(self, wire: HttpClient) -> None:
         self._wire = wire
         self._threads = ThreadPoolExecutor(CONNECTIONS - 1)
 

@@ -8,8 +8,6 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from urllib3.exceptions import NewConnectionError
-
 import unstale
 from benchmarks.contenders import api_requests
 from benchmarks.lab import Lab, Site
@@ -17,7 +15,7 @@ from benchmarks.results import Figure, Row, ratio
 from benchmarks.rounds import take_turns
 from benchmarks.wire import TIMEOUT_SECONDS, Request, event_about, wire_to
 from benchmarks.workloads import Deployments
-from unstale.cluster.wire import Wire
+from unstale.cluster.transport import HttpClient, TransportError
 from unstale.local.children import LOOPBACK, Child, clean_environment, reserved_port
 from unstale.local.errors import LocalError
 from unstale.model.refs import Ref
@@ -84,9 +82,11 @@ def _first_answer(site: Site, changed: Ref, requests: list[Counter[str]]) -> flo
     return seconds
 
 
-def _delivered(event: Request, wire: Wire) -> bool:
+def _delivered(event: Request, wire: HttpClient) -> bool:
     try:
         event.send(wire)
-    except NewConnectionError:
+    except TransportError as error:
+        if error.reached:
+            raise
         return False
     return True

@@ -2,18 +2,22 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import yaml
 
+from tests.support.gateways import Certificate, b64, kubeconfig, proxy_to, web_server
+from unstale.cli.access import Access
 from unstale.cluster import client
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, Query
 from unstale.cluster.connection import Connection
 from unstale.local.samples import config_map, secret
+from unstale.local.waiting import wait_for
 from unstale.model.errors import Conflict, Denied, Unavailable
-from unstale.model.kinds import CONFIG_MAP, OWN_PROXY, PROXY, SECRET
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, OWN_PROXY, PROXY, SECRET, Kind
 from unstale.model.refs import Ref
 
 
@@ -60,7 +64,6 @@ def test_unreadable_is_not_absent(plane, admin, team):
 def test_a_rotated_service_account_token_is_picked_up(plane, team, tmp_path, monkeypatch):
     config = yaml.safe_load(plane.kubeconfig.read_text())
     host, port = plane.url.removeprefix("https://").split(":")
-    monkeypatch.delenv("KUBECONFIG")
     for name, value in {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port}.items():
         monkeypatch.setenv(name, value)
     (tmp_path / "ca.crt").write_bytes(
@@ -102,7 +105,7 @@ def misbehaving(tmp_path):
             "current-context": "c",
         }
         (path := tmp_path / "config").write_text(json.dumps(config))
-        yield Api(Connection(str(path)), timeout=0.5, sleep=pauses.append), script, pauses
+        yield Api(Connection(str(path)), timeout=1, sleep=pauses.append), script, pauses
         release.set()
         server.shutdown()
 
@@ -140,3 +143,122 @@ def test_an_answer_that_breaks_off_counts_as_none(misbehaving):
     codes = []
     Api(api.connection, on_request=lambda method, code: codes.append(code)).request("GET", "/x")
     assert codes == [0, 0, 200]
+
+
+def changed_config(plane, tmp_path, cluster=(), user=()):
+    config = json.loads(plane.kubeconfig.read_text())
+    config["clusters"][0]["cluster"].update(cluster)
+    config["users"][0]["user"].update(user)
+    (path := tmp_path / "config").write_text(json.dumps(config))
+    return str(path)
+
+
+@pytest.mark.parametrize("token", ["hunter2\r\nImpersonate-User: x", "hunter2\nmore", "hunter2\u200b"])
+def test_a_damaged_token_is_named_but_neither_sent_nor_quoted(plane, tmp_path, token):
+    with pytest.raises(Unavailable, match="the token holds") as raised:
+        Connection(changed_config(plane, tmp_path, user={"token": token}))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_reads_writes_and_watches_go_through_a_proxy(plane, team, tmp_path):
+    with proxy_to(int(plane.url.rpartition(":")[2])) as proxy:
+        cluster = Access(changed_config(plane, tmp_path, {"proxy-url": proxy.url})).cluster()
+        version = next(cluster.pages(query := Query(CONFIG_MAP, team, "through"))).version
+        made = config_map(team, "x", {"k": "v" * 500_000}, labels={"through": "proxy"})
+        ref = cluster.create(Ref(CONFIG_MAP, team, "x"), made).ref
+        assert cluster.get(ref).data == {"k": b"v" * 500_000}
+        assert next(cluster.watch(query, version, 30)).object.ref == ref
+    assert proxy.seen == [("http", plane.url.removeprefix("https://"), "")] * 2
+
+
+def mock_config(tmp_path, url, **settings):
+    (path := tmp_path / "config").write_text(json.dumps(kubeconfig({"server": url, **settings}, {})))
+    return str(path)
+
+
+NOT_FOUND = {"kind": "Status", "apiVersion": "v1", "reason": "NotFound", "code": 404}
+
+
+@pytest.mark.parametrize(
+    "body", [b"404 page not found\n", {"type": "error"}, NOT_FOUND, NOT_FOUND | {"details": {"name": "c-1"}}]
+)
+def test_a_gateway_that_answers_404_to_everything_shows_no_absence(tmp_path, body):
+    with web_server(lambda request: (404, body)) as server:
+        cluster = Cluster(
+            Api(Connection(mock_config(tmp_path, f"{server.url}/k8s/clusters/c-1")), attempts=1)
+        )
+        for ask in (
+            lambda: cluster.get(Ref(SECRET, "team", "x")),
+            lambda: [*cluster.list(Query(DEPLOYMENT))],
+            lambda: [*cluster.watch(Query(DEPLOYMENT), "1", 5)],
+            lambda: cluster.serves(PROXY),
+            lambda: cluster.patch_unguarded(Ref(SECRET, "team", "x"), {}),
+        ):
+            with pytest.raises(Unavailable, match="not as an API server does"):
+                ask()
+    assert all(request.path.startswith("/k8s/clusters/c-1/api") for request in server.seen)
+
+
+def test_a_gateways_single_404_shows_no_absence_either(plane, tmp_path):
+    def answer(request):
+        is_discovery = request.path in ("/apis", "/apis/apps/v1")
+        return (200, plane.cluster.api.request("GET", request.path).body) if is_discovery else (404, b"gone")
+
+    with web_server(answer) as server:
+        cluster = Cluster(Api(Connection(mock_config(tmp_path, server.url)), attempts=1))
+        for kind in (SECRET, DEPLOYMENT):
+            with pytest.raises(Unavailable, match="not as an API server does"):
+                cluster.get(Ref(kind, "team", "x"))
+
+
+@pytest.mark.parametrize("group", ["", "apps", "absent.example", PROXY.group])
+def test_a_kind_that_the_api_server_does_not_serve_is_absent(admin, group):
+    kind = Kind(group, "Absent", "v1", "absents")
+    assert admin.cluster.get(Ref(kind, "default", "x")) is None
+    assert not [*admin.cluster.list(Query(kind))]
+
+
+def test_a_command_waits_as_long_as_a_429_asks_and_says_so(tmp_path):
+    script, said, slept = [(429, {}, {"Retry-After": "8"})] * 7 + [(200, {"ok": 1})], [], []
+    with web_server(lambda request: script.pop(0)) as server:
+        api = Api(Connection(mock_config(tmp_path, server.url)), on_throttled=said.append, sleep=slept.append)
+        assert api.request("GET", "/x").body == {"ok": 1}
+    assert said == slept == [8] * 7
+
+
+@pytest.mark.parametrize(("disabled", "asked"), [(False, "gzip"), (True, "identity")])
+def test_a_command_asks_for_compression_unless_the_kubeconfig_forbids_it(tmp_path, disabled, asked):
+    with web_server(lambda request: (200, {"ok": 1})) as server:
+        path = mock_config(tmp_path, server.url, **{"disable-compression": disabled})
+        Access(path).cluster().api.request("GET", "/x")
+    assert server.seen[0].headers["Accept-Encoding"] == asked
+
+
+def test_a_write_outwaits_a_webhook_that_takes_twelve_seconds(admin, team, tmp_path):
+    ca = Certificate("webhook", ca=True)
+
+    def admit(request):
+        review = json.loads(request.body)
+        time.sleep(0 if review["request"]["dryRun"] else 12)
+        return 200, review | {"response": {"uid": review["request"]["uid"], "allowed": True}}
+
+    with web_server(admit, ca.server_context(tmp_path)) as server:
+        hook = {
+            "name": "slow.example.com",
+            "clientConfig": {"url": server.url, "caBundle": b64(ca.pem)},
+            "rules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}
+            ],
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": team}},
+            "timeoutSeconds": 30,
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        }
+        kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
+        webhook = admin.create(kind | {"metadata": {"name": team}, "webhooks": [hook]})
+        try:
+            trial = "POST", f"/api/v1/namespaces/{team}/secrets", {"dryRun": "All"}, secret(team, "x", {})
+            wait_for(lambda: admin.cluster.api.request(*trial) and server.seen, "the webhook to be called")
+            assert admin.cluster.create(Ref(SECRET, team, "x"), {}).uid
+        finally:
+            admin.delete(webhook)

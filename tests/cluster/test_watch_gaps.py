@@ -40,14 +40,14 @@ def test_a_kind_that_is_installed_later_is_watched_and_swept_twice(own_plane, ad
 
 def test_a_watch_resumes_if_it_can_and_sweeps_if_it_cannot(own_plane, admin, sink, monkeypatch):
     monkeypatch.setattr(watcher, "WATCH_SECONDS", (1, 1))
-    cut, send = set(), Connection.send
+    cut, stream = set(), Connection.stream
 
-    def send_unless_cut(connection, method, url, *rest):
+    def stream_unless_cut(connection, url, *rest):
         if any(part in url for part in cut):
             raise Unavailable("the network is cut")
-        return send(connection, method, url, *rest)
+        return stream(connection, url, *rest)
 
-    monkeypatch.setattr(Connection, "send", send_unless_cut)
+    monkeypatch.setattr(Connection, "stream", stream_unless_cut)
 
     def create_while_cut_off(name):
         cut.add("watch=true")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import click
 
+from unstale.cli.access import Access
 from unstale.cli.options import Command
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, Query
-from unstale.cluster.connection import Connection
 from unstale.formats.values import parse_duration, shown, trim
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.kinds import KINDS, Kind, kind_named
@@ -76,7 +76,7 @@ def complete_object(context: click.Context, parameter: click.Parameter, typed: s
 
 
 def _names(context: click.Context, kind: Kind) -> list[str]:
-    connection = Connection(context.params.get("kubeconfig"), context.params.get("context"))
+    connection = Access.from_parameters(context.params).connection(compress=True)
     cluster = Cluster(Api(connection, timeout=COMPLETION_SECONDS, attempts=1))
     query = Query(kind, context.params.get("namespace") or connection.namespace, metadata_only=True)
     return [found.ref.name for found in cluster.list(query)]

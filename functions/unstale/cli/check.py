@@ -10,11 +10,11 @@ import click
 from rich.console import Console
 from rich.text import Text
 
+from unstale.cli.access import Access
 from unstale.cli.answers.asking import NOTHING_OPTED_IN, looking_options, named_object
 from unstale.cli.answers.table import is_row, print_outcomes, remedy_lines, say, tally
 from unstale.cli.arguments import complete_object, seconds_in
 from unstale.cli.output import make_console, output_option, print_document
-from unstale.cluster.client import Cluster
 from unstale.contract.nodes import POOL_WITHOUT_STATUS
 from unstale.engine.engine import Engine
 from unstale.formats.words import counted
@@ -58,8 +58,7 @@ def check(
     namespace: str,
     all_namespaces: bool,
     compat: tuple[str, ...] | None,
-    kubeconfig: str | None,
-    context: str | None,
+    access: Access,
     home: str,
     output: str,
 ) -> None:
@@ -70,7 +69,7 @@ def check(
     """
     named = named_object([] if source is None else [source], namespace, all_namespaces)
     seconds = 0.0 if wait is None else seconds_in(wait, "--wait")
-    survey = Survey(Engine(Cluster.connect(kubeconfig, context), home), compat=compat, with_diff=diff)
+    survey = Survey(Engine(access.cluster(), home), compat=compat, with_diff=diff)
     root = named.ref(survey.cluster.api.connection.namespace) if named else None
 
     def look() -> list[Outcome]:
@@ -78,8 +77,7 @@ def check(
 
     outcomes = _until_fresh(look, seconds)
     code = exit_code(outcomes)
-    chosen = {"--kubeconfig": kubeconfig, "--context": context}
-    kubectl = ["kubectl", *(f"{flag}={value}" for flag, value in chosen.items() if value)]
+    kubectl = ["kubectl", *access.flags()]
     if output == "text":
         console = make_console()
         print_outcomes(console, outcomes, show_fresh or compat is not None, kubectl)

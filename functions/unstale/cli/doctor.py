@@ -8,10 +8,10 @@ import click
 from rich.console import Console
 from rich.text import Text
 
+from unstale.cli.access import Access
 from unstale.cli.diagnosis.examination import examine
-from unstale.cli.options import cluster_options
+from unstale.cli.options import access_options
 from unstale.cli.output import make_console, output_option, print_document
-from unstale.cluster.client import Cluster
 from unstale.model.findings import Finding, Verdict
 
 _STYLES = {
@@ -24,16 +24,16 @@ _EXIT_CODES = {"sound": 0, "broken": 1, "unknown": 2}
 
 
 @click.command()
-@cluster_options
+@access_options
 @output_option
-def doctor(kubeconfig: str | None, context: str | None, home: str, output: str) -> None:
+def doctor(access: Access, home: str, output: str) -> None:
     """Check whether an installation can work, and say how to mend it.
 
     Changes nothing. Exits with 0 if it is sound (warnings aside), 1 on a failure, and 2 if that could not be told.
     """
     console = make_console()
     findings = []
-    for check, finding in examine(Cluster.connect(kubeconfig, context), home):
+    for check, finding in examine(access.cluster(), home):
         findings.append((check, finding))
         if output == "text":
             _print_finding(console, check, finding)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import click
 
+from unstale.cli.access import Access
 from unstale.cli.answers import drawing
 from unstale.cli.answers.asking import NOTHING_OPTED_IN, looking_options, named_object
 from unstale.cli.answers.table import say, warning_lines
@@ -13,7 +14,6 @@ from unstale.cli.arguments import complete_object
 from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.output import make_console, print_document
 from unstale.cli.text import printable
-from unstale.cluster.client import Cluster
 from unstale.engine.engine import Engine
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
@@ -43,8 +43,7 @@ def explain(
     namespace: str,
     all_namespaces: bool,
     compat: tuple[str, ...] | None,
-    kubeconfig: str | None,
-    context: str | None,
+    access: Access,
     home: str,
     output: str,
 ) -> None:
@@ -53,7 +52,7 @@ def explain(
     Without an object, shows every chain in the cluster. Changes nothing. Exits with 2 if a part could not be read.
     """
     named = named_object(words, namespace, all_namespaces)
-    survey = Survey(Engine(Cluster.connect(kubeconfig, context), home), compat=compat)
+    survey = Survey(Engine(access.cluster(), home), compat=compat)
     root = named.ref(survey.cluster.api.connection.namespace) if named else None
     outcomes = around(survey, root, guess=True, upstream=True) if root else survey.everything(namespace)
     outcomes = held_by_upstream(outcomes)

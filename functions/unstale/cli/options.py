@@ -1,14 +1,39 @@
 """Options that several commands share."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import fields
+from typing import Any, TypeVar, cast
 
 import click
 
+from unstale.cli.access import Access
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.refs import check_namespace
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def access_options(command: Command) -> Command:
+    """Adds the parameters `access` and `home`."""
+
+    @functools.wraps(command)
+    def with_access(**given: Any) -> Any:
+        access = Access(*(given.pop(field.name) for field in fields(Access)))
+        return command(access=access, **given)
+
+    options = [
+        click.option(
+            "--as-group",
+            "as_groups",
+            metavar="GROUP",
+            multiple=True,
+            help="A group to act as; may be repeated.",
+        ),
+        click.option("--as", "as_user", metavar="USER", default="", help="The user to act as."),
+        cluster_options,
+    ]
+    return cast(Command, functools.reduce(lambda inner, option: option(inner), options, with_access))
 
 
 def cluster_options(command: Command) -> Command:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import click
 
+from unstale.cli.access import Access
 from unstale.cli.listening import bind_option, listen
-from unstale.cli.options import Command, cluster_options, logging_options
+from unstale.cli.options import Command, access_options, logging_options
 from unstale.logs import configure_logging
 
 
@@ -29,7 +30,7 @@ def _number(name: str, default: int, most: int, meaning: str) -> Callable[[Comma
 @_number("workers", 1, 64, "Worker processes.")
 @_number("concurrency", 16, 256, "Threads that a worker's events share for reads and writes.")
 @_number("request-seconds", 45, 3600, "After this long, an event starts no more work and gets a 503.")
-@cluster_options
+@access_options
 @logging_options
 def serve(
     address: tuple[str, int],
@@ -37,8 +38,7 @@ def serve(
     workers: int,
     concurrency: int,
     request_seconds: int,
-    kubeconfig: str | None,
-    context: str | None,
+    access: Access,
     home: str,
     log_level: str,
     log_format: str,
@@ -50,4 +50,6 @@ def serve(
     gc.disable()
     from unstale.server.process import Settings, run_server
 
-    run_server(listener, Settings(home, workers, threads, concurrency, request_seconds), kubeconfig, context)
+    # This reads the kubeconfig, so that a bad one fails here, but opens no socket yet.
+    connection = access.connection(pool_size=threads + concurrency)
+    run_server(listener, Settings(home, workers, threads, concurrency, request_seconds), connection)

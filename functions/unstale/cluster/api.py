@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -10,16 +10,22 @@ import orjson
 import tenacity
 
 from unstale.cluster.answers import error_for, parse_status
-from unstale.cluster.connection import Connection, describe_failure
-from unstale.cluster.wire import FAILURES, Response
-from unstale.model.errors import Unavailable
+from unstale.cluster.connection import Connection
+from unstale.cluster.kubeconfig_files import BadAccess
+from unstale.cluster.transport import Response, TransportError
+from unstale.model.errors import ClusterError, Unavailable
 from unstale.model.marks import FIELD_MANAGER
-from unstale.model.objects import Json
+from unstale.model.objects import Json, dig
 
 JSON = "application/json"
-REQUEST_SECONDS = 10.0
+READ_SECONDS = 10.0
+# Admission webhooks may take 30 s, and the API server itself gives up on a write after 34.
+WRITE_SECONDS = 35.0
 RETRY_SECONDS = 5.0
 ATTEMPTS = 5
+# How often a command waits as Retry-After asks, as kubectl does, and the longest wait that it accepts.
+THROTTLED_WAITS = 10
+MAX_THROTTLED_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -34,18 +40,26 @@ class Api:
         self,
         connection: Connection,
         *,
-        timeout: float = REQUEST_SECONDS,
+        timeout: float | None = None,
         attempts: int = ATTEMPTS,
         on_request: Callable[[str, int], None] = lambda method, code: None,
+        on_throttled: Callable[[float], None] | None = None,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
-        """`on_request` hears the method and status code of every attempt; 0 stands for no answer."""
+        """`on_request` hears the method and status code of every attempt; 0 stands for no answer.
+
+        With `on_throttled`, a request waits as long as a 429 asks, and tells it the seconds first. Without, a
+        long wait is left to the caller, who finds it in the error.
+        """
         self.connection = connection
         self._timeout = timeout
         self._on_request = on_request
+        self._on_throttled = on_throttled
+        self._sleep = sleep
         jitter = tenacity.wait_random_exponential(multiplier=0.1, max=2)
         self._retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Unavailable),
+            retry=tenacity.retry_if_exception_type(Unavailable)
+            & tenacity.retry_if_not_exception_type(BadAccess),
             wait=lambda state: _retry_after(state) + jitter(state),
             stop=tenacity.stop_after_attempt(attempts) | tenacity.stop_before_delay(RETRY_SECONDS),
             sleep=sleep,
@@ -63,17 +77,24 @@ class Api:
         accept: str = JSON,
         expect: tuple[int, ...] = (),
     ) -> Answer:
-        """Raises for an error code that is not in `expect`. Our writes are guarded, so all may be repeated."""
+        """Raises for an error code that is not in `expect`. Our writes are guarded, so all may be repeated.
+
+        A 404 always means that the API server has no such thing. One from anything in between is Unavailable.
+        """
         payload = None if body is None else orjson.dumps(body)
         headers = {"Accept": accept, "Content-Type": content_type}
 
         def attempt() -> Answer:
-            with self._open(method, path, query, headers, payload, self._timeout, expect) as response:
-                data = response.read()
-            parsed = parse_status(data)
-            if not parsed and response.status not in expect:
-                raise Unavailable(f"{self.connection.host} did not answer like an API server")
-            return Answer(response.status, parsed, len(data))
+            response = self._send_patiently(method, _url(path, query), headers, payload)
+            parsed = parse_status(response.body)
+            if response.status == 404:
+                self._confirm_absent(path, parsed)
+            if response.status not in expect:
+                if response.status >= 300:
+                    raise self._refusal(path, response, parsed)
+                if not parsed:
+                    raise Unavailable(f"{self.connection.host} did not answer like an API server")
+            return Answer(response.status, parsed, len(response.body))
 
         # Nearly every first attempt succeeds. Tenacity would add a tenth to its cost, and keep its answer in a cycle.
         try:
@@ -90,48 +111,92 @@ class Api:
 
     def stream(self, path: str, query: Mapping[str, str], accept: str, timeout: float) -> Iterator[Json]:
         """One JSON document for each line of a long answer. It is not retried: the caller knows where it was."""
-        with self._open("GET", path, query, {"Accept": accept}, None, timeout, streaming=True) as response:
+        headers = {"Accept": accept, "User-Agent": FIELD_MANAGER}
+        with ExitStack() as stack:
+            try:
+                head, pieces = stack.enter_context(
+                    self.connection.stream(_url(path, query), headers, timeout)
+                )
+            except TransportError as error:
+                raise self._unanswered("GET", error) from None
+            self._on_request("GET", head.status)
+            if head.status != 200:
+                if head.status == 404:
+                    self._confirm_absent(path, parse_status(head.body))
+                raise self._refusal(path, head, parse_status(head.body))
             try:
                 partial = b""
-                for piece in response.pieces():
+                for piece in pieces:
                     *lines, partial = (partial + piece).split(b"\n")
                     yield from (orjson.loads(line) for line in lines if line.strip())
-            except (*FAILURES, orjson.JSONDecodeError) as error:
-                raise Unavailable(f"the watch broke off: {describe_failure(error)}") from None
+            except (TransportError, orjson.JSONDecodeError) as error:
+                raise Unavailable(f"the watch broke off: {error}") from None
 
-    @contextmanager
-    def _open(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, str] | None,
-        headers: dict[str, str],
-        payload: bytes | None,
-        timeout: float,
-        expect: tuple[int, ...] = (),
-        streaming: bool = False,
-    ) -> Iterator[Response]:
-        url = f"{path}?{urlencode(query)}" if query else path
-        headers, status = {**headers, "User-Agent": FIELD_MANAGER}, 0
+    def _send_patiently(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> Response:
+        response = self._send(method, url, headers, body)
+        if self._on_throttled:
+            for _ in range(THROTTLED_WAITS):
+                if response.status != 429 or not 0 < response.retry_after <= MAX_THROTTLED_SECONDS:
+                    break
+                self._on_throttled(response.retry_after)
+                self._sleep(response.retry_after)
+                response = self._send(method, url, headers, body)
+        return response
+
+    def _send(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> Response:
+        timeout = self._timeout or (READ_SECONDS if method == "GET" else WRITE_SECONDS)
         try:
-            with self.connection.send(method, url, headers, payload, timeout) as response:
-                accepted = response.status < 300 or response.status in expect
-                if not (streaming and accepted):
-                    response.await_end()
-                self._on_request(method, status := response.status)
-                if accepted:
-                    yield response
-                    return
-                refusal = parse_status(response.read())
-        except FAILURES as error:
-            raise Unavailable(f"cannot reach {self.connection.host}: {describe_failure(error)}") from None
-        finally:
-            if not status:
-                self._on_request(method, 0)
-        if status == 401:
+            response = self.connection.send(
+                method, url, headers | {"User-Agent": FIELD_MANAGER}, body, timeout
+            )
+        except TransportError as error:
+            raise self._unanswered(method, error) from None
+        self._on_request(method, response.status)
+        return response
+
+    def _unanswered(self, method: str, error: TransportError) -> Unavailable:
+        self._on_request(method, 0)
+        return Unavailable(f"cannot reach {self.connection.host}: {error}")
+
+    def _refusal(self, path: str, response: Response, status: Json) -> ClusterError:
+        if response.status == 401:
             self.connection.reload()
-        about_secret = "secrets" in path.split("/")[3:6:2]
-        raise error_for(status, refusal, response.header("Retry-After"), about_secret)
+        return error_for(response.status, status, response.retry_after, "secrets" in path.split("/")[3:6:2])
+
+    def _confirm_absent(self, path: str, status: Json) -> None:
+        """Raises unless this 404 is the API server's. A gateway answers 404 too, for a cluster that it has lost."""
+        parts = path.split("/")[1:]
+        is_status = status.get("kind") == "Status"
+        if is_status and dig(status, "details", "name") in parts[2:]:
+            return
+        # For a kind that it does not serve, the API server names nothing, and may answer in plain text.
+        groups = self._discover("/apis", "APIGroupList")["groups"]
+        if is_status:
+            return
+        if parts[0] == "apis" and len(parts) >= 3:
+            version = "/".join(parts[1:3])
+            if all(each["groupVersion"] != version for group in groups for each in group["versions"]):
+                return
+            plural = parts[5:6] if parts[3:4] == ["namespaces"] else parts[3:4]
+            served = self._discover(f"/apis/{version}", "APIResourceList")["resources"]
+            if plural and all([each["name"]] != plural for each in served):
+                return
+        raise self._not_the_api_server()
+
+    def _discover(self, path: str, kind: str) -> Json:
+        body = parse_status(self._send_patiently("GET", path, {"Accept": JSON}, None).body)
+        if body.get("kind") != kind:
+            raise self._not_the_api_server()
+        return body
+
+    def _not_the_api_server(self) -> Unavailable:
+        return Unavailable(
+            f"{self.connection.host} answered 404, and not as an API server does; is the cluster still there?"
+        )
+
+
+def _url(path: str, query: Mapping[str, str] | None) -> str:
+    return f"{path}?{urlencode(query)}" if query else path
 
 
 def _retry_after(state: tenacity.RetryCallState) -> float:

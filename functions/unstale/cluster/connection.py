@@ -1,101 +1,120 @@
-"""Finds the cluster and its credentials, and carries single requests to it."""
+"""Carries single requests to the cluster, with credentials that it keeps current."""
 
-import http.client
-import os
-import socket
+import threading
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from unstale.cluster.library import ConfigException, RESTClientObject, client, incluster_config, kube_config
-from unstale.cluster.wire import Response, Wire, fits_a_header
-from unstale.model.errors import Unavailable
+from unstale.cluster.credentials import Credential
+from unstale.cluster.destination import find_destination
+from unstale.cluster.kubeconfig_files import BadAccess
+from unstale.cluster.transport import Headers, HttpClient, Response, Tls, TransportError
 
-TOKEN_SECONDS = 5.0
+# A login that failed is not tried again for this long, or each waiting thread would run the plugin in turn.
+FAILED_LOGIN_SECONDS = 5.0
 _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-# Without keep-alive probes, a watch on a vanished peer would look quiet instead of broken.
-_SOCKET_OPTIONS = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1), (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
 
 
 class Connection:
-    """The cluster of `kubeconfig`, else of KUBECONFIG, else the pod's own, else that of the usual file."""
+    """Reaches the cluster that kubectl would, as the same user. Thread-safe; it opens nothing until asked."""
 
     def __init__(
         self,
         kubeconfig: str | None = None,
         context: str | None = None,
         *,
+        as_user: str = "",
+        as_groups: Sequence[str] = (),
+        compress: bool = False,
         pool_size: int = 32,
         account_folder: Path = _ACCOUNT_FOLDER,
     ) -> None:
-        self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-        self._context = context
+        """`compress` pays on a slow link. Beside the API server it only costs processor time."""
+        self._find = partial(
+            find_destination, kubeconfig, as_user=as_user, as_groups=as_groups, account_folder=account_folder
+        )
+        self._destination = self._find(context)
+        self.host = self._destination.server
+        self.namespace = self._destination.namespace
+        self._compress = compress and self._destination.allows_compression
         self._pool_size = pool_size
-        self._account_folder = account_folder
-        self.reload()
+        self._lock = threading.Lock()
+        self._credential = Credential(expires=0)
+        self._failed_login = 0.0, ""
+        self._clients: dict[Tls, HttpClient] = {}
+
+    def send(
+        self, method: str, path: str, headers: Mapping[str, str], body: bytes | None, timeout: float
+    ) -> Response:
+        """One attempt, whatever its status. Raises TransportError, or BadAccess if there are no credentials."""
+        client, signed = self._sign(headers)
+        try:
+            return client.request(method, path, signed, body, timeout)
+        except TransportError as error:
+            self._after(error)
+            raise
+
+    @contextmanager
+    def stream(
+        self, path: str, headers: Mapping[str, str], timeout: float
+    ) -> Iterator[tuple[Response, Iterator[bytes]]]:
+        """Like `send`, for a GET whose answer comes in pieces."""
+        client, signed = self._sign(headers)
+        try:
+            with client.stream(path, signed, timeout) as answer:
+                yield answer
+        except TransportError as error:
+            self._after(error)
+            raise
 
     def reload(self) -> None:
         """Reads the credentials again, as after a token was rotated."""
-        settings = client.Configuration()
+        with self._lock:
+            self._read_again()
+            if self._credential.kept_until <= time.time():
+                self._credential = Credential(expires=0)
+
+    def _after(self, error: TransportError) -> None:
+        if error.untrusted:
+            # The cluster's CA may have been rotated.
+            with self._lock, suppress(BadAccess):
+                self._read_again()
+
+    def _read_again(self) -> None:
+        # The context stays, so that `kubectl config use-context` cannot move a running process to another cluster.
+        found = self._find(self._destination.context)
+        if found.server != self.host:
+            raise BadAccess(f"the kubeconfig no longer names {self.host}; start again to follow it")
+        self._destination = found
+
+    def _sign(self, headers: Mapping[str, str]) -> tuple[HttpClient, Headers]:
+        with self._lock:
+            destination = self._destination
+            if self._credential.expires <= time.time():
+                self._credential = self._log_in()
+            credential, tls = self._credential, destination.tls
+            if credential.certificate:
+                tls = replace(tls, certificate=credential.certificate, key=credential.key)
+            if (client := self._clients.get(tls)) is None:
+                client = HttpClient(
+                    self.host, tls=tls, proxy=destination.proxy, compress=self._compress, size=self._pool_size
+                )
+                # Connections that were made with other certificates are dropped.
+                self._clients = {tls: client}
+        signed = [*headers.items(), *destination.impersonation]
+        if credential.authorization:
+            signed.append(("Authorization", credential.authorization))
+        return client, signed
+
+    def _log_in(self) -> Credential:
+        until, cause = self._failed_login
+        if time.monotonic() < until:
+            raise BadAccess(cause)
         try:
-            self.namespace = self._load(settings)
-            settings.socket_options = _SOCKET_OPTIONS
-            wire = Wire(RESTClientObject(settings).pool_manager, settings.host, self._pool_size)
-        except ConfigException as error:
-            raise Unavailable(f"no cluster is configured: {str(error).splitlines()[0]}") from None
-        except Exception as error:
-            # The text of a parser's error may quote the file, and so a token.
-            raise Unavailable(f"the kubeconfig cannot be read ({type(error).__name__})") from None
-        self.host: str = settings.host
-        self._settings = settings
-        self._wire = wire
-        self._token: tuple[float, str] = -TOKEN_SECONDS, ""
-
-    def _load(self, settings: Any) -> str:
-        in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and (self._account_folder / "token").exists()
-        if in_pod and not self._kubeconfig and not self._context:
-            token, authority = self._account_folder / "token", self._account_folder / "ca.crt"
-            incluster_config.InClusterConfigLoader(str(token), str(authority)).load_and_set(settings)
-            # A proxy in the pod's environment must never stand between us and our own API server.
-            settings.proxy = None
-            namespace = self._account_folder / "namespace"
-            return namespace.read_text().strip() if namespace.exists() else "default"
-        path = self._kubeconfig or "~/.kube/config"
-        merged = kube_config.KubeConfigMerger(path).config
-        if merged is None:
-            raise ConfigException(f"{path} does not exist; set KUBECONFIG or --kubeconfig")
-        loader = kube_config.KubeConfigLoader(merged, active_context=self._context, config_base_path=None)
-        loader.load_and_set(settings)
-        return str(loader.current_context["context"].get("namespace") or "default")
-
-    def send(
-        self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
-    ) -> AbstractContextManager[Response]:
-        token = self._authorization()
-        return self._wire.exchange(
-            method, url, {**headers, "Authorization": token} if token else headers, body, timeout
-        )
-
-    def _authorization(self) -> str:
-        asked_at, token = self._token
-        if (now := time.monotonic()) - asked_at >= TOKEN_SECONDS:
-            try:
-                # This runs the client's hook that renews an expiring token, which is too slow for every request.
-                token = self._settings.get_api_key_with_prefix("BearerToken", alias="authorization") or ""
-            except Exception as error:
-                raise Unavailable(f"the credentials cannot be renewed ({type(error).__name__})") from None
-            if not fits_a_header(token := token.strip()):
-                raise Unavailable("the token holds a line break, or another character that no token has")
-            self._token = now, token
-        return token
-
-
-def describe_failure(error: BaseException) -> str:
-    while cause := error.__cause__ if error.__suppress_context__ else error.__context__:
-        if isinstance(error, http.client.IncompleteRead):
-            break
-        error = cause
-    if isinstance(error, http.client.IncompleteRead):
-        return "the connection closed"
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+            return self._destination.log_in()
+        except BadAccess as error:
+            self._failed_login = time.monotonic() + FAILED_LOGIN_SECONDS, str(error)
+            raise

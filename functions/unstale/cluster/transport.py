@@ -31,10 +31,12 @@ Headers = Mapping[str, str] | list[tuple[str, str]]
 class TransportError(Exception):
     """No whole answer came. The message is the cause alone, and is safe to show."""
 
-    def __init__(self, cause: str, *, reached: bool) -> None:
+    def __init__(self, cause: str, *, reached: bool, untrusted: bool = False) -> None:
         super().__init__(cause)
         # False if the request was never sent, so that the server cannot have acted on it.
         self.reached = reached
+        # True if the server's certificate was not accepted.
+        self.untrusted = untrusted
 
 
 @dataclass(frozen=True)
@@ -251,4 +253,8 @@ def _failure(handle: pycurl.Curl, code: int, message: str) -> TransportError:
         message = "timed out"
     elif code in (pycurl.E_PARTIAL_FILE, pycurl.E_GOT_NOTHING):
         message = "the connection closed"
-    return TransportError(hide_credentials(message), reached=handle.getinfo(pycurl.REQUEST_SIZE) > 0)
+    return TransportError(
+        hide_credentials(message),
+        reached=handle.getinfo(pycurl.REQUEST_SIZE) > 0,
+        untrusted=code == pycurl.E_PEER_FAILED_VERIFICATION,
+    )

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import orjson
-import urllib3
 
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, object_path
-from unstale.cluster.connection import Connection
+from unstale.cluster.transport import HttpClient, TransportError
 from unstale.local.children import LOOPBACK, Child, clean_environment, reserved_port, scratch_folder
 from unstale.local.errors import LocalError
 from unstale.local.keys import write_keys
@@ -37,17 +36,8 @@ CONTROLLERS = (
 )
 
 
-class DirectConnection(Connection):
-    """Ignores the proxy variables of the environment."""
-
-    def _load(self, settings: Any) -> str:
-        namespace = super()._load(settings)
-        settings.proxy = None
-        return namespace
-
-
 def connect(kubeconfig: Path) -> Cluster:
-    return Cluster(Api(DirectConnection(str(kubeconfig))))
+    return Cluster.connect(str(kubeconfig))
 
 
 class ControlPlane:
@@ -184,15 +174,15 @@ class ControlPlane:
 
     def _etcd_answers(self) -> bool:
         try:
-            return urllib3.request("GET", f"{self._etcd_url}/version", retries=False, timeout=5).status == 200
-        except urllib3.exceptions.HTTPError:
+            return HttpClient(self._etcd_url).request("GET", "/version", {}, None, 5).status == 200
+        except TransportError:
             return False
 
     def _ask_etcd(self, action: str, body: Json) -> Any:
-        answer = urllib3.request("POST", f"{self._etcd_url}/v3/kv/{action}", json=body, timeout=30)
+        answer = HttpClient(self._etcd_url).request("POST", f"/v3/kv/{action}", {}, orjson.dumps(body), 30)
         if answer.status != 200:
-            raise LocalError(f"etcd refused the {action}: {answer.data.decode(errors='replace')}")
-        return answer.json()
+            raise LocalError(f"etcd refused the {action}: {answer.body.decode(errors='replace')}")
+        return orjson.loads(answer.body)
 
     def _write_kubeconfig(self, user: str, token: str, namespace: str) -> Path:
         authority = base64.b64encode(self._keys.certificate.read_bytes()).decode()

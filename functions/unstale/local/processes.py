@@ -7,8 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
-import urllib3
-
+from unstale.cluster.transport import HttpClient, TransportError
 from unstale.local.children import LOOPBACK, Child, clean_environment, reserved_port, scratch_folder
 
 
@@ -66,8 +65,8 @@ class Process:
 
     def _ready(self) -> bool:
         try:
-            return urllib3.request("GET", self.url + self._ready_path, retries=False, timeout=5).status == 200
-        except urllib3.exceptions.HTTPError:
+            return HttpClient(self.url).request("GET", self._ready_path, {}, None, 5).status == 200
+        except TransportError:
             return False
 
 

@@ -6,8 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-import urllib3
-
+from unstale.cluster.transport import HttpClient, TransportError
 from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
 from unstale.local import processes
 from unstale.local.accounts import Accounts, shipped_accounts
@@ -134,16 +133,18 @@ class Stage(ExitStack):
 
     def _send(self, event_type: str, data: Json) -> None:
         event = encode_event(event_type, "demo", data)
-        again = urllib3.Retry(5, allowed_methods=None, status_forcelist=[503], raise_on_status=False)
+        client = HttpClient(self.server.url)
         try:
-            answer = urllib3.request(
-                "POST", self.server.url, body=event.body, headers=event.headers, retries=again, timeout=90
-            )
-        except urllib3.exceptions.HTTPError as error:
+            for _ in range(6):
+                answer = client.request("POST", "/", event.headers, event.body, 90)
+                if answer.status != 503:
+                    break
+                time.sleep(answer.retry_after)
+        except TransportError as error:
             raise LocalError(f"unstale serve did not answer: {error}") from None
         if answer.status != 200:
             raise LocalError(
-                f"unstale serve answered {answer.status}: {answer.data.decode(errors='replace')}"
+                f"unstale serve answered {answer.status}: {answer.body.decode(errors='replace')}"
             )
 
     def read(self, ref: Ref) -> KubeObject:

@@ -26,7 +26,8 @@ from unstale.server.metrics import Metrics
 
 # Threads that no event can hold: they answer probes and turn away what is too much.
 SPARE_THREADS = 4
-# What the last API call of a request may take, with its retries, after the request's time is up.
+# What the last API call of a request may take, with its retries, after the request's time is up. Only a write
+# behind a very slow webhook takes longer; it is guarded, so a shutdown may cut it off.
 OVERRUN_SECONDS = 25
 # Longer than Go's clients keep an idle connection, so that we never close one just as it is used.
 KEEP_ALIVE_SECONDS = 100
@@ -41,11 +42,7 @@ class Settings:
     request_seconds: int
 
 
-def run_server(
-    listener: socket.socket, settings: Settings, kubeconfig: str | None, context: str | None
-) -> None:
-    # This reads the credentials, so that bad ones fail here, but opens no socket yet.
-    connection = Connection(kubeconfig, context, pool_size=settings.threads + settings.concurrency)
+def run_server(listener: socket.socket, settings: Settings, connection: Connection) -> None:
     try:
         folder = tempfile.mkdtemp(prefix="unstale-")
     except OSError:

@@ -32,8 +32,9 @@ class ApiProxy(Proxy):
         )
 
     def reroute(self, kubeconfig):
-        """A copy of this kubeconfig that leads through here."""
+        """A copy of this kubeconfig that leads through here. Its token is added here, as none is sent without TLS."""
         config = orjson.loads(kubeconfig.read_bytes())
+        self._login = {"Authorization": f"Bearer {config['users'][0]['user']['token']}"}
         config["clusters"][0]["cluster"] = {"server": self.url}
         copy = kubeconfig.with_suffix(".proxied")
         copy.write_bytes(orjson.dumps(config))
@@ -78,8 +79,9 @@ class ApiProxy(Proxy):
         return path
 
     def _forward(self, request, path, body):
+        headers = end_to_end(request.headers) | self._login
         try:
-            answer = self._pool.urlopen(request.command, path, body or None, end_to_end(request.headers))
+            answer = self._pool.urlopen(request.command, path, body or None, headers)
         except urllib3.exceptions.HTTPError:
             return None
         if answer.status == 410 and "continue=" in path:

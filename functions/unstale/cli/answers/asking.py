@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from unstale.cli.arguments import Named, all_namespaces_option, namespace_option
-from unstale.cli.options import Command, cluster_options
+from unstale.cli.options import Command, access_options
 from unstale.formats.values import parse_list, shown
 from unstale.handlers import REGISTRY
 from unstale.model.errors import BadValue
@@ -24,7 +24,7 @@ def looking_options(command: Command) -> Command:
         callback=lambda context, parameter, value: None if value is None else _peers(value),
         help=f"Look as if the policy had this compat setting: some of {','.join(PEERS)}.",
     )
-    return namespace_option(all_namespaces_option(compat(cluster_options(command))))
+    return namespace_option(all_namespaces_option(compat(access_options(command))))
 
 
 def named_object(words: Sequence[str], namespace: str, all_namespaces: bool) -> Named | None:

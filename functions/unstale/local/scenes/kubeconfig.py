@@ -1,10 +1,10 @@
 """Incident 2: Cluster API's kubeconfig and its token are not repaired."""
 
 from unstale.cluster.api import Api
+from unstale.cluster.connection import Connection
 from unstale.handlers.kubeconfig import KUBECONFIG as LABEL
 from unstale.handlers.kubeconfig import SERVER, TOKEN_SECRET
 from unstale.local import samples
-from unstale.local.control_plane import DirectConnection
 from unstale.local.scenes import user_data
 from unstale.local.scenes.openshift import CAPI_NAMESPACE, CLUSTER_NAME, describe_cluster
 from unstale.local.stage import Incident, Scene, Stage
@@ -71,7 +71,7 @@ def _in_order(stage: Stage) -> bool:
     path = stage.plane.folder / "generated.kubeconfig"
     path.write_bytes(kubeconfig)
     try:
-        api = Api(DirectConnection(str(path)), attempts=1)
+        api = Api(Connection(str(path)), attempts=1)
         review = api.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body={})
     except Unavailable:
         return False

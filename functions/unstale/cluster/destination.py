@@ -1,0 +1,173 @@
+"""Chooses the cluster, the user and the namespace by kubectl's rules."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from unstale.cluster.credentials import Credential, pod_account, static_credential
+from unstale.cluster.exec_plugin import ExecPlugin
+from unstale.cluster.kubeconfig_files import BadAccess, Merged, Section, merge
+from unstale.cluster.oidc import OidcLogin
+from unstale.cluster.proxies import for_libcurl, proxy_from_environment
+from unstale.cluster.transport import Tls
+from unstale.formats.urls import parse_url
+from unstale.formats.values import shown
+from unstale.model.errors import BadValue
+
+
+@dataclass(frozen=True)
+class Destination:
+    server: str
+    namespace: str
+    tls: Tls
+    # Called for the first request, and whenever its result has expired or was refused.
+    log_in: Callable[[], Credential]
+    impersonation: list[tuple[str, str]]
+    # Empty for the pod's own account.
+    context: str = ""
+    proxy: str = ""
+    allows_compression: bool = False
+
+
+def find_destination(
+    kubeconfig: str | None, context: str | None, as_user: str, as_groups: Sequence[str], account_folder: Path
+) -> Destination:
+    """That of the chosen context, and if there is none, the pod's own. Raises BadAccess."""
+    listed = os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
+    files = [Path(each) for each in listed.split(os.pathsep) if each and os.path.exists(each)]  # noqa: PTH110
+    merged = merge([Path(kubeconfig)] if kubeconfig else files)
+    in_pod = bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and (account_folder / "token").exists()
+    namespace = _pod_namespace(account_folder) if in_pod else "default"
+    if name := context or (merged.current and merged.current.text("current-context")):
+        if name in merged.contexts:
+            return _from_context(merged, name, namespace, as_user, as_groups)
+        if merged.current and not context:
+            raise merged.current.error(
+                "`current-context` names no context that is defined", "current-context"
+            )
+        raise BadAccess(f"there is no context {shown(name)} in {kubeconfig or listed}")
+    if not in_pod:
+        problem = "sets no `current-context`; give --context" if kubeconfig or files else "does not exist"
+        raise BadAccess(
+            f"no cluster is configured: {kubeconfig or listed} {problem}; set KUBECONFIG or --kubeconfig"
+        )
+    # No proxy: one in the pod's environment must never stand between us and our own API server.
+    return Destination(
+        pod_account(account_folder)[0],
+        namespace,
+        Tls((account_folder / "ca.crt").read_bytes()),
+        lambda: pod_account(account_folder)[1],
+        _impersonation(Section(account_folder, 0), as_user, as_groups),
+    )
+
+
+def _pod_namespace(account_folder: Path) -> str:
+    file = account_folder / "namespace"
+    return os.environ.get("POD_NAMESPACE") or (file.exists() and file.read_text().strip()) or "default"
+
+
+def _from_context(
+    merged: Merged, name: str, namespace: str, as_user: str, as_groups: Sequence[str]
+) -> Destination:
+    context = merged.contexts[name]
+    if (cluster := merged.clusters.get(context.text("cluster"))) is None:
+        raise context.error("the context names no cluster that is defined", "cluster")
+    server, proxy = _route(cluster)
+    user = merged.users.get(context.text("user"))
+    tls = Tls()
+    log_in: Callable[[], Credential] = Credential
+    # Like kubectl, we send no credentials without TLS.
+    if server.startswith("https:"):
+        if user is None:
+            raise context.error("the context names no user that is defined", "user")
+        tls = _tls(cluster, user)
+        log_in = _login(context.text("user"), user, cluster, tls)
+    return Destination(
+        server,
+        context.text("namespace") or namespace,
+        tls,
+        log_in,
+        _impersonation(user or Section(context.file, context.line), as_user, as_groups),
+        context=name,
+        proxy=proxy,
+        allows_compression=not cluster.flag("disable-compression"),
+    )
+
+
+def _route(cluster: Section) -> tuple[str, str]:
+    """The server's URL and the proxy's."""
+    if not (server := cluster.text("server")):
+        raise cluster.error("the cluster has no `server`")
+    scheme, _, rest = (server if "://" in server else f"http://{server}").partition("://")
+    server, key = f"{scheme.lower()}://{rest.rstrip('/')}", "server"
+    try:
+        if parse_url(server, "`server`", ("https", "http")).has_userinfo:
+            raise BadValue("a user or password in `server` is not supported")
+        if cluster.text(key := "proxy-url"):
+            return server, for_libcurl(cluster.text(key), "`proxy-url`")
+    except BadValue as error:
+        raise cluster.error(str(error), key) from None
+    try:
+        return server, proxy_from_environment(server)
+    except BadValue as error:
+        raise BadAccess(str(error)) from None
+
+
+def _tls(cluster: Section, user: Section) -> Tls:
+    tls = Tls(
+        cluster.pem("certificate-authority", b"CERTIFICATE"),
+        server_name=cluster.text("tls-server-name"),
+        verify=not cluster.flag("insecure-skip-tls-verify"),
+    )
+    if tls.authorities and not tls.verify:
+        cause = "`insecure-skip-tls-verify` and a certificate authority are both set; keep one"
+        raise cluster.error(cause, "insecure-skip-tls-verify")
+    if certificate := user.pem("client-certificate", b"CERTIFICATE"):
+        if not (key := user.pem("client-key", b"PRIVATE KEY")):
+            raise user.error("the user has a client certificate but no `client-key`")
+        return replace(tls, certificate=certificate, key=key)
+    return tls
+
+
+def _login(name: str, user: Section, cluster: Section, tls: Tls) -> Callable[[], Credential]:
+    token = user.text("token") or user.text("tokenFile")
+    password = user.text("username") or user.text("password")
+    provider, plugin = user.section("auth-provider"), user.section("exec")
+    if (token and password) or (provider and plugin):
+        both = "`auth-provider` and `exec`" if provider and plugin else "a token and a password"
+        raise user.error(f"the user has both {both}; keep one")
+    if provider and provider.text("name") != "oidc":
+        cause = (
+            "only the `auth-provider` oidc is supported; kubectl too needs an exec plugin for gcp and azure"
+        )
+        raise provider.error(cause, "name")
+    if token or password:
+        static_credential(user)
+        return partial(static_credential, user)
+    if provider:
+        return OidcLogin(name, provider)
+    if tls.certificate:
+        return Credential
+    if plugin:
+        return ExecPlugin(plugin, cluster, tls)
+    raise user.error("the user has no credentials; check the indentation below `user:`")
+
+
+def _impersonation(user: Section, as_user: str, as_groups: Sequence[str]) -> list[tuple[str, str]]:
+    """As headers. The flags win over the kubeconfig."""
+    name, extras = as_user or user.text("as"), user.section("as-user-extra")
+    headers = [("Impersonate-Group", group) for group in as_groups or user.texts("as-groups")]
+    headers += [("Impersonate-Uid", user.text("as-uid"))] if user.text("as-uid") else []
+    for key in extras:
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in extras.texts(key)]
+    if headers and not name:
+        if as_groups:
+            raise BadAccess("--as-group needs --as")
+        raise user.error("`as-groups`, `as-uid` and `as-user-extra` need `as`")
+    headers += [("Impersonate-User", name)] if name else []
+    if not all(value.isprintable() for _, value in headers):
+        raise BadAccess("a user or group to impersonate holds a line break, or an invisible character")
+    return headers
