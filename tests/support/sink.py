@@ -29,6 +29,8 @@ class RecordingSink(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.deliveries = []
         self.answer = lambda event: 204
+        # Called for each sweep that is about to be acknowledged.
+        self.on_sweep = lambda: None
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -56,6 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
         if (code := self.server.answer(event)) is None:
             self.close_connection = True
             return
+        if event.is_sweep and code < 300:
+            self.server.on_sweep()
         self.send_response(code)
         self.send_header("Content-Length", "0")
         if code == 429:

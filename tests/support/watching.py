@@ -1,10 +1,13 @@
 """Runs the event source in this process, so that a test can look inside it."""
 
+import json
 from contextlib import contextmanager
 
 from unstale.cluster import client
 from unstale.cluster.connection import Connection
 from unstale.local.admin import wait_for
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.refs import Ref
 from unstale.source import source, watcher
 from unstale.source.sink import Sink
 
@@ -16,15 +19,28 @@ def hurry(monkeypatch):
     monkeypatch.setattr(watcher, "MAX_RECONNECT_SECONDS", 0.3)
 
 
+def record_sweep(cluster, home):
+    """Leaves what the functions would after one more sweep."""
+    ref = Ref(CONFIG_MAP, home, "unstale-ledger-sweep")
+    seen = cluster.get(ref)
+    number = json.loads(seen.data["ledger"])["entries"]["started"] + 1 if seen else 1
+    entries = {"started": number, "finished": number, "last": {"counts": {}}}
+    fields = {"data": {"ledger": json.dumps({"version": 1, "entries": entries})}}
+    cluster.patch(seen, fields) if seen else cluster.create(ref, fields)
+
+
 @contextmanager
-def running_source(kubeconfig, home, sink, sweep_seconds=600, queue_size=1000):
-    """Yields once the first sweep has reached the sink."""
+def running_source(kubeconfig, home, sink, sweep_seconds=600, queue_size=1000, recorder=None):
+    """Yields once the first sweep is confirmed. `recorder` is the cluster as an account that may write."""
+    cluster = recorder or client.Cluster.connect(str(kubeconfig))
+    sink.on_sweep = lambda: record_sweep(cluster, home)
     options = {"sweep_seconds": sweep_seconds, "queue_size": queue_size, "senders": 4}
     running = source.Source(Connection(str(kubeconfig)), home, Sink(sink.url), **options)
     before = len(sink.sweeps())
     running.start()
     try:
         wait_for(lambda: len(sink.sweeps()) > before, "the first sweep")
+        wait_for(lambda: running.deliveries["acknowledged"], "its confirmation")
         yield running
     finally:
         running.stop()

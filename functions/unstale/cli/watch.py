@@ -77,7 +77,9 @@ def watch(
     log_format: str,
 ) -> None:
     """Watch the cluster and send a CloudEvent for each change, losing none."""
-    if not sink and not metrics_only:
+    # Knative starts a ContainerSource's first pod without K_SINK, and replaces it once the sink is known.
+    awaits_sink = not sink and not metrics_only
+    if awaits_sink and "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise click.UsageError("no sink to send events to; give --sink or set K_SINK")
     configure_logging(log_level, log_format)
     listener = listen(*address)
@@ -93,4 +95,4 @@ def watch(
         source = Source(
             connection, home, target, sweep_seconds=sweep_interval, queue_size=queue_size, senders=senders
         )
-    run_source(listener, source, connection, home)
+    run_source(listener, source, connection, home, awaits_sink=awaits_sink)

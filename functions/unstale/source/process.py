@@ -22,10 +22,12 @@ from unstale.source.source import Source
 SCRAPE_SECONDS = 3.0
 
 
-def run_source(listener: socket.socket, source: Source | None, connection: Connection, home: str) -> None:
-    """Without a source, only the sweep record is served."""
+def run_source(
+    listener: socket.socket, source: Source | None, connection: Connection, home: str, *, awaits_sink: bool
+) -> None:
+    """Without a source, only the sweep record is served. A process that awaits its sink is never ready."""
     metrics = SourceMetrics(source, Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1)), home)
-    server = _StatusServer(listener, source, metrics)
+    server = _StatusServer(listener, source, metrics, awaits_sink)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -35,6 +37,8 @@ def run_source(listener: socket.socket, source: Source | None, connection: Conne
     log(logging.INFO, "serving", address=url, cluster=connection.host)
     if source:
         source.start()
+    elif awaits_sink:
+        log(logging.INFO, "waiting to be replaced by a pod that has K_SINK")
     # A signal that lands on another thread is handled only when this one next wakes.
     while not stop.wait(1):
         pass
@@ -47,12 +51,15 @@ class _StatusServer(ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, listener: socket.socket, source: Source | None, metrics: SourceMetrics) -> None:
+    def __init__(
+        self, listener: socket.socket, source: Source | None, metrics: SourceMetrics, awaits_sink: bool
+    ) -> None:
         super().__init__(listener.getsockname()[:2], _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket = listener
         self.source = source
         self.metrics = metrics
+        self.awaits_sink = awaits_sink
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if (error := sys.exception()) and not isinstance(error, OSError):
@@ -71,6 +78,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(200, generate_latest(self.server.metrics), CONTENT_TYPE_PLAIN_0_0_4)
         elif path == "/healthz" and source and not source.is_alive:
             self._answer(503, b"a thread has died\n")
+        elif path == "/readyz" and self.server.awaits_sink:
+            self._answer(503, b"no sink: K_SINK is not set\n")
         elif path == "/readyz" and source and not source.is_ready:
             self._answer(503, b"not watching\n")
         elif path in ("/healthz", "/readyz"):

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from unstale.cluster.api import Api
 from unstale.cluster.client import DISCOVERY_SECONDS, Cluster, Query
@@ -13,6 +14,7 @@ from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
 from unstale.model.refs import Ref
 from unstale.source.changes import StatusFilter
+from unstale.source.confirmation import SweepConfirmation
 from unstale.source.plan import Planner
 from unstale.source.sink import SendResult, Sink
 from unstale.source.timers import Timers
@@ -46,7 +48,9 @@ class Source:
         self._sink = sink
         self._sweep_seconds = sweep_seconds
         self._senders = senders
-        self._planner = Planner(Cluster(Api(connection, attempts=1)), home)
+        cluster = Cluster(Api(connection, attempts=1))
+        self._planner = Planner(cluster, home)
+        self._confirmation = SweepConfirmation(cluster, home, self._sweep_later)
         self._filter = StatusFilter()
         self._threads: list[threading.Thread] = []
         self._stopped = False
@@ -115,6 +119,7 @@ class Source:
             on_change=self._on_change,
             on_gap_closed=self._on_gap_closed,
             on_phase=self._on_phase,
+            home=self._planner.policy_ref.namespace,
         )
 
     def _on_change(self, ref: Ref, echo: bool) -> None:
@@ -131,7 +136,12 @@ class Source:
                 log(logging.WARNING, "changes may have been missed; a sweep follows", kind=str(kind))
             if kind.optional and self._has_swept and not watcher.has_watched:
                 # For this long, the functions may still remember the kind as absent.
-                self._late_sweep_at = now + DISCOVERY_SECONDS
+                self._sweep_later(DISCOVERY_SECONDS)
+            self._schedule.notify()
+
+    def _sweep_later(self, seconds: float) -> None:
+        with self._schedule:
+            self._late_sweep_at = time.monotonic() + seconds
             self._schedule.notify()
 
     def _on_phase(self) -> None:
@@ -155,8 +165,9 @@ class Source:
 
     def _deliver(self) -> None:
         while item := self.queue.take():
+            send = partial(self._sink.send, item.id, item.ref)
             try:
-                result = self._sink.send(item.id, item.ref)
+                result = send() if item.ref else self._confirmation.deliver(item.id, send)
             except Exception as error:
                 log_bug(error, event_id=item.id)
                 result = SendResult("internal error")

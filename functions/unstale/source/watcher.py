@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
 
 from unstale.cluster.api import Api
@@ -12,7 +13,7 @@ from unstale.cluster.client import DISCOVERY_SECONDS, Cluster, Query
 from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
 from unstale.model.errors import ClusterError, Denied, Expired, Unavailable
-from unstale.model.marks import DUE
+from unstale.model.marks import DUE, POLICY_NAME
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 from unstale.source.backoff import backoff
@@ -22,7 +23,7 @@ from unstale.source.timers import Timers
 # Short, since a connection that died silently shows only when the watch should have ended.
 WATCH_SECONDS = (60, 120)
 MAX_RECONNECT_SECONDS = 5.0
-# How the API server refuses a version from its future, as after etcd was restored.
+# How some API servers refuse a version from their future.
 _VERSION_TOO_NEW = 504
 
 
@@ -48,6 +49,7 @@ class Watcher:
         on_change: Callable[[Ref, bool], None],
         on_gap_closed: Callable[["Watcher"], None],
         on_phase: Callable[[], None],
+        home: str,
     ) -> None:
         """A gap is a time whose changes cannot be known, such as the time before the first watch."""
         self.query = query
@@ -56,6 +58,8 @@ class Watcher:
         self._lists = Cluster(Api(connection))
         # A quiet watch yields nothing, so its opening shows only in the answer's status.
         self._watches = Cluster(Api(connection, on_request=self._on_watch_answer))
+        # A list of at most one object, which costs one read of etcd and still tells the present version.
+        self._probe = replace(query, namespace=query.namespace or home, fields=f"metadata.name={POLICY_NAME}")
         self._timers = timers
         self._filter = status_filter
         self._on_change = on_change
@@ -77,7 +81,8 @@ class Watcher:
         while not self._stopped.wait(pause):
             began, min_pause = time.monotonic(), 0.0
             try:
-                self._version = self._version or self._list()
+                if not self._version or self._has_gone_back():
+                    self._version = self._list()
                 self._watch()
             except Expired:
                 self._version = ""
@@ -99,6 +104,15 @@ class Watcher:
             # Even a clean end counts as a failure if it comes at once, so that nothing can make this spin.
             failures = 0 if time.monotonic() - began > MAX_RECONNECT_SECONDS else failures + 1
             pause = max(min_pause, backoff(failures, MAX_RECONNECT_SECONDS) if failures else 0)
+
+    def _has_gone_back(self) -> bool:
+        """After etcd is restored, a watch from a version that is yet to come is accepted, and stays silent."""
+        present = next((page.version for page in self._lists.pages(self._probe)), "")
+        if not (present.isdecimal() and self._version.isdecimal() and int(present) < int(self._version)):
+            return False
+        log(logging.WARNING, "the cluster has gone back to an earlier state", kind=str(self.query.kind))
+        self._version = ""
+        return True
 
     def _list(self) -> str:
         """Finds what is due, and returns the version to watch from."""

@@ -1,0 +1,94 @@
+"""Makes sure that a sweep took place. A Broker acknowledges and drops events while its Triggers are not Ready."""
+
+import logging
+from collections.abc import Callable
+
+from unstale.cluster.client import Cluster
+from unstale.declarations.annotations import pause_on
+from unstale.engine.ledger import Ledger
+from unstale.engine.sweep_record import BOOK
+from unstale.logs import log
+from unstale.model.errors import BadValue, ClusterError, Denied
+from unstale.model.refs import namespace_ref
+from unstale.source.plan import fetch_policy
+from unstale.source.sink import SendResult
+
+FOLLOW_UP_SECONDS = 10.0
+_UNCONFIRMED = SendResult("it was acknowledged, but the sweep record shows no sweep since", retry_after=1)
+
+
+class SweepConfirmation:
+    """Counts a request as done once a sweep that started after it has finished.
+
+    It compares the numbers in the sweep record, so no two clocks need to agree. It needs no lock, because
+    only one request for a sweep is in flight at a time.
+    """
+
+    def __init__(self, cluster: Cluster, home: str, sweep_later: Callable[[float], None]) -> None:
+        self._cluster = cluster
+        self._home = home
+        self._sweep_later = sweep_later
+        self._event_id = ""
+        # The number of the last sweep that had started before this request. None until it could be read.
+        self._started_before: int | None = None
+        self._acknowledged = False
+        self._has_confirmed = False
+        self._blocked_delay = 0.0
+
+    def deliver(self, event_id: str, send: Callable[[], SendResult]) -> SendResult:
+        """One attempt. A result with a problem has the work queue ask again under the same id."""
+        if event_id != self._event_id:
+            self._event_id, self._started_before, self._acknowledged = event_id, None, False
+        needs_asking_again = self._acknowledged
+        # A Broker that answers first may have delivered the last attempt by now.
+        if not (self._has_swept() and self._acknowledged):
+            result = send()
+            self._acknowledged = not result.problem
+            if result.problem:
+                return result
+            if not self._has_swept():
+                return self._unconfirmed()
+        if needs_asking_again and not self._has_confirmed:
+            # In a new installation, the Trigger for changes may become Ready after the one for sweeps.
+            self._sweep_later(FOLLOW_UP_SECONDS)
+        self._has_confirmed, self._blocked_delay = True, 0
+        return SendResult()
+
+    def _has_swept(self) -> bool:
+        try:
+            started, finished = self._numbers()
+        except ClusterError:
+            return False
+        # The numbers go back if the record is deleted, or etcd is restored.
+        if self._started_before is None or started < self._started_before:
+            self._started_before = started
+        return finished > self._started_before
+
+    def _numbers(self) -> tuple[int, int]:
+        entries = Ledger(self._cluster, self._home).read(BOOK)
+        return entries.get("started", 0), entries.get("finished", 0)
+
+    def _unconfirmed(self) -> SendResult:
+        if not (cause := self._why_blocked()):
+            return _UNCONFIRMED
+        # Each request wakes the functions, and this can last for days. It is no fault, so it leaves the queue.
+        self._blocked_delay = 2 * self._blocked_delay or FOLLOW_UP_SECONDS
+        self._sweep_later(self._blocked_delay)
+        log(logging.INFO, "the sweep cannot be confirmed; will ask again later", cause=cause)
+        return SendResult()
+
+    def _why_blocked(self) -> str | None:
+        """Why the record would show no sweep even if the request was delivered."""
+        try:
+            self._numbers()
+            fetch_policy(self._cluster, self._home)
+            home = self._cluster.get(namespace_ref(self._home), metadata_only=True)
+        except BadValue as error:
+            return f"the policy is invalid: {error}"
+        except Denied as error:
+            return str(error)
+        except ClusterError:
+            return None
+        if home is None or home.terminating:
+            return f"the namespace {self._home} is absent or being deleted"
+        return pause_on(home)
