@@ -16,6 +16,7 @@ _DISPLAYED = re.compile(r"^Context Attributes,[ \t]*$", re.MULTILINE)
 _DISPLAYED_ATTRIBUTE = re.compile(r"^[ \t]+(specversion|type|source|id): (.*)$", re.MULTILINE)
 _DISPLAYED_DATA = re.compile(r"^Data(?: \(binary\))?,\s*", re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False)
+_FIRST_WINDOW = 4096
 
 
 @dataclass
@@ -70,7 +71,7 @@ def _documents(text: str) -> Iterator[tuple[str, object]]:
     while (position := _after_gap(text, position)) < len(text):
         line, counted = line + text.count("\n", counted, position), position
         try:
-            value, position = _DECODER.raw_decode(text, position)
+            value, position = _value_at(text, position)
         except (ValueError, RecursionError):
             yield f"line {line}", BadValue("what starts here is not valid JSON")
             line_end = text.find("\n", position)
@@ -81,6 +82,21 @@ def _documents(text: str) -> Iterator[tuple[str, object]]:
             yield from ((f"line {line}, item {number}", each) for number, each in enumerate(value, 1))
         else:
             yield f"line {line}", value
+
+
+def _value_at(text: str, position: int) -> tuple[object, int]:
+    """The value and its end. The decoder gets a window, since each of its errors counts all the lines before it."""
+    size = _FIRST_WINDOW
+    while True:
+        window = text[position : position + size]
+        try:
+            value, length = _DECODER.raw_decode(window)
+            return value, position + length
+        except json.JSONDecodeError as error:
+            # Only an error in its last line can come from where the window was cut.
+            if len(window) < size or "\n" in window[error.pos :]:
+                raise
+        size *= 4
 
 
 def _after_gap(text: str, position: int) -> int:
