@@ -186,7 +186,7 @@ def test_with_roles_alone_a_forbidden_kind_stops_no_other_and_is_caught_up(plane
     admin.create(samples.config_map(home, "unstale", {"functions": "mirror", "only-namespaces": home}))
     grant(admin, home, "first", "get list watch", "configmaps")
     grant(admin, home, "second", "list", "secrets")
-    with running_source(plane.kubeconfig_for(home, "watch"), home, sink) as source:
+    with running_source(plane.kubeconfig_for(home, "watch"), home, sink, recorder=plane.cluster) as source:
         assert phases(source) == {(CONFIG_MAP, home): Phase.WATCHING, (SECRET, home): Phase.FORBIDDEN}
         secret, settings = (
             admin.create(samples.secret(home, "a")),

@@ -60,13 +60,17 @@ class SweepRecord:
     succeeded: datetime | None
     counts: dict[str, dict[str, int]]
     expiry: dict[str, datetime]
+    # The numbers of the last sweeps that started and that finished.
+    started: int = 0
+    finished: int = 0
 
 
 def read_sweep_record(cluster: Cluster, home: str) -> SweepRecord:
     entries = Ledgers(cluster, home).read(SWEEPS)
     last = entries.get("last", {})
     succeeded = datetime.fromisoformat(entries["succeeded"]) if "succeeded" in entries else None
-    return SweepRecord(succeeded, last.get("counts", {}), expiry_of(last))
+    numbers = entries.get("started", 0), entries.get("finished", 0)
+    return SweepRecord(succeeded, last.get("counts", {}), expiry_of(last), *numbers)
 
 
 def report_of(summary: Json) -> Report:

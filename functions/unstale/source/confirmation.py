@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable
 
 from unstale.cluster.client import Cluster
-from unstale.declarations.annotations import pause_on
-from unstale.engine.ledger import Ledger
-from unstale.engine.sweep_record import BOOK
+from unstale.contract.annotations import pause_on
+from unstale.engine.sweep_record import read_sweep_record
 from unstale.logs import log
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.refs import namespace_ref
@@ -56,17 +55,13 @@ class SweepConfirmation:
 
     def _has_swept(self) -> bool:
         try:
-            started, finished = self._numbers()
+            record = read_sweep_record(self._cluster, self._home)
         except ClusterError:
             return False
         # The numbers go back if the record is deleted, or etcd is restored.
-        if self._started_before is None or started < self._started_before:
-            self._started_before = started
-        return finished > self._started_before
-
-    def _numbers(self) -> tuple[int, int]:
-        entries = Ledger(self._cluster, self._home).read(BOOK)
-        return entries.get("started", 0), entries.get("finished", 0)
+        if self._started_before is None or record.started < self._started_before:
+            self._started_before = record.started
+        return record.finished > self._started_before
 
     def _unconfirmed(self) -> SendResult:
         if not (cause := self._why_blocked()):
@@ -80,7 +75,7 @@ class SweepConfirmation:
     def _why_blocked(self) -> str | None:
         """Why the record would show no sweep even if the request was delivered."""
         try:
-            self._numbers()
+            read_sweep_record(self._cluster, self._home)
             fetch_policy(self._cluster, self._home)
             home = self._cluster.get(namespace_ref(self._home), metadata_only=True)
         except BadValue as error:

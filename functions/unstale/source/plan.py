@@ -12,6 +12,11 @@ from unstale.model.marks import POLICY_NAME
 from unstale.model.refs import Ref
 
 
+def fetch_policy(cluster: Cluster, home: str) -> Policy:
+    """Raises BadValue if it is invalid."""
+    return REGISTRY.read_policy(home, cluster.get(Ref(CONFIG_MAP, home, POLICY_NAME)))
+
+
 def queries_for(policy: Policy) -> list[Query]:
     return [
         Query(kind, namespace, metadata_only=True)
@@ -35,7 +40,7 @@ class Planner:
     def plan(self) -> list[Query] | None:
         """None while the API server is away. Whatever cannot be read stays as it was last seen."""
         try:
-            policy = REGISTRY.read_policy(self.policy_ref.namespace, self._cluster.get(self.policy_ref))
+            policy = fetch_policy(self._cluster, self.policy_ref.namespace)
             self._queries, self._last_error = queries_for(policy), ""
         except (BadValue, ClusterError) as error:
             if str(error) != self._last_error:
