@@ -6,15 +6,16 @@ from pathlib import Path
 
 import click
 
+from unstale.cli.access import Access
 from unstale.cli.arguments import Named, complete_object, namespace_option, seconds_in
 from unstale.cli.main import EXIT_COULD_NOT_TELL
-from unstale.cli.options import cluster_options
+from unstale.cli.options import access_options
 from unstale.cli.output import output_option, print_document
+from unstale.cli.replaying.installed import Installed
 from unstale.cli.replaying.saved import Saved
 from unstale.cli.replaying.sending import Local, Remote, Request, checked_url, curl_line, until_done
 from unstale.cli.text import printable
 from unstale.cluster.client import Cluster
-from unstale.cluster.connection import Connection
 from unstale.formats.words import counted
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.objects import Json
@@ -31,7 +32,9 @@ MAX_PROBLEMS_SHOWN = 10
 @click.option(
     "-f", "--filename", "files", multiple=True, metavar="FILE", help="Saved events; - is standard input."
 )
-@click.option("--url", envvar="UNSTALE_URL", metavar="URL", help="The address of the functions.")
+@click.option(
+    "--url", envvar="UNSTALE_URL", metavar="URL", help="Post to this address, not through the API server."
+)
 @click.option("--local", is_flag=True, help="Reconcile in this process, with your own credentials.")
 @click.option(
     "--print", "only_print", is_flag=True, help="Send nothing, and print the equivalent curl command."
@@ -40,7 +43,7 @@ MAX_PROBLEMS_SHOWN = 10
     "--timeout", metavar="DURATION", default="5m", show_default=True, help="How long to retry each event."
 )
 @namespace_option
-@cluster_options
+@access_options
 @output_option
 def replay(
     words: tuple[str, ...],
@@ -51,32 +54,36 @@ def replay(
     only_print: bool,
     timeout: str,
     namespace: str,
-    kubeconfig: str | None,
-    context: str | None,
+    access: Access,
     home: str,
     output: str,
 ) -> None:
     """Have one object, everything, or saved events reconciled now.
 
+    The event goes to the installed functions through the API server, with your credentials.
     Exits with 1 if a target was refused or failed, and with 2 if an event could not be read or got no report.
     """
     _check_choices([bool(words), everything, bool(files)], bool(namespace), url, local, only_print)
-    seconds, address = seconds_in(timeout, "--timeout"), "" if local else checked_url(url or "")
+    seconds, address = seconds_in(timeout, "--timeout"), checked_url(url) if url and not local else ""
     saved = _read(files)
-    subjects = list(saved.subjects) if files else [_subject(words, namespace, kubeconfig, context)]
+    subjects = list(saved.subjects) if files else [_subject(words, namespace, access)]
     requests = [Request(ref) for ref in subjects]
     if only_print:
         for request in requests:
             click.echo(curl_line(address, request))
         sys.exit(EXIT_COULD_NOT_TELL if saved.problems else 0)
 
-    sender = Local(Cluster.connect(kubeconfig, context), home) if local else Remote(address)
+    cluster = None if address else access.cluster()
+    sender = Remote(address) if cluster is None else (Local if local else Installed)(cluster, home)
     done: list[tuple[Request, Report]] = []
+    absent: set[Ref | None] = set()
     try:
         for request in requests:
-            done.append((request, until_done(sender.attempt, request, seconds)))
+            done.append((request, report := until_done(sender.attempt, request, seconds)))
+            if cluster and request.ref and not report.counts and _is_absent(cluster, request.ref):
+                absent.add(request.ref)
             if output == "text":
-                click.echo(_report_line(*done[-1]))
+                click.echo(_report_line(request, report, request.ref in absent))
     except ClusterError as error:
         left = f" ({len(requests) - len(done)} of {len(requests)} not done)" if len(requests) > 1 else ""
         click.echo(printable(f"error: {error}{left}"), err=True)
@@ -84,7 +91,7 @@ def replay(
     failed = sum(report.count(State.REFUSED, State.FAILED) for _, report in done)
     code = 1 if failed else EXIT_COULD_NOT_TELL if saved.problems or len(done) < len(requests) else 0
     if output != "text":
-        print_document(output, "Replay", _fields(code, done, named, saved))
+        print_document(output, "Replay", _fields(code, done, absent, named, saved))
     else:
         for each in named:
             click.echo(printable(f"  {each.state:<9}{each.target} ({each.function}): {each.message}"))
@@ -107,18 +114,18 @@ def _check_choices(
     )
     if local and (typed_url or only_print):
         raise BadValue("--local uses no server, so it goes with neither --url nor --print")
-    if not local and not url:
-        raise BadValue("give --url with the address of the functions, or --local to do without them")
+    if only_print and not url:
+        raise BadValue("--print needs --url, the address that curl is to post to")
 
 
-def _subject(words: Sequence[str], namespace: str, kubeconfig: str | None, context: str | None) -> Ref | None:
+def _subject(words: Sequence[str], namespace: str, access: Access) -> Ref | None:
     if not words:
         return None
     named = Named(words, namespace)
     try:
-        return named.ref(Connection(kubeconfig, context).namespace if named.lacks_namespace else "")
+        return named.ref(access.connection().namespace if named.lacks_namespace else "")
     except ClusterError:
-        if kubeconfig or context:
+        if access.kubeconfig or access.context:
             raise
         # A server can be asked without any kubeconfig.
         return named.ref("default")
@@ -142,7 +149,17 @@ def _read(files: Sequence[str]) -> Saved:
     return saved
 
 
-def _report_line(request: Request, report: Report) -> str:
+def _is_absent(cluster: Cluster, ref: Ref) -> bool:
+    """False also if the user may not look: the replay itself was done."""
+    try:
+        return not cluster.serves(ref.kind) or cluster.get(ref, metadata_only=True) is None
+    except ClusterError:
+        return False
+
+
+def _report_line(request: Request, report: Report, is_absent: bool) -> str:
+    if is_absent:
+        return printable(f"{request.ref} does not exist, and nothing depends on it")
     parts = [
         f"{function} " + ", ".join(f"{count} {state}" for state, count in counts.items())
         for function, counts in report.by_function().items()
@@ -150,11 +167,14 @@ def _report_line(request: Request, report: Report) -> str:
     return printable(f"{request.ref or 'sweep'}: {'; '.join(parts) or 'no targets'}")
 
 
-def _fields(code: int, done: list[tuple[Request, Report]], named: list[Outcome], saved: Saved) -> Json:
+def _fields(
+    code: int, done: list[tuple[Request, Report]], absent: set[Ref | None], named: list[Outcome], saved: Saved
+) -> Json:
     return {
         "result": ("done", "failed", "unknown")[code],
         "events": [
             {"id": request.id, "object": ref_fields(request.ref), "counts": report.by_function()}
+            | ({"absent": True} if request.ref in absent else {})
             for request, report in done
         ],
         "targets": [
