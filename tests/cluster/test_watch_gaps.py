@@ -73,3 +73,19 @@ def test_a_watch_resumes_if_it_can_and_sweeps_if_it_cannot(own_plane, admin, sin
         assert (sink.about(missed), source.gaps > 0) == ([], True)
         admin.delete(missed)
         wait_for(lambda: sink.about(missed), "an event through the new watch")
+
+
+def test_after_etcd_is_restored_it_sweeps_and_hears_changes_again(own_plane, admin, sink):
+    own_plane.back_up()
+    with running_source(own_plane.kubeconfig, "default", sink) as source:
+        lost = admin.create(samples.config_map("default", "lost"))
+        # More versions than the restored cluster uses up while it starts.
+        for number in range(200):
+            admin.patch(lost, {"data": {"edit": str(number)}})
+        wait_until_idle(source)
+        own_plane.restore()
+        wait_for(lambda: len({each.id for each in sink.sweeps()}) > 1, "a sweep after the restore")
+        wait_for(lambda: phases(source)[CONFIG_MAP, ""] is Phase.WATCHING, "the new watch")
+        later = admin.create(samples.config_map("default", "later"))
+        wait_for(lambda: sink.about(later), "an event with a version that had been used before")
+        assert admin.get(lost) is None

@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+import shutil
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -54,7 +55,8 @@ class ControlPlane:
             self.url = f"https://{LOOPBACK}:{stack.enter_context(reserved_port())}"
             self._etcd_url = f"http://{LOOPBACK}:{stack.enter_context(reserved_port())}"
             stack.callback(self._kill_all)
-            self._start_etcd(f"http://{LOOPBACK}:{stack.enter_context(reserved_port())}")
+            self._peer_url = f"http://{LOOPBACK}:{stack.enter_context(reserved_port())}"
+            self._start_etcd()
             self._keys = write_keys(self.folder)
             token = secrets.token_urlsafe()
             (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
@@ -117,6 +119,19 @@ class ControlPlane:
         if was_running:
             self.start_api_server()
 
+    def back_up(self) -> None:
+        """Copies etcd's data, for `restore`."""
+        shutil.copytree(self.folder / "etcd", self.folder / "backup", dirs_exist_ok=True)
+
+    def restore(self) -> None:
+        """Takes the cluster back to the backup. Its versions go back too."""
+        self.stop_api_server()
+        self._children.pop("etcd").kill()
+        shutil.rmtree(self.folder / "etcd")
+        (self.folder / "backup").rename(self.folder / "etcd")
+        self._start_etcd()
+        self.start_api_server()
+
     def kubeconfig_for(self, namespace: str, account: str) -> Path:
         """A kubeconfig with a token of this service account, which must exist."""
         path = f"{object_path(Ref(SERVICE_ACCOUNT, namespace, account))}/token"
@@ -132,15 +147,15 @@ class ControlPlane:
         self._children[name] = child
         return child
 
-    def _start_etcd(self, peer_url: str) -> None:
+    def _start_etcd(self) -> None:
         self._start(
             "etcd",
             f"--data-dir={self.folder / 'etcd'}",
             f"--listen-client-urls={self._etcd_url}",
             f"--advertise-client-urls={self._etcd_url}",
-            f"--listen-peer-urls={peer_url}",
-            f"--initial-advertise-peer-urls={peer_url}",
-            f"--initial-cluster=default={peer_url}",
+            f"--listen-peer-urls={self._peer_url}",
+            f"--initial-advertise-peer-urls={self._peer_url}",
+            f"--initial-cluster=default={self._peer_url}",
             "--heartbeat-interval=20",
             "--election-timeout=100",
             "--unsafe-no-fsync",
