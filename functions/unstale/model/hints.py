@@ -1,0 +1,36 @@
+"""What an event source knows of where a change matters."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from unstale.model.refs import Ref
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Hints spare the functions a search. Each does what an event about that object would, and no more."""
+
+    # For each function, the objects to look at in place of the event's own. One that is left out searches.
+    look_at: Mapping[str, frozenset[Ref]] = field(default_factory=dict)
+    # The objects that changed, if the event stands for several.
+    changed: frozenset[Ref] = frozenset()
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.look_at.items()), self.changed))
+
+    def __or__(self, other: "Hints") -> "Hints":
+        """The hints for both changes together. A function that has to search for one still has to."""
+        both = {
+            name: refs | other.look_at[name] for name, refs in self.look_at.items() if name in other.look_at
+        }
+        return Hints(both, self.changed | other.changed)
+
+    def cover(self, functions: Iterable[str]) -> bool:
+        return all(function in self.look_at for function in functions)
+
+    @property
+    def refs(self) -> frozenset[Ref]:
+        return frozenset().union(*self.look_at.values())
+
+
+NO_HINTS = Hints()
