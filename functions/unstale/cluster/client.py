@@ -23,6 +23,7 @@ FIRST_METADATA_PAGE_ITEMS = 64
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _MERGE_PATCH = "application/merge-patch+json"
+_APPLY = "application/apply-patch+yaml"
 _AS_US = {"fieldManager": FIELD_MANAGER}
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -192,6 +193,14 @@ class Cluster:
             expect=(404,),
         )
         return None if answer.code == 404 else _wrap(ref.kind, answer.body, False, answer.size)
+
+    def apply_metadata(self, seen: KubeObject, metadata: Json, manager: str) -> None:
+        """Server-side, so that `manager` owns the keys even if they already hold these values. It creates nothing."""
+        kind = seen.ref.kind
+        named = {**metadata, "name": seen.ref.name, "uid": seen.uid}
+        body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": named}
+        query = {"fieldManager": manager, "force": "true"}
+        self.api.request("PATCH", object_path(seen.ref), query, body, content_type=_APPLY, accept=_METADATA)
 
     def delete(self, seen: KubeObject) -> None:
         """Deletes only the very object and version that was seen."""

@@ -48,10 +48,13 @@ class Handler(ABC):
     needs: tuple[Need, ...]
     # It has nothing to work from on a cluster that serves none of these.
     idle_without: tuple[Kind, ...] = ()
-    # The labels that opt in, and the annotations that tune.
+    # The labels that opt in, further labels that users set, and the annotations that tune.
     opt_in: Keys
+    labels: Keys = _NO_KEYS
     annotations: Keys = _NO_KEYS
-    # The labels and annotations in which it keeps its records. One that ends in `/` is a prefix.
+    # For a label: the annotations that are only read beside it.
+    options: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # The labels and annotations in which it keeps its records. Anywhere here, a key that ends in `/` is a prefix.
     records: tuple[str, ...] = ()
     # The record in which the engine lists the data keys of a `Put`, so as to remove those that the next leaves out.
     key_list: str = ""

@@ -1,11 +1,12 @@
 """The functions of an installation, and all that follows from their declarations."""
 
-import difflib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from unstale.contract.handler import Handler
+from unstale.contract.misplaced import KnownKeys
+from unstale.contract.modes import MODE
 from unstale.contract.policy import Policy, parse_choices, parse_namespaces
 from unstale.formats.values import decode_text
 from unstale.model import marks
@@ -23,12 +24,14 @@ class Registry:
         self.opt_in = {label: kinds for each in ordered for label, kinds in each.opt_in.items()}
         self.annotations = {key: kinds for each in ordered for key, kinds in each.annotations.items()}
         self.records = (marks.MANAGED, marks.OWNER, *(key for each in ordered for key in each.records))
+        self.misplaced_keys = KnownKeys(ordered, self.records).misplaced
         self.peers = {peer: each.name for each in reversed(ordered) for peer in each.peers}
         self.compat = tuple(peer.name for peer in self.peers if peer.is_asked_by)
         self._parsers: dict[str, Callable[[str], Any]] = {
             "functions": partial(parse_choices, allowed=self.names),
             "only-namespaces": partial(parse_namespaces, default="everywhere"),
             "compat": partial(parse_choices, allowed=self.compat),
+            MODE.key: MODE.parse,
             **{setting.key: setting.parse for each in ordered for setting in each.settings},
         }
 
@@ -67,24 +70,3 @@ class Registry:
                 raise BadValue(f"key {key}: {error}") from None
         common = given.pop("functions", self.names), given.pop("compat", ()), given.pop("only-namespaces", ())
         return Policy(home, *common, tuple(given.items()))
-
-    def misplaced_keys(self, found: KubeObject) -> str | None:
-        """Describes the keys under our prefix that have no effect, which are nearly always typing mistakes."""
-        problems = [
-            self._problem(key, used_as, other_use)
-            for keys, known, used_as, other_use in (
-                (found.labels, self.opt_in, "label", "an annotation"),
-                (found.annotations, self.annotations, "annotation", "a label"),
-            )
-            for key in keys
-            if key.startswith(marks.PREFIX) and key not in known and key not in (marks.PAUSED, *self.records)
-        ]
-        return "; ".join(sorted(problems)[:5]) or None
-
-    def _problem(self, key: str, used_as: str, other_use: str) -> str:
-        known = {*self.opt_in, *self.annotations, *self.records, marks.PAUSED}
-        if key in known:
-            return f"{used_as} {key} has no effect: it must be {other_use}"
-        names = sorted(each.removeprefix(marks.PREFIX) for each in known if each.startswith(marks.PREFIX))
-        close = difflib.get_close_matches(key.removeprefix(marks.PREFIX), names, n=1, cutoff=0.7)
-        return f"{used_as} {key} is unknown" + (f" (did you mean {marks.PREFIX}{close[0]}?)" if close else "")

@@ -15,7 +15,7 @@ from functools import partial
 from unstale.cluster.client import Query
 from unstale.contract.plans import Refusal
 from unstale.engine import ledger
-from unstale.engine.decisions import Decision, decide, paused_by
+from unstale.engine.decisions import Decision, audited_by, decide, paused_by
 from unstale.engine.digest_key import create_key, key_ref
 from unstale.engine.fights import FightGuard, may_be_a_repair
 from unstale.engine.reads import Key, Read
@@ -24,7 +24,7 @@ from unstale.engine.writes import Write
 from unstale.logs import log
 from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Outcome, State
+from unstale.model.outcomes import PAUSED, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 
 # Conflicts and moving inputs each cost a round. Past this, the sender's retry is the better way to wait.
@@ -139,7 +139,7 @@ class Batch:
     def _act(self, acting: list[tuple[Job, Decision]]) -> None:
         for _, decision in acting:
             with decision.catching():
-                self._honour_pause(decision)
+                self._hold_if_asked(decision)
         keyless = [decision for _, decision in acting if decision.view.lacks_key and _writes(decision)]
         if keyless:
             home = self._context.home
@@ -149,12 +149,14 @@ class Batch:
         writing = [job for job, decision in ready if decision.write and not job.outdated]
         self._reads.pool.each(self._write, writing)
 
-    def _honour_pause(self, decision: Decision) -> None:
+    def _hold_if_asked(self, decision: Decision) -> None:
         if reason := paused_by(self._context, decision):
             decision.view.notices.clear()
             decision.view.woken.clear()
             if _writes(decision):
-                decision.stop(State.PAUSED, "Paused", reason)
+                decision.stop(State.PAUSED, PAUSED, reason)
+        elif asked_by := audited_by(self._context, decision):
+            decision.withhold(asked_by)
 
     def _store_edits(self, editing: list[tuple[Job, Decision]]) -> None:
         """The edits of all targets to one ledger go in one write; each target is then derived from the result."""

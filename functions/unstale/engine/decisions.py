@@ -5,16 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from unstale.contract.annotations import pause_on
+from unstale.contract.modes import audit_asked_by
 from unstale.contract.plans import BEHIND, Delete, Patch, Plan, Put, Refusal, Waiting
+from unstale.engine.field_managers import forgotten_keys, shared_key
 from unstale.engine.permits import check_permits
 from unstale.engine.reads import Read
 from unstale.engine.view import Context, RecordingView, Task
-from unstale.engine.writes import Write, forgotten_keys, write_for
+from unstale.engine.writes import Write, write_for
 from unstale.formats.words import some
 from unstale.logs import log_bug
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Outcome, State, unreadable
+from unstale.model.outcomes import AUDIT, Notice, Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
 
 MAX_CHAIN = 16
@@ -31,6 +33,7 @@ class Decision:
     write: Write | None = None
     retry: bool = False
     forbidden: bool = False
+    withheld: str = ""
 
     @property
     def namespaces(self) -> list[Ref]:
@@ -48,6 +51,15 @@ class Decision:
         self.plan = Plan(None, state, reason, message, plan.until, plan.expiry, culprit or plan.culprit)
         self.write = None
         self.view.edits.clear()
+
+    def withhold(self, asked_by: str) -> None:
+        """For audit mode. Our records and ledgers are still kept."""
+        assert self.write is not None
+        change, edits = self.write.change, [*self.view.edits]
+        message = f"not done, since {asked_by} asks for audit mode: {change.message}"
+        self.stop(State.STALE, AUDIT, message)
+        self.view.notices.append(Notice(self.task.subject, AUDIT, message, warning=False))
+        self.withheld, self.view.edits = change.reason, edits
 
     def refuse(self, refusal: Refusal) -> None:
         self.stop(State.REFUSED, refusal.reason, str(refusal), refusal.about)
@@ -94,6 +106,7 @@ class Decision:
             expiry=plan.expiry,
             retry=self.retry,
             forbidden=self.forbidden,
+            withheld=self.withheld,
         )
 
 
@@ -120,6 +133,8 @@ def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decis
             declared_by = view.declaration.ref if view.declaration else task.subject
             if write := write_for(handler, plan.change, base, declared_by):
                 check_permits(handler, write, view.seen)
+                if remark := shared_key(write):
+                    view.warn(task.subject, "SharedKey", remark)
             decision.write = write
             if plan.state == State.FRESH and (keys := _left_over(context, decision, plan.change)):
                 message = (
@@ -165,6 +180,16 @@ def paused_by(context: Context, decision: Decision) -> str | None:
     return home_pause(context) or next(filter(None, map(pause_on, filter(None, involved))), None)
 
 
+def audited_by(context: Context, decision: Decision) -> str | None:
+    """Who has the decision's write withheld, or None."""
+    if decision.write is None or decision.write.bookkeeping:
+        return None
+    name = decision.task.subject.namespace
+    namespace = context.reads.read(namespace_ref(name), content=False).object if name else None
+    own = filter(None, [decision.target, decision.view.declaration])
+    return audit_asked_by(decision.view.policy, namespace, own)
+
+
 def home_pause(context: Context) -> str | None:
     home = context.reads.read(namespace_ref(context.home), content=False).object
     if home and home.terminating:
@@ -173,7 +198,7 @@ def home_pause(context: Context) -> str | None:
 
 
 def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> tuple[bool, list[Read]]:
-    """Whether the task has a real write ahead of it. A refused or paused one has not: its target stays as it is."""
+    """Whether the task has a real write ahead of it. One that is refused, paused or in audit mode has not."""
     known = context.dry_runs.get(task)
     if known and not any(read.moved for read in known[1]):
         return known
@@ -188,6 +213,7 @@ def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> tuple[b
         # The answer rests on whether these are paused, so it has to be thrown away when they change.
         for ref in (namespace_ref(context.home), *decision.namespaces):
             decision.view.record(ref, content=False)
-    answer = (writes or waits) and not paused_by(context, decision), decision.view.reads
+    held = (writes or waits) and (paused_by(context, decision) or audited_by(context, decision))
+    answer = (writes or waits) and not held, decision.view.reads
     context.dry_runs[task] = answer
     return answer

@@ -113,7 +113,8 @@ class Run:
             known = self.context.reads.peek(notice.about)
             self._events[notice, ""] = known.uid if known else None
             if not logged:
-                log(logging.WARNING, notice.message, about=str(notice.about), reason=notice.reason)
+                level = logging.WARNING if notice.warning else logging.INFO
+                log(level, notice.message, about=str(notice.about), reason=notice.reason)
 
     def _announce(self, job: Job) -> None:
         subject = job.task.subject

@@ -9,7 +9,7 @@ from unstale.engine.diff import MAX_DATA_BYTES, data_size, merge_patch, patched
 from unstale.engine.reads import Read
 from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS
-from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.refs import Ref
 
 _CONTENT_FIELDS = (*DATA_FIELDS, "spec")
@@ -68,13 +68,6 @@ def write_for(handler: Handler, change: Patch | Delete, base: Read, declared_by:
     return replace(write, remakes=True)
 
 
-def forgotten_keys(target: KubeObject, change: Patch) -> set[str]:
-    """The data keys that the API server says we wrote, and that this change does not mention."""
-    ours = [entry for entry in target.writes if entry.get("manager") == marks.FIELD_MANAGER]
-    owned = (key for each in ours for name in DATA_FIELDS for key in dig(each, "fieldsV1", f"f:{name}") or ())
-    return {key[2:] for key in owned if key.startswith("f:")} - _data_keys(change.fields)
-
-
 def _wanted(handler: Handler, change: Patch, ref: Ref, target: KubeObject | None, declared_by: Ref) -> Json:
     if not isinstance(change, Put | Own):
         return change.fields
@@ -88,7 +81,7 @@ def _wanted(handler: Handler, change: Patch, ref: Ref, target: KubeObject | None
         layers += _marked(handler, change, ref, target, declared_by)
     elif handler.key_list and target and not change.exclusive:
         earlier = filter(None, target.annotations.get(handler.key_list, "").split(","))
-        listed = {handler.key_list: ",".join(sorted(_data_keys(change.fields)))}
+        listed = {handler.key_list: ",".join(sorted(data_keys(change.fields)))}
         layers += data_fields(ref.kind, dict.fromkeys(earlier)), {"metadata": {"annotations": listed}}
     wanted: Json = {}
     for layer in (*layers, change.fields):
@@ -117,7 +110,7 @@ def _overlaid(below: Json, above: Json) -> Json:
     return below | above | {key: _overlaid(below[key], above[key]) for key in both}
 
 
-def _data_keys(fields: Json) -> set[str]:
+def data_keys(fields: Json) -> set[str]:
     return {key for name in DATA_FIELDS for key, value in fields.get(name, {}).items() if value is not None}
 
 

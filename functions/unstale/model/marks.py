@@ -7,6 +7,7 @@ POLICY_NAME = "unstale"
 
 # Users write these.
 PAUSED = PREFIX + "paused"
+MODE = PREFIX + "mode"
 ACCEPT_FROM = PREFIX + "accept-from"
 
 # Unstale writes these.

@@ -11,6 +11,8 @@ from unstale.model.refs import Ref
 
 # The reason of a pause that holds nothing else. A paused target that also waits keeps the reason of its wait.
 PAUSED = "Paused"
+# The reason of a stale target whose write audit mode has withheld.
+AUDIT = "Audit"
 
 
 class State(StrEnum):
@@ -20,7 +22,7 @@ class State(StrEnum):
     FROZEN = "frozen"
     # Bad input or a denied write: a person has to act.
     REFUSED = "refused"
-    # A write is due. Only seen with writes off.
+    # A write is due. Only seen with writes off, or in audit mode.
     STALE = "stale"
     ORPHANED = "orphaned"
     # Its pods are older than what they read.
@@ -86,6 +88,8 @@ class Outcome:
     # With writes off: whether a write is pending, and its description if that was asked for.
     differs: bool = False
     diff: tuple[str, ...] = ()
+    # In audit mode: the reason of the write that was not made, such as `Restarted`.
+    withheld: str = ""
     # The arguments of each kubectl command that mends it.
     remedies: tuple[tuple[str, ...], ...] = ()
 

@@ -4,14 +4,14 @@ import contextlib
 from dataclasses import replace
 
 from unstale.contract.plans import Plan, Symptom
-from unstale.engine.decisions import Decision, decide, paused_by
+from unstale.engine.decisions import Decision, audited_by, decide, paused_by
 from unstale.engine.fights import FightGuard
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
 from unstale.formats.words import some
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.kinds import DATA_KINDS
-from unstale.model.outcomes import PAUSED, Outcome, State
+from unstale.model.outcomes import AUDIT, PAUSED, Outcome, State
 from unstale.status.diffs import changed_keys, describe_difference
 
 # The reason of an outcome that only carries notices, such as those about a source.
@@ -50,6 +50,10 @@ def _hold_or_call_stale(context: Context, decision: Decision) -> None:
             if pause := paused_by(context, decision):
                 decision.stop(State.PAUSED, PAUSED, pause)
                 return
+            if asked_by := audited_by(context, decision):
+                decision.withhold(asked_by)
+                decision.stop(State.STALE, AUDIT, f"{asked_by} asks for audit mode")
+                return
             FightGuard.of(context, decision, write).check()
         decision.stop(State.STALE, write.change.reason, write.change.message)
     elif plan.state == State.WAITING and (pause := paused_by(context, decision)):
@@ -79,10 +83,8 @@ def _with_symptom(outcome: Outcome, plan: Plan, write: Write, with_diff: bool) -
         else ()
     )
     outcome = replace(outcome, differs=True, diff=diff)
+    if outcome.state == State.PAUSED or outcome.withheld:
+        return replace(outcome, message=f"{outcome.message}; {symptom.message}")
     if outcome.state == State.STALE:
         return replace(outcome, reason=symptom.reason, message=symptom.message)
-    return (
-        replace(outcome, message=f"{outcome.message}; {symptom.message}")
-        if outcome.state == State.PAUSED
-        else outcome
-    )
+    return outcome
