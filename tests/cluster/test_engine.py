@@ -199,7 +199,7 @@ def test_a_handler_given_to_the_engine_is_called_and_its_bug_is_a_retry_that_quo
     assert "a-secret-value" not in logged
 
 
-def test_an_api_group_that_is_down_stops_only_its_own_kind(world, team, monkeypatch):
+def test_an_api_group_that_is_down_stops_only_its_own_kind_and_holds_up_no_event(world, team, monkeypatch):
     settings, app = world.admin.create(config_map(team, "settings", {"a": "1"})), world.add(consumer(team))
     request = world.api.request
 
@@ -209,8 +209,12 @@ def test_an_api_group_that_is_down_stops_only_its_own_kind(world, team, monkeypa
         return request(method, path, *rest, **options)
 
     monkeypatch.setattr(world.api, "request", without_openshift_apps)
-    outcomes = world.put(settings, a="2")
-    assert (world.restarts(app), bool(world.report.retry)) == (1, True)
+    world.engine.new_context().reads.cluster.forget_discovery()
+    for value in "234":
+        outcomes = world.put(settings, a=value)
+        assert not world.report.retry
+    [warning] = world.admin.events(Ref(CONFIG_MAP, world.home, marks.POLICY_NAME))
+    assert (world.restarts(app), "apps.openshift.io/v1 is down" in warning["message"]) == (3, True)
     assert "cannot list deploymentconfigs" in "".join(each.message for each in outcomes.values())
 
 

@@ -100,7 +100,7 @@ def outcome(store):
         "unstale-ledger-sweep",
         "unstale-digest-key",
     )
-    return {ref: body for ref, body in bodies.items() if ref.name not in bookkeeping}
+    return {ref: body for ref, body in bodies.items() if not ref.name.startswith(bookkeeping)}
 
 
 @pytest.mark.parametrize("echoes", [True, False], ids=["with echoes", "without"])

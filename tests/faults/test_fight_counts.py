@@ -1,5 +1,9 @@
 """Only a write that was made, and then undone, counts towards giving up."""
 
+import json
+from collections import Counter
+from dataclasses import replace
+
 import pytest
 
 from tests.support import marks
@@ -61,7 +65,7 @@ def test_whether_an_event_about_a_target_leads_to_a_repair(
     world.admin.patch(source, {"data": {"a": "new"}})
     world.edit(copy, {"data": rival})
     assert world.data(copy) == {"a": "new"}
-    assert bool(Ledgers(world.admin.cluster, world.home).read(FIGHTS)) == counted
+    assert bool(fights(world)) == counted
 
 
 @pytest.mark.parametrize(
@@ -70,7 +74,39 @@ def test_whether_an_event_about_a_target_leads_to_a_repair(
 def test_an_entry_that_makes_no_sense_is_dropped(world, ns, entry):
     copy = mirrored(world, ns)[1]
     ledger = Ledgers(world.admin.cluster, world.home)
-    ledger.update(FIGHTS, lambda _: {f"mirror {copy}": entry, "another": entry})
+    for each in FIGHTS:
+        ledger.update(each, lambda _: {f"mirror {copy}": entry, "another": entry})
     world.put(copy, a="theirs")
     assert world.data(copy) == {"a": "old"}
-    assert [len(each["made"]) for each in ledger.read(FIGHTS).values()] == [1]
+    assert [len(each["made"]) for each in fights(world).values()] == [1]
+
+
+def fights(world):
+    ledgers = Ledgers(world.admin.cluster, world.home)
+    return {name: entry for each in FIGHTS for name, entry in ledgers.read(each).items()}
+
+
+def test_a_fight_that_the_first_release_counted_goes_on(world, ns):
+    copy = mirrored(world, ns)[1]
+    world.put(copy, a="theirs")
+    [(name, entry)] = fights(world).items()
+    for found in world.admin.list(copy.kind, world.home):
+        if found.ref.name.startswith("unstale-ledger-fights-"):
+            world.admin.delete(found.ref)
+    stored = {"version": 1, "entries": {name: entry | {"made": entry["made"] * 8}}}
+    world.admin.create(
+        samples.config_map(world.home, "unstale-ledger-fights", {"ledger": json.dumps(stored)})
+    )
+    assert [world.put(copy, a="theirs")[copy].reason for _ in range(2)] == ["Mirrored", "Fight"]
+
+
+def test_many_repairs_cost_one_write_each_to_ledgers_that_stay_small(world, ns):
+    team, sizes = ns(), Counter()
+    for number in range(40):
+        labels, to = {marks.MIRROR: "true"}, {marks.TO: team}
+        source = world.add(samples.config_map(world.home, f"s{number}", labels=labels, annotations=to))
+        world.remove(replace(source, namespace=team))
+        [write] = [each for each in world.requests if each.method != "GET" and f"/{world.home}/" in each.path]
+        sizes[write.path] += write.method == "PATCH"
+    assert len(fights(world)) == 40
+    assert max(sizes.values()) < 10

@@ -18,7 +18,9 @@ pytestmark = pytest.mark.usefixtures("repeatable")
 
 
 def version_on_a_patch(monkeypatch):
-    monkeypatch.setattr(Cluster, "patch", lambda self, seen, patch: self.patch_unguarded(seen.ref, patch))
+    monkeypatch.setattr(
+        Cluster, "patch", lambda self, seen, patch, **_: self.patch_unguarded(seen.ref, patch)
+    )
 
 
 def uid_and_version_on_a_delete(monkeypatch):

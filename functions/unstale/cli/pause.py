@@ -2,11 +2,11 @@
 
 import click
 
+from unstale.cli.access import Access
 from unstale.cli.arguments import complete_object, namespace_option
-from unstale.cli.options import cluster_options
+from unstale.cli.options import access_options
 from unstale.cli.switch import FIELD_MANAGER, find_switch
 from unstale.cli.text import printable
-from unstale.cluster.client import Cluster
 from unstale.formats.values import shown, trim
 from unstale.model import marks
 from unstale.model.errors import BadValue
@@ -15,10 +15,8 @@ from unstale.model.errors import BadValue
 @click.command()
 @click.argument("words", nargs=-1, metavar="[KIND/NAME] [REASON]", shell_complete=complete_object)
 @namespace_option
-@cluster_options
-def pause(
-    words: tuple[str, ...], namespace: str, kubeconfig: str | None, context: str | None, home: str
-) -> None:
+@access_options
+def pause(words: tuple[str, ...], namespace: str, access: Access, home: str) -> None:
     """Stop Unstale's writes: everywhere, in a namespace, or for one object.
 
     Unlike an annotation that kubectl sets, Flux leaves this one in place.
@@ -33,7 +31,7 @@ def pause(
     reason = trim(" ".join(words[names_object:])) or "true"
     if reason.lower() == "false":
         raise BadValue(f"the reason {shown(reason)} would not pause; use `unstale resume` for that")
-    cluster = Cluster.connect(kubeconfig, context)
+    cluster = access.cluster()
     found, scope = find_switch(cluster, words[:names_object], namespace, home)
     cluster.apply_metadata(found, {"annotations": {marks.PAUSED: reason}}, FIELD_MANAGER)
     click.echo(printable(f"Paused {scope}. Writes that were already under way still land."))

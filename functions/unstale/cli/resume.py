@@ -2,11 +2,11 @@
 
 import click
 
+from unstale.cli.access import Access
 from unstale.cli.arguments import complete_object, namespace_option
-from unstale.cli.options import cluster_options
+from unstale.cli.options import access_options
 from unstale.cli.switch import find_switch
 from unstale.cli.text import printable
-from unstale.cluster.client import Cluster
 from unstale.contract.annotations import pause_on
 from unstale.model import marks
 from unstale.model.errors import Denied
@@ -16,10 +16,8 @@ from unstale.model.refs import namespace_ref
 @click.command()
 @click.argument("words", nargs=-1, metavar="[KIND/NAME]", shell_complete=complete_object)
 @namespace_option
-@cluster_options
-def resume(
-    words: tuple[str, ...], namespace: str, kubeconfig: str | None, context: str | None, home: str
-) -> None:
+@access_options
+def resume(words: tuple[str, ...], namespace: str, access: Access, home: str) -> None:
     """Take a pause off. Unstale then makes the writes that became due.
 
     \b
@@ -28,7 +26,7 @@ def resume(
       unstale resume -n shop
       unstale resume -n shop deployment/web
     """
-    cluster = Cluster.connect(kubeconfig, context)
+    cluster = access.cluster()
     found, scope = find_switch(cluster, words, namespace, home)
     if pause_on(found):
         gone = {marks.PAUSED: None}

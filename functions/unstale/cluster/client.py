@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from unstale.cluster.answers import error_for
 from unstale.cluster.api import JSON, Api
 from unstale.cluster.connection import Connection
-from unstale.model.errors import Conflict, Denied, Expired, Unavailable
+from unstale.model.errors import Conflict, Denied, Expired, GroupDown, Unavailable
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import Json, KubeObject, dig
@@ -64,6 +65,8 @@ class Cluster:
     def __init__(self, api: Api) -> None:
         self.api = api
         self._discovered: dict[str, tuple[float, dict[str, Json]]] = {}
+        # When each aggregated group was last seen to be down, so that not every request waits for it.
+        self._down_at: dict[str, float] = {}
 
     @classmethod
     def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Cluster":
@@ -88,7 +91,7 @@ class Cluster:
         return None
 
     def forget_discovery(self) -> None:
-        self._discovered = {}
+        self._discovered, self._down_at = {}, {}
 
     def expect(self, kind: Kind) -> None:
         """An event about a kind that was absent a moment ago means that it has just been installed."""
@@ -100,7 +103,7 @@ class Cluster:
         asked_at, names = self._discovered.get(path, (-DISCOVERY_SECONDS, {}))
         if (now := time.monotonic()) - asked_at >= DISCOVERY_SECONDS:
             try:
-                body = self.api.request("GET", path, expect=(404,)).body
+                body = self._ask_discovery(path, now)
             except Denied as error:
                 # Everyone may ask this, except while an API server that is starting has not loaded its roles.
                 raise Unavailable(str(error), error.status) from None
@@ -110,6 +113,20 @@ class Cluster:
             names |= {each["name"]: each for each in body.get("resources") or ()}
             self._discovered[path] = now, names
         return names
+
+    def _ask_discovery(self, path: str, now: float) -> Json:
+        if now - self._down_at.get(path, -DISCOVERY_SECONDS) >= DISCOVERY_SECONDS:
+            try:
+                return self.api.request("GET", path, expect=(404,)).body
+            except Unavailable as error:
+                if error.status != HTTPStatus.SERVICE_UNAVAILABLE or not path.startswith("/apis/"):
+                    raise
+            # This raises if it is the API server itself that is in trouble.
+            self.api.request("GET", "/apis")
+            self._down_at[path] = time.monotonic()
+        raise GroupDown(
+            f"the aggregated API {path.removeprefix('/apis/')} is down", HTTPStatus.SERVICE_UNAVAILABLE
+        )
 
     def get(self, ref: Ref, *, metadata_only: bool = False) -> KubeObject | None:
         """None means that the object is absent. A read that fails raises."""
@@ -165,34 +182,42 @@ class Cluster:
             changed = None if event["type"] == "BOOKMARK" else _wrap(query.kind, body, False, 0)
             yield WatchEvent(event["type"], body["metadata"]["resourceVersion"], changed)
 
-    def create(self, ref: Ref, fields: Json) -> KubeObject:
-        """Raises Conflict if the object exists. Like every write, it returns metadata only."""
+    def create(self, ref: Ref, fields: Json, *, whole_answer: bool = False) -> KubeObject:
+        """Raises Conflict if the object exists. Like a patch, it returns metadata only, unless asked for all."""
         metadata = {**fields.get("metadata", {}), "name": ref.name}
         body = {**fields, "apiVersion": ref.kind.api_version, "kind": ref.kind.name, "metadata": metadata}
         answer = self.api.request(
-            "POST", collection_path(ref.kind, ref.namespace), _AS_US, body, accept=_METADATA
+            "POST",
+            collection_path(ref.kind, ref.namespace),
+            _AS_US,
+            body,
+            accept=JSON if whole_answer else _METADATA,
         )
-        return _wrap(ref.kind, answer.body, False, answer.size)
+        return _wrap(ref.kind, answer.body, whole_answer, answer.size)
 
-    def patch(self, seen: KubeObject, patch: Json, subresource: str = "") -> KubeObject:
+    def patch(
+        self, seen: KubeObject, patch: Json, subresource: str = "", *, whole_answer: bool = False
+    ) -> KubeObject:
         """A merge patch that holds only if the object is still the version that was seen."""
         body = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": seen.version}}
-        written = self.patch_unguarded(seen.ref, body, subresource)
+        written = self.patch_unguarded(seen.ref, body, subresource, whole_answer=whole_answer)
         if written is None:
             raise Conflict(f"{seen.ref} was deleted", 404)
         return written
 
-    def patch_unguarded(self, ref: Ref, patch: Json, subresource: str = "") -> KubeObject | None:
+    def patch_unguarded(
+        self, ref: Ref, patch: Json, subresource: str = "", *, whole_answer: bool = False
+    ) -> KubeObject | None:
         answer = self.api.request(
             "PATCH",
             object_path(ref) + (subresource and f"/{subresource}"),
             _AS_US,
             patch,
             content_type=_MERGE_PATCH,
-            accept=_METADATA,
+            accept=JSON if whole_answer else _METADATA,
             expect=(404,),
         )
-        return None if answer.code == 404 else _wrap(ref.kind, answer.body, False, answer.size)
+        return None if answer.code == 404 else _wrap(ref.kind, answer.body, whole_answer, answer.size)
 
     def apply_metadata(self, seen: KubeObject, metadata: Json, manager: str) -> None:
         """Server-side, so that `manager` owns the keys even if they already hold these values. It creates nothing."""

@@ -64,10 +64,12 @@ class KnownKeys:
             # Charts put their common labels in both places.
             for key in _template_keys(found, field) - set(found.at("metadata", field) or ()) - self._records:
                 kinds = self._kinds_for("labels", key) or self._kinds_for("annotations", key)
-                if key in _ANYWHERE or found.ref.kind in kinds:
-                    yield f"{noun} {key} has no effect in the template: it belongs in the {found.ref.kind.name}'s own metadata"
-                elif kinds:
-                    yield f"{noun} {key} has no effect in the template: it belongs on a {_either(kinds)}"
+                own = key in _ANYWHERE or found.ref.kind in kinds
+                if own or kinds:
+                    place = (
+                        f"in the {found.ref.kind.name}'s own metadata" if own else f"on a {_either(kinds)}"
+                    )
+                    yield f"{noun} {key} has no effect in the template: it belongs {place}"
 
     def _kinds_for(self, field: str, key: str) -> tuple[Kind, ...]:
         return self._kinds[field].get(key) or self._kinds[field].get(_prefix(key), ())

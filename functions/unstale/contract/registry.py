@@ -23,7 +23,12 @@ class Registry:
         self.names = tuple(self._handlers)
         self.opt_in = {label: kinds for each in ordered for label, kinds in each.opt_in.items()}
         self.annotations = {key: kinds for each in ordered for key, kinds in each.annotations.items()}
-        self.records = (marks.MANAGED, marks.OWNER, *(key for each in ordered for key in each.records))
+        self.records = (
+            marks.MANAGED,
+            marks.OWNER,
+            marks.ADMITTED,
+            *(key for each in ordered for key in each.records),
+        )
         self.misplaced_keys = KnownKeys(ordered, self.records).misplaced
         self.peers = {peer: each.name for each in reversed(ordered) for peer in each.peers}
         self.compat = tuple(peer.name for peer in self.peers if peer.is_asked_by)

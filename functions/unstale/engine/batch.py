@@ -6,15 +6,17 @@ are checked again after it.
 """
 
 import logging
+import threading
 import time
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
 
 from unstale.cluster.client import Query
-from unstale.contract.plans import Refusal
-from unstale.engine import ledger
+from unstale.contract.plans import Patch, Refusal
+from unstale.engine import admission, ledger
 from unstale.engine.decisions import Decision, audited_by, decide, paused_by
 from unstale.engine.digest_key import create_key, key_ref
 from unstale.engine.fights import FightGuard, may_be_a_repair
@@ -23,13 +25,17 @@ from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
 from unstale.logs import log
 from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
-from unstale.model.objects import KubeObject
+from unstale.model.objects import DATA_FIELDS, KubeObject
 from unstale.model.outcomes import PAUSED, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 
 # Conflicts and moving inputs each cost a round. Past this, the sender's retry is the better way to wait.
 MAX_TURNS = 20
 BATCH_SECONDS = 20.0
+# A batch takes no more tasks once its first decisions have cost this much, so that it can finish those it has.
+TAKING_SECONDS = 3.0
+TAKING_BYTES = 12 << 20
+NOTABLE_BYTES = 16 << 10
 
 
 class Cause(Enum):
@@ -62,6 +68,15 @@ class Job:
     def outdated(self) -> bool:
         return self.decision is None or any(read.moved for read in self.basis)
 
+    def large_values(self) -> dict[int, int]:
+        """The sizes of what it holds, by identity, since jobs share most of it."""
+        sizes = {id(each): each.size for read in self.basis for each in read.objects}
+        change = self.decision.plan.change if self.decision and self.decision.plan else None
+        if isinstance(change, Patch):
+            values = (value for name in DATA_FIELDS for value in change.fields.get(name, {}).values())
+            sizes |= {id(value): len(value) for value in values if value}
+        return {identity: size for identity, size in sizes.items() if size > NOTABLE_BYTES}
+
     def outcome(self) -> Outcome | None:
         outcome = self.decision.outcome() if self.decision else None
         if not self.made or (outcome and outcome.state in (State.REFUSED, State.FAILED)):
@@ -86,16 +101,35 @@ class Batch:
         self._jobs: dict[Task, Job] = {}
         self._give_up_at = time.monotonic() + BATCH_SECONDS
 
-    def settle(self, tasks: Iterable[tuple[Task, Cause]]) -> list[Job]:
-        self._jobs = {task: Job(task, cause) for task, cause in tasks}
-        while turn := [job for job in self._jobs.values() if job.outdated]:
-            self._reads.pool.each(self._decide, turn)
+    def take(self, tasks: Sequence[tuple[Task, Cause]]) -> int:
+        """Decides as many of the tasks as time and memory allow, from the first on, and says how many."""
+        waiting, sizes = deque(Job(task, cause) for task, cause in tasks), dict[int, int]()
+        lock, until = threading.Lock(), time.monotonic() + TAKING_SECONDS
+
+        def take_next(_: object) -> None:
+            with lock:
+                if self._jobs and (sum(sizes.values()) > TAKING_BYTES or time.monotonic() > until):
+                    return
+                job = waiting.popleft()
+                self._jobs[job.task] = job
+            self._decide(job)
+            with lock:
+                sizes.update(job.large_values())
+
+        self._reads.pool.each(take_next, tasks)
+        return len(tasks) - len(waiting)
+
+    def settle(self) -> list[Job]:
+        turn = list(self._jobs.values())
+        while turn:
             acting = [(job, job.decision) for job in turn if job.decision and _has_work(job.decision)]
             self._confirm(acting)
             self._act([(job, decision) for job, decision in acting if not job.outdated])
             self._check_again(turn)
             for task in [task for job in turn if job.decision for task in job.decision.view.woken]:
                 self._jobs.setdefault(task, Job(task, Cause.SWEEP))
+            turn = [job for job in self._jobs.values() if job.outdated]
+            self._reads.pool.each(self._decide, turn)
         return list(self._jobs.values())
 
     def _decide(self, job: Job) -> None:
@@ -212,6 +246,8 @@ class Batch:
                 self._context.stuck.add(job.task)
                 self._outdate_dependents(job)
             return
+        if written and written.complete:
+            written = self._learn_admission(decision, write, written)
         job.made.append((write, written))
         log(
             logging.INFO,
@@ -234,7 +270,7 @@ class Batch:
 
     def _attempt(self, job: Job, write: Write) -> KubeObject | None:
         try:
-            return self._send(job.task.subject, write)
+            return self._send(write, admission.worth_learning(write, job.cause == Cause.SOURCE))
         except (Conflict, Denied):
             if job.fight_guard:
                 _update_count(job.task.subject, partial(job.fight_guard.rejected, self._ledgers))
@@ -242,14 +278,28 @@ class Batch:
         finally:
             job.acted_at = self._reads.tick()
 
-    def _send(self, subject: Ref, write: Write) -> KubeObject | None:
+    def _send(self, write: Write, whole_answer: bool) -> KubeObject | None:
         target = write.base.object
         if target is None:
-            return self._cluster.create(subject, write.body or {})
+            return self._cluster.create(write.ref, write.body or {}, whole_answer=whole_answer)
         if write.body is None:
             self._cluster.delete(target)
             return None
-        return self._cluster.patch(target, write.body)
+        return self._cluster.patch(target, write.body, whole_answer=whole_answer)
+
+    def _learn_admission(self, decision: Decision, write: Write, stored: KubeObject) -> KubeObject:
+        """If this fails, the write is made once more at the next look, and tells the same."""
+        try:
+            record = admission.learn(decision.view, write, stored)
+            if record and decision.view.lacks_key:
+                create_key(self._cluster, self._context.home)
+                self._reads.forget(key_ref(self._context.home))
+                record = admission.learn(decision.view, write, stored)
+            if record:
+                return self._cluster.patch(stored, record)
+        except (Refusal, ClusterError) as error:
+            log(logging.INFO, "what admission did was not recorded", target=str(write.ref), cause=str(error))
+        return stored.without_content
 
     def _check_again(self, turn: list[Job]) -> None:
         """Reads the inputs again after a write. A failed write counts too: only its answer may have been lost."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from unstale.contract.annotations import pause_on
 from unstale.contract.modes import audit_asked_by
 from unstale.contract.plans import BEHIND, Delete, Patch, Plan, Put, Refusal, Waiting
+from unstale.engine import admission
 from unstale.engine.field_managers import forgotten_keys, shared_key
 from unstale.engine.permits import check_permits
 from unstale.engine.reads import Read
@@ -130,25 +131,31 @@ def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decis
         handler = context.registry[task.function]
         decision.plan = plan = handler.derive(view, task.subject, base.object)
         if plan and plan.change:
-            declared_by = view.declaration.ref if view.declaration else task.subject
-            if write := write_for(handler, plan.change, base, declared_by):
-                check_permits(handler, write, view.seen)
-                if remark := shared_key(write):
-                    view.warn(task.subject, "SharedKey", remark)
-            decision.write = write
-            if plan.state == State.FRESH and (keys := _left_over(context, decision, plan.change)):
-                message = (
-                    f"Unstale wrote {some(keys)} and no longer keeps that up; ask for it again, or remove it"
-                )
-                decision.plan = plan = replace(
-                    plan, state=State.ORPHANED, reason="LeftoverKeys", message=message
-                )
+            decision.plan = plan = _with_write(context, decision, plan, plan.change, base)
         if plan and plan.state == State.ORPHANED:
             view.warn(task.subject, plan.reason, plan.message)
     for found in filter(None, [decision.target, view.declaration]):
         if problem := context.registry.misplaced_keys(found):
             view.warn(found.ref, "UnknownKey", problem)
     return decision
+
+
+def _with_write(context: Context, decision: Decision, plan: Plan, change: Patch | Delete, base: Read) -> Plan:
+    """Gives the decision its write. Returns the plan, corrected by what the target shows."""
+    view, ref, handler = decision.view, decision.task.subject, context.registry[decision.task.function]
+    write = write_for(handler, change, base, view.declaration.ref if view.declaration else ref)
+    if write and admission.is_explained(view, write):
+        if keys := admission.dropped_keys(write):
+            raise Refusal(ref, "DroppedByAdmission", f"an admission webhook removes the key {some(keys)}")
+    elif write:
+        check_permits(handler, write, view.seen)
+        decision.write = write
+        if remark := shared_key(write):
+            view.warn(ref, "SharedKey", remark)
+    if plan.state == State.FRESH and (keys := _left_over(context, decision, change)):
+        message = f"Unstale wrote {some(keys)} and no longer keeps that up; ask for it again, or remove it"
+        return replace(plan, state=State.ORPHANED, reason="LeftoverKeys", message=message)
+    return plan
 
 
 def _left_over(context: Context, decision: Decision, change: Patch | Delete) -> list[str]:

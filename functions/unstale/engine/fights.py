@@ -1,6 +1,6 @@
 """Never fight: counts the writes that someone undoes, and stops making them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import msgspec
@@ -27,7 +27,11 @@ class _Entry(msgspec.Struct):
 
 
 # An entry that was damaged must not stop the writes to every other target.
-FIGHTS, REBOOTS = (Ledger(name, dict[str, _Entry], disposable=True) for name in ("fights", "reboots"))
+REBOOTS = Ledger("reboots", dict[str, _Entry], disposable=True)
+# Spread by target, so that many repairs at once do not queue for one object.
+FIGHTS = tuple(replace(REBOOTS, name=f"fights-{number}") for number in range(32))
+# Where the first release kept all of them. It is only read.
+_UNSPREAD_FIGHTS = replace(REBOOTS, name="fights")
 UNDONE_LIMIT = 10
 FIGHT_SECONDS = 600
 # The first write and one repeat.
@@ -68,15 +72,27 @@ class FightGuard:
         return f"{self.decision.task.function} {self.decision.task.subject}"
 
     @property
+    def _fights(self) -> Ledger:
+        return FIGHTS[int(digest(self._name, length=8), 16) % len(FIGHTS)]
+
+    @property
     def _now(self) -> float:
         return self.decision.view.now.timestamp()
 
     def check(self) -> None:
         """Raises Refusal if the write must not be made again."""
-        ledger = REBOOTS if self.write.change.disruption else FIGHTS
         self._check(
-            entries_of(ledger, self.context.reads.read(ledger.ref(self.context.home), content=True).object)
+            self._read(REBOOTS)
+            if self.write.change.disruption
+            else self._or_earlier(self._read(self._fights))
         )
+
+    def _read(self, ledger: Ledger) -> Json:
+        return entries_of(ledger, self.context.reads.read(ledger.ref(self.context.home), content=True).object)
+
+    def _or_earlier(self, entries: Json) -> Json:
+        earlier = None if self._name in entries else self._read(_UNSPREAD_FIGHTS).get(self._name)
+        return {**entries, self._name: earlier} if earlier else entries
 
     def before(self, ledgers: Ledgers) -> None:
         """A disruptive write is noted first, by the version that it replaces, so that its retries count once."""
@@ -97,7 +113,7 @@ class FightGuard:
 
     def after(self, ledgers: Ledgers, written: KubeObject | None) -> None:
         if not self.write.change.disruption:
-            ledgers.update(FIGHTS, lambda entries: self._with(entries, self._now))
+            ledgers.update(self._fights, lambda entries: self._with(self._or_earlier(entries), self._now))
         elif written and self._replaces() == _ABSENT:
             ledgers.update(REBOOTS, lambda entries: self._with(entries, written.uid, instead_of=_ABSENT))
 

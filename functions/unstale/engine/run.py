@@ -81,18 +81,27 @@ class Run:
         if found and (problem := self.context.registry.misplaced_keys(found)):
             self._warn(Notice(changed, "UnknownKey", problem))
 
-    def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[None]:
-        """Yields after each batch. By then, every subject taken from `found` so far is settled."""
-        for tasks in self.search.batches(found):
-            batch = Batch(self.context, self._hooks.on_conflict)
-            for job in batch.settle((task, cause_of(task)) for task in tasks):
-                self._announce(job)
-                if outcome := job.outcome():
-                    self.note(outcome)
-            del batch
-            if len(self._events) > MAX_PENDING_EVENTS:
-                self.record_events()
-            yield
+    def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[Task]:
+        """After each batch, yields the task up to which all of `found` is settled."""
+        search = self.search
+        for tasks in search.batches(found):
+            while tasks:
+                taken = self._settle_some(tasks, cause_of)
+                done, tasks = tasks[:taken], tasks[taken:]
+                if tasks:
+                    search.release(done)
+                if len(self._events) > MAX_PENDING_EVENTS:
+                    self.record_events()
+                yield done[-1]
+
+    def _settle_some(self, tasks: list[Task], cause_of: Callable[[Task], Cause]) -> int:
+        batch = Batch(self.context, self._hooks.on_conflict)
+        taken = batch.take([(task, cause_of(task)) for task in tasks])
+        for job in batch.settle():
+            self._announce(job)
+            if outcome := job.outcome():
+                self.note(outcome)
+        return taken
 
     def note(self, outcome: Outcome) -> None:
         self.report.counts[outcome.function, outcome.state] += 1

@@ -9,7 +9,7 @@ from unstale.contract.plans import Refusal
 from unstale.contract.view import Finder
 from unstale.engine.decisions import safe_message
 from unstale.engine.view import Context, RecordingView, Task
-from unstale.model.errors import Denied
+from unstale.model.errors import Denied, GroupDown
 from unstale.model.kinds import NAMESPACE
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, State, unreadable
@@ -65,10 +65,14 @@ class Search:
             names = dict.fromkeys(task.subject.namespace for task in batch if task.subject.namespace)
             reads.load_namespaces(map(namespace_ref, names))
             yield batch
-            for task in batch:
-                reads.forget(task.subject)
-            self._context.dry_runs.clear()
-            reads.shed()
+            self.release(batch)
+
+    def release(self, done: Iterable[Task]) -> None:
+        """Lets go of what was read for these tasks."""
+        for task in done:
+            self._context.reads.forget(task.subject)
+        self._context.dry_runs.clear()
+        self._context.reads.shed()
 
     def _fill(self, stream: Iterator[Found]) -> list[Task]:
         batch, size = [], 0
@@ -85,7 +89,8 @@ class Search:
 def failure(context: Context, function: str, error: Exception) -> Outcome:
     """The outcome of a fault that belongs to no one target. It is reported on the policy."""
     about = context.policy_ref
-    if isinstance(error, Refusal | Denied):
+    if isinstance(error, Refusal | Denied | GroupDown):
+        # A group can be down for days, and no event could be finished meanwhile. Sweeps make up for it.
         state, reason = (
             (State.REFUSED, error.reason) if isinstance(error, Refusal) else (State.FAILED, "Unreadable")
         )

@@ -57,8 +57,7 @@ def write_for(handler: Handler, change: Patch | Delete, base: Read, declared_by:
             if isinstance(change, Own)
             else None
         )
-    exclusive = isinstance(change, Own) or (isinstance(change, Put) and change.exclusive)
-    if not (patch := merge_patch(target.body, wanted, _CONTENT_FIELDS if exclusive else ())):
+    if not (patch := difference(change, target, wanted)):
         return None
     write = _fitting(Write(change, ref, base, wanted, patch, bookkeeping=_is_bookkeeping(handler, patch)))
     if not isinstance(change, Own) or change.disruption or not _fixed_for_life(target, patch):
@@ -66,6 +65,11 @@ def write_for(handler: Handler, change: Patch | Delete, base: Read, declared_by:
     if target.terminating:
         raise Waiting("Terminating", "it is made again once its deletion has finished")
     return replace(write, remakes=True)
+
+
+def difference(change: Patch | Delete, target: KubeObject, wanted: Json) -> Json:
+    exclusive = isinstance(change, Own) or (isinstance(change, Put) and change.exclusive)
+    return merge_patch(target.body, wanted, _CONTENT_FIELDS if exclusive else ())
 
 
 def _wanted(handler: Handler, change: Patch, ref: Ref, target: KubeObject | None, declared_by: Ref) -> Json:

@@ -21,6 +21,10 @@ class Unavailable(ClusterError):
         self.retry_after = retry_after
 
 
+class GroupDown(Unavailable):
+    """The API server answers, but the server behind one of its aggregated groups does not."""
+
+
 class Conflict(ClusterError):
     """Read again and decide again: the object is not the version that was read."""
 

@@ -13,4 +13,5 @@ ACCEPT_FROM = PREFIX + "accept-from"
 # Unstale writes these.
 MANAGED = PREFIX + "managed"
 OWNER = PREFIX + "owner"
+ADMITTED = PREFIX + "admitted"
 DUE = PREFIX + "due"
