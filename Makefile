@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint soak bench
+.PHONY: demo test lint soak bench chart
 
 demo: $(VENV)/.dev
 	$(BIN)/unstale demo $(ARGS)
@@ -15,6 +15,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+chart: $(VENV)/.dev
+	$(BIN)/python charts/generate.py
 
 soak: $(VENV)/.dev
 	UNSTALE_TEST_LONG=1 $(BIN)/pytest -q -s tests/faults/test_interleavings.py tests/faults/test_api_contract.py

@@ -28,8 +28,8 @@ spec:
           image: unstale
           args: [serve]
           env:
-            # Spelled out, because Knative refuses fieldRef without a feature flag.
-            - {name: UNSTALE_HOME_NAMESPACE, value: unstale-system}
+            # Home is the pod's namespace. Knative refuses fieldRef without a feature flag.
+            - {name: UNSTALE_OWN_NAMESPACE, value: "true"}
             - {name: UNSTALE_THREADS, value: "16"}
             - {name: UNSTALE_WORKERS, value: "1"}
             - {name: UNSTALE_REQUEST_SECONDS, value: "45"}

@@ -23,7 +23,7 @@ spec:
           image: unstale
           args: [serve]
           env:
-            - {name: UNSTALE_HOME_NAMESPACE, value: unstale-system}
+            - {name: UNSTALE_OWN_NAMESPACE, value: "true"}
             - {name: UNSTALE_THREADS, value: "16"}
             - {name: UNSTALE_WORKERS, value: "1"}
             - {name: UNSTALE_REQUEST_SECONDS, value: "45"}

@@ -20,8 +20,8 @@ spec:
           image: unstale
           args: [watch]
           env:
-            - {name: UNSTALE_HOME_NAMESPACE, value: unstale-system}
-            - {name: K_SINK, value: "http://unstale.unstale-system.svc/"}
+            - {name: UNSTALE_OWN_NAMESPACE, value: "true"}
+            - {name: K_SINK, value: "http://unstale/"}
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:

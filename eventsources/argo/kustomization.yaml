@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 labels:
   - pairs: {app.kubernetes.io/name: unstale}
+transformers: [home]
 resources:
   - bus.yaml
   - account.yaml

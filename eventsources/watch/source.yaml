@@ -20,7 +20,7 @@ spec:
           image: unstale
           args: [watch]
           env:
-            - {name: UNSTALE_HOME_NAMESPACE, value: unstale-system}
+            - {name: UNSTALE_OWN_NAMESPACE, value: "true"}
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:

@@ -1,9 +1,9 @@
-# kubeconfig and proxy: the API server's address inside the cluster.
+# kubeconfig and proxy: the API server's address inside the cluster. That Service is in `default`, but
+# kustomize's `namespace:` would move a Role away from there.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
+kind: ClusterRole
 metadata:
   name: unstale-api-address
-  namespace: default
 rules:
   - apiGroups: [""]
     resources: [services]
@@ -11,9 +11,8 @@ rules:
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
+kind: ClusterRoleBinding
 metadata:
   name: unstale-api-address
-  namespace: default
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: unstale-api-address}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-api-address}
 subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]

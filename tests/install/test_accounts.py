@@ -4,7 +4,7 @@ import pytest
 
 from tests.install.layouts import read
 from tests.support.install import install_rbac, moved
-from tests.support.marks import DEFAULT_HOME, RESTARTED_FOR, ROLLOUT
+from tests.support.marks import RESTARTED_FOR, ROLLOUT
 from unstale.engine.engine import Engine
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.local import samples
@@ -28,7 +28,6 @@ NEITHER = [
     ("POST", f"{IN_DEFAULT}/serviceaccounts/default/token"),
     ("PATCH", f"{IN_DEFAULT}/serviceaccounts/default"),
     ("GET", f"{IN_DEFAULT}/services/other"),
-    ("GET", f"/api/v1/namespaces/{DEFAULT_HOME}/services/kubernetes"),
     ("PUT", f"{IN_DEFAULT}/secrets/x"),
     ("DELETE", f"{IN_DEFAULT}/secrets"),
     ("POST", "/api/v1/namespaces"),

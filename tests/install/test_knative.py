@@ -125,9 +125,7 @@ def test_the_standalone_source_reaches_the_functions_and_only_them():
         "functions"
     ]
     assert service["spec"]["ports"] == [{"name": "http", "port": 80, "targetPort": "http"}]
-    assert settings(templates["watch"])["K_SINK"] == "http://{name}.{namespace}.svc/".format(
-        **service["metadata"]
-    )
+    assert settings(templates["watch"])["K_SINK"] == f"http://{service['metadata']['name']}/"
 
 
 def test_each_event_of_a_source_is_delivered_once_and_no_report_can_loop():

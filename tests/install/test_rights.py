@@ -5,7 +5,13 @@ import pytest
 from tests.install.layouts import read, rights, without_covered
 from tests.support.install import OPTIONAL, build
 from unstale.handlers import REGISTRY
-from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, granted_rules, rbac_from_needs
+from unstale.local.accounts import (
+    FUNCTIONS_ACCOUNT,
+    WATCH_ACCOUNT,
+    granted_in,
+    granted_rules,
+    rbac_from_needs,
+)
 from unstale.model import kinds
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.needs import ENGINE_NEEDS, HOME
@@ -23,7 +29,7 @@ FILES_OF = {
 def rights_for(needs):
     return without_covered(
         {
-            (need.namespace.replace(HOME, DEFAULT_HOME), need.kind.group, need.kind.plural, need.name, verb)
+            (granted_in(need).replace(HOME, DEFAULT_HOME), need.kind.group, need.kind.plural, need.name, verb)
             for need in needs
             for verb in need.verbs
         }

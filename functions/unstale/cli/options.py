@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any, TypeVar, cast
 
 import click
+from click.core import ParameterSource
 
 from unstale.cli.access import Access
 from unstale.model.marks import DEFAULT_HOME
@@ -49,6 +50,28 @@ def cluster_options(command: Command) -> Command:
     )(command)
     command = click.option("--context", help="The kubeconfig context to use.")(command)
     return click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")(command)
+
+
+def own_namespace_option(command: Command) -> Command:
+    """For the commands that run in a pod. It goes below `access_options`, and may change `home`."""
+
+    @functools.wraps(command)
+    def at_home(access: Access, home: str, own_namespace: bool, **given: Any) -> Any:
+        if (
+            own_namespace
+            and click.get_current_context().get_parameter_source("home") == ParameterSource.DEFAULT
+        ):
+            home = access.connection().namespace
+        return command(access=access, home=home, **given)
+
+    option = click.option(
+        "--own-namespace",
+        envvar="UNSTALE_OWN_NAMESPACE",
+        is_flag=True,
+        show_envvar=True,
+        help="Take the pod's namespace as home, unless a home namespace is given.",
+    )
+    return cast(Command, option(at_home))
 
 
 def logging_options(command: Command) -> Command:

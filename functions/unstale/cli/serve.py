@@ -7,7 +7,7 @@ import click
 
 from unstale.cli.access import Access
 from unstale.cli.listening import bind_option, listen
-from unstale.cli.options import Command, access_options, logging_options
+from unstale.cli.options import Command, access_options, logging_options, own_namespace_option
 from unstale.logs import configure_logging
 
 
@@ -31,6 +31,7 @@ def _number(name: str, default: int, most: int, meaning: str) -> Callable[[Comma
 @_number("concurrency", 16, 256, "Threads that a worker's events share for reads and writes.")
 @_number("request-seconds", 45, 3600, "After this long, an event starts no more work and gets a 503.")
 @access_options
+@own_namespace_option
 @logging_options
 def serve(
     address: tuple[str, int],

@@ -4,8 +4,9 @@ import os
 
 import click
 
+from unstale.cli.access import Access
 from unstale.cli.listening import bind_option, listen
-from unstale.cli.options import cluster_options, logging_options
+from unstale.cli.options import access_options, logging_options, own_namespace_option
 from unstale.formats.values import parse_duration
 from unstale.logs import configure_logging
 from unstale.model.errors import BadValue
@@ -61,7 +62,8 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> f
     show_envvar=True,
     help="Send nothing; only serve the last sweep's figures.",
 )
-@cluster_options
+@access_options
+@own_namespace_option
 @logging_options
 def watch(
     sink: str | None,
@@ -70,8 +72,7 @@ def watch(
     queue_size: int,
     senders: int,
     metrics_only: bool,
-    kubeconfig: str | None,
-    context: str | None,
+    access: Access,
     home: str,
     log_level: str,
     log_format: str,
@@ -83,12 +84,11 @@ def watch(
         raise click.UsageError("no sink to send events to; give --sink or set K_SINK")
     configure_logging(log_level, log_format)
     listener = listen(*address)
-    from unstale.cluster.connection import Connection
     from unstale.source.process import run_source
     from unstale.source.sink import Sink
     from unstale.source.source import Source
 
-    connection, source = Connection(kubeconfig, context), None
+    connection, source = access.connection(), None
     if sink and not metrics_only:
         overrides, authorities = os.environ.get("K_CE_OVERRIDES", ""), os.environ.get("K_CA_CERTS", "")
         target = Sink(sink, overrides=overrides, authorities=authorities, connections=senders)

@@ -37,11 +37,11 @@ def rbac_from_needs(home: str = DEFAULT_HOME) -> Iterator[Json]:
     watching = tuple(Need(kind, WATCH_VERBS) for kind in REGISTRY.watched_kinds())
     for account, needs in ((FUNCTIONS_ACCOUNT, REGISTRY.needs()), (WATCH_ACCOUNT, watching)):
         yield samples.service_account(home, account)
-        for namespace in dict.fromkeys(need.namespace for need in needs):
+        for namespace in dict.fromkeys(map(granted_in, needs)):
             kind = "Role" if namespace else "ClusterRole"
             metadata = {"name": f"{account}.{home}", "namespace": home if namespace == HOME else namespace}
             head = {"apiVersion": f"{_RBAC}/v1", "metadata": metadata}
-            rules = [_rule(need) for need in needs if need.namespace == namespace]
+            rules = [_rule(need) for need in needs if granted_in(need) == namespace]
             yield {**head, "kind": kind, "rules": rules}
             yield {
                 **head,
@@ -49,6 +49,11 @@ def rbac_from_needs(home: str = DEFAULT_HOME) -> Iterator[Json]:
                 "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": metadata["name"]},
                 "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": home}],
             }
+
+
+def granted_in(need: Need) -> str:
+    """HOME, or empty for everywhere: the manifests put no Role into another namespace."""
+    return HOME if need.namespace == HOME else ""
 
 
 def install_accounts(plane: ControlPlane, objects: Sequence[Json], home: str = DEFAULT_HOME) -> Accounts:

@@ -5,8 +5,8 @@ resources: [policy.yaml, roles.yaml]
 patches:
   - target: {kind: ClusterRole|ClusterRoleBinding|CustomResourceDefinition}
     patch: "{apiVersion: v1, kind: Any, metadata: {name: any}, $patch: delete}"
-  # roles.yaml covers the home namespace, and nothing is granted in `default` unasked.
-  - target: {kind: Role|RoleBinding, name: unstale-engine|unstale-api-address}
+  # roles.yaml covers the home namespace.
+  - target: {kind: Role|RoleBinding, name: unstale-engine}
     patch: "{apiVersion: v1, kind: Any, metadata: {name: any}, $patch: delete}"
   - target: {kind: Role|RoleBinding}
     patch: |

@@ -49,16 +49,11 @@ def setting_of(runner: KubeObject, variable: str, default: str) -> str:
     return str(entries[-1].get("value", "")).strip() if entries else default
 
 
-def _only_serves_metrics(runner: KubeObject) -> bool:
-    by_variable = setting_of(runner, "UNSTALE_METRICS_ONLY", "").lower() in (
-        "1",
-        "true",
-        "t",
-        "yes",
-        "y",
-        "on",
-    )
-    return by_variable or "--metrics-only" in _container(runner).get("args", ())
+def has_flag(runner: KubeObject, flag: str) -> bool:
+    """Whether the first container is given this flag, as an argument or by its variable."""
+    variable = f"UNSTALE_{flag.upper().replace('-', '_')}"
+    by_variable = setting_of(runner, variable, "").lower() in ("1", "true", "t", "yes", "y", "on")
+    return by_variable or f"--{flag}" in _container(runner).get("args", ())
 
 
 def _container(runner: KubeObject) -> Json:
@@ -86,7 +81,7 @@ class Installation:
     def watchers(self) -> list[KubeObject]:
         """What runs `unstale watch`."""
         found = [*self.ours(CONTAINER_SOURCE), self.named(DEPLOYMENT, f"{NAME}-watch")]
-        return [each for each in found if each and not _only_serves_metrics(each)]
+        return [each for each in found if each and not has_flag(each, "metrics-only")]
 
     @cached_property
     def api_server_sources(self) -> list[KubeObject]:

@@ -10,6 +10,7 @@ from unstale.cli.diagnosis.installation import (
     SENSOR,
     TRIGGER,
     Installation,
+    has_flag,
     setting_of,
 )
 from unstale.model.findings import Finding, failure, ok, warning
@@ -39,8 +40,8 @@ def check_functions(installation: Installation) -> Iterator[Finding]:
 
 
 def check_home_setting(runner: KubeObject) -> Iterator[Finding]:
-    """A kustomize overlay moves objects to another namespace, but not this variable."""
-    told = setting_of(runner, "UNSTALE_HOME_NAMESPACE", DEFAULT_HOME)
+    usual = runner.ref.namespace if has_flag(runner, "own-namespace") else DEFAULT_HOME
+    told = setting_of(runner, "UNSTALE_HOME_NAMESPACE", usual)
     if told and told != runner.ref.namespace:
         yield failure(
             f"{runner.ref} takes {told} as its home namespace",

@@ -1,0 +1,14 @@
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: unstale-hypershift
+  namespace: unstale-system
+spec:
+  mode: Reference
+  serviceAccountName: unstale-watch
+  namespaceSelector: {}
+  resources:
+    - {apiVersion: hypershift.openshift.io/v1beta1, kind: HostedCluster}
+    - {apiVersion: hypershift.openshift.io/v1beta1, kind: NodePool}
+  sink:
+    ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: unstale}

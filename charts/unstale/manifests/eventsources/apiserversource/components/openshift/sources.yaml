@@ -1,0 +1,42 @@
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: unstale-openshift-config
+  namespace: unstale-system
+spec:
+  mode: Reference
+  serviceAccountName: unstale-watch
+  resources:
+    - {apiVersion: config.openshift.io/v1, kind: Proxy}
+    - {apiVersion: config.openshift.io/v1, kind: Infrastructure}
+    - {apiVersion: config.openshift.io/v1, kind: Network}
+  sink:
+    ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: unstale}
+---
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: unstale-openshift-machines
+  namespace: unstale-system
+spec:
+  mode: Reference
+  serviceAccountName: unstale-watch
+  resources:
+    - {apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool}
+    - {apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfig}
+  sink:
+    ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: unstale}
+---
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: unstale-openshift-apps
+  namespace: unstale-system
+spec:
+  mode: Reference
+  serviceAccountName: unstale-watch
+  namespaceSelector: {}
+  resources:
+    - {apiVersion: apps.openshift.io/v1, kind: DeploymentConfig}
+  sink:
+    ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: unstale}

@@ -1,0 +1,47 @@
+apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: unstale-crds
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  template: {serviceAccountName: unstale-argo}
+  resource:
+    derivations:
+      namespace: ""
+      group: unstale.dev
+      version: v1
+      resource: derivations
+      eventTypes: [ADD, UPDATE, DELETE]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata:
+  name: unstale-crds
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  dependencies:
+    - {name: derivations, eventSourceName: unstale-crds, eventName: derivations}
+  triggers:
+    - atLeastOnce: true
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
+      template:
+        name: derivations
+        conditions: derivations
+        http:
+          url: http://unstale.unstale-system.svc/
+          timeout: 90
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
+          dynamicHeaders:
+            - {dest: ce-id, src: {dependencyName: derivations, contextKey: id}}
+          payload:
+            - {dest: apiVersion, src: {dependencyName: derivations, value: unstale.dev/v1}}
+            - {dest: kind, src: {dependencyName: derivations, value: Derivation}}
+            - {dest: name, src: {dependencyName: derivations, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
+            - {dest: namespace, src: {dependencyName: derivations, dataKey: "[body.metadata,body.Obj.metadata].0.namespace"}}

@@ -1,0 +1,47 @@
+apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: unstale-knative-services
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  template: {serviceAccountName: unstale-argo}
+  resource:
+    services:
+      namespace: ""
+      group: serving.knative.dev
+      version: v1
+      resource: services
+      eventTypes: [ADD, UPDATE, DELETE]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata:
+  name: unstale-knative-services
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  dependencies:
+    - {name: services, eventSourceName: unstale-knative-services, eventName: services}
+  triggers:
+    - atLeastOnce: true
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
+      template:
+        name: services
+        conditions: services
+        http:
+          url: http://unstale.unstale-system.svc/
+          timeout: 90
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
+          dynamicHeaders:
+            - {dest: ce-id, src: {dependencyName: services, contextKey: id}}
+          payload:
+            - {dest: apiVersion, src: {dependencyName: services, value: serving.knative.dev/v1}}
+            - {dest: kind, src: {dependencyName: services, value: Service}}
+            - {dest: namespace, src: {dependencyName: services, dataKey: "[body.metadata,body.Obj.metadata].0.namespace"}}
+            - {dest: name, src: {dependencyName: services, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}

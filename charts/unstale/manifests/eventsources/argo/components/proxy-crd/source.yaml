@@ -1,0 +1,47 @@
+# The Proxy goes to the EventBus whole, with any password in it.
+apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: unstale-proxy-crd
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  template: {serviceAccountName: unstale-argo}
+  resource:
+    proxies:
+      namespace: ""
+      group: unstale.dev
+      version: v1
+      resource: proxies
+      eventTypes: [ADD, UPDATE, DELETE]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata:
+  name: unstale-proxy-crd
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  dependencies:
+    - {name: proxies, eventSourceName: unstale-proxy-crd, eventName: proxies}
+  triggers:
+    - atLeastOnce: true
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
+      template:
+        name: proxies
+        conditions: proxies
+        http:
+          url: http://unstale.unstale-system.svc/
+          timeout: 90
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
+          dynamicHeaders:
+            - {dest: ce-id, src: {dependencyName: proxies, contextKey: id}}
+          payload:
+            - {dest: apiVersion, src: {dependencyName: proxies, value: unstale.dev/v1}}
+            - {dest: kind, src: {dependencyName: proxies, value: Proxy}}
+            - {dest: name, src: {dependencyName: proxies, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}

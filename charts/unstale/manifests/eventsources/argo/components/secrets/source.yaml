@@ -1,0 +1,48 @@
+# Every Secret of the cluster, old and new, goes to the EventBus. No setting of Argo strips the data.
+apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: unstale-secrets
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  template: {serviceAccountName: unstale-argo}
+  resource:
+    secrets:
+      namespace: ""
+      group: ""
+      version: v1
+      resource: secrets
+      eventTypes: [ADD, UPDATE, DELETE]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata:
+  name: unstale-secrets
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  dependencies:
+    - {name: secrets, eventSourceName: unstale-secrets, eventName: secrets}
+  triggers:
+    - atLeastOnce: true
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
+      template:
+        name: secrets
+        conditions: secrets
+        http:
+          url: http://unstale.unstale-system.svc/
+          timeout: 90
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
+          dynamicHeaders:
+            - {dest: ce-id, src: {dependencyName: secrets, contextKey: id}}
+          payload:
+            - {dest: apiVersion, src: {dependencyName: secrets, value: v1}}
+            - {dest: kind, src: {dependencyName: secrets, value: Secret}}
+            - {dest: namespace, src: {dependencyName: secrets, dataKey: "[body.metadata,body.Obj.metadata].0.namespace"}}
+            - {dest: name, src: {dependencyName: secrets, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}

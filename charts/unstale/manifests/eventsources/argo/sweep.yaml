@@ -1,0 +1,39 @@
+# This schedule bounds how long a lost event, or a Secret that is not watched, leaves anything stale.
+apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: unstale-sweep
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  calendar:
+    sweep: {schedule: "*/10 * * * *"}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata:
+  name: unstale-sweep
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  dependencies:
+    - {name: sweep, eventSourceName: unstale-sweep, eventName: sweep}
+  triggers:
+    - atLeastOnce: true
+      retryStrategy: {steps: 9, duration: 2s, factor: 1}
+      policy: {status: {allow: [200, 204]}}
+      template:
+        name: sweep
+        conditions: sweep
+        http:
+          url: http://unstale.unstale-system.svc/
+          timeout: 90
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.knative.sources.ping
+          dynamicHeaders:
+            - {dest: ce-id, src: {dependencyName: sweep, contextKey: id}}
+          payload:
+            - {dest: eventTime, src: {dependencyName: sweep, dataKey: eventTime}}

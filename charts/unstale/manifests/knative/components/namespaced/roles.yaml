@@ -1,0 +1,77 @@
+# Apply this in each namespace that `only-namespaces` lists:
+#   kubectl apply -n NAMESPACE -f knative/components/namespaced/roles.yaml
+# One can grant only what one holds, so remove the rules for kinds that the cluster lacks if these are refused.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: unstale
+rules:
+  # In a Role this grants the Role's own Namespace and no other.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get, list, patch, create, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, patch]
+  - apiGroups: [serving.knative.dev]
+    resources: [services]
+    verbs: [get, list, patch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list, patch]
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [get, list, patch]
+  - apiGroups: [hypershift.openshift.io]
+    resources: [hostedclusters]
+    verbs: [get, list]
+  - apiGroups: [hypershift.openshift.io]
+    resources: [nodepools]
+    verbs: [get, list, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: unstale
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: unstale}
+subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: unstale-watch
+rules:
+  - apiGroups: [""]
+    resources: [configmaps, secrets, serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [serving.knative.dev]
+    resources: [services]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list, watch]
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [get, list, watch]
+  - apiGroups: [hypershift.openshift.io]
+    resources: [hostedclusters, nodepools]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: unstale-watch
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: unstale-watch}
+subjects: [{kind: ServiceAccount, name: unstale-watch, namespace: unstale-system}]

@@ -1,0 +1,48 @@
+# OpenShift's own kinds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstale-openshift
+rules:
+  - apiGroups: [config.openshift.io]
+    resources: [proxies, infrastructures, networks]
+    verbs: [get]
+  - apiGroups: [machineconfiguration.openshift.io]
+    resources: [machineconfigpools]
+    verbs: [get, list]
+  # This is root on every node. To do without it, remove the rule and turn `proxy` off in the policy.
+  - apiGroups: [machineconfiguration.openshift.io]
+    resources: [machineconfigs]
+    verbs: [get, list, patch, create, delete]
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [get, list, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstale-openshift
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-openshift}
+subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstale-watch-openshift
+rules:
+  - apiGroups: [config.openshift.io]
+    resources: [proxies, infrastructures, networks]
+    verbs: [get, list, watch]
+  - apiGroups: [machineconfiguration.openshift.io]
+    resources: [machineconfigpools, machineconfigs]
+    verbs: [get, list, watch]
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstale-watch-openshift
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-watch-openshift}
+subjects: [{kind: ServiceAccount, name: unstale-watch, namespace: unstale-system}]

@@ -1,0 +1,32 @@
+# The Proxy of clusters that are not OpenShift.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstale-proxy-crd
+rules:
+  - apiGroups: [unstale.dev]
+    resources: [proxies]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstale-proxy-crd
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-proxy-crd}
+subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstale-watch-proxy-crd
+rules:
+  - apiGroups: [unstale.dev]
+    resources: [proxies]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstale-watch-proxy-crd
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-watch-proxy-crd}
+subjects: [{kind: ServiceAccount, name: unstale-watch, namespace: unstale-system}]

@@ -1,0 +1,13 @@
+# Pods are scraped directly: a scrape through the Knative Service would keep it from scaling to zero.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: unstale
+  namespace: unstale-system
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: unstale}
+  podMetricsEndpoints:
+    - port: http
+    # Knative's name for the container's port.
+    - port: user-port

@@ -1,0 +1,19 @@
+# rollout: reads what a workload uses, and restarts it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstale-rollout
+rules:
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstale-rollout
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-rollout}
+subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]

@@ -1,0 +1,49 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: unstale-watch
+  namespace: unstale-system
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: unstale, app.kubernetes.io/component: watch}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: unstale
+        app.kubernetes.io/component: watch
+    spec:
+      serviceAccountName: unstale-watch
+      enableServiceLinks: false
+      containers:
+        - name: watch
+          image: unstale
+          args: [watch]
+          env:
+            - {name: UNSTALE_OWN_NAMESPACE, value: "true"}
+            - {name: K_SINK, value: "http://unstale/"}
+          ports:
+            - {name: http, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          # No user id: the image has one, and OpenShift picks its own.
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 32Mi}

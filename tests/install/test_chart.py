@@ -1,0 +1,257 @@
+"""The Helm chart, with real Helm: it makes the kustomizations' objects, and applies its values to them."""
+
+import json
+import os
+import shutil
+import tomllib
+
+import pytest
+import yaml
+
+from charts.generate import generated_files
+from tests.install.layouts import of_kind, rights, without_covered
+from tests.support.chart import CHART, HelmError, helm, render
+from tests.support.install import ROOT, build, kustomize
+from unstale.handlers import REGISTRY
+from unstale.local import processes, samples
+from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, granted_in
+from unstale.local.admin import Admin, wait_for
+from unstale.local.control_plane import ControlPlane
+from unstale.model import kinds
+from unstale.model.marks import DEFAULT_HOME
+from unstale.model.needs import HOME
+from unstale.model.refs import Ref
+
+NO_CRDS = {"crds": {"enabled": False}}
+HELMS_LABELS = [
+    "helm.sh/chart",
+    *(f"app.kubernetes.io/{key}" for key in ("instance", "version", "managed-by")),
+]
+# Argo's kustomization serves both layouts, so it leaves this off. The chart knows the layout.
+ARGO_WATCHES_KNATIVE = "eventsources/argo/components/knative-services"
+# The layout, the event source, and the kustomizations that they stand for.
+CHOICES = [
+    ("standalone", "watch", ["standalone"]),
+    ("knative", "watch", ["knative", "eventsources/watch"]),
+    ("knative", "apiserversource", ["knative", "eventsources/apiserversource"]),
+    ("knative", "argo", ["knative", "eventsources/argo"]),
+]
+
+
+def by_name(objects):
+    """Without what only Helm needs."""
+    named = {}
+    for each in objects:
+        metadata = each["metadata"]
+        for label in ("app.kubernetes.io/name", *HELMS_LABELS):
+            metadata.setdefault("labels", {}).pop(label, None)
+        for annotation in ("helm.sh/resource-policy", "argocd.argoproj.io/sync-options"):
+            metadata.setdefault("annotations", {}).pop(annotation, None)
+        named[each["kind"], metadata.get("namespace"), metadata["name"]] = each
+    assert len(named) == len(objects)
+    return named
+
+
+def unused_components(folder):
+    owner = "knative" if folder == "standalone" else folder
+    lines = (ROOT / folder / "kustomization.yaml").read_text().splitlines()
+    on = {line.rpartition("/")[2] for line in lines if line.startswith("  - ")} | {"namespaced"}
+    found = sorted((ROOT / owner).glob("components/*"))
+    return [str(each.relative_to(ROOT)) for each in found if each.name not in on]
+
+
+def test_the_chart_has_followed_the_manifests_and_the_functions():
+    present = [
+        *(path for path in (CHART / "manifests").rglob("*") if path.is_file()),
+        CHART / "values.schema.json",
+    ]
+    wanted = generated_files()
+    stale = [
+        path for path in {*present, *wanted} if path not in present or path.read_text() != wanted.get(path)
+    ]
+    assert not stale, "run `make chart`"
+
+
+def test_it_passes_helms_linter_and_has_the_version_of_the_package():
+    helm("lint", "--strict", CHART)
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert chart["version"] == chart["appVersion"] == version
+
+
+@pytest.mark.parametrize("everything", [False, True])
+@pytest.mark.parametrize(("layout", "source", "folders"), CHOICES)
+def test_it_makes_the_objects_of_the_kustomizations(layout, source, folders, everything):
+    extra = {folder: unused_components(folder) * everything for folder in folders}
+    names = {path.rpartition("/")[2] for paths in extra.values() for path in paths}
+    values = {"layout": layout, "eventSource": source, "crds": {"enabled": everything}}
+    values["components"] = dict.fromkeys(names - {"crds"}, True)
+    if source == "argo" and not everything:
+        extra["eventsources/argo"] = [ARGO_WATCHES_KNATIVE]
+    expected = [each for folder in folders for each in build(folder, *extra[folder])]
+    assert by_name(render(values)) == by_name(expected)
+
+
+def test_it_makes_the_same_monitoring_and_the_same_roles_only_installation():
+    values = NO_CRDS | {
+        "monitoring": {"enabled": True},
+        "components": {"namespaced": True},
+        "policy": {"only-namespaces": DEFAULT_HOME},
+    }
+    expected = [*build("standalone", "knative/components/namespaced"), *build("knative/monitoring")]
+    assert by_name(render(values)) == by_name(expected)
+
+
+@pytest.mark.parametrize(("layout", "source", "folders"), CHOICES)
+def test_both_take_another_home_namespace(layout, source, folders, tmp_path):
+    root = os.path.relpath(ROOT, tmp_path.resolve())
+    overlay = {"namespace": "ops", "resources": [f"{root}/{folder}" for folder in folders]}
+    if source == "argo":
+        overlay["components"] = [f"{root}/{ARGO_WATCHES_KNATIVE}"]
+        overlay["transformers"] = [f"{root}/eventsources/argo/home"]
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+    rendered = render({"layout": layout, "eventSource": source, **NO_CRDS}, "ops")
+    assert DEFAULT_HOME not in json.dumps(rendered)
+    assert by_name(rendered) == by_name(kustomize(tmp_path))
+
+
+def test_the_namespace_may_be_set_in_argos_own_kustomization_and_may_look_like_a_number(tmp_path):
+    folder = shutil.copytree(ROOT / "eventsources/argo", tmp_path / "argo")
+    with (folder / "kustomization.yaml").open("a") as file:
+        file.write("namespace: ops\n")
+    assert DEFAULT_HOME not in json.dumps(kustomize(folder))
+    assert {each["metadata"].get("namespace") for each in render(None, "123")} == {None, "123"}
+
+
+@pytest.mark.parametrize("chosen", [["rollout"], "Trust,\n kubeconfig", []])
+def test_only_the_chosen_functions_have_rights(chosen):
+    objects = render(NO_CRDS | {"policy": {"functions": chosen}})
+    names = chosen.lower().replace(",", " ").split() if isinstance(chosen, str) else chosen
+    assert rights(objects, FUNCTIONS_ACCOUNT) == without_covered(
+        {
+            (granted_in(need).replace(HOME, DEFAULT_HOME), need.kind.group, need.resource, need.name, verb)
+            for need in REGISTRY.needs(names)
+            for verb in need.verbs
+            if not need.kind.optional and not need.component
+        }
+    )
+
+
+def test_a_served_kind_turns_its_component_on_unless_told_not_to():
+    served = ["--api-versions", "argoproj.io/v1alpha1/Rollout,config.openshift.io/v1/Proxy"]
+    objects = render({"components": {"openshift": False}}, DEFAULT_HOME, *served)
+    groups = {right[1] for right in rights(objects, FUNCTIONS_ACCOUNT)}
+    assert groups & {"argoproj.io", "config.openshift.io", "serving.knative.dev"} == {"argoproj.io"}
+
+
+def test_roles_only_grants_each_listed_namespace():
+    objects = render({"components": {"namespaced": True}, "policy": {"only-namespaces": ["a", "b"]}})
+    assert all(each["metadata"].get("namespace") for each in objects)
+    assert {right[0] for right in rights(objects, WATCH_ACCOUNT)} == {"a", "b", DEFAULT_HOME}
+
+
+def test_the_values_reach_the_objects():
+    scheduling = {
+        "nodeSelector": {"pool": "infra"},
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {"nodeAffinity": {}},
+        "topologySpreadConstraints": [{"maxSkew": 1}],
+        "priorityClassName": "high",
+        "imagePullSecrets": [{"name": "pull"}],
+    }
+    values = scheduling | {
+        "eventSource": "argo",
+        "image": {"repository": "example.com:5000/u", "tag": 20261226, "digest": f"sha256:{'0' * 64}"},
+        "replicaCount": 2,
+        "resources": {"limits": None},
+        "podDisruptionBudget": {"enabled": True, "minAvailable": "50%"},
+        "podLabels": {"app.kubernetes.io/name": "would break the selector", "a": "1"},
+        "podAnnotations": {"b": "2"},
+        "commonLabels": {"team": "platform"},
+        "serviceAccount": {"annotations": {"c": "3"}},
+        "podSecurityContext": {"fsGroup": 1},
+        "securityContext": {"runAsUser": 1000660000, "readOnlyRootFilesystem": False},
+        "extraEnv": [{"name": "UNSTALE_THREADS", "value": "4"}],
+        "extraVolumes": [{"name": "v"}],
+        "extraVolumeMounts": [{"name": "v"}],
+        "networkPolicy": {"extraNamespaces": ["metrics"]},
+        "monitoring": {"enabled": True, "labels": {"release": "prometheus"}},
+        "policy": {"max-rollouts": 3, "compat": ["reloader", "wave"], "proxy-from": None},
+        "extraObjects": ["{apiVersion: v1, kind: Secret, metadata: {name: '{{ .Release.Name }}'}}"],
+    }
+    named = {(each["kind"], each["metadata"]["name"]): each for each in render(values)}
+    assert named.pop(("Secret", "unstale"))
+    assert {each["metadata"]["labels"]["team"] for each in named.values()} == {"platform"}
+    for name in ("unstale-watch", "unstale"):
+        template = named["Deployment", name]["spec"]["template"]
+        pod, (container,) = template["spec"], template["spec"]["containers"]
+        assert pod.items() >= (scheduling | {"securityContext": {"fsGroup": 1}}).items()
+        assert (
+            template["metadata"]["labels"].items() >= {"app.kubernetes.io/name": "unstale", "a": "1"}.items()
+        )
+        assert template["metadata"]["annotations"] == {"b": "2"}
+        assert container["image"] == f"example.com:5000/u:20261226@sha256:{'0' * 64}"
+        assert (
+            container["securityContext"].items()
+            >= (values["securityContext"] | {"runAsNonRoot": True}).items()
+        )
+        assert [each["value"] for each in container["env"] if each["name"] == "UNSTALE_THREADS"] == ["4"]
+        assert ("UNSTALE_METRICS_ONLY" in str(container["env"])) == (name == "unstale-watch")
+        assert ("limits" in container["resources"]) == (name == "unstale-watch")
+        assert pod["volumes"][-1] == container["volumeMounts"][-1] == {"name": "v"}
+    assert named["Deployment", "unstale"]["spec"]["replicas"] == 2
+    assert named["PodDisruptionBudget", "unstale"]["spec"]["minAvailable"] == "50%"
+    assert named["ServiceAccount", "unstale"]["metadata"]["annotations"] == {"c": "3"}
+    assert named["PrometheusRule", "unstale"]["metadata"]["labels"]["release"] == "prometheus"
+    assert "metrics" in str(named["NetworkPolicy", "unstale"]["spec"])
+    assert named["ConfigMap", "unstale"]["data"] == {"max-rollouts": "3", "compat": "reloader, wave"}
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"layout": "Knative"}, "layout"),
+        ({"replicas": 2}, "replicas"),
+        ({"policy": {"max-rollout": 3}}, "max-rollout"),
+        ({"components": {"openshfit": True}}, "openshfit"),
+        ({"eventSource": "apiserversource"}, "needs the layout knative"),
+        ({"components": {"namespaced": True}}, "policy.only-namespaces"),
+    ],
+)
+def test_a_value_that_makes_no_sense_is_refused_by_name(values, named):
+    with pytest.raises(HelmError, match=named):
+        render(values)
+
+
+def test_an_installation_works_in_any_namespace_and_its_removal_deletes_nothing_of_the_users():
+    with ControlPlane() as plane:
+        admin, release = Admin(plane.cluster), ["u", "--namespace", "ops", "--kubeconfig", plane.kubeconfig]
+        values = {"policy": {"max-rollouts": 3}, "components": {"proxy-crd": True}}
+        assert "UNSTALE_HOME_NAMESPACE=ops" in helm(
+            "install", *release, CHART, "--create-namespace", values=values
+        )
+        source = admin.create(samples.secret("ops", "source", {"k": "v"}))
+        reads = [{"secretRef": {"name": "source"}}]
+        labels = {"unstale.dev/rollout": "true"}
+        admin.create(samples.workload(kinds.DEPLOYMENT, "ops", "web", env_from=reads, labels=labels))
+        wait_for(lambda: plane.cluster.forget_discovery() or plane.cluster.serves(kinds.OWN_PROXY), "the CRD")
+        proxy = admin.create(samples.build(kinds.OWN_PROXY, "", "cluster", spec={}))
+        records = [
+            Ref(kinds.SECRET, "ops", "unstale-digest-key"),
+            Ref(kinds.CONFIG_MAP, "ops", "unstale-ledger-sweep"),
+        ]
+
+        # As in the pods, which are not told the namespace's name.
+        env = {"UNSTALE_HOME_NAMESPACE": "", "UNSTALE_OWN_NAMESPACE": "true"}
+        with (
+            processes.serve(plane.kubeconfig_for("ops", FUNCTIONS_ACCOUNT), "", env=env) as serve,
+            processes.watch(plane.kubeconfig_for("ops", WATCH_ACCOUNT), "", serve.url, env=env),
+        ):
+            wait_for(lambda: all(map(admin.get, records)), "the key and the ledger")
+
+        helm("uninstall", *release)
+        assert not admin.get(Ref(kinds.DEPLOYMENT, "ops", "unstale"))
+        crds = [admin.ref(each) for each in of_kind(render(values), "CustomResourceDefinition")]
+        assert len(crds) > 1
+        assert not any(admin.get(ref).terminating for ref in (source, proxy, *records, *crds))
+        helm("install", *release, CHART, values=values)
