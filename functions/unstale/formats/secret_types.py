@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from unstale.model.errors import BadValue
 
 # It needs all the keys of one of these groups.
-_KEYS_FOR_TYPE = {
+_KEYS_FOR_TYPE: dict[str, list[tuple[str, ...]]] = {
     "kubernetes.io/tls": [("tls.crt", "tls.key")],
     "kubernetes.io/dockerconfigjson": [(".dockerconfigjson",)],
     "kubernetes.io/dockercfg": [(".dockercfg",)],
