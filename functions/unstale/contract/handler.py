@@ -1,18 +1,20 @@
 """A function, as the rest of Unstale knows it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from types import MappingProxyType
 from typing import Any
 
 from unstale.contract.plans import Plan
 from unstale.contract.policy import Policy, Setting
 from unstale.contract.view import METADATA, Finder, Reader, View
+from unstale.formats.kind_names import KindName
 from unstale.model.findings import Finding
 from unstale.model.kinds import DATA_KINDS, Kind
 from unstale.model.needs import Need
-from unstale.model.objects import KubeObject
+from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref
 
@@ -94,6 +96,20 @@ class Handler(ABC):
 
     def writes_to(self, view: Reader, ref: Ref) -> bool:
         return ref.kind in DATA_KINDS and self.may_write(view.policy, ref, view.get(ref, METADATA))
+
+    def chosen_kinds(self, policy: Policy) -> Sequence[KindName]:
+        """Further kinds that the policy lets it read. They are watched, and `doctor` checks the rights to them."""
+        return ()
+
+    def status(
+        self,
+        declaration: KubeObject,
+        outcome: Outcome,
+        sources: Mapping[Ref, KubeObject | None],
+        now: datetime,
+    ) -> Json | None:
+        """The status that the declaring object should have. Asked only if `needs` has that subresource."""
+        return None
 
     def examine(self, view: Reader, outcome: Outcome) -> Outcome:
         """For `check`: corrects an outcome by further evidence, such as what a pool says of its nodes."""

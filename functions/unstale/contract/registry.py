@@ -8,6 +8,7 @@ from unstale.contract.handler import Handler
 from unstale.contract.misplaced import KnownKeys
 from unstale.contract.modes import MODE
 from unstale.contract.policy import Policy, parse_choices, parse_namespaces
+from unstale.formats.kind_names import KindName
 from unstale.formats.values import decode_text
 from unstale.model import marks
 from unstale.model.errors import BadValue
@@ -56,6 +57,15 @@ class Registry:
 
     def kinds_with(self, verb: str) -> set[Kind]:
         return {need.kind for need in self.needs() if verb in need.verbs}
+
+    def chosen_kinds(self, policy: Policy) -> tuple[KindName, ...]:
+        """Those that the policy adds to the functions' own. Only a cluster can tell what they stand for."""
+        return tuple(
+            dict.fromkeys(kind for name in policy.functions for kind in self[name].chosen_kinds(policy))
+        )
+
+    def is_record(self, key: str) -> bool:
+        return key in self.records or f"{key.partition('/')[0]}/" in self.records
 
     def read_policy(self, home: str, config_map: KubeObject | None) -> Policy:
         """Raises BadValue. An unknown key is refused, since a mistyped limit would otherwise be no limit."""

@@ -76,10 +76,13 @@ class View(Reader, Protocol):
     def declared_by(self, declaration: KubeObject) -> None:
         """Names the object that asks for the target, where that is not the target itself. Its pause counts too."""
 
-    def wait_for_upstream(self, refs: Iterable[Ref], *, unless_stuck: bool = False) -> None:
+    def wait_for_upstream(
+        self, refs: Iterable[Ref], *, unless_stuck: bool = False, refuse_cycles: bool = False
+    ) -> None:
         """Raises Waiting if Unstale itself has yet to bring one of these up to date, and has that done.
 
         If that write is then refused, this raises Refusal, or with `unless_stuck` takes the object as it is.
+        A function whose output can grow with each turn of a loop passes `refuse_cycles`.
         """
 
     def secret_digest(self, *parts: str | bytes) -> str:

@@ -21,11 +21,12 @@ from unstale.engine.decisions import Decision, audited_by, decide, paused_by
 from unstale.engine.digest_key import create_key, key_ref
 from unstale.engine.fights import FightGuard, may_be_a_repair
 from unstale.engine.reads import Key, Read
+from unstale.engine.statuses import status_patch, write_status
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
 from unstale.logs import log
 from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
-from unstale.model.objects import DATA_FIELDS, KubeObject
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.outcomes import PAUSED, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 
@@ -130,6 +131,8 @@ class Batch:
                 self._jobs.setdefault(task, Job(task, Cause.SWEEP))
             turn = [job for job in self._jobs.values() if job.outdated]
             self._reads.pool.each(self._decide, turn)
+            if not any(job.outdated for job in self._jobs.values()):
+                self._write_statuses()
         return list(self._jobs.values())
 
     def _decide(self, job: Job) -> None:
@@ -300,6 +303,21 @@ class Batch:
         except (Refusal, ClusterError) as error:
             log(logging.INFO, "what admission did was not recorded", target=str(write.ref), cause=str(error))
         return stored.without_content
+
+    def _write_statuses(self) -> None:
+        """Like any write, a status is checked again, so that a slow run cannot leave an old one behind."""
+        due: list[tuple[Job, Decision, Json]] = []
+        for job in self._jobs.values():
+            if decision := job.decision:
+                with decision.catching():
+                    if patch := status_patch(self._context, decision):
+                        due.append((job, decision, patch))
+        if due:
+            self._reads.refresh([namespace_ref(self._context.home)])
+            self._reads.pool.each(lambda each: write_status(self._context, *each[1:]), due)
+            for job, _, _ in due:
+                job.acted_at = self._reads.tick()
+            self._check_again([job for job, _, _ in due])
 
     def _check_again(self, turn: list[Job]) -> None:
         """Reads the inputs again after a write. A failed write counts too: only its answer may have been lost."""

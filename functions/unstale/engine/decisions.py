@@ -6,21 +6,19 @@ from dataclasses import dataclass, replace
 
 from unstale.contract.annotations import pause_on
 from unstale.contract.modes import audit_asked_by
-from unstale.contract.plans import BEHIND, Delete, Patch, Plan, Put, Refusal, Waiting
+from unstale.contract.plans import BEHIND, Delete, Own, Patch, Plan, Put, Refusal, Waiting
 from unstale.engine import admission
 from unstale.engine.field_managers import forgotten_keys, shared_key
-from unstale.engine.permits import check_permits
+from unstale.engine.permits import check_permits, check_records
 from unstale.engine.reads import Read
-from unstale.engine.view import Context, RecordingView, Task
-from unstale.engine.writes import Write, write_for
+from unstale.engine.view import Context, DryRun, RecordingView, Task
+from unstale.engine.writes import SHARED, Write, write_for
 from unstale.formats.words import some
 from unstale.logs import log_bug
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import AUDIT, Notice, Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
-
-MAX_CHAIN = 16
 
 
 @dataclass
@@ -143,7 +141,11 @@ def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decis
 def _with_write(context: Context, decision: Decision, plan: Plan, change: Patch | Delete, base: Read) -> Plan:
     """Gives the decision its write. Returns the plan, corrected by what the target shows."""
     view, ref, handler = decision.view, decision.task.subject, context.registry[decision.task.function]
-    write = write_for(handler, change, base, view.declaration.ref if view.declaration else ref)
+    declared_by = view.declaration.ref if view.declaration else ref
+    check_records(context.registry, handler, change, declared_by)
+    if isinstance(change, Own) and handler.key_list and _invites_others(context, decision, change):
+        change = replace(change, notes={**change.notes, SHARED: True})
+    write = write_for(handler, change, base, declared_by)
     if write and admission.is_explained(view, write):
         if keys := admission.dropped_keys(write):
             raise Refusal(ref, "DroppedByAdmission", f"an admission webhook removes the key {some(keys)}")
@@ -156,6 +158,16 @@ def _with_write(context: Context, decision: Decision, plan: Plan, change: Patch 
         message = f"Unstale wrote {some(keys)} and no longer keeps that up; ask for it again, or remove it"
         return replace(plan, state=State.ORPHANED, reason="LeftoverKeys", message=message)
     return plan
+
+
+def _invites_others(context: Context, decision: Decision, change: Own) -> bool:
+    """Whether the labels that a user chose for an object of ours ask another function to write keys in it."""
+    task, policy = decision.task, decision.view.policy
+    if not (labels := change.chosen.get("labels")):
+        return False
+    asking = KubeObject(task.subject, {"metadata": {"labels": labels}})
+    others = (each for each in context.registry if each.name != task.function)
+    return any(each.may_write(policy, task.subject, asking) for each in others)
 
 
 def _left_over(context: Context, decision: Decision, change: Patch | Delete) -> list[str]:
@@ -204,13 +216,12 @@ def home_pause(context: Context) -> str | None:
     return pause_on(home) if home else None
 
 
-def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> tuple[bool, list[Read]]:
+def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> DryRun:
     """Whether the task has a real write ahead of it. One that is refused, paused or in audit mode has not."""
     known = context.dry_runs.get(task)
-    if known and not any(read.moved for read in known[1]):
+    # An answer that was cut short at the tasks then asking says nothing to others.
+    if known and known.leads_back_to <= {*asking} and not any(read.moved for read in known.reads):
         return known
-    if len(asking) > MAX_CHAIN:
-        return False, []
     decision = decide(context, task, asking)
     if decision.plan and decision.plan.state == State.FAILED:
         raise (ClusterError if decision.retry else Denied)(decision.plan.message)
@@ -221,6 +232,8 @@ def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> tuple[b
         for ref in (namespace_ref(context.home), *decision.namespaces):
             decision.view.record(ref, content=False)
     held = (writes or waits) and (paused_by(context, decision) or audited_by(context, decision))
-    answer = (writes or waits) and not held, decision.view.reads
+    # Each once, or the reads of a graph with many shared inputs would double at every level.
+    reads = list(dict.fromkeys(decision.view.reads))
+    answer = DryRun((writes or waits) and not held, reads, frozenset(decision.view.leads_back_to - {task}))
     context.dry_runs[task] = answer
     return answer

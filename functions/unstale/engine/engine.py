@@ -73,6 +73,10 @@ class Engine:
     def _reconcile(self, changed: Ref, deadline: float, written: deque[Ref] | None = None) -> Report:
         run = self._new_run(deadline)
         context = run.context
+        if not changed.kind.plural:
+            if (resolved := self._resolve(run, changed)) is None:
+                return run.report
+            changed = resolved
         self._cluster.expect(changed.kind)
 
         def read_ahead(ref: Ref) -> None:
@@ -95,6 +99,24 @@ class Engine:
         if written is not None:
             written += run.written
         return run.report
+
+    def _resolve(self, run: Run, changed: Ref) -> Ref | None:
+        """An object of a kind that no function knows. It matters only if the policy has chosen that kind."""
+        policy, group = run.read_policy(), changed.kind.group
+        chosen = self._registry.chosen_kinds(policy) if policy else ()
+        if not any(each.group == group for each in chosen):
+            return None
+        try:
+            if (kind := self._cluster.find_kind(group, changed.kind.name)) is None:
+                # It may have been installed a moment ago.
+                self._cluster.forget_discovery()
+                kind = self._cluster.find_kind(group, changed.kind.name)
+        except ClusterError as error:
+            run.note(failure(run.context, ENGINE, error))
+            return None
+        if kind and kind.namespaced == changed.kind.namespaced and any(each.names(kind) for each in chosen):
+            return Ref(kind, changed.namespace, changed.name)
+        return None
 
     def _follow(self, changed: Ref, deadline: float) -> Report:
         todo = deque([changed])

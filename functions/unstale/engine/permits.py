@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import or_none
 from unstale.contract.ownership import name_taken, read_mark
-from unstale.contract.plans import Own, Patch, Permit, Refusal
-from unstale.engine.writes import Write
+from unstale.contract.plans import Delete, Own, Patch, Permit, Put, Refusal
+from unstale.contract.registry import Registry
+from unstale.engine.writes import SHARED, Write, is_exclusive, is_record
 from unstale.formats.keystores import store_content
 from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.formats.values import trim
@@ -35,6 +36,15 @@ def check_permits(handler: Handler, write: Write, seen: Mapping[Ref, bool]) -> N
         raise _not_permitted(ref, handler, "a Secret's data")
 
 
+def check_records(registry: Registry, handler: Handler, change: Patch | Delete, declared_by: Ref) -> None:
+    """Labels and annotations that a user chose must not pass for the records of another function."""
+    if isinstance(change, Put | Own):
+        for metadata in (change.fields.get("metadata", {}), change.chosen if isinstance(change, Own) else {}):
+            for key in (*metadata.get("labels", ()), *metadata.get("annotations", ())):
+                if registry.is_record(key) and not is_record(handler, key):
+                    raise Refusal(declared_by, "BadValue", f"{key} is a mark that only Unstale may set")
+
+
 def _check_ownership(handler: Handler, write: Write, permits: Permit) -> None:
     if (target := write.base.object) is None:
         return
@@ -43,7 +53,8 @@ def _check_ownership(handler: Handler, write: Write, permits: Permit) -> None:
         return
     if write.patch is None or (isinstance(write.change, Own) and Permit.ADOPTION not in permits):
         raise name_taken(target.ref)
-    if mark and write.patch.keys() != {"metadata"}:
+    by_key = mark and SHARED in mark.notes and not is_exclusive(write.change)
+    if mark and not by_key and write.patch.keys() != {"metadata"}:
         raise Refusal(target.ref, "OwnedElsewhere", f"its content belongs to the function {mark.function}")
     asked = any(trim(target.labels.get(label, "false")).lower() != "false" for label in handler.opt_in)
     tidies = write.bookkeeping and not any(any(keys.values()) for keys in write.patch["metadata"].values())

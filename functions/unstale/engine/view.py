@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
 from itertools import chain as chained
-from typing import overload
+from typing import NamedTuple, overload
 
 from unstale.cluster.client import Query
 from unstale.contract.inputs import only_certificates, refusing
@@ -24,6 +24,7 @@ from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Notice
 from unstale.model.refs import Ref, namespace_ref
 
+MAX_CHAIN = 16
 _SOURCES = (Role.SOURCE, Role.CERTIFICATES)
 
 
@@ -35,6 +36,16 @@ class Task:
     subject: Ref
 
 
+class DryRun(NamedTuple):
+    """What came of deciding a task for the sake of another, which is derived from its target."""
+
+    # Whether it has a write to make.
+    behind: bool
+    reads: list[Read]
+    # Those of the tasks asking about it from whose targets it is derived in turn.
+    leads_back_to: frozenset[Task]
+
+
 @dataclass(frozen=True)
 class Context:
     """What all views of one request share."""
@@ -43,9 +54,9 @@ class Context:
     home: str
     registry: Registry
     clock: Callable[[], datetime]
-    # Dry-runs a task inside the given chain of tasks: whether it has a write to make, and what it read.
-    is_behind: Callable[["Context", Task, tuple[Task, ...]], tuple[bool, list[Read]]]
-    dry_runs: dict[Task, tuple[bool, list[Read]]] = field(default_factory=dict)
+    # Dry-runs a task inside the given chain of tasks.
+    is_behind: Callable[["Context", Task, tuple[Task, ...]], DryRun]
+    dry_runs: dict[Task, DryRun] = field(default_factory=dict)
     # The tasks whose write was refused in this request.
     stuck: set[Task] = field(default_factory=set)
     # Only for looking: a policy to use without reading one, or a change to the one that is read.
@@ -73,6 +84,7 @@ class RecordingView:
         self.notices: list[Notice] = []
         self.edits: list[tuple[Read, Ledger, LedgerEdit]] = []
         self.woken: list[Task] = []
+        self.leads_back_to: set[Task] = set()
         self.unlisted: list[ClusterError] = []
         self.lacks_key = False
         # Not cached_property: before Python 3.12 it holds one lock for all instances, across the read.
@@ -189,8 +201,17 @@ class RecordingView:
     def declared_by(self, declaration: KubeObject) -> None:
         self.declaration = declaration
 
-    def wait_for_upstream(self, refs: Iterable[Ref], *, unless_stuck: bool = False) -> None:
-        behind = [task for ref in refs for task in self._owners(ref) if self._dry_run(task)]
+    def wait_for_upstream(
+        self, refs: Iterable[Ref], *, unless_stuck: bool = False, refuse_cycles: bool = False
+    ) -> None:
+        behind = []
+        for task in (task for ref in refs for task in self._owners(ref)):
+            if self._dry_run(task):
+                behind.append(task)
+            if refuse_cycles and self.leads_back_to:
+                about = self.declaration.ref if self.declaration else self._chain[-1].subject
+                cause = f"through {task.subject}, it depends on itself or on a chain of more than {MAX_CHAIN} steps"
+                raise Refusal(about, "Cycle", cause)
         stuck = [task for task in behind if task in self._context.stuck]
         if stuck and not unless_stuck:
             cause = "it cannot be brought up to date, so what is derived from it is held; its Events say why"
@@ -213,13 +234,16 @@ class RecordingView:
                 Task(name, ref) for name in policy.functions if registry[name].may_write(policy, ref, found)
             ]
 
-        tasks = found.once(("owners", policy), owners) if found else owners()
-        return [task for task in tasks if task not in self._chain]
+        return found.once(("owners", policy), owners) if found else owners()
 
     def _dry_run(self, task: Task) -> bool:
-        behind, reads = self._context.is_behind(self._context, task, self._chain)
-        self.reads += reads
-        return behind
+        if task in self._chain or len(self._chain) > MAX_CHAIN:
+            self.leads_back_to.add(task if task in self._chain else self._chain[0])
+            return False
+        answer = self._context.is_behind(self._context, task, self._chain)
+        self.reads += answer.reads
+        self.leads_back_to |= answer.leads_back_to
+        return answer.behind
 
     def secret_digest(self, *parts: str | bytes) -> str:
         secret = self.record(digest_key.key_ref(self._context.home), content=True).object

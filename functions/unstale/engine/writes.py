@@ -1,5 +1,6 @@
 """Turns a handler's change into a write: adds our mark, and removes what we wrote before and no longer do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from unstale.contract.handler import Handler
@@ -12,6 +13,8 @@ from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.refs import Ref
 
+# The note in our mark that lets other functions write their keys in the object, which is then kept by key.
+SHARED = "shared"
 _CONTENT_FIELDS = (*DATA_FIELDS, "spec")
 _KEY_FIELDS = ("labels", "annotations")
 
@@ -68,8 +71,16 @@ def write_for(handler: Handler, change: Patch | Delete, base: Read, declared_by:
 
 
 def difference(change: Patch | Delete, target: KubeObject, wanted: Json) -> Json:
-    exclusive = isinstance(change, Own) or (isinstance(change, Put) and change.exclusive)
-    return merge_patch(target.body, wanted, _CONTENT_FIELDS if exclusive else ())
+    return merge_patch(target.body, wanted, _CONTENT_FIELDS if is_exclusive(change) else ())
+
+
+def is_exclusive(change: Patch | Delete) -> bool:
+    """Whether it removes the content that others wrote."""
+    return (
+        SHARED not in change.notes
+        if isinstance(change, Own)
+        else isinstance(change, Put) and change.exclusive
+    )
 
 
 def _wanted(handler: Handler, change: Patch, ref: Ref, target: KubeObject | None, declared_by: Ref) -> Json:
@@ -77,20 +88,27 @@ def _wanted(handler: Handler, change: Patch, ref: Ref, target: KubeObject | None
         return change.fields
     present = target.body["metadata"] if target else {}
     records = {
-        name: {key: None for key in present.get(name) or () if _is_record(handler, key)}
+        name: {key: None for key in present.get(name) or () if is_record(handler, key)}
         for name in _KEY_FIELDS
     }
     layers: list[Json] = [{"metadata": records}]
     if isinstance(change, Own):
         layers += _marked(handler, change, ref, target, declared_by)
-    elif handler.key_list and target and not change.exclusive:
-        earlier = filter(None, target.annotations.get(handler.key_list, "").split(","))
+    if handler.key_list and not is_exclusive(change):
+        earlier = _earlier_keys(handler, target) if target else ()
         listed = {handler.key_list: ",".join(sorted(data_keys(change.fields)))}
         layers += data_fields(ref.kind, dict.fromkeys(earlier)), {"metadata": {"annotations": listed}}
     wanted: Json = {}
     for layer in (*layers, change.fields):
         wanted = _overlaid(wanted, layer)
     return wanted
+
+
+def _earlier_keys(handler: Handler, target: KubeObject) -> Iterable[str]:
+    mark = own_mark(target, handler.name)
+    if mark and SHARED not in mark.notes:
+        return target.data
+    return filter(None, target.annotations.get(handler.key_list, "").split(","))
 
 
 def _marked(
@@ -118,14 +136,14 @@ def data_keys(fields: Json) -> set[str]:
     return {key for name in DATA_FIELDS for key, value in fields.get(name, {}).items() if value is not None}
 
 
-def _is_record(handler: Handler, key: str) -> bool:
+def is_record(handler: Handler, key: str) -> bool:
     return key in handler.records or f"{key.partition('/')[0]}/" in handler.records
 
 
 def _is_bookkeeping(handler: Handler, patch: Json) -> bool:
     return patch.keys() == {"metadata"} and all(
         name in _KEY_FIELDS
-        and all(key in (marks.MANAGED, marks.OWNER) or _is_record(handler, key) for key in keys)
+        and all(key in (marks.MANAGED, marks.OWNER) or is_record(handler, key) for key in keys)
         for name, keys in patch["metadata"].items()
     )
 

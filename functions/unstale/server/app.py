@@ -55,18 +55,19 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
                 trim_heap()
 
     def handle(event: Event) -> Response:
-        if not event.is_sweep and not event.ref:
+        changed = event.ref or event.other
+        if not event.is_sweep and not changed:
             log(logging.DEBUG, "event ignored: unknown type or kind", type=event.type)
             return Response(status=204)
         try:
-            with metrics.seconds.labels("object" if event.ref else "sweep").time():
-                if event.ref:
-                    report = engine.reconcile(event.ref, seconds=seconds, follow=event.is_manual)
+            with metrics.seconds.labels("object" if changed else "sweep").time():
+                if changed:
+                    report = engine.reconcile(changed, seconds=seconds, follow=event.is_manual)
                 else:
                     report = engine.sweep(event.id, seconds=seconds)
         except Exception as error:
             return answer_error(error)
-        about = str(event.ref or "sweep")
+        about = str(changed or "sweep")
         if report.retry:
             # The cause may name objects, and the sender is not authenticated.
             log(logging.WARNING, "event not finished", about=about, cause=report.retry)

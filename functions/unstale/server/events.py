@@ -7,6 +7,7 @@ misreads some data, so those three jobs are done here.
 import base64
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import orjson
@@ -17,7 +18,8 @@ from cloudevents.core.exceptions import CloudEventValidationError
 from unstale.formats.events import CHANGED, PING, RECONCILE, SWEEP
 from unstale.formats.values import decode_text
 from unstale.model.errors import BadValue
-from unstale.model.kinds import kind_of
+from unstale.model.kinds import Kind, kind_of
+from unstale.model.names import is_dns_label, is_dns_subdomain
 from unstale.model.objects import Json
 from unstale.model.refs import Ref, check_namespace
 
@@ -55,6 +57,8 @@ class Event:
     ref: Ref | None = None
     # The W3C trace context, if a valid one came along.
     traceparent: str = ""
+    # In place of `ref`, an object of a kind that we do not know, but that the policy may name.
+    other: Ref | None = None
 
     @property
     def is_sweep(self) -> bool:
@@ -142,6 +146,8 @@ def _trace(*candidates: object) -> str:
 
 def _reduce(event: BaseCloudEvent, read_data: Callable[[], object], traceparent: str) -> Event:
     ref = _reference(read_data()) if event.get_type() in OBJECT_TYPES else None
+    if ref and not ref.kind.plural:
+        return Event(event.get_id(), event.get_type(), None, traceparent, other=ref)
     return Event(event.get_id(), event.get_type(), ref, traceparent)
 
 
@@ -174,9 +180,9 @@ def _reference(data: object) -> Ref | None:
     if not isinstance(data, dict):
         raise BadValue("the data must be a JSON object with apiVersion, kind, namespace and name")
     kind = kind_of(_text(data, "apiVersion"), _text(data, "kind"))
-    if kind is None:
-        return None
     names = data["metadata"] if "name" not in data and isinstance(data.get("metadata"), dict) else data
+    if kind is None:
+        return _of_unknown_kind(data["apiVersion"], data["kind"], names)
     if not kind.namespaced and names.get("namespace"):
         raise BadValue(f"a {kind.name} has no namespace")
     namespace, name = _text(names, "namespace") if kind.namespaced else "", _text(names, "name")
@@ -188,6 +194,16 @@ def _reference(data: object) -> Ref | None:
         return Ref(kind, namespace, name)
     except BadValue:
         raise BadValue(f"the data's {field} is not one that Kubernetes accepts") from None
+
+
+def _of_unknown_kind(api_version: str, name: str, names: Json) -> Ref | None:
+    """Its kind has no plural, until the cluster has been asked."""
+    group, _, version = api_version.rpartition("/")
+    with suppress(BadValue):
+        if is_dns_label(name.lower()) and (not group or is_dns_subdomain(group)):
+            namespace = _text(names, "namespace") if names.get("namespace") else ""
+            return Ref(Kind(group, name, version, "", bool(namespace)), namespace, _text(names, "name"))
+    return None
 
 
 def _text(data: Json, key: str) -> str:

@@ -65,7 +65,7 @@ def post(client, type="dev.unstale.changed", data=REFERENCE, **headers):
         ("dev.knative.apiserver.ref.delete", REFERENCE, [(REF, 9, False)]),
         ("dev.knative.sources.ping", b"", [("7", 9)]),
         ("dev.unstale.report", b"{}", []),
-        ("dev.unstale.changed", REFERENCE | {"kind": "Pod"}, []),
+        ("dev.unstale.changed", REFERENCE | {"kind": "No such kind"}, []),
     ],
 )
 def test_success_has_no_body(client, engine, type, data, calls):
