@@ -187,6 +187,51 @@ def test_a_sweep_that_is_overdue_or_never_succeeded(bench):
     only(bench.complaints(), 0, "no sweep has succeeded yet")
 
 
+def test_an_installation_that_has_been_ready_for_two_minutes_must_have_swept(bench):
+    def ready_for(**delta):
+        since = f"{datetime.now(UTC) - timedelta(**delta):%Y-%m-%dT%H:%M:%SZ}"
+        status = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": since}]}
+        for part in (named(build("knative"), "Service", "unstale"), *build("eventsources/watch")):
+            bench.edit(part, status=status)
+        return bench.complaints()
+
+    bench.remove([swept(timedelta())])
+    only(ready_for(seconds=5), 0, "no sweep has succeeded yet")
+    only(ready_for(minutes=3), 1, "has never swept", "unstale replay --all")
+
+
+@pytest.mark.parametrize(
+    ("sink", "named_as"),
+    [
+        ({"ref": {"namespace": "other"}}, "the Broker unstale in other"),
+        ({"ref": {"name": "default"}}, "the Broker default"),
+        ({"ref": None, "uri": "http://me:hunter2@unstale.other.svc/"}, "unstale.other.svc"),
+        ({"ref": None, "uri": f"http://unstale.{HOME}.example.com/"}, "example.com"),
+        ({"ref": None, "uri": f"http://unstale.{HOME}.svc.cluster.local:80/"}, None),
+        ({"ref": None, "uri": f"http://broker-ingress.knative-eventing.svc/{HOME}/unstale"}, None),
+        ({"ref": {"kind": "Service"}}, None),
+    ],
+)
+def test_the_sink_must_be_this_installation(bench, sink, named_as):
+    bench.edit(*build("eventsources/watch"), patch={"spec": {"sink": sink}})
+    complaints = bench.complaints()
+    if named_as:
+        only(complaints, 1, named_as, "which is not this installation")
+    assert (bool(complaints[1]), "hunter2" in str(complaints)) == (bool(named_as), False)
+
+
+def test_a_broker_of_ones_own_leads_here_if_a_trigger_does(bench):
+    bench.edit(*build("eventsources/watch"), patch={"spec": {"sink": {"ref": {"name": "kafka"}}}})
+    bench.edit(named(build("knative"), "Trigger", "unstale-changes"), patch={"spec": {"broker": "kafka"}})
+    assert bench.complaints() == (0, [])
+
+
+def test_a_plain_service_in_the_way_of_the_knative_one(bench):
+    not_owned = {"conditions": [{"type": "Ready", "status": "False", "reason": "NotOwned"}]}
+    bench.edit(named(build("knative"), "Service", "unstale"), status=not_owned)
+    only(bench.complaints(), 1, "NotOwned", f"kubectl delete -n {HOME} --ignore-not-found service/unstale")
+
+
 def test_api_server_sources(bench):
     sources = with_everything("eventsources/apiserversource")
     bench.remove(build("eventsources/watch"))

@@ -8,6 +8,7 @@ from unstale.cli.diagnosis.installation import Installation
 from unstale.cli.diagnosis.peers import check_peers
 from unstale.cli.diagnosis.permissions import check_permissions, check_source_permissions
 from unstale.cli.diagnosis.readiness import check_delivery, check_functions
+from unstale.cli.diagnosis.sinks import check_sinks
 from unstale.cli.diagnosis.sources import check_sources, check_sweep
 from unstale.cluster.client import Cluster
 from unstale.handlers import REGISTRY
@@ -26,6 +27,7 @@ _CHECKS: tuple[tuple[str, Check], ...] = (
     ("functions", check_functions),
     ("delivery", check_delivery),
     ("sources", check_sources),
+    ("sources", check_sinks),
     ("sweep", check_sweep),
     ("peers", check_peers),
     ("reboots", check_reboots),

@@ -87,6 +87,13 @@ def readiness_of(part: KubeObject) -> Finding:
         remedy = f"install or repair the controller of {resource}"
     elif ref.kind == DEPLOYMENT and part.at("spec", "replicas") == 0:
         remedy = f"kubectl scale -n {ref.namespace} deployment {ref.name} --replicas=1"
+    elif ref.kind == KNATIVE_SERVICE and part.condition("Ready").get("reason") == "NotOwned":
+        # Not `delete -k standalone`, which would take the accounts and rights that both layouts share.
+        standalone = f"service/{NAME} deployment/{NAME} deployment/{NAME}-watch"
+        remedy = (
+            "a plain Service has its name, as in the standalone layout: "
+            f"kubectl delete -n {ref.namespace} --ignore-not-found {standalone}"
+        )
     elif ref.kind in (DEPLOYMENT, KNATIVE_SERVICE):
         remedy = f"check the image in knative/components/image, and see {remedy}"
     return failure(f"{ref} is not ready: {problem}", remedy)

@@ -12,14 +12,17 @@ from unstale.cli.diagnosis.installation import (
     setting_of,
 )
 from unstale.cli.diagnosis.readiness import check_home_setting, readiness_of
+from unstale.contract.annotations import pause_on
 from unstale.engine.sweep_record import read_sweep_record
-from unstale.formats.values import format_duration
+from unstale.formats.values import format_duration, parse_time
 from unstale.formats.words import some
 from unstale.model.findings import Finding, failure, ok, warning
 from unstale.model.kinds import DEPLOYMENT, KINDS, SECRET, Kind, kind_of
 from unstale.model.objects import KubeObject
+from unstale.model.refs import namespace_ref
 
 SWEEP_OVERDUE = timedelta(hours=1)
+FIRST_SWEEP_OVERDUE = timedelta(minutes=2)
 
 
 def kinds_sent_by(source: KubeObject) -> list[Kind]:
@@ -105,10 +108,33 @@ def check_sweep(installation: Installation) -> Iterator[Finding]:
         return
     yield ok(f"scheduled by {some(schedules)}")
     remedy = "if this lasts, read the logs of the source and the functions, and run `unstale check`"
-    succeeded = read_sweep_record(installation.cluster, installation.home).succeeded
-    if succeeded is None:
-        yield warning("no sweep has succeeded yet", remedy)
+    record = read_sweep_record(installation.cluster, installation.home)
+    if (succeeded := record.succeeded) is None:
+        ready_for = None if record.started else _ready_for(installation)
+        if ready_for and ready_for >= FIRST_SWEEP_OVERDUE:
+            yield failure(
+                f"it has been ready for {format_duration(ready_for)} and has never swept, so what opted in before "
+                "it was installed is not looked after",
+                "run `unstale replay --all`; if no scheduled sweep follows, read the log of the source",
+            )
+        else:
+            yield warning("no sweep has succeeded yet", remedy)
         return
     age = datetime.now(UTC) - succeeded
     message = f"the last sweep succeeded {format_duration(age)} ago"
     yield warning(message, remedy) if age > SWEEP_OVERDUE else ok(message)
+
+
+def _ready_for(installation: Installation) -> timedelta | None:
+    """Since the functions and all sources became ready. None if one is not, or a pause keeps sweeps off the record."""
+    home = installation.cluster.get(namespace_ref(installation.home), metadata_only=True)
+    if installation.functions is None or (home and pause_on(home)):
+        return None
+    sources = [*installation.watchers, *installation.ours(PING_SOURCE), *installation.argo_sources]
+    conditions = [
+        part.condition("Ready") or part.condition("Available") or part.condition("Deployed")
+        for part in (installation.functions, *sources)
+    ]
+    if not all(each.get("status") == "True" and each.get("lastTransitionTime") for each in conditions):
+        return None
+    return datetime.now(UTC) - max(parse_time(each["lastTransitionTime"]) for each in conditions)
