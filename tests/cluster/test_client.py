@@ -35,6 +35,15 @@ def test_a_write_holds_only_for_the_version_that_was_seen(admin, team):
     assert admin.get(ref).data == {"k": b"2"}
 
 
+def test_a_write_can_return_the_object_as_it_was_admitted(admin, team):
+    made = admin.cluster.create(Ref(SECRET, team, "x"), {"stringData": {"a": "1"}}, whole_answer=True)
+    assert made.data == {"a": b"1"}
+    assert admin.cluster.patch(made, {"stringData": {"b": "2"}}, whole_answer=True).data == {
+        "a": b"1",
+        "b": b"2",
+    }
+
+
 def test_lists_are_paged_by_size(admin, team, monkeypatch):
     monkeypatch.setattr(client, "PAGE_BYTES", 35_000)
     for number in range(23):

@@ -18,38 +18,28 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 def access_options(command: Command) -> Command:
     """Adds the parameters `access` and `home`."""
 
+    @click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")
+    @click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
+    @click.option("--as", "as_user", metavar="USER", default="", help="The user to act as.")
+    @click.option(
+        "--as-group", "as_groups", metavar="GROUP", multiple=True, help="A group to act as; may be repeated."
+    )
+    @click.option(
+        "--home-namespace",
+        "home",
+        metavar="NAME",
+        envvar="UNSTALE_HOME_NAMESPACE",
+        default=DEFAULT_HOME,
+        show_default=True,
+        callback=lambda context, parameter, value: check_namespace(value.strip()),
+        help="The namespace that Unstale is installed in.",
+    )
     @functools.wraps(command)
     def with_access(**given: Any) -> Any:
         access = Access(*(given.pop(field.name) for field in fields(Access)))
         return command(access=access, **given)
 
-    options = [
-        click.option(
-            "--as-group",
-            "as_groups",
-            metavar="GROUP",
-            multiple=True,
-            help="A group to act as; may be repeated.",
-        ),
-        click.option("--as", "as_user", metavar="USER", default="", help="The user to act as."),
-        cluster_options,
-    ]
-    return cast(Command, functools.reduce(lambda inner, option: option(inner), options, with_access))
-
-
-def cluster_options(command: Command) -> Command:
-    """Adds the parameters `kubeconfig`, `context` and `home`."""
-    command = click.option(
-        "--home-namespace",
-        "home",
-        envvar="UNSTALE_HOME_NAMESPACE",
-        default=DEFAULT_HOME,
-        show_default=True,
-        callback=lambda context, parameter, value: check_namespace(value.strip()),
-        help="The namespace that holds the policy and the ledger.",
-    )(command)
-    command = click.option("--context", help="The kubeconfig context to use.")(command)
-    return click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")(command)
+    return cast(Command, with_access)
 
 
 def own_namespace_option(command: Command) -> Command:
