@@ -185,7 +185,7 @@ def test_discover_finds_pods_older_than_what_they_read_at_start(terminal, admin,
     assert terminal.states("--discover") == (0, {"Deployment/joined-late": "fresh"})
     for app in apps:
         terminal.age(terminal.pod_of(app))
-    assert terminal.states() == (0, {"Deployment/joined-late": "fresh"})
+    assert terminal.states() == (1, {"Deployment/joined-late": "probably-stale"})
 
     suspects = {"Deployment/old": "probably-stale", "Deployment/joined-late": "probably-stale"}
     assert terminal.states("--discover") == (1, suspects)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import click
 
@@ -50,6 +51,7 @@ class Named:
         if len(parts) not in (2, 3):
             raise BadValue(f"{shown(typed)} is not KIND/NAME, such as configmap/settings")
         self.kind, self._name = kind_named(parts[0]), parts[-1]
+        self._names_group = "." in parts[0]
         if len(parts) == 3 and namespace not in ("", parts[1]):
             raise BadValue(f"-n {namespace} is not the namespace in {shown(typed)}")
         # Like kubectl, it ignores -n for a kind that has no namespace.
@@ -62,6 +64,14 @@ class Named:
 
     def ref(self, usual_namespace: str) -> Ref:
         return Ref(self.kind, usual_namespace if self.lacks_namespace else self._namespace, self._name)
+
+    def ref_in(self, cluster: Cluster) -> Ref:
+        """Where two groups have a kind of this name, and none was typed, it is the one that the cluster serves."""
+        ref = self.ref(cluster.api.connection.namespace)
+        namesakes = [] if self._names_group else [kind for kind in KINDS if kind.name == self.kind.name]
+        if len(namesakes) < 2 or self.kind.namespaced:
+            return ref
+        return replace(ref, kind=next(filter(cluster.serves, namesakes), self.kind))
 
 
 def complete_object(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

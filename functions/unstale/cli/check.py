@@ -18,11 +18,11 @@ from unstale.cli.output import make_console, output_option, print_document
 from unstale.contract.nodes import POOL_WITHOUT_STATUS
 from unstale.engine.engine import Engine
 from unstale.formats.words import counted
-from unstale.handlers.rollout.keys import NO_BASELINE
 from unstale.model.errors import ClusterError
 from unstale.model.outcomes import Outcome, State, unreadable
 from unstale.model.refs import Ref
 from unstale.status.chains import around
+from unstale.status.consumers import NOT_OPTED_IN
 from unstale.status.documents import NOTHING_FOLLOWS, RESULTS, exit_code, outcome_fields, ref_fields
 from unstale.status.ignoring import why_ignored
 from unstale.status.survey import Survey
@@ -45,6 +45,11 @@ _VERDICTS = {0: "Nothing is stale", 1: "Stale or broken", 2: "Could not tell", 3
 @click.option(
     "--discover", is_flag=True, help="Also list workloads that are probably stale, opted in or not."
 )
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Fresh only if every consumer, opted in or not, started after the last write.",
+)
 @click.option("--diff", is_flag=True, help="Show what would change. Of a Secret, only the names of keys.")
 @click.option("--show-fresh", is_flag=True, help="List the fresh targets too.")
 @looking_options
@@ -53,6 +58,7 @@ def check(
     source: str | None,
     wait: str | None,
     discover: bool,
+    strict: bool,
     diff: bool,
     show_fresh: bool,
     namespace: str,
@@ -69,8 +75,9 @@ def check(
     """
     named = named_object([] if source is None else [source], namespace, all_namespaces)
     seconds = 0.0 if wait is None else seconds_in(wait, "--wait")
-    survey = Survey(Engine(access.cluster(), home), compat=compat, with_diff=diff)
-    root = named.ref(survey.cluster.api.connection.namespace) if named else None
+    discover = discover or strict
+    survey = Survey(Engine(access.cluster(), home), compat=compat, with_diff=diff, strict=strict)
+    root = named.ref_in(survey.cluster) if named else None
 
     def look() -> list[Outcome]:
         return _from(survey, root, discover) if root else survey.everything(namespace, discover=discover)
@@ -166,9 +173,13 @@ def _notes(
         yield "Other namespaces and cluster-scoped targets, such as MachineConfigs, were not looked at."
     elif not has_root and any(outcome.target is None and outcome.forbidden for outcome in outcomes):
         yield "With rights in one namespace only, -n NAME may tell more."
-    unseen = sum(outcome.reason == NO_BASELINE for outcome in outcomes)
-    if unseen and not (discover or has_root):
-        yield f"No baseline yet for {counted(unseen, 'workload')}: --discover compares the age of their pods instead."
+    if unproven := sum(each.reason == NOT_OPTED_IN and each.state == State.IGNORED for each in outcomes):
+        yield (
+            f"Unproven: {counted(unproven, 'consumer')} that nothing restarts may still use the old value. "
+            "--strict holds until every consumer has started after the write."
+        )
+    elif discover and not survey.strict and not has_root and not exit_code(outcomes):
+        yield "Unproven: that what has not opted in reads its mounted files again. --strict dates those too."
     for cause in dict.fromkeys(
         outcome.message for outcome in outcomes if outcome.reason == POOL_WITHOUT_STATUS
     ):

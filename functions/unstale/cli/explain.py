@@ -53,7 +53,7 @@ def explain(
     """
     named = named_object(words, namespace, all_namespaces)
     survey = Survey(Engine(access.cluster(), home), compat=compat)
-    root = named.ref(survey.cluster.api.connection.namespace) if named else None
+    root = named.ref_in(survey.cluster) if named else None
     outcomes = around(survey, root, guess=True, upstream=True) if root else survey.everything(namespace)
     outcomes = held_by_upstream(outcomes)
     gaps = [outcome for outcome in outcomes if outcome.target is None or outcome.reason == "BadPolicy"]

@@ -10,7 +10,7 @@ from unstale.model.kinds import DATA_KINDS, NAMESPACE, WORKLOAD_KINDS
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
 from unstale.status.consumers import Consumers
-from unstale.status.survey import Survey, tidy
+from unstale.status.survey import Survey
 
 # From this many objects on, one look at everything is cheaper than a search from each.
 WIDE_LEVEL = 20
@@ -29,12 +29,15 @@ def around(survey: Survey, root: Ref, *, guess: bool, upstream: bool = False) ->
     reached = {root, *(outcome.target for outcome in outcomes if outcome.target)}
     read = {ref for ref in reached if ref.kind in DATA_KINDS}
     namespaces = {ref.namespace for ref in reached if ref.kind in (*DATA_KINDS, *WORKLOAD_KINDS)}
+    consumers = Consumers(survey.cluster, guess=guess, strict=survey.strict)
     if root.kind in WORKLOAD_KINDS:
-        outcomes = Consumers(survey.cluster, guess=guess, reader=root).join(survey.pool, outcomes, namespaces)
+        outcomes = replace(consumers, reader=root).join(survey.pool, outcomes, namespaces)
         own = outcomes
     else:
-        outcomes = Consumers(survey.cluster, guess=guess, inputs=read).join(survey.pool, outcomes, namespaces)
-    return tidy(held_by_upstream(outcomes + (_upstream(survey, own, reached) if upstream else [])))
+        outcomes = replace(consumers, inputs=read).join(survey.pool, outcomes, namespaces)
+    return survey.concluded(
+        held_by_upstream(outcomes + (_upstream(survey, own, reached) if upstream else []))
+    )
 
 
 def _downstream(survey: Survey, root: Ref) -> list[Outcome]:

@@ -1,52 +1,99 @@
 """Joins what the engine says of workloads with what their pods show, and adds those that have not opted in."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 from unstale.cluster.client import Cluster
 from unstale.contract.inputs import or_none
+from unstale.contract.view import CONTEXT
 from unstale.engine.pool import WorkerPool
+from unstale.engine.view import Context, RecordingView
+from unstale.formats.pod_templates import Absence, Use, template_uses
 from unstale.formats.values import parse_bool
-from unstale.handlers.rollout.keys import ROLLOUT
+from unstale.formats.words import counted
+from unstale.handlers.rollout.keys import NO_BASELINE, ROLLOUT
 from unstale.model import kinds
-from unstale.model.errors import ClusterError
+from unstale.model.errors import ClusterError, Denied
+from unstale.model.objects import KubeObject, dig
 from unstale.model.outcomes import Outcome, State, unreadable
 from unstale.model.refs import Ref
-from unstale.status.pods import Consumer, NamespacePods
+from unstale.status.ages import UNDATED, Ages, Doubt
+from unstale.status.baselines import Baseline
+from unstale.status.pods import Consumer, Pod, Reading, read_consumers, template_source
 
+# The reason of a workload that is fresh by its record and status, where only its pods can tell the rest.
+PODS_DECIDE = "PodsDecide"
+NOT_OPTED_IN = "NotOptedIn"
 _RESTARTABLE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 
 
+def is_workload(outcome: Outcome) -> bool:
+    return outcome.target is not None and outcome.target.kind in kinds.WORKLOAD_KINDS
+
+
+def before_pods(context: Context, outcome: Outcome, *, preview: bool) -> Outcome:
+    """Takes back a "fresh" that the workload alone cannot show. It uses what judging the workload has read."""
+    found = context.reads.peek(outcome.target) if outcome.target and is_workload(outcome) else None
+    if found is None or outcome.state != State.FRESH:
+        return outcome
+    if outcome.reason == NO_BASELINE:
+        # A preview asks what would happen, and a peer's workload has no baseline until it does.
+        return outcome if preview and ROLLOUT not in found.labels else replace(outcome, state=State.WAITING)
+    inputs = {ref: each for ref in outcome.sources if (each := context.reads.peek(ref))}
+    uses = _with_unmounted(or_none(partial(template_uses, found)) or (), outcome)
+    is_open = Baseline(found).is_open(uses, inputs)
+    # The search for Rollouts reports it if they cannot be listed.
+    with contextlib.suppress(ClusterError):
+        is_open = is_open or _has_other_pods(context, found)
+    return replace(outcome, reason=PODS_DECIDE) if is_open else outcome
+
+
+def _has_other_pods(context: Context, workload: KubeObject) -> bool:
+    """Whether pods serve that its status does not count."""
+    ref = workload.ref
+    if ref.kind == kinds.DEPLOYMENT:
+        rollouts = RecordingView(context).list(kinds.ARGO_ROLLOUT, ref.namespace, role=CONTEXT)
+        return ref in map(template_source, rollouts)
+    return _is_pinned(workload) or template_source(workload) is not None
+
+
+def _is_pinned(workload: KubeObject) -> bool:
+    """Whether a Knative Service routes to a Revision other than its newest."""
+    routes = (workload.at(part, "traffic") for part in ("spec", "status"))
+    names = {
+        str(dig(each, "revisionName") or "") for part in routes if isinstance(part, list) for each in part
+    }
+    return bool(names - {"", workload.at("status", "latestCreatedRevisionName")})
+
+
+def _with_unmounted(uses: Collection[Use], outcome: Outcome) -> tuple[Use, ...]:
+    """Adds the inputs that it follows although its pods do not name them, as by `unstale.dev/also`."""
+    others = set(outcome.sources) - {use.input for use in uses}
+    return *uses, *(Use(ref, None, Absence.CHANGES) for ref in sorted(others) if ref.kind in kinds.DATA_KINDS)
+
+
+@dataclass(frozen=True)
 class Consumers:
     """Goes through namespaces, and corrects the outcome of each workload by its pods."""
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        *,
-        guess: bool,
-        inputs: Collection[Ref] | None = None,
-        reader: Ref | None = None,
-    ) -> None:
-        """With `guess`, one that has not opted in can be probably stale.
-
-        `inputs` narrows the look to their readers, and `reader` to one. Those are named even if nothing seems wrong.
-        """
-        self._cluster = cluster
-        self._guess = guess
-        self._inputs = inputs
-        self._reader = reader
+    cluster: Cluster
+    # Whether all pods are looked at: also those that are shutting down, and those of what has not opted in.
+    thorough: bool = True
+    # Whether one that has not opted in can be probably stale, and whether it must be shown not to be.
+    guess: bool = False
+    strict: bool = False
+    # These narrow the look to the readers of some inputs, or to one reader. Those are named even if all seems well.
+    inputs: Collection[Ref] | None = None
+    reader: Ref | None = None
 
     def join(self, pool: WorkerPool, outcomes: list[Outcome], namespaces: Collection[str]) -> list[Outcome]:
         workloads: dict[str, list[Outcome]] = defaultdict(list)
         others = []
         for outcome in outcomes:
-            if (
-                outcome.target
-                and outcome.target.kind in kinds.WORKLOAD_KINDS
-                and outcome.target.namespace in namespaces
-            ):
+            if outcome.target and is_workload(outcome) and outcome.target.namespace in namespaces:
                 workloads[outcome.target.namespace].append(outcome)
             else:
                 others.append(outcome)
@@ -54,88 +101,165 @@ class Consumers:
         return others + [outcome for group in joined for outcome in group]
 
     def _in(self, namespace: str, outcomes: list[Outcome]) -> list[Outcome]:
+        followed = {each.target: each for each in outcomes if each.target and each.state != State.IGNORED}
         try:
-            pods = NamespacePods(self._cluster, namespace)
+            consumers = read_consumers(self.cluster, namespace, self._kinds(followed))
         except ClusterError as error:
-            unseen = unreadable(error, f"the workloads and pods in {namespace} were not seen")
-            doubted = [
-                outcome.becomes(State.FAILED, "Unreadable", unseen.message)
-                if outcome.state == State.FRESH
-                else outcome
-                for outcome in outcomes
-            ]
-            return [*doubted, unseen]
-        followed = {outcome.target for outcome in outcomes if outcome.state != State.IGNORED}
-        return [
-            *(self._followed(pods, outcome) for outcome in outcomes),
-            *(
-                each
-                for ref, consumer in pods.consumers.items()
-                if ref not in followed
-                for each in self._other(pods, consumer)
-            ),
+            return self._unseen(namespace, outcomes, error)
+        ages = Ages(self.cluster, strict=self.strict)
+        joined = [self._followed(ages, consumers, outcome) for outcome in outcomes]
+        for ref, consumer in consumers.items() if self.thorough else ():
+            own = followed.get(ref) or followed.get(consumer.template_from.ref)
+            if own is None or (self.strict and own.is_current):
+                joined += self._other(ages, consumer, own)
+        return joined
+
+    def _kinds(self, followed: Collection[Ref]) -> Collection[kinds.Kind]:
+        if self.thorough:
+            return kinds.WORKLOAD_KINDS
+        used, linked = {ref.kind for ref in followed}, {kinds.DEPLOYMENT, kinds.ARGO_ROLLOUT}
+        return sorted(used | linked if used & linked else used)
+
+    def _unseen(self, namespace: str, outcomes: list[Outcome], error: ClusterError) -> list[Outcome]:
+        unseen = unreadable(error, f"the workloads and pods in {namespace} were not seen")
+        doubted = [
+            replace(outcome.becomes(State.FAILED, "Unreadable", unseen.message), forbidden=unseen.forbidden)
+            if outcome.state == State.FRESH and (self.thorough or outcome.reason == PODS_DECIDE)
+            else outcome
+            for outcome in outcomes
         ]
+        return [*doubted, unseen] if self.thorough or not isinstance(error, Denied) else doubted
 
-    def _followed(self, pods: NamespacePods, outcome: Outcome) -> Outcome:
-        consumer = pods.consumers.get(outcome.target) if outcome.target else None
-        if consumer is None or outcome.state != State.FRESH:
+    def _followed(self, ages: Ages, consumers: dict[Ref, Consumer], outcome: Outcome) -> Outcome:
+        if outcome.state != State.FRESH and outcome.reason != NO_BASELINE:
             return outcome
-        uses = [use for use in consumer.uses if use.input in outcome.sources and self._counts(use.input)]
+        if outcome.target not in consumers or outcome.target is None:
+            return outcome.becomes(State.WAITING, "Changing", "it was deleted during this look")
+        consumer = consumers[outcome.target]
+        # A Rollout's pods are also those of the Deployment whose template they have.
+        sharing = [
+            each for each in consumers.values() if each is consumer or each.template_from is consumer.found
+        ]
+        baseline = Baseline(consumer.found)
         try:
-            suspicion = None if consumer.restarted else pods.suspicion(consumer, uses)
-            outcome = pods.with_pods(outcome)
+            if old := [pod for each in sharing for pod in self._old_pods(ages, each, baseline, outcome)]:
+                return _waiting_for(old, consumer, outcome)
+            readings = [
+                (pod, reading)
+                for each in sharing
+                for pod in each.pods
+                if self.thorough or not pod.terminating
+                for reading in _readings_of(pod, each, outcome)
+                if reading.use.input in outcome.sources and self._counts(reading.use.input)
+            ]
+            doubt = ages.doubt(readings, baseline.bar)
         except ClusterError as error:
-            return outcome.becomes(State.FAILED, "Unreadable", str(error))
-        if suspicion is None or outcome.state != State.FRESH:
-            return outcome
-        cause = f"{suspicion[0]}, and it opted in only after that"
-        return replace(
-            outcome.becomes(State.PROBABLY_STALE, "FirstBaseline", cause), remedies=_restart(consumer)
-        )
+            return _unread(outcome, error)
+        if doubt is None:
+            return replace(outcome, reason="") if outcome.reason == PODS_DECIDE else outcome
+        doubted = _doubted(outcome, doubt, "FirstBaseline", ", and Unstale has not restarted it since")
+        return replace(doubted, remedies=_restart(consumer))
 
-    def _other(self, pods: NamespacePods, consumer: Consumer) -> Iterator[Outcome]:
-        uses = [use for use in consumer.uses if self._counts(use.input)]
-        if not uses or self._reader not in (None, consumer.found.ref):
+    def _old_pods(self, ages: Ages, consumer: Consumer, baseline: Baseline, outcome: Outcome) -> list[Pod]:
+        """Those that our last restart has yet to replace."""
+
+        def is_old(pod: Pod) -> bool:
+            unmarked = bool(consumer.marker) and pod.marker != consumer.marker
+            if consumer.found.ref.kind == kinds.KNATIVE_SERVICE and baseline.restarted:
+                # An old Revision's pods that were started since, as after a scale to zero, have the new values.
+                readings = [(pod, each) for each in pod.readings if each.use.input in outcome.sources]
+                suspect = unmarked or (pod.marker is None and _is_pinned(consumer.found))
+                return suspect and (not readings or ages.doubt(readings) is not None)
+            if unmarked or pod.created < str(consumer.found.at("spec", "restartAt") or ""):
+                return True
+            # The user's own edit of the template can take up a change, and then the marker stays the same.
+            writes = map(ages.written, outcome.sources if baseline.restarted and pod.terminating else ())
+            return any(write and (not write.time or pod.started <= write.time) for write in writes)
+
+        return [pod for pod in consumer.pods if (self.thorough or not pod.terminating) and is_old(pod)]
+
+    def _other(self, ages: Ages, consumer: Consumer, own: Outcome | None) -> Iterator[Outcome]:
+        """For the inputs that it reads and does not follow."""
+        left_out = {use for use in consumer.uses if self._counts(use.input)}
+        left_out -= {use for use in left_out if own and use.input in own.sources}
+        if not left_out or self.reader not in (None, consumer.found.ref):
             return
-        why, opt_in = _why_not_restarted(consumer)
-        at_start = any(use.only_at_start for use in uses)
+        why, opt_in = _why_not_restarted(consumer, own is not None)
+        at_start = any(use.only_at_start for use in left_out)
         how = "it reads this only at start" if at_start else "its mounted files follow, but nothing restarts"
-        inputs = tuple(sorted({use.input for use in uses}))
+        inputs = tuple(sorted({use.input for use in left_out}))
         outcome = Outcome(
-            "", consumer.found.ref, State.IGNORED, "NotOptedIn", f"{why}; {how}", inputs, remedies=opt_in
+            "", consumer.found.ref, State.IGNORED, NOT_OPTED_IN, f"{why}; {how}", inputs, remedies=opt_in
+        )
+        readings = (
+            (pod, each)
+            for pod in consumer.pods
+            for each in pod.readings
+            if each.use in left_out and (self.strict or (self.guess and each.use.only_at_start))
         )
         try:
-            suspicion = pods.suspicion(consumer, uses) if self._guess else None
+            doubt = ages.doubt(readings)
         except ClusterError as error:
-            yield outcome.becomes(State.FAILED, "Unreadable", str(error))
+            yield _unread(outcome, error)
             return
-        if suspicion:
-            outcome = outcome.becomes(State.PROBABLY_STALE, "NotOptedIn", f"{suspicion[0]}; {why}")
-            yield replace(outcome, sources=suspicion[1], remedies=(*opt_in, *_restart(consumer)))
-        elif self._inputs or self._reader:
+        if doubt:
+            outcome = _doubted(outcome, doubt, NOT_OPTED_IN, f"; {why}")
+            yield replace(outcome, sources=doubt.inputs, remedies=(*opt_in, *_restart(consumer)))
+        elif self.strict and self.inputs:
+            proven = outcome.becomes(State.FRESH, NOT_OPTED_IN, f"{why}; no pod is older than the last write")
+            yield replace(proven, remedies=())
+        elif self.inputs or self.reader:
             yield outcome
 
     def _counts(self, ref: Ref) -> bool:
-        return self._inputs is None or ref in self._inputs
+        return self.inputs is None or ref in self.inputs
 
 
-def _why_not_restarted(consumer: Consumer) -> tuple[str, tuple[tuple[str, ...], ...]]:
+def _readings_of(pod: Pod, consumer: Consumer, outcome: Outcome) -> list[Reading]:
+    own = {each.use for each in pod.readings}
+    unmounted = set(_with_unmounted(consumer.uses, outcome)) - set(consumer.uses)
+    return [*pod.readings, *(Reading(use, pod.started, False) for use in unmounted - own)]
+
+
+def _waiting_for(old: list[Pod], consumer: Consumer, outcome: Outcome) -> Outcome:
+    pods = counted(len(old), "old pod")
+    if all(pod.terminating for pod in old):
+        return outcome.becomes(State.WAITING, "OldPods", f"{pods} still shutting down")
+    if _is_pinned(consumer.found):
+        cause = f"its traffic is pinned to an earlier Revision, with {pods}; route it to the latest"
+        return outcome.becomes(State.PROBABLY_STALE, "TrafficPinned", cause)
+    return outcome.becomes(State.WAITING, "OldPods", f"{pods} still there")
+
+
+def _doubted(outcome: Outcome, doubt: Doubt, reason: str, addition: str) -> Outcome:
+    if doubt.state == State.FAILED:
+        return outcome.becomes(doubt.state, UNDATED, doubt.cause, doubt.inputs[0])
+    return outcome.becomes(doubt.state, reason, doubt.cause + addition, doubt.inputs[0])
+
+
+def _unread(outcome: Outcome, error: ClusterError) -> Outcome:
+    failed = outcome.becomes(State.FAILED, "Unreadable", str(error))
+    return replace(failed, forbidden=unreadable(error).forbidden)
+
+
+def _why_not_restarted(consumer: Consumer, follows_others: bool) -> tuple[str, tuple[tuple[str, ...], ...]]:
     """Why nothing restarts it, and the command that opts it in."""
     ref, label = consumer.found.ref, consumer.found.labels.get(ROLLOUT)
     if ref.kind == kinds.POD:
         return "it belongs to no workload that can opt in", ()
-    if label is None:
-        return "it has not opted in", (("label", *_address(ref), f"{ROLLOUT}=true"),)
-    if or_none(lambda: parse_bool(label)):
+    if follows_others or (label and or_none(lambda: parse_bool(label))):
         return "it has opted in, but does not follow this input", ()
+    if label is None:
+        return "it has not opted in", (("label", *address(ref), f"{ROLLOUT}=true"),)
     return f"its label {ROLLOUT} is not true", ()
 
 
 def _restart(consumer: Consumer) -> tuple[tuple[str, ...], ...]:
     ref = consumer.found.ref
-    return (("rollout", "restart", *_address(ref)),) if ref.kind in _RESTARTABLE else ()
+    return (("rollout", "restart", *address(ref)),) if ref.kind in _RESTARTABLE else ()
 
 
-def _address(ref: Ref) -> tuple[str, ...]:
+def address(ref: Ref) -> tuple[str, ...]:
+    """The arguments by which kubectl and our own commands name it."""
     kind = f"{ref.kind.name.lower()}.{ref.kind.group}" if ref.kind.optional else str(ref.kind)
-    return "-n", ref.namespace, f"{kind}/{ref.name}"
+    return *(("-n", ref.namespace) if ref.namespace else ()), f"{kind}/{ref.name}"

@@ -7,17 +7,20 @@ from dataclasses import replace
 from functools import partial
 
 from unstale.cluster.client import Query
+from unstale.contract.nodes import POOL_WITHOUT_STATUS
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT
 from unstale.engine.engine import Engine
 from unstale.engine.search import Found, Search
 from unstale.engine.view import Context, RecordingView, Task
+from unstale.handlers.rollout.keys import NO_BASELINE
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.kinds import NAMESPACE
 from unstale.model.outcomes import Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
-from unstale.status.consumers import Consumers
+from unstale.status.consumers import PODS_DECIDE, Consumers, before_pods, is_workload
+from unstale.status.home import require_home
 from unstale.status.verdicts import judge
 
 
@@ -25,18 +28,28 @@ class Survey:
     """Each call reads afresh. What cannot be read becomes an outcome that says so, unless the cluster is away."""
 
     def __init__(
-        self, engine: Engine, *, compat: tuple[str, ...] | None = None, with_diff: bool = False
+        self,
+        engine: Engine,
+        *,
+        compat: tuple[str, ...] | None = None,
+        with_diff: bool = False,
+        strict: bool = False,
+        thrifty: bool = False,
     ) -> None:
-        """`compat` previews that setting of the policy."""
+        """`compat` previews that setting of the policy. `thrifty` lists pods only where a workload leaves a doubt."""
         blank = engine.new_context()
         self.cluster, self.pool, self.registry = blank.reads.cluster, blank.reads.pool, blank.registry
         self.policy, self.policy_ref = self.registry.read_policy(blank.home, None), blank.policy_ref
         self._engine = engine
         self._compat = compat
         self._with_diff = with_diff
+        self._thrifty = thrifty
+        self.strict = strict
 
     def begin(self) -> Outcome | None:
         """Reads the policy. If that gives an outcome, nothing can be said of any target."""
+        if not self._thrifty:
+            require_home(self.cluster, self.policy.home, self.registry)
         try:
             self.policy = RecordingView(self._new_context()).policy
         except (Refusal, Denied) as error:
@@ -59,7 +72,26 @@ class Survey:
                 lambda search, _: (each for n in names for each in search.everything(n, namespace))
             )
             outcomes += self._stranded() if self.policy.scope and not namespace else []
-        return tidy(self._discovering(outcomes, namespace) if discover else outcomes)
+        return self.concluded(
+            self._discovering(outcomes, namespace) if discover else self.with_pods(outcomes)
+        )
+
+    def with_pods(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """Corrects the workloads among them by their own pods."""
+        namespaces = {
+            each.target.namespace
+            for each in outcomes
+            if each.target and is_workload(each) and (each.state == State.FRESH or each.reason == NO_BASELINE)
+            if not self._thrifty or each.reason in (PODS_DECIDE, NO_BASELINE)
+        }
+        return Consumers(self.cluster, thorough=False).join(self.pool, outcomes, namespaces)
+
+    def concluded(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
+        """In order. When strict, what is only taken to be fresh for lack of a sign is not."""
+        return tidy(
+            replace(each, state=State.FAILED) if self.strict and each.reason == POOL_WITHOUT_STATUS else each
+            for each in outcomes
+        )
 
     def absent(self, refs: list[Ref]) -> set[Ref]:
         def is_absent(ref: Ref) -> bool:
@@ -114,12 +146,14 @@ class Survey:
         try:
             context.reads.may_list_namespaces = not view.policy.scope
             for tasks in search.batches(find(search, view)):
-                outcomes += filter(
-                    None, self.pool.each(partial(judge, context, with_diff=self._with_diff), tasks)
-                )
+                outcomes += filter(None, self.pool.each(partial(self._judge_one, context), tasks))
         except (Refusal, ClusterError) as error:
             outcomes.append(self._failure(error))
         return outcomes
+
+    def _judge_one(self, context: Context, task: Task) -> Outcome | None:
+        outcome = judge(context, task, self._with_diff)
+        return outcome and before_pods(context, outcome, preview=self._compat is not None)
 
     def _stranded(self) -> list[Outcome]:
         view = RecordingView(
@@ -136,8 +170,8 @@ class Survey:
             listed = (found.ref.name for found in self.cluster.list(Query(NAMESPACE, metadata_only=True)))
             names = {namespace} if namespace else set(self.policy.scope or listed)
         except ClusterError as error:
-            return [*outcomes, unreadable(error)]
-        return Consumers(self.cluster, guess=True).join(self.pool, outcomes, names)
+            return [*self.with_pods(outcomes), unreadable(error)]
+        return Consumers(self.cluster, guess=True, strict=self.strict).join(self.pool, outcomes, names)
 
     def _failure(self, error: Refusal | ClusterError) -> Outcome:
         if isinstance(error, ClusterError):

@@ -1,0 +1,113 @@
+"""Evidence that an upgrade left an object's data alone, although it moved the time in the managed fields.
+
+Helm owns an object's labels and data alike, and each upgrade changes the label `helm.sh/chart`.
+"""
+
+import base64
+import gzip
+import hashlib
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from functools import partial
+
+import yaml
+
+from unstale.cluster.client import Cluster, Query
+from unstale.contract.inputs import or_none
+from unstale.formats.documents import load_document
+from unstale.model.errors import Denied
+from unstale.model.kinds import SECRET
+from unstale.model.names import is_dns_label, is_label_value
+from unstale.model.objects import Json, KubeObject, dig
+
+RELEASE_NAME = "meta.helm.sh/release-name"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+MAX_RELEASE_BYTES = 32 << 20
+_DOCUMENT_START = re.compile(r"^---[ \t]*$", re.MULTILINE)
+# Go's JSON encoder escapes these.
+_GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
+
+
+def is_helms(entry: Json) -> bool:
+    """By what it owns, since programs that embed Helm write under their own names."""
+    return dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{RELEASE_NAME}") is not None
+
+
+def unchanged_since(cluster: Cluster, found: KubeObject, key: str | None) -> str | None:
+    """The time of the earliest revision from which on the release has always given it the same data."""
+    since, latest, expected = None, None, None
+    try:
+        for number, revision in _revisions(cluster, found):
+            data = _rendered_data(cluster.get(revision.ref), found, key)
+            if data is None or latest not in (None, data) or expected not in (None, number):
+                break
+            since, latest, expected = revision.seniority[0], data, number - 1
+    except Denied:
+        return None
+    return since and max(since, found.seniority[0])
+
+
+def checksums(found: KubeObject) -> frozenset[str]:
+    """What charts put on a pod for this data: the SHA-256 of `toYaml` or `toJson`, with or without the field's name."""
+    data = found.at("data") or {}
+    texts = [
+        text
+        for value in (data, {"data": data})
+        for text in (
+            json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False).translate(
+                _GO_ESCAPES
+            ),
+            yaml.dump(value, Dumper=_GoStyle, allow_unicode=True).removesuffix("\n"),
+        )
+        if data and not found.at("binaryData")
+    ]
+    return frozenset(hashlib.sha256(text.encode()).hexdigest() for text in texts)
+
+
+class _GoStyle(yaml.SafeDumper):
+    """Quotes text as Helm's `toYaml` does. Where it differs, a checksum only goes unrecognised."""
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        tag = "tag:yaml.org,2002:str"
+        is_plain = self.resolve(yaml.ScalarNode, text, (True, False)) == tag  # type: ignore[no-untyped-call]
+        return self.represent_scalar(tag, text, "|" if "\n" in text else None if is_plain else '"')
+
+
+_GoStyle.add_representer(str, _GoStyle.represent_text)
+
+
+def _revisions(cluster: Cluster, found: KubeObject) -> Iterator[tuple[int, KubeObject]]:
+    """The newest first."""
+    name, namespace = (found.annotations.get(key, "") for key in (RELEASE_NAME, RELEASE_NAMESPACE))
+    if name and is_label_value(name) and is_dns_label(namespace):
+        listed = cluster.list(Query(SECRET, namespace, f"owner=helm,name={name}", metadata_only=True))
+        numbered = {
+            int(text): each for each in listed if (text := each.labels.get("version", "")).isdecimal()
+        }
+        yield from ((number, numbered[number]) for number in sorted(numbered, reverse=True))
+
+
+def _rendered_data(revision: KubeObject | None, found: KubeObject, key: str | None) -> list[object] | None:
+    ref = found.ref
+    for text in _DOCUMENT_START.split(_manifest(revision) if revision else ""):
+        document = or_none(partial(load_document, text, "")) if ref.name in text else None
+        if (
+            document
+            and (document.get("kind"), dig(document, "metadata", "name")) == (ref.kind.name, ref.name)
+            and dig(document, "metadata", "namespace") in (None, ref.namespace)
+        ):
+            return [
+                dig(document, name, *filter(None, [key])) for name in ("data", "binaryData", "stringData")
+            ]
+    return None
+
+
+def _manifest(revision: KubeObject) -> str:
+    try:
+        with gzip.open(io.BytesIO(base64.b64decode(revision.data.get("release", b"")))) as unpacked:
+            return str(dig(json.loads(unpacked.read(MAX_RELEASE_BYTES)), "manifest") or "")
+    except (ValueError, OSError, EOFError, zlib.error, RecursionError):
+        return ""
