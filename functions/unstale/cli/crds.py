@@ -10,5 +10,9 @@ def crds() -> None:
     """Print Unstale's CRDs, for `kubectl apply -f -`.
 
     The Proxy's is not among them, since only clusters that are not OpenShift may want it.
+
+    \b
+    Examples:
+      unstale crds | kubectl apply --server-side -f -
     """
     click.echo("---\n".join(own_crd_files()), nl=False)

@@ -20,6 +20,11 @@ def demo(keep: bool, chosen: tuple[int, ...]) -> None:
     """Play five real incidents on a throwaway Kubernetes control plane.
 
     Exits with 1 if a scene fails, and with 2 if a program cannot start.
+
+    \b
+    Examples:
+      unstale demo
+      unstale demo --keep --incident 4
     """
     # Imported here, so that `unstale --help` stays quick.
     from unstale.local.demo import run_demo

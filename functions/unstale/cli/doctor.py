@@ -30,6 +30,11 @@ def doctor(access: Access, home: str, output: str) -> None:
     """Check whether an installation can work, and say how to mend it.
 
     Changes nothing. Exits with 0 if it is sound (warnings aside), 1 on a failure, and 2 if that could not be told.
+
+    \b
+    Examples:
+      unstale doctor
+      unstale doctor --home-namespace ops -o json
     """
     console = make_console()
     findings = []

@@ -50,6 +50,11 @@ def explain(
     """Show what an object comes from and feeds, or why it is ignored.
 
     Without an object, shows every chain in the cluster. Changes nothing. Exits with 2 if a part could not be read.
+
+    \b
+    Examples:
+      unstale explain deployment/web -n shop
+      unstale explain -o mermaid
     """
     named = named_object(words, namespace, all_namespaces)
     survey = Survey(Engine(access.cluster(), home), compat=compat)

@@ -62,6 +62,12 @@ def replay(
 
     The event goes to the installed functions through the API server, with your credentials.
     Exits with 1 if a target was refused or failed, and with 2 if an event could not be read or got no report.
+
+    \b
+    Examples:
+      unstale replay configmap/settings -n shop
+      unstale replay --all --local
+      unstale replay -f events.json
     """
     _check_choices([bool(words), everything, bool(files)], bool(namespace), url, local, only_print)
     seconds, address = seconds_in(timeout, "--timeout"), checked_url(url) if url and not local else ""

@@ -44,7 +44,12 @@ def serve(
     log_level: str,
     log_format: str,
 ) -> None:
-    """Run the functions: take CloudEvents over HTTP and reconcile."""
+    """Run the functions: take CloudEvents over HTTP and reconcile.
+
+    \b
+    Examples:
+      unstale serve --bind 127.0.0.1:8080 --context dev
+    """
     configure_logging(log_level, log_format)
     listener = listen(*address)
     # Imports make little garbage, so collecting only slows a cold start. It resumes before the first fork.
