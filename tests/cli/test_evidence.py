@@ -100,6 +100,17 @@ def test_data_without_managed_fields_cannot_be_dated(terminal, admin, team):
     assert (code, rows["Pod/bare"]["reason"]) == (2, "Undated")
 
 
+def test_our_own_write_to_an_object_that_was_created_empty_is_dated(terminal, admin, world, team):
+    root, _, _ = terminal.bundle_chain(team)
+    target = admin.create(samples.config_map(team, "late"))
+    world.label(target, {marks.INJECT_BUNDLE: "corp"})
+    add_pod(admin, team, "bare", spec_reading(target, "ca-bundle.crt"))
+    assert terminal.check("--discover")[0] == 0
+    next_second()
+    world.put(root, next=ca("Root 2026"))
+    assert terminal.states("--discover", "-n", team)[1]["Pod/bare"] == "probably-stale"
+
+
 CHART = {
     "templates/settings.yaml": """
 apiVersion: v1
@@ -198,7 +209,7 @@ def test_a_deployment_is_not_fresh_while_a_rollout_runs_its_old_template(termina
     assert terminal.check("--from", str(settings))[0] == 0
 
 
-@pytest.mark.parametrize("command", [["check"], ["explain"]])
+@pytest.mark.parametrize("command", [["check"], ["explain"], ["replay", "--local", "--all"]])
 def test_a_mistyped_home_is_refused_where_unstale_has_been_at_work(terminal, admin, plane, team, command):
     source, copy = terminal.mirrored(team, "shared", {"k": "1"})
     admin.patch(source, {"data": {"k": "2"}})

@@ -26,6 +26,8 @@ from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
 from unstale.logs import log
 from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
+from unstale.model.kinds import DATA_KINDS
+from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.outcomes import PAUSED, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
@@ -288,7 +290,7 @@ class Batch:
         if write.body is None:
             self._cluster.delete(target)
             return None
-        return self._cluster.patch(target, write.body, whole_answer=whole_answer)
+        return self._cluster.patch(target, _tracked(target, write.body), whole_answer=whole_answer)
 
     def _learn_admission(self, decision: Decision, write: Write, stored: KubeObject) -> KubeObject:
         """If this fails, the write is made once more at the next look, and tells the same."""
@@ -327,6 +329,14 @@ class Batch:
         written = {job.task.subject.kind for job in turn if job.acted_at > job.decided_at}
         lists = [read.key for job in self._jobs.values() for read in job.basis if isinstance(read.key, Query)]
         self._reads.refresh([*keys, *(query for query in lists if query.kind in written)])
+
+
+def _tracked(target: KubeObject, patch: Json) -> Json:
+    """The API server dates no write to an object that was created empty, until it is given a first entry."""
+    if target.ref.kind not in DATA_KINDS or target.writes or patch.keys().isdisjoint(DATA_FIELDS):
+        return patch
+    entry = {"manager": FIELD_MANAGER, "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
+    return patch | {"metadata": patch.get("metadata", {}) | {"managedFields": [entry | {"fieldsV1": {}}]}}
 
 
 def _update_count(subject: Ref, count: Callable[[], None]) -> None:

@@ -55,6 +55,7 @@ DEPLOYMENT_CONFIG = Kind("apps.openshift.io", "DeploymentConfig", "v1", "deploym
 PROXY = Kind("config.openshift.io", "Proxy", "v1", "proxies", namespaced=False)
 OWN_PROXY = Kind("unstale.dev", "Proxy", "v1", "proxies", namespaced=False)
 DERIVATION = Kind("unstale.dev", "Derivation", "v1", "derivations", short_names=("drv",))
+FRESHNESS_REPORT = Kind("unstale.dev", "FreshnessReport", "v1", "freshnessreports", short_names=("fresh",))
 INFRASTRUCTURE = Kind("config.openshift.io", "Infrastructure", "v1", "infrastructures", namespaced=False)
 NETWORK = Kind("config.openshift.io", "Network", "v1", "networks", namespaced=False)
 _MACHINES = "machineconfiguration.openshift.io"

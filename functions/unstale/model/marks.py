@@ -8,6 +8,7 @@ POLICY_NAME = "unstale"
 # Users write these.
 PAUSED = PREFIX + "paused"
 MODE = PREFIX + "mode"
+NOTIFY = PREFIX + "notify"
 ACCEPT_FROM = PREFIX + "accept-from"
 
 # Unstale writes these.

@@ -16,12 +16,14 @@ from unstale.engine.engine import Engine
 from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
 from unstale.formats.urls import parse_url
 from unstale.formats.values import trim
+from unstale.handlers import REGISTRY
 from unstale.model import marks
 from unstale.model.errors import BadValue, Unavailable
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
 from unstale.source.sink import ANSWER_BYTES, ANSWER_SECONDS
+from unstale.status.home import require_home
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 _TRY_AGAIN = (429, 502, 503, 504)
@@ -126,6 +128,7 @@ class Local:
     def __init__(self, cluster: Cluster, home: str) -> None:
         # The engine would only ask for a retry, so a cluster that is away is found out here.
         cluster.get(Ref(CONFIG_MAP, home, marks.POLICY_NAME), metadata_only=True)
+        require_home(cluster, home, REGISTRY)
         self.outcomes: dict[tuple[str, Ref | None], Outcome] = {}
         self._engine = Engine(cluster, home, on_outcome=self._note)
 
