@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import sysconfig
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -56,6 +57,12 @@ def _show_logs(stage: Stage) -> None:
             stage.narrator.say(f"      {name}: {line}", "dim")
 
 
+def export_line(plane: ControlPlane) -> str:
+    """Gives a shell this cluster, its kubectl and this installation's `unstale`."""
+    folders = shlex.quote(f"{sysconfig.get_path('scripts')}:{plane.programs}")
+    return f'export KUBECONFIG={shlex.quote(str(plane.kubeconfig))} PATH={folders}:"$PATH"'
+
+
 def _stay_up(stage: Stage) -> None:
     plane, say = stage.plane, stage.narrator.say
     kubeconfig = str(plane.kubeconfig)
@@ -71,7 +78,7 @@ def _stay_up(stage: Stage) -> None:
     curl = ["curl", "--noproxy", "*", "-X", "POST", *(word for each in headers for word in ("-H", each))]
     with suppress(KeyboardInterrupt):
         stage.narrator.heading("The cluster and Unstale stay up. In another terminal, try:")
-        say(f"  export KUBECONFIG={shlex.quote(kubeconfig)}")
+        say(f"  {export_line(plane)}")
         say(f"  {shlex.join(kubectl)}")
         say(f"  {shlex.join([*curl, stage.server.url])}")
         say(f"  tail -f {shlex.quote(str(stage.server.log))}")
