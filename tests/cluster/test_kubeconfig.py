@@ -7,9 +7,11 @@ import yaml
 
 from tests.support import marks
 from tests.support.workloads import consumer
+from unstale.cluster.client import Cluster
 from unstale.formats.kubeconfig import parse_kubeconfig
 from unstale.local.samples import build, secret, service_account, volume
 from unstale.local.waiting import wait_for
+from unstale.model.errors import Denied
 from unstale.model.kinds import CONFIG_MAP, INFRASTRUCTURE, SECRET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref
@@ -170,3 +172,46 @@ def test_replacing_the_account_again_and_again_is_no_fight(world, account, team,
         world.admin.delete(token)
         world.admin.create(service_account(team, "robot", labels=OPT_IN))
         assert world.event(token)[token].state == State.CHANGED
+
+
+def test_a_token_whose_signature_no_longer_counts_is_issued_again(world, account, token, kubeconfig):
+    good = world.data(token)["token"]
+    world.admin.patch(token, {"stringData": {"token": good[:-12] + "A" * 12}})
+    assert world.check()[token].state == State.STALE
+    assert world.event(token)[token].reason == "TokenReissued"
+    assert "A" * 12 not in world.data(kubeconfig)["value"]
+    assert world.admin.cluster.accepts_token(filled(world, token))
+    assert world.check()[kubeconfig].state == State.FRESH
+    assert "unstale.dev/token-reissued" not in world.admin.get(token).annotations
+
+
+def test_a_token_that_is_rejected_again_is_reported_and_not_issued_a_third_time(
+    world, account, token, kubeconfig, monkeypatch
+):
+    monkeypatch.setattr(Cluster, "accepts_token", lambda *_: False)
+    world.event(token)
+    filled(world, token)
+    world.advance(minutes=1)
+    outcomes = world.sweep()
+    assert outcomes[token].reason == outcomes[kubeconfig].reason == "TokenRejected"
+    assert not world.writes
+
+
+def test_a_token_that_kubernetes_has_marked_invalid_is_reported(world, account, token, kubeconfig):
+    label = "kubernetes.io/legacy-token-invalid-since"
+    outcomes = world.label(token, {label: "2030-01-01"})
+    assert outcomes[token].state == outcomes[kubeconfig].state == State.REFUSED
+    assert label in world.warnings(account)["TokenRejected"]
+    assert world.label(token, {label: None})[token].state == State.FRESH
+
+
+def test_without_the_right_to_review_tokens_the_kubeconfig_is_kept_and_that_is_said(
+    world, account, token, kubeconfig, monkeypatch
+):
+    def denied(*_):
+        raise Denied("forbidden", 403)
+
+    monkeypatch.setattr(Cluster, "accepts_token", denied)
+    world.remove(kubeconfig)
+    assert world.data(kubeconfig)
+    assert world.check()[token].reason == "TokenUnverified"

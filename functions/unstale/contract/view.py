@@ -85,6 +85,9 @@ class View(Reader, Protocol):
         A function whose output can grow with each turn of a loop passes `refuse_cycles`.
         """
 
+    def accepts_token(self, token: str) -> bool | None:
+        """Whether the API server lets this bearer token in. None if we may not ask."""
+
     def secret_digest(self, *parts: str | bytes) -> str:
         """An HMAC under the installation's key, so that it confirms no guess."""
 
