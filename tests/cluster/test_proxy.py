@@ -46,11 +46,31 @@ def test_the_six_keys_are_owned_by_key_and_no_proxy_has_the_clusters_own_address
     assert any(entry.startswith("10.") for entry in entries)
 
 
-def test_a_cluster_that_is_not_openshift_uses_our_own_proxy_kind(world, team):
+def test_a_cluster_that_is_not_openshift_uses_our_own_proxy_kind(world, team, monkeypatch):
     world.admin.install_crds([crd(OWN_PROXY)])
     ref = world.add(config_map(team, "env", labels=INJECT))
-    world.add(build(OWN_PROXY, "", "cluster", spec={"httpsProxy": URL}))
+    own = world.add(build(OWN_PROXY, "", "cluster", spec={"httpsProxy": URL}))
     assert world.data(ref)["HTTPS_PROXY"] == URL
+    world.add(pool())
+
+    def exceptions():
+        return [world.data(ref)["NO_PROXY"], world.data(ref)["no_proxy"], node_environment(world)]
+
+    assert all(",::1," in each for each in exceptions())
+
+    # What an earlier release wrote lacks `::1`. It restarts and reboots nothing until the Proxy changes.
+    with monkeypatch.context() as earlier:
+        earlier.setattr("unstale.handlers.proxy.with_ipv6_loopback", lambda values: values)
+        world.edit(own, {"spec": {"noProxy": "a.test"}})
+    world.sweep()
+    assert not world.writes
+    assert not any("::1" in each for each in exceptions())
+    world.edit(own, {"spec": {"noProxy": "b.test"}})
+    assert all(",::1," in each for each in exceptions())
+
+    world.add(build(PROXY, "", "cluster", spec={"httpProxy": URL}))
+    assert not any("::1" in each for each in exceptions())
+    assert "NoEffect" in world.warnings(own)
 
 
 def test_from_status_nothing_moves_until_the_status_follows_the_spec(world, proxy, team):

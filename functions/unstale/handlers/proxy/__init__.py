@@ -1,13 +1,11 @@
 """`proxy`: node services, ConfigMaps and Secrets follow the cluster's Proxy."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from unstale.contract.annotations import annotation
 from unstale.contract.handler import Handler, Subject
-from unstale.contract.handler import Keys as Keys
-from unstale.contract.handler import Peer as Peer
 from unstale.contract.inputs import (
+    ACCEPT_PROXY_CREDENTIALS,
     API_SERVICE,
     CLUSTER_INFRASTRUCTURE,
     CLUSTER_PROXY,
@@ -15,9 +13,8 @@ from unstale.contract.inputs import (
     opted_in,
     or_none,
     refusing,
+    require_consent_to_proxy_credentials,
 )
-from unstale.contract.ledger import Ledger as Ledger
-from unstale.contract.ownership import mark_metadata as mark_metadata
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import (
     Delete,
@@ -31,20 +28,19 @@ from unstale.contract.plans import (
     Waiting,
     data_fields,
 )
-from unstale.contract.plans import Patch as Patch
-from unstale.contract.policy import Policy as Policy
 from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
-from unstale.formats.ignition import DropIn, File, ignition_config, machine_config
+from unstale.formats.ignition import DropIn, File, config_files, ignition_config, machine_config
 from unstale.formats.proxy import (
     ProxyValues,
     effective_proxy,
     proxy_values,
     status_follows_spec,
     validate_spec,
+    with_ipv6_loopback,
 )
 from unstale.formats.selectors import selector_from_object
 from unstale.formats.systemd import environment_drop_in, environment_file
-from unstale.formats.values import decode_text, parse_bool
+from unstale.formats.values import decode_text
 from unstale.handlers.proxy import keys, nodes
 from unstale.handlers.proxy.keys import NAME, ROLE_LABEL
 from unstale.model import marks
@@ -60,7 +56,6 @@ from unstale.model.kinds import (
     NETWORK_OPERATOR,
     OWN_PROXY,
     PROXY,
-    SECRET,
 )
 from unstale.model.needs import API_ADDRESS, GET, OWN, PATCH, READ, Need
 from unstale.model.objects import KubeObject
@@ -93,7 +88,7 @@ class Proxy(Handler):
     )
     idle_without = (PROXY, OWN_PROXY)
     opt_in = {keys.INJECT_PROXY: DATA_KINDS, keys.NODE_PROXY: (MACHINE_CONFIG_POOL,)}
-    annotations = {keys.ACCEPT_PROXY_CREDENTIALS: (NAMESPACE,)}
+    annotations = {ACCEPT_PROXY_CREDENTIALS: (NAMESPACE,)}
     settings = (keys.PROXY_FROM,)
 
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
@@ -114,7 +109,7 @@ class Proxy(Handler):
         if ref.kind == MACHINE_CONFIG:
             return _derive_machine_config(view, ref, target)
         if ref.kind in DATA_KINDS:
-            return _derive_keys(view, ref) if opted_in(target, keys.INJECT_PROXY) else None
+            return _derive_keys(view, target) if target and opted_in(target, keys.INJECT_PROXY) else None
         if opted_in(target, keys.NODE_PROXY):
             raise Refusal(ref, "BadValue", "its name is too long to be part of a MachineConfig's name")
         return None
@@ -133,37 +128,27 @@ class Proxy(Handler):
         return nodes.reboots(view)
 
 
-def _derive_keys(view: View, ref: Ref) -> Plan:
+def _derive_keys(view: View, target: KubeObject) -> Plan:
+    ref = target.ref
     if view.policy.scope:
         raise Waiting("OutOfScope", "the Proxy is cluster-scoped, and so outside only-namespaces")
-    values = _present_values(view)
+    values = _present_values(view, lambda held: _keys(held).items() <= target.data.items())
     if values.has_credentials:
-        _check_may_hold_credentials(view, ref)
-    upper = _environment(values)
-    data = {name: value.encode() for key, value in upper.items() for name in (key, key.lower())}
+        require_consent_to_proxy_credentials(view, ref)
     return Plan(
         Put(
             "ProxyUpdated",
             "the proxy keys follow the present Proxy",
-            data_fields(ref.kind, data),
+            data_fields(ref.kind, _keys(values)),
             Permit.PLATFORM,
         )
     )
 
 
-def _check_may_hold_credentials(view: View, ref: Ref) -> None:
-    if ref.kind != SECRET:
-        raise Refusal(
-            ref, "ProxyCredentials", "the proxy's URL holds credentials, which go only into a Secret"
-        )
-    namespace = view.get(namespace_ref(ref.namespace), METADATA)
-    with refusing(namespace_ref(ref.namespace)):
-        if namespace and annotation(namespace, keys.ACCEPT_PROXY_CREDENTIALS, parse_bool, False):
-            return
-    cause = (
-        f'the proxy\'s URL holds credentials; annotate the Namespace {keys.ACCEPT_PROXY_CREDENTIALS}: "true"'
-    )
-    raise Refusal(ref, "ProxyCredentials", cause)
+def _keys(values: ProxyValues) -> dict[str, bytes]:
+    return {
+        name: value.encode() for key, value in _environment(values).items() for name in (key, key.lower())
+    }
 
 
 def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
@@ -179,8 +164,12 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
         )
     if existing and not own_mark(existing, NAME):
         raise name_taken(ref)
-    role, values = _role(pool), _present_values(view)
+    role = _role(pool)
+    files = or_none(lambda: config_files(existing.at("spec", "config") or {})) if existing else None
     with refusing(pool.ref, "node configuration"):
+        values = _present_values(
+            view, lambda held: (files or {}).get(ENVIRONMENT_PATH) == environment_file(_environment(held))
+        )
         environment = environment_file(_environment(values))
         drop_ins = [
             DropIn(f"{unit}.service", DROP_IN_NAME, environment_drop_in(ENVIRONMENT_PATH)) for unit in UNITS
@@ -216,7 +205,7 @@ def _environment(values: ProxyValues) -> dict[str, str]:
     return {"HTTP_PROXY": values.http, "HTTPS_PROXY": values.https, "NO_PROXY": values.no_proxy}
 
 
-def _present_values(view: View) -> ProxyValues:
+def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> ProxyValues:
     served = [ref for ref in (CLUSTER_PROXY, _OWN_PROXY) if view.serves(ref.kind)]
     proxy = next(filter(None, (view.get(ref, CONTEXT) for ref in served)), None)
     if proxy is None:
@@ -224,12 +213,17 @@ def _present_values(view: View) -> ProxyValues:
         view.get(missing)
         raise Refusal(missing, "SourceMissing", "it does not exist, which is not the same as having no proxy")
     view.get(proxy)
+    if proxy.ref == CLUSTER_PROXY and view.get(_OWN_PROXY, METADATA):
+        view.warn(_OWN_PROXY, "NoEffect", f"it has no effect while OpenShift's {CLUSTER_PROXY} exists")
     computed = proxy.ref == CLUSTER_PROXY and view.serves(NETWORK_OPERATOR)
     with refusing(proxy.ref, "spec", "BadProxy"):
         spec = proxy_values(proxy.at("spec") or {})
         validate_spec(spec)
     if (view.policy[keys.PROXY_FROM] or ("status" if computed else "spec")) == "spec":
-        return _from_spec(view, proxy.ref, spec)
+        values = _from_spec(view, proxy.ref, spec)
+        # OpenShift's values stay the operator's own. A target that lacks only `::1` gets it with its next change,
+        # since adding it restarts pods or reboots nodes.
+        return values if proxy.ref == CLUSTER_PROXY or target_holds(values) else with_ipv6_loopback(values)
     with refusing(proxy.ref, "status", "BadProxy"):
         status = proxy_values(proxy.at("status") or {})
     if not status_follows_spec(status, spec):
@@ -240,12 +234,7 @@ def _present_values(view: View) -> ProxyValues:
 
 
 def _from_spec(view: View, proxy: Ref, spec: ProxyValues) -> ProxyValues:
-    readable = [
-        ref
-        for ref in _SPEC_INPUTS
-        if view.serves(ref.kind) and (not ref.namespace or view.policy.covers(ref.namespace))
-    ]
-    found = view.get_all(readable)
+    found = view.get_all(ref for ref in _SPEC_INPUTS if view.serves(ref.kind))
     infrastructure, network, install = (found.get(ref) for ref in _SPEC_INPUTS)
     with refusing(_INSTALL_CONFIG, "key install-config"):
         raw = install.data.get("install-config") if install else None

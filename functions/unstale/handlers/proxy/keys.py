@@ -7,7 +7,6 @@ from unstale.model.marks import PREFIX
 NAME = "proxy"
 NODE_PROXY = PREFIX + "node-proxy"
 INJECT_PROXY = PREFIX + "inject-proxy"
-ACCEPT_PROXY_CREDENTIALS = PREFIX + "accept-proxy-credentials"
 ROLE_LABEL = "machineconfiguration.openshift.io/role"
 
 
