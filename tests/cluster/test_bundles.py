@@ -1,15 +1,19 @@
 """`trust`, for named bundles."""
 
+import base64
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.support import marks
+from tests.support.certificates import certificate_for
 from tests.support.workloads import consumer
 from tests.support.world import World
-from unstale.formats.keystores import read_store
+from unstale.formats import der
+from unstale.formats.keystores import jks_store, read_store
 from unstale.formats.pem import parse_certificates, public_roots, render_bundle
 from unstale.formats.values import parse_time
+from unstale.local.admin import Admin
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, secret
 from unstale.model.kinds import CONFIG_MAP
@@ -207,3 +211,85 @@ def test_the_right_certificates_in_a_form_that_programs_cannot_read_are_rewritte
 ):
     source("old"), source("new")
     assert world.data(target(data={KEY: held})) == world.data(target("clean"))
+
+
+def not_for_servers(name):
+    settings = der.encode(
+        der.SEQUENCE, der.encode(der.EXPLICIT, der.encode(der.OID, bytes.fromhex("2b06010505070301")))
+    )
+    body = base64.encodebytes(parse_certificates(CA[name].encode())[0].der + settings).decode()
+    return f"-----BEGIN TRUSTED CERTIFICATE-----\n{body}-----END TRUSTED CERTIFICATE-----\n"
+
+
+def test_der_is_read_and_a_ca_that_its_file_rules_out_is_not_trusted_but_can_be_distrusted(
+    world, source, target
+):
+    source("old", parse_certificates(CA["old"].encode())[0].der)
+    limited, ref = source("limited", not_for_servers("other") + CA["new"]), target()
+    assert names(world, ref) == ["new", "old"]
+    assert "CN=other" in world.warnings(limited)["NotForServers"]
+    source("blocklist", not_for_servers("old"), distrust="true")
+    assert names(world, ref) == ["new"]
+
+
+def test_every_key_of_a_secret_is_read_on_request_and_a_private_key_is_still_refused(world, target):
+    data = {"a.pem": CA["old"], "b.pem": CA["new"]}
+    roots = world.add(secret(world.home, "roots", data, labels=SOURCE, annotations={marks.SOURCE_KEY: "*"}))
+    ref = target()
+    assert world.put(roots, **{"tls.key": PRIVATE})[ref].state == State.REFUSED
+    assert names(world, ref) == ["new", "old"]
+    assert "key tls.key: the value holds a private key" in world.warnings(roots)["BadCertificate"]
+
+
+def test_certificates_that_are_no_cas_are_left_out_on_request(world, source, target):
+    chain = source("chain", certificate_for("leaf").decode() + CA["old"])
+    assert (names(world, target("all")), names(world, target(drop_non_ca="true"))) == (
+        ["leaf", "old"],
+        ["old"],
+    )
+    assert "CN=leaf" in world.warnings(chain)["NotACA"]
+
+
+@pytest.mark.parametrize("form", ["jks", "pkcs12"])
+def test_a_store_has_the_key_and_password_that_the_target_names(world, target, form):
+    world.add(secret(world.home, "tls", {"ca.crt": CA["old"]}, labels=SOURCE))
+    ref = target(formats=form, **{f"{form}_key": "corp.store", f"{form}_password": "first"})
+    world.annotate(ref, ours({f"{form}_password": "second"}))
+    (raw,) = world.admin.get(ref).data.values()
+    assert read_store(world.admin.get(ref).data["corp.store"], "second") == set(
+        parse_certificates(CA["old"].encode())
+    )
+    assert read_store(raw, "first") is None
+    world.sweep()
+    assert not world.writes
+
+
+@pytest.mark.parametrize("known_by", ["its field manager", "its label"])
+def test_a_store_that_trust_manager_left_is_reported_until_it_is_named(world, source, team, known_by):
+    source("old")
+    store = jks_store(parse_certificates(CA["old"].encode()))
+    labels = {"trust.cert-manager.io/bundle": "corp"} if known_by == "its label" else {}
+    writer = Admin(world.admin.cluster, "velero" if labels else "trust-manager")
+    ref = writer.create(config_map(team, "corp", {KEY: CA["old"], "corp.jks": store}, labels=labels))
+    world.admin.patch(ref, {"data": {"notes": "x"}, "metadata": {"labels": {marks.INJECT_BUNDLE: "corp"}}})
+    source("new")
+    assert world.check()[ref].state == State.ORPHANED
+    assert world.warnings(ref)["LeftoverKeys"].startswith("nothing keeps corp.jks up")
+    world.annotate(ref, ours({"formats": "pem, jks", "jks_key": "corp.jks"}))
+    assert (names(world, ref, "corp.jks"), world.check()[ref].state) == (["new", "old"], State.FRESH)
+
+
+def test_a_distrust_of_something_else_does_not_let_the_last_source_empty_the_bundle(world, source, target):
+    old, _, ref = source("old"), source("other", distrust="true"), target()
+    assert world.remove(old)[ref].reason == "EmptyBundle"
+    assert names(world, ref) == ["old"]
+    assert source("revoked", CA["old"], distrust="true")
+    assert (world.data(ref), world.check()[ref].state) == ({KEY: ""}, State.REFUSED)
+
+
+def test_a_label_or_option_that_has_no_effect_is_said(world, source, target, team):
+    source("old")
+    assert "jks-password" in world.warnings(target(jks_password="x"))["NoEffect"]
+    injected = {marks.INJECT_TRUSTED_CA: "true"}
+    ref = world.add(config_map(team, "injected", labels=injected))
+    assert world.label(ref, {marks.INJECT_BUNDLE: "corp"})[ref].state == State.REFUSED

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 from unstale.cluster.answers import error_for
@@ -73,6 +73,19 @@ class Cluster:
         return cls(Api(Connection(kubeconfig, context)))
 
     def serves(self, kind: Kind) -> bool:
+        return self._serves_exactly(self._as_served(kind))
+
+    def _as_served(self, kind: Kind) -> Kind:
+        """In the newest of its versions that the cluster has."""
+        if not kind.older_versions:
+            return kind
+        versions = (replace(kind, version=each) for each in (kind.version, *kind.older_versions))
+        return next(filter(self._serves_exactly, versions), kind)
+
+    def _path(self, ref: Ref) -> str:
+        return f"{collection_path(self._as_served(ref.kind), ref.namespace)}/{ref.name}"
+
+    def _serves_exactly(self, kind: Kind) -> bool:
         if not kind.optional:
             return True
         return kind.api_version in self._discover("/apis") and kind.plural in self._discover(
@@ -95,7 +108,8 @@ class Cluster:
 
     def expect(self, kind: Kind) -> None:
         """An event about a kind that was absent a moment ago means that it has just been installed."""
-        if kind.optional and kind.plural not in self._discovered.get(f"/apis/{kind.api_version}", (0, ""))[1]:
+        paths = (f"/apis/{kind.group}/{each}" for each in (kind.version, *kind.older_versions))
+        if kind.optional and not any(kind.plural in self._discovered.get(path, (0, ""))[1] for path in paths):
             self.forget_discovery()
 
     def _discover(self, path: str) -> dict[str, Json]:
@@ -131,7 +145,7 @@ class Cluster:
     def get(self, ref: Ref, *, metadata_only: bool = False) -> KubeObject | None:
         """None means that the object is absent. A read that fails raises."""
         accept = _METADATA if metadata_only else JSON
-        answer = self.api.request("GET", object_path(ref), accept=accept, expect=(404,))
+        answer = self.api.request("GET", self._path(ref), accept=accept, expect=(404,))
         return None if answer.code == 404 else _wrap(ref.kind, answer.body, not metadata_only, answer.size)
 
     def accepts_token(self, token: str) -> bool:
@@ -146,7 +160,7 @@ class Cluster:
         if query.kind in DATA_KINDS:
             limit = FIRST_METADATA_PAGE_ITEMS if query.metadata_only else FIRST_DATA_PAGE_ITEMS
         accept = _METADATA_LIST if query.metadata_only else JSON
-        path = collection_path(query.kind, query.namespace)
+        path = collection_path(self._as_served(query.kind), query.namespace)
         while True:
             paging = {"limit": str(limit), "continue": token} if token else {"limit": str(limit)}
             answer = self.api.request("GET", path, query.selectors | paging, accept=accept, expect=(404, 410))
@@ -172,7 +186,7 @@ class Cluster:
     def watch(self, query: Query, version: str, seconds: int) -> Iterator[WatchEvent]:
         """The metadata of each change after `version`, until the API server ends the watch."""
         options = {"resourceVersion": version, "timeoutSeconds": str(seconds), "allowWatchBookmarks": "true"}
-        path = collection_path(query.kind, query.namespace)
+        path = collection_path(self._as_served(query.kind), query.namespace)
         for event in self.api.stream(
             path, {"watch": "true", **query.selectors, **options}, _METADATA, seconds + 15
         ):
@@ -210,7 +224,7 @@ class Cluster:
     ) -> KubeObject | None:
         answer = self.api.request(
             "PATCH",
-            object_path(ref) + (subresource and f"/{subresource}"),
+            self._path(ref) + (subresource and f"/{subresource}"),
             _AS_US,
             patch,
             content_type=_MERGE_PATCH,
@@ -225,12 +239,12 @@ class Cluster:
         named = {**metadata, "name": seen.ref.name, "uid": seen.uid}
         body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": named}
         query = {"fieldManager": manager, "force": "true"}
-        self.api.request("PATCH", object_path(seen.ref), query, body, content_type=_APPLY, accept=_METADATA)
+        self.api.request("PATCH", self._path(seen.ref), query, body, content_type=_APPLY, accept=_METADATA)
 
     def delete(self, seen: KubeObject) -> None:
         """Deletes only the very object and version that was seen."""
         body = {"preconditions": {"uid": seen.uid, "resourceVersion": seen.version}}
-        if self.api.request("DELETE", object_path(seen.ref), body=body, expect=(404,)).code == 404:
+        if self.api.request("DELETE", self._path(seen.ref), body=body, expect=(404,)).code == 404:
             raise Conflict(f"{seen.ref} was deleted", 404)
 
 

@@ -51,6 +51,7 @@ class Certificate:
     not_before: datetime = field(compare=False)
     not_after: datetime = field(compare=False)
     is_ca: bool = field(compare=False)
+    version: int = field(compare=False)
 
 
 def certificate_from_der(der: bytes) -> Certificate:
@@ -83,7 +84,9 @@ def _read(der: bytes) -> Certificate:
     extensions = _extensions(optional[0xA3]) if 0xA3 in optional else {}
     # Version 1 has no extensions. OpenSSL and Java take such a certificate for a CA if it issued itself.
     is_ca = issuer == subject if version == b"\0" else _says_ca(extensions.get(_BASIC_CONSTRAINTS, b""))
-    return Certificate(der, hashlib.sha256(der).hexdigest(), _describe(subject), not_before, not_after, is_ca)
+    return Certificate(
+        der, hashlib.sha256(der).hexdigest(), _describe(subject), not_before, not_after, is_ca, version[0] + 1
+    )
 
 
 def _encoded(elements: list[Element]) -> bytes:

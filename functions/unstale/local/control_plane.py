@@ -22,6 +22,10 @@ from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
 TOKEN_SECONDS = 7 * 24 * 3600
+_CLUSTER_TRUST_BUNDLES = (
+    "--feature-gates=ClusterTrustBundle=true,ClusterTrustBundleProjection=true",
+    "--runtime-config=certificates.k8s.io/v1beta1/clustertrustbundles=true",
+)
 CONTROLLERS = (
     "serviceaccount",
     "serviceaccount-token",
@@ -44,7 +48,8 @@ def connect(kubeconfig: Path) -> Cluster:
 class ControlPlane:
     """Runs for the length of a `with` block. Each program logs to a file in `folder`."""
 
-    def __init__(self, controllers: bool = True) -> None:
+    def __init__(self, controllers: bool = True, *, cluster_trust_bundles: bool = False) -> None:
+        self._features = _CLUSTER_TRUST_BUNDLES if cluster_trust_bundles else ()
         self._controllers = controllers
         self._children: dict[str, Child] = {}
 
@@ -94,6 +99,7 @@ class ControlPlane:
             "--endpoint-reconciler-type=none",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
+            *self._features,
         ).wait_until(lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"))
         if self._controllers:
             self._start_controllers()

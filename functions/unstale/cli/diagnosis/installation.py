@@ -28,6 +28,7 @@ _COMPONENTS = {
     kinds.MACHINE_CONFIG.group: "openshift",
     kinds.DEPLOYMENT_CONFIG.group: "openshift",
     kinds.NODE_POOL.group: "hypershift",
+    kinds.CLUSTER_TRUST_BUNDLE.group: "cluster-trust-bundles",
     kinds.OWN_PROXY.group: "proxy-crd",
     kinds.KNATIVE_SERVICE.group: "knative-services",
     kinds.ARGO_ROLLOUT.group: "argo-rollouts",

@@ -40,9 +40,11 @@ def derive(view: View, target: KubeObject) -> Plan:
                 "ManagedBundleAbsent", f"it keeps its bundle while {MANAGED_BUNDLE} {why}", MANAGED_BUNDLE
             )
         own = _proxy_certificates(view)
-        return Plan(
-            _fallback(own), expiry=(BUNDLE_NAME, min(each.not_after for each in own)) if own else None
-        )
+        expiry = (BUNDLE_NAME, min(each.not_after for each in own)) if own else None
+        if not in_scope and view.serves(CLUSTER_PROXY.kind):
+            message = f"it holds a fallback, since {MANAGED_BUNDLE} is outside only-namespaces"
+            return Plan(_fallback(own), State.WAITING, "OutOfScope", message, expiry=expiry)
+        return Plan(_fallback(own), expiry=expiry)
     except (Refusal, Denied) as problem:
         if not empty:
             raise

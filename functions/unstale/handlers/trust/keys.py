@@ -1,6 +1,6 @@
 """The labels, annotations and settings of `trust`."""
 
-from unstale.contract.policy import Policy, Setting, parse_namespaces
+from unstale.contract.policy import NO_NAMESPACES, Policy, Setting, parse_namespaces
 from unstale.model.marks import PREFIX
 
 INJECT_TRUSTED_CA = "config.openshift.io/inject-trusted-cabundle"
@@ -9,19 +9,30 @@ BUNDLE_SOURCE_PREFIX = "bundle.unstale.dev/"
 
 BUNDLE_KEY = PREFIX + "bundle-key"
 FORMATS = PREFIX + "formats"
+PKCS12_KEY = PREFIX + "pkcs12-key"
+PKCS12_PASSWORD = PREFIX + "pkcs12-password"
+JKS_KEY = PREFIX + "jks-key"
+JKS_PASSWORD = PREFIX + "jks-password"
 PUBLIC_ROOTS = PREFIX + "public-roots"
 DROP_EXPIRED = PREFIX + "drop-expired"
+DROP_NON_CA = PREFIX + "drop-non-ca"
 OVERLAP = PREFIX + "overlap"
 SOURCE_KEY = PREFIX + "source-key"
 DISTRUST = PREFIX + "distrust"
-ANNOTATIONS = (BUNDLE_KEY, FORMATS, PUBLIC_ROOTS, DROP_EXPIRED, OVERLAP, SOURCE_KEY, DISTRUST)
+# A target's annotations say which keys it gets, and which certificates.
+LAYOUT = (BUNDLE_KEY, FORMATS, PKCS12_KEY, PKCS12_PASSWORD, JKS_KEY, JKS_PASSWORD)
+CHOICE = (PUBLIC_ROOTS, DROP_EXPIRED, DROP_NON_CA, OVERLAP)
 
 FALLBACK = PREFIX + "fallback"
 SOURCE_LABEL_PREFIX = "from.unstale.dev/"
 
-BUNDLE_NAMESPACES: Setting[tuple[str, ...]] = Setting("bundle-namespaces", parse_namespaces, ())
+BUNDLE_NAMESPACES = Setting("bundle-namespaces", parse_namespaces, NO_NAMESPACES)
 
 
-def suppliers(policy: Policy) -> tuple[str, ...]:
-    """The namespaces that may supply CAs."""
-    return tuple(filter(policy.covers, dict.fromkeys([policy.home, *policy[BUNDLE_NAMESPACES]])))
+def may_supply(policy: Policy, namespace: str) -> bool:
+    """Whether objects in this namespace may supply CAs. A cluster-scoped one may: only the cluster's owner makes it."""
+    if not namespace:
+        return not policy.scope
+    return policy.covers(namespace) and (
+        namespace == policy.home or policy[BUNDLE_NAMESPACES].matches(namespace)
+    )

@@ -1,39 +1,21 @@
 """A named bundle in one target, in the formats and with the options that the target asks for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from unstale.contract.annotations import annotation
-from unstale.contract.inputs import BUNDLE_KEY, or_none, refusing
+from unstale.contract.inputs import refusing
 from unstale.contract.plans import Permit, Plan, Put, Refusal, data_fields, due_annotation
 from unstale.contract.view import View
-from unstale.formats.keystores import is_jks, jks_store, pkcs12_store, read_store
-from unstale.formats.pem import Certificate, is_plain, parse_certificates, public_roots, render_bundle
-from unstale.formats.values import format_time, parse_bool, parse_duration, parse_list
-from unstale.handlers.trust import keys
-from unstale.handlers.trust.overlap import MAX_OVERLAP, retired_certificates
+from unstale.formats.pem import Certificate, public_roots
+from unstale.formats.values import format_time
+from unstale.formats.words import some
+from unstale.handlers.trust import keys, trust_manager
+from unstale.handlers.trust.options import Options, options_of
+from unstale.handlers.trust.overlap import retired_certificates
 from unstale.handlers.trust.sources import Supply, gather, label_for
 from unstale.model.errors import BadValue
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import State
-from unstale.model.refs import check_key
-
-STORE_KEYS = {"pkcs12": "truststore.p12", "jks": "truststore.jks"}
-_RENDERERS: dict[str, Callable[[tuple[Certificate, ...]], bytes]] = {
-    "pem": render_bundle,
-    "pkcs12": pkcs12_store,
-    "jks": jks_store,
-}
-
-
-@dataclass(frozen=True)
-class Options:
-    # The key of each format.
-    keys: dict[str, str]
-    public_roots: bool
-    drop_expired: bool
-    overlap: timedelta
 
 
 def derive(view: View, target: KubeObject) -> Plan:
@@ -41,14 +23,18 @@ def derive(view: View, target: KubeObject) -> Plan:
     with refusing(target.ref):
         if not bundle:
             raise BadValue(f"label {keys.INJECT_BUNDLE}: names no bundle")
-        options = _options(target)
+        options = options_of(target)
+    if options.unread:
+        view.warn(
+            target.ref, "NoEffect", f"{some(options.unread)} counts only if {keys.FORMATS} lists its format"
+        )
     supply = gather(view, bundle)
     view.wait_for_upstream(supply.refs)
-    certificates, due = _choose(view, bundle, supply, options)
+    certificates, due = _choose(view, target, supply, options)
     problems = supply.problems
-    if not certificates and not problems and not supply.distrusted:
+    if not certificates and not problems:
         cause = (
-            "all its certificates have expired"
+            "all its certificates are left out as expired, distrusted or no CAs for servers"
             if supply.refs
             else "no source in an allowed namespace has its label"
         )
@@ -58,7 +44,7 @@ def derive(view: View, target: KubeObject) -> Plan:
             view.warn(about, problem.reason, problem.message)
 
     keep_last_good = bool(problems) and (
-        not certificates or any(target.data.get(key) for key in options.keys.values())
+        not certificates or any(target.data.get(each.key) for each in options.outputs)
     )
     data = (
         _without(target, options, supply.distrusted)
@@ -90,32 +76,23 @@ def derive(view: View, target: KubeObject) -> Plan:
             expiry=expiry,
             culprit=problems[0].about,
         )
+    if frozen := trust_manager.frozen_keys(target, {each.key for each in options.outputs}):
+        message = (
+            f"nothing keeps {some(frozen)} up any more; name it in {keys.BUNDLE_KEY}, {keys.JKS_KEY} or "
+            f"{keys.PKCS12_KEY} and list its format in {keys.FORMATS}, or remove it"
+        )
+        return Plan(change, State.ORPHANED, "LeftoverKeys", message, expiry=expiry)
+    if not supply.refs and options.public_roots:
+        message = f"no source has the label of the bundle {bundle}, so it holds the public roots"
+        return Plan(change, reason="NoSources", message=message, expiry=expiry)
     return Plan(change, expiry=expiry)
 
 
-def _options(target: KubeObject) -> Options:
-    names = {"pem": annotation(target, keys.BUNDLE_KEY, check_key, BUNDLE_KEY), **STORE_KEYS}
-    chosen = {form: names[form] for form in annotation(target, keys.FORMATS, _parse_formats, ["pem"])}
-    if len(set(chosen.values())) < len(chosen):
-        raise BadValue(f"annotation {keys.BUNDLE_KEY}: that key is taken by a trust store")
-    overlap = annotation(target, keys.OVERLAP, parse_duration, timedelta())
-    if overlap > MAX_OVERLAP:
-        raise BadValue(f"annotation {keys.OVERLAP}: at most {MAX_OVERLAP.days}d")
-    flags = (annotation(target, key, parse_bool, False) for key in (keys.PUBLIC_ROOTS, keys.DROP_EXPIRED))
-    return Options(chosen, next(flags), next(flags), overlap)
-
-
-def _parse_formats(text: str) -> list[str]:
-    formats = parse_list(text.lower())
-    if not formats or not set(formats) <= set(_RENDERERS):
-        raise BadValue(f"must list some of {', '.join(_RENDERERS)}")
-    return formats
-
-
 def _choose(
-    view: View, bundle: str, supply: Supply, options: Options
+    view: View, target: KubeObject, supply: Supply, options: Options
 ) -> tuple[tuple[Certificate, ...], datetime | None]:
     """The certificates that the target should hold now, and when time alone next changes that."""
+    bundle = target.labels[keys.INJECT_BUNDLE]
     retired = retired_certificates(view, bundle, supply, options.overlap)
     offered = [
         *(each for each, _ in supply.trusted.values()),
@@ -124,6 +101,13 @@ def _choose(
     ]
     chosen = {each.fingerprint: each for each in offered if each.fingerprint not in supply.distrusted}
     changes_at = [end for _, end in retired]
+    # The API server refuses a ClusterTrustBundle unless each certificate says that it is a CA, which takes version 3.
+    strict = target.ref.kind == CLUSTER_TRUST_BUNDLE
+    if options.drop_non_ca or strict:
+        for key in [key for key, each in chosen.items() if not each.is_ca or (strict and each.version < 3)]:
+            subject = chosen.pop(key).subject
+            if key in supply.trusted:
+                view.warn(supply.trusted[key][1], "NotACA", f"{subject} is no CA and is left out of {bundle}")
     if options.drop_expired:
         for each, source in supply.trusted.values():
             if each.not_after <= view.now:
@@ -139,27 +123,16 @@ def _choose(
 def _content(target: KubeObject, options: Options, certificates: tuple[Certificate, ...]) -> dict[str, bytes]:
     """A key that already holds exactly these certificates keeps its bytes, whoever wrote them."""
     data = {}
-    for form, key in options.keys.items():
-        ours, held = _RENDERERS[form](certificates), target.data.get(key, b"")
-        usable = (
-            held != ours
-            and _held(form, held) == frozenset(certificates)
-            and (form != "pem" or is_plain(held))
-        )
-        data[key] = held if usable else ours
+    for output in options.outputs:
+        ours, held = output.render(certificates), target.data.get(output.key, b"")
+        keeps = held != ours and output.content(held) == frozenset(certificates) and output.is_usable(held)
+        data[output.key] = held if keeps and certificates else ours
     return data
-
-
-def _held(form: str, raw: bytes) -> frozenset[Certificate] | None:
-    if form != "pem":
-        return read_store(raw) if is_jks(raw) == (form == "jks") else None
-    certificates = or_none(lambda: parse_certificates(raw))
-    return frozenset(certificates) if certificates else None
 
 
 def _without(target: KubeObject, options: Options, distrusted: set[str]) -> dict[str, bytes]:
     """While a source is damaged the last good bundle stays, but distrust cannot wait for the repair."""
-    held = (_held(form, target.data.get(key, b"")) for form, key in options.keys.items() if distrusted)
+    held = (each.content(target.data.get(each.key, b"")) for each in options.outputs if distrusted)
     last_good: frozenset[Certificate] = next(filter(None, held), frozenset())
     kept = tuple(each for each in last_good if each.fingerprint not in distrusted)
     return _content(target, options, kept) if len(kept) < len(last_good) else {}

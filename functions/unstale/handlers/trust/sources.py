@@ -3,20 +3,23 @@
 from dataclasses import dataclass, field
 
 from unstale.contract.annotations import annotation
-from unstale.contract.inputs import certificates_in, opted_in, refusing
+from unstale.contract.inputs import opted_in, refusing
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT, View
+from unstale.contract.view import CONTEXT, METADATA, View
+from unstale.formats.ca_files import CaFile, read_ca_file
 from unstale.formats.pem import Certificate
 from unstale.formats.values import parse_bool
+from unstale.formats.words import some
 from unstale.handlers.trust import keys
 from unstale.model.digests import digest
-from unstale.model.kinds import DATA_KINDS, SECRET
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, DATA_KINDS, NAMESPACE, SECRET
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice
 from unstale.model.refs import Ref, check_key
 
 MAX_SOURCES = 100
+EVERY_KEY = "*"
 
 
 @dataclass
@@ -39,17 +42,26 @@ def label_for(source: Ref) -> str:
 
 
 def why_no_supplier(policy: Policy, found: KubeObject) -> str | None:
-    if bundles_fed_by(found) and found.ref.namespace not in keys.suppliers(policy):
+    if bundles_fed_by(found) and not keys.may_supply(policy, found.ref.namespace):
         return (
             f"its namespace may not supply CAs; add {found.ref.namespace} to bundle-namespaces in the policy"
         )
     return None
 
 
+def _supplying_namespaces(view: View) -> list[str]:
+    """Sources are listed only in these, so that no other namespace can slow a bundle by editing a labelled object."""
+    names = view.policy[keys.BUNDLE_NAMESPACES].literals
+    if names is None:
+        names = tuple(each.ref.name for each in view.list(NAMESPACE, role=METADATA))
+    return [name for name in dict.fromkeys([view.policy.home, *names]) if keys.may_supply(view.policy, name)]
+
+
 def gather(view: View, bundle: str) -> Supply:
     label = keys.BUNDLE_SOURCE_PREFIX + bundle
     supply = Supply()
-    places = [(kind, namespace) for namespace in keys.suppliers(view.policy) for kind in DATA_KINDS]
+    places = [(kind, namespace) for namespace in _supplying_namespaces(view) for kind in DATA_KINDS]
+    places.append((CLUSTER_TRUST_BUNDLE, ""))
     for source in [
         found for kind, namespace in places for found in view.list(kind, namespace, label, CONTEXT)
     ]:
@@ -76,15 +88,37 @@ def _add(view: View, supply: Supply, source: KubeObject, bundle: str) -> None:
         return
     view.get(source)
     with refusing(source.ref):
-        key = annotation(source, keys.SOURCE_KEY, check_key, None)
+        names = _keys_to_read(source)
         distrust = annotation(source, keys.DISTRUST, parse_bool, False)
-    # A Secret's other keys are private, and are not even parsed.
-    names = [key] if key else ["ca.crt"] if source.ref.kind == SECRET else sorted(source.data)
     if not names:
         raise Refusal(source.ref, "SourceMissing", "it has no keys")
-    for certificate in [each for key in names for each in certificates_in(source.ref, source, key)]:
-        if distrust:
-            supply.distrusted.add(certificate.fingerprint)
-        else:
+    files = [_file_at(source, key) for key in names]
+    trusted = [each for file in files for each in file.trusted]
+    rejected = [each for file in files for each in file.rejected]
+    if distrust:
+        supply.distrusted.update(each.fingerprint for each in (*trusted, *rejected))
+    else:
+        for certificate in trusted:
             supply.trusted.setdefault(certificate.fingerprint, (certificate, source.ref))
+        if rejected:
+            subjects = some(each.subject for each in rejected)
+            view.warn(
+                source.ref, "NotForServers", f"left out, as its trust settings rule out servers: {subjects}"
+            )
     supply.refs.append(source.ref)
+
+
+def _keys_to_read(source: KubeObject) -> list[str]:
+    # A Secret's other keys are private, and are not even parsed unless it asks for that.
+    default = "ca.crt" if source.ref.kind == SECRET else EVERY_KEY
+    key = annotation(
+        source, keys.SOURCE_KEY, lambda text: text if text == EVERY_KEY else check_key(text), default
+    )
+    return sorted(source.data) if key == EVERY_KEY else [key]
+
+
+def _file_at(source: KubeObject, key: str) -> CaFile:
+    if key not in source.data:
+        raise Refusal(source.ref, "SourceMissing", f"key {key}: it does not exist")
+    with refusing(source.ref, f"key {key}", "BadCertificate"):
+        return read_ca_file(source.data[key])

@@ -1,0 +1,47 @@
+# Before Kubernetes 1.37 the version is v1beta1, where the feature gate is on.
+apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: unstale-cluster-trust-bundles
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  template: {serviceAccountName: unstale-argo}
+  resource:
+    clustertrustbundles:
+      namespace: ""
+      group: certificates.k8s.io
+      version: v1
+      resource: clustertrustbundles
+      eventTypes: [ADD, UPDATE, DELETE]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata:
+  name: unstale-cluster-trust-bundles
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  dependencies:
+    - {name: clustertrustbundles, eventSourceName: unstale-cluster-trust-bundles, eventName: clustertrustbundles}
+  triggers:
+    - atLeastOnce: true
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
+      template:
+        name: clustertrustbundles
+        conditions: clustertrustbundles
+        http:
+          url: http://unstale.unstale-system.svc/
+          timeout: 90
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
+          dynamicHeaders:
+            - {dest: ce-id, src: {dependencyName: clustertrustbundles, contextKey: id}}
+          payload:
+            - {dest: apiVersion, src: {dependencyName: clustertrustbundles, value: certificates.k8s.io/v1}}
+            - {dest: kind, src: {dependencyName: clustertrustbundles, value: ClusterTrustBundle}}
+            - {dest: name, src: {dependencyName: clustertrustbundles, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
