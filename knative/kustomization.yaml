@@ -17,5 +17,7 @@ components:
   # - components/openshift
   # - components/hypershift
   # - components/proxy-crd
+  # - components/cluster-trust-bundles
+  # - components/pull-secrets
   # - components/crds
   # - components/namespaced

@@ -16,5 +16,7 @@ components:
   # - ../knative/components/openshift
   # - ../knative/components/hypershift
   # - ../knative/components/proxy-crd
+  # - ../knative/components/cluster-trust-bundles
+  # - ../knative/components/pull-secrets
   # - ../knative/components/crds
   # - ../knative/components/namespaced

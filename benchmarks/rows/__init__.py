@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from benchmarks.lab import Lab
 from benchmarks.results import Row
-from benchmarks.rows import cold_start, fan_out, footprint, unused_events
+from benchmarks.rows import cold_start, fan_out, footprint, new_namespace, unused_events
 
 ROWS: dict[str, Callable[[Lab], Row]] = {
     "one": fan_out.one_deployment,
@@ -14,5 +14,7 @@ ROWS: dict[str, Callable[[Lab], Row]] = {
     "cold-start": cold_start.cold_start,
     "scale": footprint.scale,
     "events": unused_events.unused_events,
+    "new-namespace": new_namespace.beside_many_sources,
+    "pull-secret": new_namespace.pull_secret_window,
     "burst": fan_out.burst,
 }

@@ -14,4 +14,5 @@ components:
   # - components/openshift
   # - components/hypershift
   # - components/proxy-crd
+  # - components/cluster-trust-bundles
   # - components/crds

@@ -17,4 +17,5 @@ components:
   # - components/openshift
   # - components/hypershift
   # - components/proxy-crd
+  # - components/cluster-trust-bundles
   # - components/crds

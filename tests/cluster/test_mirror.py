@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import marks
 from tests.support.workloads import consumer
+from unstale.cluster.client import object_path
 from unstale.local.samples import config_map, env_from, secret, service_account
 from unstale.local.waiting import wait_for
 from unstale.model.kinds import SECRET
@@ -274,3 +275,79 @@ def test_no_baseline_is_taken_from_a_damaged_copy(world, offer, copy, team):
     world.event(app)
     world.sweep()
     assert (world.data(copy), world.marker(app)) == ({"k": "1"}, None)
+
+
+def test_named_annotations_are_copied_and_go_again_but_never_ours_or_kubectls(world, offer, copy):
+    match, applied = "reloader.stakater.com/match", "kubectl.kubernetes.io/last-applied-configuration"
+    source = offer(copy_annotations=f"{match}, {applied}, {marks.TO}")
+    world.annotate(copy, {"theirs": "x"})
+    world.annotate(source, {match: "true", applied: "{}", "private": "x"})
+    raw = world.admin.cluster.api.request("GET", object_path(copy)).body["metadata"]["annotations"]
+    assert (raw.keys(), raw[match]) == ({match, "theirs", marks.OWNER}, "true")
+    assert applied in world.warnings(source)["NeverCopied"]
+    world.annotate(source, {"unstale.dev/copy-annotations": None})
+    assert world.admin.get(copy).annotations.keys() == {"theirs", marks.OWNER}
+
+
+def test_a_sources_events_name_only_the_refusing_namespaces_that_it_spells_out(world, offer, ns, team):
+    hidden = ns("hidden")
+    source = offer(ns=ns("tenant"), to=f"{team}, hidden-*")
+    said = world.warnings(source)["NoConsent"]
+    assert team in said
+    assert hidden not in said
+    assert hidden in world.check()[source].message
+
+
+def test_exclusions_count_for_the_source_and_for_the_receiver(world, offer, ns):
+    tenant, barred = ns("tenant"), ns("tenant")
+    wanted, left_out = (ns("app", annotations={marks.ACCEPT_FROM: f"tenant-*, !{barred}"}) for _ in "12")
+    offer(ns=tenant, to=f"app-*, !{left_out}")
+    offer(ns=barred, name="other", to="app-*")
+    assert [[each.ref.name for each in world.admin.list(SECRET, name)] for name in (wanted, left_out)] == [
+        ["token"],
+        [],
+    ]
+
+
+def test_check_is_not_green_while_a_copy_that_is_asked_for_is_not_kept_up(world, offer, team, ns):
+    offer(name="a", as_="token")
+    younger = offer(name="b", as_="token")
+    outside = offer(name="far", to=ns("far"))
+    offer(TLS, name="tls", type="kubernetes.io/tls", as_="renamed")
+    placeholder = world.add(secret(team, "opaque", annotations={marks.ACCEPT_FROM: f"{world.home}/tls"}))
+    onward = Ref(SECRET, team, "renamed")
+    world.label(onward, MIRROR)
+    world.policy(only_namespaces=team)
+    seen = world.check()
+    assert [(seen[ref].state, seen[ref].reason) for ref in (younger, outside, placeholder, onward)] == [
+        (State.REFUSED, reason) for reason in ("NameTaken", "OutOfScope", "WrongType", "BadValue")
+    ]
+
+
+def test_cluster_apis_user_data_follows_the_machine_apis_under_its_own_key(world, offer, team):
+    source = offer({"userData": "1", "disableTemplating": "true"}, name="user-data", keys="userData=value")
+    world.admin.delete(ref := Ref(SECRET, team, "user-data"))
+    said = {marks.ACCEPT_FROM: source.path}
+    world.add(secret(team, ref.name, {"value": "0", "format": "ignition"}, annotations=said))
+    assert world.data(ref) == {"value": "1", "format": "ignition"}
+
+
+def test_reflectors_look_ahead_excludes_namespaces(world, ns):
+    world.policy(compat="reflector")
+    wanted, left_out = ns("app"), ns("app-vault")
+    said = {"allowed": "true", "auto-enabled": "true", "allowed-namespaces": "^(?!kube-|app-vault)app.+"}
+    annotations = {f"reflector.v1.k8s.emberstack.com/reflection-{key}": value for key, value in said.items()}
+    world.put(world.add(secret(world.home, "tls", {"k": "1"}, annotations=annotations)), k="2")
+    assert [world.data(Ref(SECRET, name, "tls")) for name in (wanted, left_out)] == [{"k": "2"}, None]
+
+
+def test_a_copy_can_be_reflectors_source_in_turn(world, offer, copy, team, ns):
+    world.policy(compat="reflector", mirror_namespaces=team)
+    source, further = offer(), ns("further")
+    said = {"allowed": "true", "auto-enabled": "true", "allowed-namespaces": further}
+    world.annotate(
+        copy, {f"reflector.v1.k8s.emberstack.com/reflection-{key}": value for key, value in said.items()}
+    )
+    world.admin.patch(source, {"stringData": {"k": "2"}})
+    world.event(source, follow=True)
+    assert world.data(Ref(SECRET, further, "token")) == {"k": "2"}

@@ -6,7 +6,7 @@ from tests.support import marks
 from tests.support.workloads import consumer
 from unstale.cluster.client import object_path
 from unstale.local.certificates import make_ca
-from unstale.local.samples import config_map, secret
+from unstale.local.samples import config_map, secret, service_account
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
 
@@ -20,6 +20,21 @@ def with_template(namespace, own=None, **metadata):
 
 ON = {marks.ROLLOUT: "true"}
 CASES = {
+    "annotation unstale.dev/formats has no effect here: it is only read beside the label unstale.dev/inject-bundle": (
+        lambda ns: config_map(
+            ns, "c", labels={marks.INJECT_TRUSTED_CA: "true"}, annotations={marks.FORMATS: "jks"}
+        )
+    ),
+    "only read beside the label bundle.unstale.dev/NAME": (
+        lambda ns: config_map(ns, "c", annotations={marks.DISTRUST: "true"})
+    ),
+    "annotation bundle.unstale.dev/corp has no effect: it must be a label": (
+        lambda ns: config_map(ns, "c", annotations={marks.BUNDLE_SOURCE_PREFIX + "corp": "true"})
+    ),
+    "only read beside the label unstale.dev/mirror": lambda ns: secret(ns, "s", annotations={marks.TO: "a"}),
+    "only read beside the label unstale.dev/kubeconfig": (
+        lambda ns: service_account(ns, "s", annotations={marks.SERVER: "https://a"})
+    ),
     "label unstale.dev/rollout has no effect in the template: it belongs in the Deployment's own metadata": (
         lambda ns: with_template(ns, labels=ON)
     ),

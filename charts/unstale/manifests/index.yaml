@@ -22,6 +22,8 @@ files:
   - eventsources/apiserversource/sweep.yaml
   eventsources/apiserversource/components/argo-rollouts:
   - eventsources/apiserversource/components/argo-rollouts/sources.yaml
+  eventsources/apiserversource/components/cluster-trust-bundles:
+  - eventsources/apiserversource/components/cluster-trust-bundles/sources.yaml
   eventsources/apiserversource/components/crds:
   - eventsources/apiserversource/components/crds/sources.yaml
   eventsources/apiserversource/components/hypershift:
@@ -40,6 +42,9 @@ files:
   eventsources/argo/components/argo-rollouts:
   - eventsources/argo/components/argo-rollouts/rbac.yaml
   - eventsources/argo/components/argo-rollouts/source.yaml
+  eventsources/argo/components/cluster-trust-bundles:
+  - eventsources/argo/components/cluster-trust-bundles/rbac.yaml
+  - eventsources/argo/components/cluster-trust-bundles/source.yaml
   eventsources/argo/components/crds:
   - eventsources/argo/components/crds/rbac.yaml
   - eventsources/argo/components/crds/source.yaml
@@ -74,6 +79,8 @@ files:
   - knative/network-policy.yaml
   knative/components/argo-rollouts:
   - knative/components/argo-rollouts/rbac.yaml
+  knative/components/cluster-trust-bundles:
+  - knative/components/cluster-trust-bundles/rbac.yaml
   knative/components/crds:
   - functions/unstale/crds/derivations.yaml
   - knative/components/crds/derivations.yaml
@@ -86,6 +93,8 @@ files:
   knative/components/proxy-crd:
   - knative/components/proxy-crd/crd.yaml
   - knative/components/proxy-crd/rbac.yaml
+  knative/components/pull-secrets:
+  - knative/components/pull-secrets/rbac.yaml
   knative/monitoring:
   - knative/monitoring/pod-monitor.yaml
   - knative/monitoring/rules.yaml

@@ -115,6 +115,10 @@ class Handler(ABC):
         """For `check`: corrects an outcome by further evidence, such as what a pool says of its nodes."""
         return outcome
 
+    def disclose(self, view: Reader, outcome: Outcome) -> Outcome:
+        """Adds what not everyone who sees the target may learn. Only for a command, which has its user's rights."""
+        return outcome
+
     def beside(self, view: Reader, ref: Ref) -> Iterable[Outcome]:
         """For `check --from` and `explain`: the steps of a chain through this object that other controllers make."""
         return ()

@@ -6,12 +6,13 @@ from unstale.contract.inputs import or_none, refusing
 from unstale.contract.ownership import Mark, name_taken, own_mark
 from unstale.contract.plans import Delete, Own, Patch, Permit, Plan, Put, Refusal, data_fields, orphaned
 from unstale.contract.view import METADATA, View
+from unstale.formats.secret_types import has_keys_for
 from unstale.formats.values import parse_bool
 from unstale.handlers.mirror import keys, offers
 from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
 from unstale.handlers.mirror.declarations import Acceptance, Offer
+from unstale.handlers.mirror.offers import source_label
 from unstale.model import marks
-from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
 from unstale.model.objects import KubeObject
@@ -19,41 +20,24 @@ from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
 
 NAME = "mirror"
-# The API server refuses a Secret of these types unless it has one of these sets of keys.
-_KEYS_FOR_TYPE = {
-    "kubernetes.io/tls": [{"tls.crt", "tls.key"}],
-    "kubernetes.io/dockerconfigjson": [{".dockerconfigjson"}],
-    "kubernetes.io/dockercfg": [{".dockercfg"}],
-    "kubernetes.io/basic-auth": [{"username"}, {"password"}],
-    "kubernetes.io/ssh-auth": [{"ssh-privatekey"}],
-}
-
-
-def source_label(source: Ref) -> str:
-    return digest(str(source))
 
 
 def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
     mark = own_mark(existing, NAME)
     with refusing(ref):
         accepted = mirror_acceptance(existing, view.policy) if existing and not mark else Acceptance()
-    candidates = offers.offers_for(view, ref)
-    if not candidates and not mark and not accepted.sources:
+    pushing = [] if accepted.sources else offers.offers_for(view, ref)
+    if not pushing and not mark and not accepted.sources:
         return _release(existing)
     namespace = view.get(namespace_ref(ref.namespace), METADATA)
     if namespace is None or namespace.terminating:
         return None
-    pushing = [
-        each
-        for each in candidates
-        if each.pushes_to(namespace) and offers.permitted(view, each.source.ref, namespace)
-    ]
     if existing and accepted.sources:
-        return _follow(view, existing, namespace, accepted, pushing)
+        return _follow(view, existing, namespace, accepted)
     if mark and mark.declared_by not in [each.source.ref for each in pushing]:
         _hold_for_bad_declaration(view, ref, namespace, mark.declared_by)
-    if not pushing:
-        return _unwanted(view, namespace, mark) if mark else _release(existing)
+    if mark and not pushing:
+        return _unwanted(view, namespace, mark)
     winner, *losers = pushing
     for loser in losers:
         view.warn(loser.source.ref, "NameTaken", f"an older source already has its copy at {ref}")
@@ -78,17 +62,20 @@ def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *,
     }
     if source.ref.kind == SECRET:
         fields["type"] = _type_for(source, data)
-    labels = {key: source.labels[key] for key in offer.labels if key in source.labels}
+    chosen = {
+        "labels": {key: source.labels[key] for key in offer.labels if key in source.labels},
+        "annotations": {
+            key: source.annotations[key] for key in offer.annotations if key in source.annotations
+        },
+    }
     notes: dict[str, str | bool] = {"prune": offer.prune, "consent": consents, "peer": offer.peer}
     permits = Permit.CONSENT | (Permit.ADOPTION if adopt else Permit.NONE)
-    return Plan(Own("Mirrored", f"it follows {source.ref}", fields, permits, notes, {"labels": labels}))
+    return Plan(Own("Mirrored", f"it follows {source.ref}", fields, permits, notes, chosen))
 
 
 def _type_for(source: KubeObject, data: Mapping[str, bytes]) -> str | None:
     type: str | None = source.at("type")
-    return (
-        type if any(needed <= data.keys() for needed in _KEYS_FOR_TYPE.get(type or "", [set()])) else "Opaque"
-    )
+    return type if has_keys_for(type or "", data) else "Opaque"
 
 
 def _content(view: View, offer: Offer) -> tuple[KubeObject, Mapping[str, bytes]]:
@@ -102,27 +89,34 @@ def _content(view: View, offer: Offer) -> tuple[KubeObject, Mapping[str, bytes]]
     return source, {ours: source.data[theirs] for ours, theirs in offer.keys.items()}
 
 
-def _follow(
-    view: View, existing: KubeObject, namespace: KubeObject, accepted: Acceptance, pushing: list[Offer]
-) -> Plan:
+def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: Acceptance) -> Plan:
     """For an object that someone else made. It is never deleted."""
-    offer = next((each for each in pushing if each.source.ref in accepted.sources), None)
+    asked = (
+        _permitted_offer(view, source, namespace) for source in accepted.sources if source != existing.ref
+    )
+    offered = list(filter(None, asked))
+    pushed = [each for each in offered if each.name == existing.ref.name and each.pushes_to(namespace)]
+    offer = min(pushed, key=lambda each: each.source.seniority, default=None)
     if offer and accepted.adopt:
         return _copy(view, namespace, offer, None, adopt=True)
-    lent = (_lent(view, source, namespace) for source in accepted.sources if source != existing.ref)
-    if (offer := offer or next(filter(None, lent), None)) is None:
+    lent = (each for each in offered if each.lends_to and each.lends_to(namespace))
+    if (offer := offer or next(lent, None)) is None:
         return _not_offered(view, existing.ref, accepted.sources[0])
     source, data = _content(view, offer)
-    if existing.at("type") not in (source.at("type"), _type_for(source, data)):
-        types = f"it has the type {existing.at('type')} and its source {source.at('type')}"
-        message = f"{types}; make it again with the source's type"
-        view.warn(existing.ref, "WrongType", message)
     fields = {
         "metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}},
         **data_fields(source.ref.kind, data),
     }
     permits = Permit.CONSENT | Permit.ADOPTION
-    return Plan(Put("Mirrored", f"it follows {source.ref}", fields, permits, accepted.exclusive))
+    change = Put("Mirrored", f"it follows {source.ref}", fields, permits, accepted.exclusive)
+    if existing.at("type") in (source.at("type"), _type_for(source, data)):
+        return Plan(change)
+    types = f"it has the type {existing.at('type')} and its source {source.at('type')}"
+    message = f"{types}; make it again with the source's type"
+    view.warn(existing.ref, "WrongType", message)
+    # The kubelet and most ingress controllers pass over a Secret that lacks the type which they expect.
+    useless = not has_keys_for(source.at("type"), {})
+    return Plan(change, State.REFUSED, "WrongType", message) if useless else Plan(change)
 
 
 def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
@@ -141,12 +135,11 @@ def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
     )
 
 
-def _lent(view: View, ref: Ref, namespace: KubeObject) -> Offer | None:
+def _permitted_offer(view: View, ref: Ref, namespace: KubeObject) -> Offer | None:
     if not view.policy.covers(ref.namespace) or not offers.permitted(view, ref, namespace):
         return None
     source = view.get(ref, METADATA)
-    offer = offers.offer_of(view, source) if source else None
-    return offer if offer and offer.lends_to and offer.lends_to(namespace) else None
+    return offers.offer_of(view, source) if source else None
 
 
 def _release(existing: KubeObject | None) -> Plan | None:

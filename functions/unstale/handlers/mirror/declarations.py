@@ -6,22 +6,27 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from unstale.contract.annotations import annotation
-from unstale.formats.patterns import parse_globs
+from unstale.formats.patterns import Globs, parse_globs
 from unstale.formats.selectors import parse_selector
 from unstale.formats.values import parse_bool, parse_list
 from unstale.handlers.mirror import keys
 from unstale.model import marks
 from unstale.model.errors import BadValue
+from unstale.model.kinds import SECRET
 from unstale.model.names import is_label_key
 from unstale.model.objects import KubeObject
-from unstale.model.refs import Ref, check_key, check_name, check_namespace
+from unstale.model.refs import Ref, check_key, check_name
 
 MAX_ACCEPTED_SOURCES = 10
+MAX_ACCOUNTS = 20
 NamespaceTest = Callable[[KubeObject], bool]
-# A copied opt-in label would have us act in the receiver's namespace on the source's word.
-_NEVER_COPIED = re.compile(r"(.+\.)?unstale\.dev/.*|config\.openshift\.io/inject-trusted-cabundle")
+# A copied opt-in would have us act in the receiver's namespace on the source's word. kubectl's record holds the data.
+_NEVER_COPIED = re.compile(
+    r"(.+\.)?unstale\.dev/.*|config\.openshift\.io/inject-trusted-cabundle|reflector\.v1\.k8s\.emberstack\.com/.*"
+    r"|kubectl\.kubernetes\.io/last-applied-configuration"
+)
 # One source is parsed once for each of its destinations.
-_globs, _selector = lru_cache(256)(parse_globs), lru_cache(256)(parse_selector)
+_selector = lru_cache(256)(parse_selector)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,13 @@ class Offer:
     # The source's key for each key of the copy. None copies all.
     keys: Mapping[str, str] | None = None
     labels: tuple[str, ...] = ()
+    annotations: tuple[str, ...] = ()
+    # The labels and annotations that it asks to have copied, and that never are.
+    withheld: tuple[str, ...] = ()
+    # The ServiceAccounts that pull images with each copy.
+    accounts: tuple[str, ...] = ()
+    # The selected namespaces whose names stand on the source.
+    spelled_out: tuple[str, ...] = ()
     prune: bool = False
     # The peer whose annotations this was translated from.
     peer: str = ""
@@ -64,7 +76,7 @@ def native_offer(source: KubeObject) -> Offer | None:
             return None
     except BadValue as error:
         raise BadValue(f"label {keys.MIRROR}: {error}") from None
-    names = annotation(source, keys.TO, _globs, None)
+    names = annotation(source, keys.TO, parse_globs, None)
     selector = annotation(source, keys.TO_SELECTOR, _selector, None)
     if names is None and selector is None:
         raise BadValue(f"it needs the annotation {keys.TO} or {keys.TO_SELECTOR}")
@@ -73,6 +85,9 @@ def native_offer(source: KubeObject) -> Offer | None:
         named = names is None or names.matches(namespace.ref.name)
         return named and (selector is None or selector.matches(namespace.labels))
 
+    labels = annotation(source, keys.COPY_LABELS, _parse_metadata_keys, ())
+    annotations = annotation(source, keys.COPY_ANNOTATIONS, _parse_metadata_keys, ())
+    withheld = tuple(filter(_NEVER_COPIED.fullmatch, (*labels, *annotations)))
     return Offer(
         source,
         annotation(source, keys.AS, check_name, source.ref.name),
@@ -80,7 +95,13 @@ def native_offer(source: KubeObject) -> Offer | None:
         namespaces=names.literals if names else None,
         lends_to=pushes_to,
         keys=annotation(source, keys.KEYS, _parse_keys, None),
-        labels=annotation(source, keys.COPY_LABELS, _parse_labels, ()),
+        labels=tuple(key for key in labels if key not in withheld),
+        annotations=tuple(key for key in annotations if key not in withheld),
+        withheld=withheld,
+        accounts=annotation(source, keys.PULL_SECRET_FOR, _parse_accounts, ())
+        if source.ref.kind == SECRET
+        else (),
+        spelled_out=names.plain_names if names else (),
         prune=annotation(source, keys.PRUNE, parse_bool, False),
     )
 
@@ -97,9 +118,9 @@ def native_acceptance(found: KubeObject) -> Acceptance:
     return annotation(found, marks.ACCEPT_FROM, parse, Acceptance())
 
 
-def accepted_namespaces(namespace: KubeObject) -> list[str]:
+def accepted_namespaces(namespace: KubeObject) -> Globs:
     return annotation(
-        namespace, marks.ACCEPT_FROM, lambda text: [*map(check_namespace, parse_list(text))], []
+        namespace, marks.ACCEPT_FROM, lambda text: parse_globs(text) if parse_list(text) else Globs(), Globs()
     )
 
 
@@ -114,8 +135,15 @@ def _parse_keys(text: str) -> dict[str, str]:
     return origins
 
 
-def _parse_labels(text: str) -> tuple[str, ...]:
-    labels = parse_list(text)
-    if bad := [key for key in labels if not is_label_key(key)]:
-        raise BadValue(f"{bad[0][:70]!r} is not a label key")
-    return tuple(key for key in labels if not _NEVER_COPIED.fullmatch(key))
+def _parse_metadata_keys(text: str) -> tuple[str, ...]:
+    names = parse_list(text)
+    if bad := [key for key in names if not is_label_key(key)]:
+        raise BadValue(f"{bad[0][:70]!r} is not the key of a label or annotation")
+    return tuple(names)
+
+
+def _parse_accounts(text: str) -> tuple[str, ...]:
+    names = parse_list(text)
+    if not 1 <= len(names) <= MAX_ACCOUNTS:
+        raise BadValue(f"must name 1 to {MAX_ACCOUNTS} ServiceAccounts, such as default")
+    return tuple(map(check_name, names))

@@ -6,7 +6,7 @@ from unstale.contract.annotations import annotation, is_true
 from unstale.contract.handler import Peer
 from unstale.contract.ownership import is_copy
 from unstale.contract.view import METADATA, Finder
-from unstale.formats.patterns import Pattern, compile_pattern
+from unstale.formats.lookahead import LookaheadPattern, compile_with_lookahead
 from unstale.formats.selectors import parse_selector
 from unstale.handlers.mirror import keys
 from unstale.handlers.mirror.declarations import Acceptance, NamespaceTest, Offer, copy_name
@@ -75,11 +75,11 @@ def _namespace_test(source: KubeObject, key: str) -> NamespaceTest:
     )
 
 
-def _patterns(text: str) -> list[Pattern]:
+def _patterns(text: str) -> list[LookaheadPattern]:
     items = [item.strip() for item in text.split(",") if item.strip()]
     if len(items) > MAX_PATTERNS:
         raise BadValue(f"more than {MAX_PATTERNS} patterns")
-    return [compile_pattern(item) for item in items]
+    return [compile_with_lookahead(item) for item in items]
 
 
 def _overlap(view: Finder, arguments: Collection[str], opt_in_labels: Collection[str]) -> Iterator[Ref]:

@@ -10,6 +10,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, patch, create]
+  # To learn whether a token still works. A review stores nothing.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
