@@ -167,8 +167,8 @@ def _notes(
         yield f"Gave up after waiting for {wait.strip()}."
     if compat is not None:
         yield f"This is a preview, as if the policy had compat: {', '.join(compat) or 'none'}."
-    if survey.policy.scope:
-        yield f"The policy keeps Unstale to the namespaces {', '.join(survey.policy.scope)}."
+    if survey.policy.only_namespaces:
+        yield f"The policy keeps Unstale to the namespaces {survey.policy.scope_text}."
     if namespace and not has_root:
         yield "Other namespaces and cluster-scoped targets, such as MachineConfigs, were not looked at."
     elif not has_root and any(outcome.target is None and outcome.forbidden for outcome in outcomes):

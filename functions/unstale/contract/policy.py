@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from unstale.formats.patterns import Globs, parse_globs
 from unstale.formats.values import parse_list
 from unstale.model.errors import BadValue
-from unstale.model.refs import check_namespace
 
 T = TypeVar("T")
+NO_NAMESPACES = Globs()
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Policy:
     # The functions that are on, and the peers whose annotations are followed.
     functions: tuple[str, ...] = ()
     compat: tuple[str, ...] = ()
-    only_namespaces: tuple[str, ...] = ()
+    only_namespaces: Globs = NO_NAMESPACES
     # The keys and values of the other settings that were given.
     settings: tuple[tuple[str, Any], ...] = ()
 
@@ -35,12 +36,20 @@ class Policy:
 
     @property
     def scope(self) -> tuple[str, ...]:
-        """The namespaces to work in, home included. Empty means everywhere."""
-        return tuple(dict.fromkeys([self.home, *self.only_namespaces])) if self.only_namespaces else ()
+        """The namespaces to work in with Roles alone, home included.
+
+        Empty means that requests span the cluster. So they do for a wildcard, and `covers` then narrows the answers.
+        """
+        names = self.only_namespaces.literals
+        return tuple(dict.fromkeys([self.home, *names])) if self.only_namespaces and names is not None else ()
+
+    @property
+    def scope_text(self) -> str:
+        return ", ".join(self.scope or dict.fromkeys([self.home, *self.only_namespaces.items]))
 
     def covers(self, namespace: str) -> bool:
         """With `only-namespaces`, that excludes cluster-scoped objects, whose namespace is empty."""
-        return not self.only_namespaces or namespace == self.home or namespace in self.only_namespaces
+        return not self.only_namespaces or namespace == self.home or self.only_namespaces.matches(namespace)
 
 
 def parse_choices(text: str, allowed: Collection[str]) -> tuple[str, ...]:
@@ -52,10 +61,6 @@ def parse_choices(text: str, allowed: Collection[str]) -> tuple[str, ...]:
     return tuple(item for item in allowed if item in chosen)
 
 
-def parse_namespaces(text: str, default: str = "none") -> tuple[str, ...]:
+def parse_namespaces(text: str, default: str = "none") -> Globs:
     # Read as a name, the word for the default would give rights to whoever made such a namespace.
-    if text.lower() == default:
-        return ()
-    if not (names := parse_list(text)):
-        raise BadValue("names no namespace")
-    return tuple(map(check_namespace, names))
+    return NO_NAMESPACES if text.lower() == default else parse_globs(text)

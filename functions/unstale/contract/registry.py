@@ -7,7 +7,7 @@ from typing import Any
 from unstale.contract.handler import Handler
 from unstale.contract.misplaced import KnownKeys
 from unstale.contract.modes import MODE
-from unstale.contract.policy import Policy, parse_choices, parse_namespaces
+from unstale.contract.policy import NO_NAMESPACES, Policy, parse_choices, parse_namespaces
 from unstale.formats.kind_names import KindName
 from unstale.formats.values import decode_text
 from unstale.model import marks
@@ -83,5 +83,9 @@ class Registry:
                     given[key] = self._parsers[key](text)
             except BadValue as error:
                 raise BadValue(f"key {key}: {error}") from None
-        common = given.pop("functions", self.names), given.pop("compat", ()), given.pop("only-namespaces", ())
+        common = (
+            given.pop("functions", self.names),
+            given.pop("compat", ()),
+            given.pop("only-namespaces", NO_NAMESPACES),
+        )
         return Policy(home, *common, tuple(given.items()))

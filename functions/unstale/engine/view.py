@@ -18,8 +18,8 @@ from unstale.engine import digest_key
 from unstale.engine.ledger import entries_of
 from unstale.engine.reads import Key, Read, Reads
 from unstale.model import marks
-from unstale.model.errors import ClusterError, Unavailable
-from unstale.model.kinds import CONFIG_MAP, NAMESPACE, Kind, kind_of
+from unstale.model.errors import ClusterError, Denied, Unavailable
+from unstale.model.kinds import CONFIG_MAP, NAMESPACE, TOKEN_REVIEW, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Notice
 from unstale.model.refs import Ref, namespace_ref
@@ -167,7 +167,7 @@ class RecordingView:
         fields = f"metadata.name={name}" if name else ""
         queries = [Query(kind, each, labels, fields) for each in self._namespaces(kind, namespace)]
         reads = self._context.reads.pool.each(lambda query: self.record(query, role != METADATA), queries)
-        return [self._note(found, role) for read in reads for found in read.objects]
+        return [self._note(found, role) for read in reads for found in filter(self._is_covered, read.objects)]
 
     def scan(
         self, kinds: Iterable[Kind], namespace: str = "", labels: str = "", role: Role = CONTEXT
@@ -187,9 +187,14 @@ class RecordingView:
                     # Most lists end here, and need no worker.
                     rest = chained([first], pages)
                     for page in self._context.reads.pool.ahead(rest) if first.more else [first]:
-                        yield from page.items
+                        yield from filter(self._is_covered, page.items)
         except ClusterError as error:
             self.unlisted.append(type(error)(f"cannot list {query.kind.plural}: {error}", error.status))
+
+    def _is_covered(self, found: KubeObject) -> bool:
+        """With a wildcard in `only-namespaces`, lists span the cluster and are narrowed here."""
+        name = found.ref.name if found.ref.kind == NAMESPACE else found.ref.namespace
+        return not name or self.policy.covers(name)
 
     def _namespaces(self, kind: Kind, namespace: str) -> Sequence[str]:
         if not kind.namespaced:
@@ -244,6 +249,14 @@ class RecordingView:
         self.reads += answer.reads
         self.leads_back_to |= answer.leads_back_to
         return answer.behind
+
+    def accepts_token(self, token: str) -> bool | None:
+        if self.policy.scope or not self.serves(TOKEN_REVIEW):
+            return None
+        try:
+            return self._context.reads.cluster.accepts_token(token)
+        except Denied:
+            return None
 
     def secret_digest(self, *parts: str | bytes) -> str:
         secret = self.record(digest_key.key_ref(self._context.home), content=True).object

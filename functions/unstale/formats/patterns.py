@@ -60,9 +60,12 @@ class Globs:
     @property
     def literals(self) -> tuple[str, ...] | None:
         """Every name that matches, or None if only a list of the cluster's namespaces can tell."""
-        if self._included.wildcards:
-            return None
-        return tuple(item for item in self.items if self.matches(item))
+        return None if self._included.wildcards else self.plain_names
+
+    @property
+    def plain_names(self) -> tuple[str, ...]:
+        """The names that are spelled out and not excluded."""
+        return tuple(item for item in self.items if item in self._included.plain and self.matches(item))
 
     def matches(self, name: str) -> bool:
         """The empty name of a cluster-scoped object is no namespace, so not even `*` matches it."""

@@ -9,7 +9,7 @@ from functools import partial
 from unstale.cluster.client import Query
 from unstale.contract.nodes import POOL_WITHOUT_STATUS
 from unstale.contract.plans import Refusal
-from unstale.contract.policy import Policy
+from unstale.contract.policy import NO_NAMESPACES, Policy
 from unstale.contract.view import CONTEXT
 from unstale.engine.engine import Engine
 from unstale.engine.search import Found, Search
@@ -71,7 +71,7 @@ class Survey:
             outcomes = self._judge(
                 lambda search, _: (each for n in names for each in search.everything(n, namespace))
             )
-            outcomes += self._stranded() if self.policy.scope and not namespace else []
+            outcomes += self._stranded() if self.policy.only_namespaces and not namespace else []
         return self.concluded(
             self._discovering(outcomes, namespace) if discover else self.with_pods(outcomes)
         )
@@ -153,11 +153,15 @@ class Survey:
 
     def _judge_one(self, context: Context, task: Task) -> Outcome | None:
         outcome = judge(context, task, self._with_diff)
+        # A thrifty survey is the server's. It reads with Unstale's rights, and tenants read its reports.
+        if outcome and not self._thrifty:
+            with contextlib.suppress(ClusterError):
+                outcome = self.registry[task.function].disclose(RecordingView(context), outcome)
         return outcome and before_pods(context, outcome, preview=self._compat is not None)
 
     def _stranded(self) -> list[Outcome]:
         view = RecordingView(
-            replace(self._engine.new_context(), policy=replace(self.policy, only_namespaces=()))
+            replace(self._engine.new_context(), policy=replace(self.policy, only_namespaces=NO_NAMESPACES))
         )
         try:
             return [outcome for handler in self.registry for outcome in handler.stranded(view)]
@@ -168,7 +172,7 @@ class Survey:
     def _discovering(self, outcomes: list[Outcome], namespace: str) -> list[Outcome]:
         try:
             listed = (found.ref.name for found in self.cluster.list(Query(NAMESPACE, metadata_only=True)))
-            names = {namespace} if namespace else set(self.policy.scope or listed)
+            names = {namespace} if namespace else set(self.policy.scope or filter(self.policy.covers, listed))
         except ClusterError as error:
             return [*self.with_pods(outcomes), unreadable(error)]
         return Consumers(self.cluster, guess=True, strict=self.strict).join(self.pool, outcomes, names)

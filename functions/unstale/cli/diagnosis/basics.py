@@ -34,7 +34,7 @@ def check_home(installation: Installation) -> Iterator[Finding]:
 
 
 def describe_policy(policy: Policy) -> Finding:
-    where = f"in {', '.join(policy.scope)}" if policy.scope else "in every namespace"
+    where = f"in {policy.scope_text}" if policy.only_namespaces else "in every namespace"
     if not policy.functions:
         return warning("every function is off", "remove the key `functions` from the policy")
     return ok(f"{', '.join(policy.functions)} {where}")
