@@ -4,15 +4,19 @@ What a request does next depends only on the replies that it has had. So each re
 on demand: to learn what follows a new reply, a new Engine is run from the start and given the earlier replies again.
 """
 
+from collections import namedtuple
 from dataclasses import dataclass, field
 
 from tests.support.memory_api import Call, MemoryApi
 from unstale.cluster.client import Cluster
 from unstale.engine.engine import Engine
+from unstale.model.hints import NO_HINTS
 from unstale.model.kinds import EVENT
 from unstale.model.marks import DEFAULT_HOME
 
 SWEEP = "a sweep"
+# An event is a sweep, a Ref, or one of these.
+Hinted = namedtuple("Hinted", "ref hints")
 
 
 @dataclass(eq=False)
@@ -57,7 +61,8 @@ class _Replay(MemoryApi):
             clock=lambda: self.store.now,
             on_outcome=lambda outcome, in_sweep: outcomes.append(outcome),
         )
-        report = engine.sweep("ping") if event == SWEEP else engine.reconcile(event)
+        ref, hints = event if isinstance(event, Hinted) else (event, NO_HINTS)
+        report = engine.sweep("ping") if event == SWEEP else engine.reconcile(ref, hints=hints)
         assert not self._diverged, "the same replies led to different calls"
         assert not [each for each in outcomes if "internal error" in each.message]
         self._step.retry = bool(report.retry)

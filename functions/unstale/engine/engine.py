@@ -1,6 +1,5 @@
 """The two things that can be asked of Unstale: reconcile what one object affects, or sweep."""
 
-import contextlib
 import time
 from collections import deque
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from unstale.cluster.client import Cluster
 from unstale.contract.registry import Registry
 from unstale.engine.decisions import is_behind
 from unstale.engine.pool import WorkerPool
+from unstale.engine.read_ahead import read_ahead
 from unstale.engine.reads import Reads
 from unstale.engine.run import ENGINE, Hooks, Run
 from unstale.engine.search import failure
@@ -19,6 +19,7 @@ from unstale.engine.sweep import Sweep
 from unstale.engine.view import Context
 from unstale.handlers import REGISTRY
 from unstale.model.errors import ClusterError
+from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref, namespace_ref
 
@@ -50,10 +51,13 @@ class Engine:
     def new_context(self) -> Context:
         return Context(Reads(self._cluster, self._pool), self._home, self._registry, self._clock, is_behind)
 
-    def reconcile(self, changed: Ref, *, seconds: float = REQUEST_SECONDS, follow: bool = False) -> Report:
+    def reconcile(
+        self, changed: Ref, *, seconds: float = REQUEST_SECONDS, follow: bool = False, hints: Hints = NO_HINTS
+    ) -> Report:
         """With `follow`, what our own writes affect is reconciled too, rather than left to their events."""
-        work = partial(self._follow if follow else self._reconcile, changed, time.monotonic() + seconds)
-        return self._single_flight.run((changed, follow), work)
+        work = self._follow if follow else partial(self._reconcile, hints=hints)
+        deadline = time.monotonic() + seconds
+        return self._single_flight.run((changed, follow, hints), partial(work, changed, deadline))
 
     def sweep(self, asked_by: str, *, seconds: float = REQUEST_SECONDS) -> Report:
         """`asked_by` is the event's id. If the report asks for a retry, the same id continues the sweep."""
@@ -70,7 +74,9 @@ class Engine:
     def _new_run(self, deadline: float, in_sweep: bool = False) -> Run:
         return Run(self.new_context(), self._hooks, deadline, in_sweep=in_sweep)
 
-    def _reconcile(self, changed: Ref, deadline: float, written: deque[Ref] | None = None) -> Report:
+    def _reconcile(
+        self, changed: Ref, deadline: float, written: deque[Ref] | None = None, hints: Hints = NO_HINTS
+    ) -> Report:
         run = self._new_run(deadline)
         context = run.context
         if not changed.kind.plural:
@@ -78,23 +84,17 @@ class Engine:
                 return run.report
             changed = resolved
         self._cluster.expect(changed.kind)
-
-        def read_ahead(ref: Ref) -> None:
-            # A failure is kept, and met again by whoever needs the object.
-            with contextlib.suppress(ClusterError):
-                context.reads.read(ref, content=ref == context.policy_ref)
-
-        self._pool.each(read_ahead, [context.policy_ref, changed])
+        read_ahead(context, changed, hints)
         policy = run.read_policy()
-        if policy and changed in (context.policy_ref, namespace_ref(self._home)):
+        concerns_all = changed in (context.policy_ref, namespace_ref(self._home))
+        if policy and concerns_all and not hints.cover(policy.functions):
             found = context.reads.peek(changed)
             # Both concern every target. What this sweep changes is not counted as missed by the events.
             return self._sweep(
                 f"{changed} {found.version if found else ''}", partial(self._new_run, deadline)
             )
         if policy and (not changed.namespace or policy.covers(changed.namespace)):
-            run.check_keys(changed)
-            run.reconcile(changed, policy)
+            run.reconcile(changed, policy, hints)
         run.record_events()
         if written is not None:
             written += run.written

@@ -15,6 +15,7 @@ from unstale.engine.search import Found, Search, failure
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.logs import log
 from unstale.model.errors import ClusterError
+from unstale.model.hints import Hints
 from unstale.model.outcomes import Notice, Outcome, Report, State
 from unstale.model.refs import Ref
 
@@ -67,15 +68,19 @@ class Run:
         self.context.reads.may_list_namespaces = not policy.scope
         return policy
 
-    def reconcile(self, changed: Ref, policy: Policy) -> None:
-        found = self.search.affected(policy.functions, changed)
-        for _ in self.settle(found, lambda task: Cause.TARGET if task.subject == changed else Cause.SOURCE):
+    def reconcile(self, changed: Ref, policy: Policy, hints: Hints) -> None:
+        edited = hints.changed or {changed}
+        for ref in sorted(edited):
+            if not ref.namespace or policy.covers(ref.namespace):
+                self._check_keys(ref)
+        found = self.search.affected(policy.functions, changed, hints)
+        for _ in self.settle(found, lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE):
             # Only after a write, or a fan-out that is too long to read in time would never advance.
             if self.out_of_time and self.written:
                 self.report.retry = "out of time; sending the event again continues the work"
                 return
 
-    def check_keys(self, changed: Ref) -> None:
+    def _check_keys(self, changed: Ref) -> None:
         """A mistyped opt-in label makes an object nobody's subject, so it is looked at here."""
         found = self.context.reads.peek(changed)
         if found and (problem := self.context.registry.misplaced_keys(found)):

@@ -10,6 +10,7 @@ from unstale.contract.view import Finder
 from unstale.engine.decisions import safe_message
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.model.errors import Denied, GroupDown
+from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.kinds import NAMESPACE
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, State, unreadable
@@ -29,13 +30,20 @@ class Search:
         self._context = context
         self._on_failure = on_failure
 
-    def affected(self, functions: Iterable[str], changed: Ref) -> Iterator[Found]:
-        def ask(handler: Handler, view: Finder) -> Iterator[Subject]:
-            yield from handler.affected(view, changed)
-            if changed.kind == NAMESPACE:
-                yield from handler.subjects(view, changed.name)
+    def affected(self, functions: Iterable[str], changed: Ref, hints: Hints = NO_HINTS) -> Iterator[Found]:
+        """A hint is followed as an event about that object would be, so a forged one gains nothing."""
 
-        return self._context.reads.pool.chain(self._ask(function, ask) for function in functions)
+        def ask(ref: Ref, handler: Handler, view: Finder) -> Iterator[Subject]:
+            if ref == changed or not ref.namespace or view.policy.covers(ref.namespace):
+                yield from handler.affected(view, ref)
+            if ref.kind == NAMESPACE:
+                yield from handler.subjects(view, ref.name)
+
+        return self._context.reads.pool.chain(
+            self._ask(function, partial(ask, ref))
+            for function in functions
+            for ref in sorted(hints.look_at.get(function, [changed]))
+        )
 
     def everything(self, function: str, namespace: str = "") -> Iterator[Found]:
         return self._ask(function, lambda handler, view: handler.subjects(view, namespace))

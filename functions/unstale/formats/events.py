@@ -7,6 +7,7 @@ import orjson
 from cloudevents.core.bindings.http import HTTPMessage, to_binary_event
 from cloudevents.core.v1.event import CloudEvent
 
+from unstale.model.hints import Hints
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
@@ -33,3 +34,12 @@ def reference(ref: Ref | None) -> dict[str, str]:
         return {}
     namespace = {"namespace": ref.namespace} if ref.namespace else {}
     return {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, **namespace, "name": ref.name}
+
+
+def hint_fields(hints: Hints) -> Json:
+    """What an event's data holds besides the reference."""
+    if not hints.look_at:
+        return {}
+    look_at = {function: [*map(reference, sorted(refs))] for function, refs in hints.look_at.items()}
+    changed = {"changed": [*map(reference, sorted(hints.changed))]} if hints.changed else {}
+    return {"hints": {"lookAt": look_at, **changed}}

@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 
 from unstale.model.refs import Ref
 
+# The most changes that one event stands for.
+MAX_BATCH = 32
+# The most objects that one change names for a function. A list finds more readers in fewer requests.
+MAX_HINTS = 16
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -26,7 +31,8 @@ class Hints:
         return Hints(both, self.changed | other.changed)
 
     def cover(self, functions: Iterable[str]) -> bool:
-        return all(function in self.look_at for function in functions)
+        """Whether no function is left to search."""
+        return bool(self.look_at) and all(function in self.look_at for function in functions)
 
     @property
     def refs(self) -> frozenset[Ref]:

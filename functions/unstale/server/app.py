@@ -12,6 +12,7 @@ from werkzeug.exceptions import HTTPException
 from unstale.formats.events import REPORT, encode_event
 from unstale.logs import log, log_bug, log_context
 from unstale.model.errors import BadValue
+from unstale.model.hints import Hints
 from unstale.model.outcomes import Report
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES, Event, TooLarge, UnsupportedMode, decode_request
@@ -24,7 +25,7 @@ LARGE_REQUEST_SECONDS = 0.1
 
 
 class Reconciler(Protocol):
-    def reconcile(self, changed: Ref, *, seconds: float, follow: bool) -> Report: ...
+    def reconcile(self, changed: Ref, *, seconds: float, follow: bool, hints: Hints) -> Report: ...
 
     def sweep(self, asked_by: str, *, seconds: float) -> Report: ...
 
@@ -62,7 +63,9 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
         try:
             with metrics.seconds.labels("object" if changed else "sweep").time():
                 if changed:
-                    report = engine.reconcile(changed, seconds=seconds, follow=event.is_manual)
+                    report = engine.reconcile(
+                        changed, seconds=seconds, follow=event.is_manual, hints=event.hints
+                    )
                 else:
                     report = engine.sweep(event.id, seconds=seconds)
         except Exception as error:

@@ -18,9 +18,10 @@ from cloudevents.core.exceptions import CloudEventValidationError
 from unstale.formats.events import CHANGED, PING, RECONCILE, SWEEP
 from unstale.formats.values import decode_text
 from unstale.model.errors import BadValue
+from unstale.model.hints import MAX_BATCH, MAX_HINTS, NO_HINTS, Hints
 from unstale.model.kinds import Kind, kind_of
 from unstale.model.names import is_dns_label, is_dns_subdomain
-from unstale.model.objects import Json
+from unstale.model.objects import Json, dig
 from unstale.model.refs import Ref, check_namespace
 
 SWEEP_TYPES = frozenset({SWEEP, PING})
@@ -59,6 +60,7 @@ class Event:
     traceparent: str = ""
     # In place of `ref`, an object of a kind that we do not know, but that the policy may name.
     other: Ref | None = None
+    hints: Hints = NO_HINTS
 
     @property
     def is_sweep(self) -> bool:
@@ -145,10 +147,38 @@ def _trace(*candidates: object) -> str:
 
 
 def _reduce(event: BaseCloudEvent, read_data: Callable[[], object], traceparent: str) -> Event:
-    ref = _reference(read_data()) if event.get_type() in OBJECT_TYPES else None
+    if event.get_type() not in OBJECT_TYPES:
+        return Event(event.get_id(), event.get_type(), None, traceparent)
+    data = read_data()
+    if data and isinstance(data, bytes | str):
+        data = _parse_json(data, "the data")
+    ref = _reference(data)
     if ref and not ref.kind.plural:
         return Event(event.get_id(), event.get_type(), None, traceparent, other=ref)
-    return Event(event.get_id(), event.get_type(), ref, traceparent)
+    hints = _hints(dig(data, "hints")) if event.get_type() == CHANGED else NO_HINTS
+    return Event(event.get_id(), event.get_type(), ref, traceparent, hints=hints)
+
+
+def _hints(given: object) -> Hints:
+    """An event works without its hints, so those that make no sense are dropped, all together."""
+    look_at = dig(given, "lookAt")
+    if not isinstance(look_at, dict):
+        return NO_HINTS
+    try:
+        changed = _references(dig(given, "changed") or [], MAX_BATCH)
+        most = MAX_HINTS * max(1, len(changed))
+        return Hints({function: _references(refs, most) for function, refs in look_at.items()}, changed)
+    except BadValue:
+        return NO_HINTS
+
+
+def _references(given: object, most: int) -> frozenset[Ref]:
+    if not isinstance(given, list) or len(given) > most:
+        raise BadValue("not a short list")
+    refs = [ref for ref in map(_reference, given) if ref and ref.kind.plural]
+    if len(refs) < len(given):
+        raise BadValue("an unknown kind")
+    return frozenset(refs)
 
 
 def _data_of(envelope: Json) -> object:
@@ -171,8 +201,6 @@ def _parse_json(raw: bytes | str, what: str) -> object:
 
 
 def _reference(data: object) -> Ref | None:
-    if data and isinstance(data, bytes | str):
-        data = _parse_json(data, "the data")
     # Argo wraps the object in `body`, and once more in `Obj` if it noticed a deletion late.
     for wrapper in ("body", "Obj"):
         if isinstance(data, dict) and "kind" not in data:

@@ -27,7 +27,7 @@ class NotingEngine:
         self.calls = []
         self.work = lambda: Report(Counter({("rollout", State.CHANGED): 2}))
 
-    def reconcile(self, changed, *, seconds, follow):
+    def reconcile(self, changed, *, seconds, follow, hints):
         self.calls.append((changed, seconds, follow))
         return self.work()
 

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from unstale.formats.events import hint_fields
 from unstale.model.errors import BadValue
+from unstale.model.hints import Hints
 from unstale.model.kinds import CONFIG_MAP, PROXY
 from unstale.model.refs import Ref
 from unstale.server.events import STRUCTURED, Event, decode_envelope, decode_request
@@ -171,3 +173,27 @@ def test_any_event_gives_a_result_or_a_short_refusal(attributes, data):
             result = str(error)
         assert 0 < len(result) < 500
         assert result.isprintable()
+
+
+@both_modes
+def test_hints_arrive_as_they_were_sent(decode):
+    hints = Hints(
+        {"rollout": frozenset({REF, Ref(PROXY, "", "cluster")}), "trust": frozenset()}, frozenset({REF})
+    )
+    assert decode(REFERENCE | hint_fields(hints)).hints == hints
+
+
+@pytest.mark.parametrize(
+    "hints",
+    [
+        "text",
+        {"lookAt": [REFERENCE]},
+        {"lookAt": {"trust": [], "rollout": REFERENCE}},
+        {"lookAt": {"trust": [], "rollout": [REFERENCE | {"name": "../x"}]}},
+        {"lookAt": {"trust": [], "rollout": [REFERENCE | {"kind": "Unknown"}]}},
+        {"lookAt": {"rollout": [REFERENCE] * 17}},
+        {"lookAt": {"rollout": []}, "changed": [REFERENCE] * 33},
+    ],
+)
+def test_hints_that_make_no_sense_cost_only_themselves(hints):
+    assert binary(REFERENCE | {"hints": hints}) == Event("7", "dev.unstale.changed", REF)

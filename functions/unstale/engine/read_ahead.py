@@ -1,0 +1,28 @@
+"""Starts together the reads that an event is sure to need, so that they cost one wait."""
+
+from contextlib import suppress
+
+from unstale.cluster.client import PAGE_BYTES
+from unstale.engine.view import Context
+from unstale.model.errors import ClusterError
+from unstale.model.hints import Hints
+from unstale.model.kinds import DATA_KINDS
+from unstale.model.refs import Ref
+
+
+def read_ahead(context: Context, changed: Ref, hints: Hints) -> None:
+    """Without hints, most events concern nothing, so only metadata is read. Hints name what is in use."""
+    held: list[int] = []
+    in_use = hints.refs | (hints.changed or {changed}) if hints.refs else frozenset()
+
+    def read(ref: Ref) -> None:
+        content = ref == context.policy_ref or (ref in in_use and sum(held) < PAGE_BYTES)
+        # A failure is kept, and met again by whoever needs the object.
+        with suppress(ClusterError):
+            if content or ref == changed:
+                held.extend(each.size for each in context.reads.read(ref, content=content).objects)
+
+    # An input that is read after its reader needs no confirming. For a batch, that is worth a second wait.
+    inputs = {ref for ref in hints.changed & in_use if ref.kind in DATA_KINDS}
+    context.reads.pool.each(read, dict.fromkeys([context.policy_ref, changed, *sorted(in_use - inputs)]))
+    context.reads.pool.each(read, sorted(inputs))
