@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -9,13 +10,16 @@ import pytest
 
 from tests.support import marks
 from tests.support.memory_api import MemoryApi
+from unstale.cluster import client
 from unstale.cluster.client import Cluster
-from unstale.engine import search, sweep
+from unstale.engine import batch, search, sweep
 from unstale.engine.engine import Engine
+from unstale.engine.fights import REBOOTS
 from unstale.engine.ledger import Ledgers
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.local import samples
 from unstale.local.admin import Admin
+from unstale.model.errors import Unavailable
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
@@ -83,8 +87,8 @@ class Fleet:
 
     def sweeps(self):
         """How many have been started and finished since the first."""
-        book = Ledgers(self.admin.cluster, self.home).read(sweep.SWEEPS)
-        return book["started"] - 1, book["finished"] - 1
+        entries = Ledgers(self.admin.cluster, self.home).read(sweep.SWEEPS)
+        return entries["started"] - 1, entries["finished"] - 1
 
 
 @pytest.fixture(autouse=True)
@@ -117,7 +121,7 @@ def test_sweeps_asked_for_during_a_sweep_merge_into_one_more(real_fleet):
         looks = itertools.count()
 
         def notice(method, path):
-            # By its second look at the book, it knows which sweep it needs.
+            # By its second look at the ledger, it knows which sweep it needs.
             if path.endswith("ledger-sweep") and next(looks) == 1:
                 waiting.release()
 
@@ -237,7 +241,7 @@ RUNNING = {"runner": "", "beat": 0}
 
 
 @pytest.mark.parametrize(
-    "book",
+    "entries",
     [
         {"started": "1"},
         {"started": 1, "finished": 9, "last": {}},
@@ -254,8 +258,8 @@ RUNNING = {"runner": "", "beat": 0}
         {"started": 1, "running": RUNNING | {"expiry": {"corp": "2030-01-01"}}},
     ],
 )
-def test_a_book_that_makes_no_sense_is_started_afresh(fleet, book):
-    Ledgers(fleet.admin.cluster, fleet.home).update(sweep.SWEEPS, lambda _: book)
+def test_a_ledger_that_makes_no_sense_is_started_afresh(fleet, entries):
+    Ledgers(fleet.admin.cluster, fleet.home).update(sweep.SWEEPS, lambda _: entries)
     assert not fleet.sweep("ping").retry
     assert fleet.values() == ["new"] * COPIES
     assert read_sweep_record(fleet.admin.cluster, fleet.home).counts == {"mirror": {"changed": COPIES}}
@@ -266,3 +270,77 @@ def test_what_an_event_about_the_home_namespace_finds_is_not_credited_to_sweeps(
     fleet.in_sweep.clear()
     fleet.replica().reconcile(namespace_ref(fleet.home))
     assert (fleet.values(), fleet.in_sweep) == (["new"] * COPIES, {False})
+
+
+def test_after_one_failure_only_that_target_is_retried(real_fleet):
+    fleet, paths = real_fleet, []
+
+    def failing(method, path):
+        if method == "PATCH" and path.endswith(fleet.copies[3].name):
+            raise Unavailable("the API server answered 503", 503)
+
+    for _ in range(2):
+        assert fleet.replica(failing).sweep("ping").retry
+    first_success, fleet.now = (
+        read_sweep_record(fleet.admin.cluster, fleet.home).succeeded,
+        fleet.now + timedelta(seconds=5),
+    )
+    report = fleet.replica(lambda method, path: paths.append(path)).sweep("ping")
+    assert (report.retry, report.by_function()) == ("", {"mirror": {"changed": COPIES}})
+    assert {path.split("/")[-1] for path in paths if "/copy-" in path} == {"copy-3"}
+    assert (fleet.values(), fleet.sweeps()) == (["new"] * COPIES, (1, 1))
+    assert read_sweep_record(fleet.admin.cluster, fleet.home).succeeded > first_success
+
+
+def test_a_target_that_keeps_failing_does_not_end_the_sweeps(fleet):
+    def failing(method, path):
+        if method == "PATCH" and path.endswith(fleet.copies[0].name):
+            raise Unavailable("the API server answered 503", 503)
+
+    assert fleet.replica(failing).sweep("ping").retry
+    fleet.edit("newer")
+    fleet.now += timedelta(seconds=sweep.RETRY_SECONDS)
+    assert fleet.replica(failing).sweep("ping").retry
+    assert fleet.values() == ["old", *["newer"] * (COPIES - 1)]
+
+
+def test_a_sweep_under_a_pause_has_a_deadline(fleet):
+    fleet.admin.patch(namespace_ref(fleet.home), {"metadata": {"annotations": {marks.PAUSED: "true"}}})
+    report = fleet.sweep("ping", seconds=0)
+    assert (bool(report.retry), report.count(State.PAUSED)) == (True, search.BATCH_TASKS)
+
+
+def test_a_resumed_sweep_takes_its_list_up_where_it_was(real_fleet, monkeypatch):
+    monkeypatch.setattr(client, "FIRST_DATA_PAGE_ITEMS", 2)
+    monkeypatch.setattr(client, "MAX_PAGE_ITEMS", 2)
+    listed, pages = Counter(), Cluster.pages
+
+    def counting(cluster, query, token=""):
+        for page in pages(cluster, query, token):
+            listed.update(each.ref for each in page.items if each.complete)
+            yield page
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Cluster, "pages", counting)
+        requests, report = send_until_done(real_fleet)
+    assert (real_fleet.values(), report.by_function()) == (["new"] * COPIES, {"mirror": {"changed": COPIES}})
+    assert listed[real_fleet.copies[0]] == 2 < requests
+
+
+def test_a_batch_that_takes_only_some_of_its_tasks_skips_none(fleet, monkeypatch):
+    monkeypatch.setattr(search, "BATCH_TASKS", 5)
+    monkeypatch.setattr(batch, "TAKING_SECONDS", -1)
+    assert fleet.sweep("ping", seconds=0).retry
+    assert fleet.values()[:2] == ["new", "old"]
+    send_until_done(fleet)
+    assert fleet.values() == ["new"] * COPIES
+
+
+@pytest.mark.parametrize(("hours", "kept"), [(1, True), (25, False)])
+def test_the_count_of_reboots_goes_a_day_after_its_target(fleet, hours, kept):
+    ledgers = Ledgers(fleet.admin.cluster, fleet.home)
+    entry = {"signature": "s", "made": ["1"], "at": fleet.now.timestamp() - hours * 3600}
+    names = [f"mirror {fleet.copies[0]}", "hosted-trust configmap team/gone-unstale-trust"]
+    ledgers.update(REBOOTS, lambda _: dict.fromkeys(names, entry))
+    fleet.sweep("ping")
+    assert set(ledgers.read(REBOOTS)) == set(names if kept else names[:1])

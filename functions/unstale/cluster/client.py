@@ -51,6 +51,8 @@ class Page:
     # The version of the collection, from which a watch can start.
     version: str
     more: bool
+    # Asks for this page again. Empty for the first.
+    token: str = ""
 
 
 @dataclass(frozen=True)
@@ -154,9 +156,9 @@ class Cluster:
         answer = self.api.request("POST", "/apis/authentication.k8s.io/v1/tokenreviews", body=body)
         return dig(answer.body, "status", "authenticated") is True
 
-    def pages(self, query: Query) -> Iterator[Page]:
+    def pages(self, query: Query, token: str = "") -> Iterator[Page]:
         """Pages of a bounded size in bytes. An object may come twice if a page expired on the way."""
-        limit, token = MAX_PAGE_ITEMS, ""
+        limit = MAX_PAGE_ITEMS
         if query.kind in DATA_KINDS:
             limit = FIRST_METADATA_PAGE_ITEMS if query.metadata_only else FIRST_DATA_PAGE_ITEMS
         accept = _METADATA_LIST if query.metadata_only else JSON
@@ -175,7 +177,12 @@ class Cluster:
             items = answer.body.get("items") or []
             size = answer.size // max(len(items), 1)
             objects = [_wrap(query.kind, item, not query.metadata_only, size) for item in items]
-            yield Page(objects, answer.body["metadata"].get("resourceVersion", ""), more=bool(token))
+            yield Page(
+                objects,
+                answer.body["metadata"].get("resourceVersion", ""),
+                bool(token),
+                paging.get("continue", ""),
+            )
             if not token:
                 return
             limit = max(1, min(MAX_PAGE_ITEMS, PAGE_BYTES // size))

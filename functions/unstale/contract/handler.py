@@ -75,7 +75,10 @@ class Handler(ABC):
         """
 
     def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
-        """All that opted in or carries our mark, in one namespace or, if that is empty, anywhere."""
+        """All that opted in or carries our mark, in one namespace or, if that is empty, anywhere.
+
+        A scan whose objects are yielded must serve nothing else, since a long sweep takes it up in the middle.
+        """
         for label, kinds in self.opt_in.items():
             yield from view.scan(kinds, namespace, label)
 

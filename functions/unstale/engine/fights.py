@@ -1,19 +1,23 @@
 """Never fight: counts the writes that someone undoes, and stops making them."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import msgspec
 import orjson
 
+from unstale.contract.inputs import or_none
 from unstale.contract.ledger import Ledger
+from unstale.contract.ownership import parse_ref
 from unstale.contract.plans import Delete, Own, Put, Refusal
-from unstale.engine.decisions import Decision
+from unstale.engine.decisions import Decision, decide
 from unstale.engine.ledger import Ledgers, entries_of
-from unstale.engine.view import Context
+from unstale.engine.view import Context, Task
 from unstale.engine.writes import Write
 from unstale.model import marks
 from unstale.model.digests import digest
+from unstale.model.errors import ClusterError
 from unstale.model.kinds import SECRET
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
 
@@ -38,6 +42,7 @@ FIGHT_SECONDS = 600
 DISRUPTION_LIMIT = 2
 MAX_ATTEMPTS_NOTED = 8
 MAX_ENTRIES = 1000
+DEPARTED_SECONDS = 86_400
 RECENT = timedelta(seconds=3)
 _ABSENT = "absent"
 
@@ -154,6 +159,28 @@ class FightGuard:
         others = [(name, entry) for name, entry in entries.items() if entry["at"] > oldest]
         newest = sorted(others, key=lambda item: item[1]["at"])[-MAX_ENTRIES:]
         return {**dict(newest), self._name: mine}
+
+
+def forget_departed(context: Context, ledgers: Ledgers) -> None:
+    """Drops the counts of node-rolling writes whose target has long been gone and unwanted."""
+
+    def has_departed(name: str, entry: Json) -> bool:
+        function, _, subject = name.partition(" ")
+        ref = or_none(lambda: parse_ref(subject))
+        # Sooner, it may be an object that we deleted and another writer is about to make again.
+        if (
+            context.clock().timestamp() - entry["at"] < DEPARTED_SECONDS
+            or function not in context.registry.names
+        ):
+            return False
+        decision = decide(context, Task(function, ref)) if ref else None
+        return decision is None or (decision.target is None and decision.plan is None)
+
+    with contextlib.suppress(ClusterError):
+        if gone := {
+            name: entry for name, entry in ledgers.read(REBOOTS).items() if has_departed(name, entry)
+        }:
+            ledgers.update(REBOOTS, lambda entries: {k: v for k, v in entries.items() if gone.get(k) != v})
 
 
 def may_be_a_repair(write: Write, now: datetime) -> bool:

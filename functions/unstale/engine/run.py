@@ -41,6 +41,8 @@ class Run:
         self.context = context
         self.report = Report()
         self.expiry: dict[str, datetime] = {}
+        # The function and subject of each failure that is worth a retry. That of a search has no subject.
+        self.failures: list[tuple[str, str]] = []
         self.written: list[Ref] = []
         self._hooks = hooks
         self._deadline = deadline
@@ -75,10 +77,14 @@ class Run:
                 self._check_keys(ref)
         found = self.search.affected(policy.functions, changed, hints)
         for _ in self.settle(found, lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE):
-            # Only after a write, or a fan-out that is too long to read in time would never advance.
-            if self.out_of_time and self.written:
-                self.report.retry = "out of time; sending the event again continues the work"
+            if self.stop_if_late():
                 return
+
+    def stop_if_late(self) -> bool:
+        """Only after a write, or a fan-out that is too long to read in time would never advance."""
+        if late := self.out_of_time and bool(self.written):
+            self.report.retry = "out of time; sending the event again continues the work"
+        return late
 
     def _check_keys(self, changed: Ref) -> None:
         """A mistyped opt-in label makes an object nobody's subject, so it is looked at here."""
@@ -112,6 +118,9 @@ class Run:
         self.report.counts[outcome.function, outcome.state] += 1
         if outcome.retry:
             self.report.retry = "the API server did not answer, or a target kept changing"
+            self.failures.append(
+                (outcome.function, "" if outcome.target == self.context.policy_ref else str(outcome.target))
+            )
         if outcome.expiry:
             bundle, moment = outcome.expiry
             self.expiry[bundle] = min(moment, self.expiry.get(bundle, moment))

@@ -7,15 +7,16 @@ import itertools
 import logging
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from functools import partial
 
-from unstale.engine.batch import Cause
 from unstale.engine.decisions import home_pause
+from unstale.engine.fights import forget_departed
 from unstale.engine.ledger import Ledgers
 from unstale.engine.run import ENGINE, Run
-from unstale.engine.search import Found
 from unstale.engine.sweep_record import SWEEPS, expiry_of, report_of
+from unstale.engine.sweep_walk import Cursor, retry, walk
 from unstale.formats.values import format_time
 from unstale.logs import log
 from unstale.model.digests import digest
@@ -29,10 +30,10 @@ BEAT_SECONDS = 3.0
 POLL_SECONDS = 0.2
 MAX_ASKERS = 64
 MAX_BUNDLES = 200
+# Up to so many failures are retried alone, and only for so long: a target that stays broken must not end all sweeps.
+MAX_FAILURES = 200
+RETRY_SECONDS = 120.0
 _UNFINISHED = "the sweep is not finished; sending the event again continues it"
-
-# A function, the last subject that is done, and whether that came from a list of existing objects.
-Cursor = list[str | bool]
 
 
 class Sweep:
@@ -53,17 +54,18 @@ class Sweep:
             run.record_events()
             return run.report
         if home_pause(run.context):
-            return self._without_ledger()
+            return self._without_ledger(paused=True)
         try:
             return self._in_turn()
         except Denied as error:
             log(logging.WARNING, "sweeping without the ledger", cause=str(error))
-            return self._without_ledger()
+            return self._without_ledger(paused=False)
 
-    def _without_ledger(self) -> Report:
+    def _without_ledger(self, *, paused: bool) -> Report:
         run = self._new_run()
-        for _ in _walk(run, None):
-            if run.out_of_time and run.written:
+        for _ in walk(run, Cursor()):
+            # Without a cursor it starts over each time, so it has to write something first, if it may.
+            if run.out_of_time and (paused or run.written):
                 run.report.retry = _UNFINISHED
                 break
         run.record_events()
@@ -72,6 +74,11 @@ class Sweep:
     def _in_turn(self) -> Report:
         entries = self._ledgers.read(SWEEPS)
         needed = dict(entries.get("askers", ())).get(self._asker) or entries.get("started", 0) + 1
+        if entries.get("finished", 0) >= needed and entries["last"].get("failures"):
+            if abs(self._clock().timestamp() - entries["last"].get("at", 0)) < RETRY_SECONDS:
+                entries = self._retry_failures(entries["finished"], entries["last"])
+            else:
+                needed = entries["started"] + 1
         for attempt in itertools.count():
             # The bound holds if someone deletes the ledger meanwhile.
             needed = min(needed, entries.get("started", 0) + 1)
@@ -85,7 +92,9 @@ class Sweep:
                 entries = self._work(entries["started"], entries["running"])
             elif entries.get("finished", 0) < needed:
                 time.sleep(POLL_SECONDS)
-        if self._asker in dict(entries.get("askers", ())):
+        if entries["last"].get("failures"):
+            self._set_asker(needed)
+        elif self._asker in dict(entries.get("askers", ())):
             self._set_asker(None)
         return report_of(entries["last"])
 
@@ -115,21 +124,30 @@ class Sweep:
         run.context.reads.cluster.forget_discovery()
         run.report = report_of(running)
         run.expiry = expiry_of(running)
+        run.failures = [tuple(each) for each in running.get("failures", ())]
         beat_at = time.monotonic()
         try:
-            for cursor in _walk(run, running.get("after")):
+            for cursor in walk(
+                run, Cursor(*running.get("after", ()))._replace(tokens=running.get("tokens", {}))
+            ):
                 if run.out_of_time:
                     return self._save(number, run, cursor, runner="")
                 if time.monotonic() - beat_at > BEAT_SECONDS:
                     self._save(number, run, cursor, self._me)
                     beat_at = time.monotonic()
+            forget_departed(run.context, self._ledgers)
             log(logging.INFO, "sweep finished", counts=run.report.by_function())
             return self._ledgers.update(SWEEPS, lambda entries: self._finish(entries, number, run))
         finally:
             run.record_events()
 
     def _save(self, number: int, run: Run, after: Cursor, runner: str) -> Json:
-        cursor = {"after": after, "runner": runner, "beat": self._clock().timestamp()}
+        cursor = {
+            "after": list(after[:3]),
+            "tokens": after.tokens,
+            "runner": runner,
+            "beat": self._clock().timestamp(),
+        }
         return self._ledgers.update(
             SWEEPS,
             lambda entries: (
@@ -140,45 +158,44 @@ class Sweep:
     def _finish(self, entries: Json, number: int, run: Run) -> Json:
         if not _is_running(entries, number):
             return entries
-        done = {**entries, "finished": number, "last": _summary(run)}
-        del done["running"]
+        return self._with_result(
+            {name: entries[name] for name in entries if name != "running"} | {"finished": number}, run
+        )
+
+    def _retry_failures(self, number: int, last: Json) -> Json:
+        run = self._new_run()
+        run.report, run.expiry = Report(report_of(last).counts), expiry_of(last)
+        failures = [(function, subject) for function, subject in last["failures"]]
+        searched_again = {function for function, subject in failures if not subject}
+        run.report.counts -= Counter((function, State.FAILED) for function, _ in failures)
+        run.report.counts = Counter(
+            {key: n for key, n in run.report.counts.items() if key[0] not in searched_again}
+        )
+        retry(run, failures)
+        run.record_events()
+        if run.out_of_time and run.report.retry:
+            return self._ledgers.read(SWEEPS)
+        return self._ledgers.update(
+            SWEEPS, lambda now: self._with_result(now, run) if now.get("finished") == number else now
+        )
+
+    def _with_result(self, entries: Json, run: Run) -> Json:
+        now, last = self._clock(), _summary(run)
+        if len(run.failures) > MAX_FAILURES or any(function == ENGINE for function, _ in run.failures):
+            del last["failures"]
+        done = {**entries, "last": last | ({"at": now.timestamp()} if run.failures else {})}
         sound = not run.report.count(State.FAILED) and not run.report.counts[ENGINE, State.REFUSED]
-        return {**done, "succeeded": format_time(self._clock().replace(microsecond=0))} if sound else done
+        return {**done, "succeeded": format_time(now.replace(microsecond=0))} if sound else done
 
 
 def _is_running(entries: Json, number: int) -> bool:
     return "running" in entries and entries["started"] == number
 
 
-def _walk(run: Run, after: Cursor | None) -> Iterator[Cursor]:
-    """Sources come before what is derived from them, since that is the order of the functions."""
-    policy = run.read_policy()
-    functions = policy.functions if policy else ()
-    if after and after[0] in functions:
-        functions = functions[functions.index(after[0]) :]
-    cursor: Cursor = []
-
-    def move_cursor(found: Found) -> Found:
-        cursor[:] = found[0].function, str(found[0].subject), found[1] is not None
-        return found
-
-    for function in functions:
-        resumed = after if after and function == after[0] else None
-        found = _resume(run, function, resumed) if resumed else run.search.everything(function)
-        for _ in run.settle(map(move_cursor, found), lambda task: Cause.SWEEP):
-            yield [*cursor]
-
-
-def _resume(run: Run, function: str, after: Cursor) -> Iterator[Found]:
-    found = run.search.everything(function)
-    for task, listed in found:
-        # A deleted subject comes later, among those to be made, or not at all. Then the cursor is lost.
-        if str(task.subject) == after[1] and (listed or not after[2]):
-            return found
-    return run.search.everything(function)
-
-
 def _summary(run: Run) -> Json:
     soonest = sorted(run.expiry.items(), key=lambda item: item[1])[:MAX_BUNDLES]
     expiry = {bundle: format_time(moment) for bundle, moment in soonest}
-    return {"counts": run.report.by_function(), "retry": run.report.retry, "expiry": expiry}
+    summary = {"counts": run.report.by_function(), "retry": run.report.retry, "expiry": expiry}
+    return summary | (
+        {"failures": [list(each) for each in run.failures[: MAX_FAILURES + 1]]} if run.failures else {}
+    )

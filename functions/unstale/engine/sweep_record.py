@@ -23,6 +23,9 @@ class _Summary(msgspec.Struct, kw_only=True):
     counts: dict[str, dict[State, _Count]] = {}
     retry: str = ""
     expiry: dict[str, _Moment] = {}
+    # The function and subject of each failure that a retry can mend, and when they were met.
+    failures: list[tuple[str, str]] = []
+    at: float = 0
 
 
 class _Running(_Summary):
@@ -31,6 +34,7 @@ class _Running(_Summary):
     runner: str
     beat: Annotated[float, msgspec.Meta(ge=0)]
     after: tuple[str, str, bool] = ("", "", False)
+    tokens: dict[str, str] = {}
 
 
 class _Entries(msgspec.Struct):

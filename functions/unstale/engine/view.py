@@ -15,6 +15,7 @@ from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
 from unstale.contract.view import CONTEXT, METADATA, Role
 from unstale.engine import digest_key
+from unstale.engine.bookmarks import Bookmarks
 from unstale.engine.ledger import entries_of
 from unstale.engine.reads import Key, Read, Reads
 from unstale.model import marks
@@ -59,6 +60,7 @@ class Context:
     dry_runs: dict[Task, DryRun] = field(default_factory=dict)
     # The tasks whose write was refused in this request.
     stuck: set[Task] = field(default_factory=set)
+    bookmarks: Bookmarks = field(default_factory=Bookmarks)
     # Only for looking: a policy to use without reading one, or a change to the one that is read.
     policy: Policy | None = None
     suppose: Callable[[Policy], Policy] = lambda policy: policy
@@ -182,7 +184,7 @@ class RecordingView:
         """One kind's trouble, such as an aggregated API that is down, must not hide the other kinds."""
         try:
             if self.serves(query.kind):
-                pages = self._context.reads.cluster.pages(query)
+                pages = self._context.bookmarks.pages(self._context.reads.cluster, query)
                 if first := next(pages, None):
                     # Most lists end here, and need no worker.
                     rest = chained([first], pages)

@@ -1,0 +1,45 @@
+"""When every request is slow, each attempt still finishes some targets. The clock is the count of requests."""
+
+from types import SimpleNamespace
+
+from tests.support.memory_api import MemoryApi
+from tests.support.workloads import consumer
+from unstale.cluster.client import Cluster
+from unstale.engine import batch, engine, run
+from unstale.local import samples
+from unstale.local.admin import Admin
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.outcomes import State
+
+WORKLOADS, OWN_INPUTS = 250, 5
+# 300 ms for each, with sixteen at a time.
+SECONDS_PER_REQUEST = 0.3 / 16
+
+
+def test_every_attempt_makes_progress_until_all_have_restarted(monkeypatch):
+    api, now = MemoryApi(), [0.0]
+    admin = Admin(Cluster(api))
+    home, team = admin.ensure_namespace("home"), admin.ensure_namespace("team")
+    shared = admin.create(samples.config_map(team, "shared", {"a": "1"}))
+    for number in range(WORKLOADS):
+        own = [
+            admin.create(samples.config_map(team, f"c{number}-{each}", {"a": "1"}))
+            for each in range(OWN_INPUTS)
+        ]
+        inputs = [samples.env_from(CONFIG_MAP, ref.name) for ref in (shared, *own)]
+        admin.create(consumer(team, f"app-{number}", env_from=inputs))
+
+    def slowly(*arguments, **options):
+        now[0] += SECONDS_PER_REQUEST
+        return api.request(*arguments, **options)
+
+    replica = engine.Engine(Cluster(SimpleNamespace(request=slowly)), home, concurrency=0)
+    replica.reconcile(shared, seconds=3600)
+    admin.patch(shared, {"data": {"a": "2"}})
+    for module in (batch, engine, run):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    reports = [replica.reconcile(shared)]
+    while reports[-1].retry:
+        assert reports[-1].count(State.CHANGED)
+        reports.append(replica.reconcile(shared))
+    assert (len(reports) > 1, sum(each.count(State.CHANGED) for each in reports)) == (True, WORKLOADS)
