@@ -227,6 +227,6 @@ def test_without_unstale_no_home_is_needed_and_proxy_means_the_kind_that_is_serv
     admin.create(samples.build(kinds.OWN_PROXY, "", "cluster", spec={"httpProxy": "http://p.example.com:1"}))
     admin.create(samples.config_map("default", "env", labels={marks.INJECT_PROXY: "true"}))
     assert run("check", "--from", "proxy/cluster", *options).exit_code == 1
-    assert run("replay", "--local", "--all", *options).exit_code == 0
+    assert run("replay", "--local", "proxy/cluster", *options).exit_code == 0
     assert run("check", "--from", "proxy/cluster", *options).exit_code == 0
     assert "does not serve" in run("check", "--from", "proxy.config.openshift.io/cluster", *options).stderr

@@ -83,6 +83,7 @@ files:
   - knative/components/cluster-trust-bundles/rbac.yaml
   knative/components/crds:
   - functions/unstale/crds/derivations.yaml
+  - functions/unstale/crds/freshnessreports.yaml
   - knative/components/crds/derivations.yaml
   knative/components/hypershift:
   - knative/components/hypershift/rbac.yaml

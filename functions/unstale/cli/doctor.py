@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from dataclasses import asdict
+from itertools import chain
 
 import click
 from rich.console import Console
@@ -10,6 +11,7 @@ from rich.text import Text
 
 from unstale.cli.access import Access
 from unstale.cli.diagnosis.examination import examine
+from unstale.cli.diagnosis.receivers import check_receivers
 from unstale.cli.options import access_options
 from unstale.cli.output import make_console, output_option, print_document
 from unstale.model.findings import Finding, Verdict
@@ -24,9 +26,10 @@ _EXIT_CODES = {"sound": 0, "broken": 1, "unknown": 2}
 
 
 @click.command()
+@click.option("--notify", is_flag=True, help="Send a test message to each receiver of notifications.")
 @access_options
 @output_option
-def doctor(access: Access, home: str, output: str) -> None:
+def doctor(notify: bool, access: Access, home: str, output: str) -> None:
     """Check whether an installation can work, and say how to mend it.
 
     Changes nothing. Exits with 0 if it is sound (warnings aside), 1 on a failure, and 2 if that could not be told.
@@ -34,11 +37,14 @@ def doctor(access: Access, home: str, output: str) -> None:
     \b
     Examples:
       unstale doctor
+      unstale doctor --notify
       unstale doctor --home-namespace ops -o json
     """
     console = make_console()
     findings = []
-    for check, finding in examine(access.cluster(), home):
+    cluster = access.cluster()
+    about_receivers = (("notify", each) for each in check_receivers(cluster, home, send=notify))
+    for check, finding in chain(examine(cluster, home), about_receivers):
         findings.append((check, finding))
         if output == "text":
             _print_finding(console, check, finding)

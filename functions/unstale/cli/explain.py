@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import click
 
@@ -74,8 +73,8 @@ def explain(
     elif output == "text":
         _print_trees(survey, graph, outcomes, ignored, namespace)
     else:
-        changes = last_changes(survey, graph.outcomes)
-        history: dict[Ref | None, Json] = {ref: asdict(change) for ref, change in changes.items()}
+        changes = last_changes(survey, outcomes)
+        history: dict[Ref | None, Json] = {ref: change.fields() for ref, change in changes.items()}
         rows = [outcome_fields(outcome) | {"lastChange": history.get(outcome.target)} for outcome in outcomes]
         print_document(output, "Explanation", {"object": ref_fields(root), "ignored": ignored, "links": rows})
     for gap in gaps:
@@ -89,8 +88,7 @@ def _print_trees(
     survey: Survey, graph: drawing.Graph, outcomes: Sequence[Outcome], ignored: list[str], namespace: str
 ) -> None:
     console = make_console()
-    ours = (ref for ref, own in graph.outcomes.items() if any(outcome.function for outcome in own))
-    for number, tree in enumerate(drawing.trees(graph, last_changes(survey, ours))):
+    for number, tree in enumerate(drawing.trees(graph, last_changes(survey, outcomes))):
         if number:
             console.print()
         console.print(tree)

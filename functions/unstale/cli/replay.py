@@ -72,7 +72,7 @@ def replay(
     _check_choices([bool(words), everything, bool(files)], bool(namespace), url, local, only_print)
     seconds, address = seconds_in(timeout, "--timeout"), checked_url(url) if url and not local else ""
     saved = _read(files)
-    subjects = list(saved.subjects) if files else [_subject(words, namespace, access)]
+    subjects = list(saved.subjects) if files else [_subject(words, namespace, access, local)]
     requests = [Request(ref) for ref in subjects]
     if only_print:
         for request in requests:
@@ -93,6 +93,8 @@ def replay(
     except ClusterError as error:
         left = f" ({len(requests) - len(done)} of {len(requests)} not done)" if len(requests) > 1 else ""
         click.echo(printable(f"error: {error}{left}"), err=True)
+    if isinstance(sender, Local):
+        sender.close()
     named = list(sender.outcomes.values()) if isinstance(sender, Local) else []
     failed = sum(report.count(State.REFUSED, State.FAILED) for _, report in done)
     code = 1 if failed else EXIT_COULD_NOT_TELL if saved.problems or len(done) < len(requests) else 0
@@ -124,10 +126,12 @@ def _check_choices(
         raise BadValue("--print needs --url, the address that curl is to post to")
 
 
-def _subject(words: Sequence[str], namespace: str, access: Access) -> Ref | None:
+def _subject(words: Sequence[str], namespace: str, access: Access, local: bool) -> Ref | None:
     if not words:
         return None
     named = Named(words, namespace)
+    if local:
+        return named.ref_in(access.cluster())
     try:
         return named.ref(access.connection().namespace if named.lacks_namespace else "")
     except ClusterError:

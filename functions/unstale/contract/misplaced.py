@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from unstale.contract.handler import Handler
 from unstale.contract.modes import mode_problem
 from unstale.model import marks
-from unstale.model.kinds import Kind
+from unstale.model.kinds import SECRET, Kind
 from unstale.model.objects import KubeObject, dig
 
 MAX_PROBLEMS = 5
@@ -20,7 +20,10 @@ class KnownKeys:
     """Where each key that the functions declare has an effect."""
 
     def __init__(self, handlers: Iterable[Handler], records: Iterable[str]) -> None:
-        self._kinds: dict[str, dict[str, tuple[Kind, ...]]] = {"labels": {}, "annotations": {}}
+        self._kinds: dict[str, dict[str, tuple[Kind, ...]]] = {
+            "labels": {marks.NOTIFY: (SECRET,)},
+            "annotations": {},
+        }
         self._beside: dict[str, tuple[str, ...]] = {}
         self._records = frozenset(records)
         for handler in handlers:

@@ -36,6 +36,7 @@ class Metrics:
         requests = counter("api_requests", "API requests; code 0 is no answer.", "method", "code")
         self._requests = cache(requests.labels)
         self._conflicts = counter("conflicts", "Writes that lost a race and started again.")
+        self._notifications = counter("notifications", "Messages for receivers.", "receiver", "result")
         self.seconds = Histogram(
             "unstale_reconcile_seconds", "Time for one event.", ["scope"], buckets=_SECONDS, registry=own
         )
@@ -72,6 +73,9 @@ class Metrics:
             self._caught.labels(outcome.function).inc()
         if outcome.expiry:
             self._note_expiry(*outcome.expiry)
+
+    def on_notification(self, receiver: str, result: str) -> None:
+        self._notifications.labels(receiver, result).inc()
 
     def on_conflict(self) -> None:
         self._conflicts.inc()

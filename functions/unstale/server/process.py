@@ -20,9 +20,13 @@ from unstale.cluster.connection import Connection
 from unstale.engine.engine import Engine
 from unstale.logs import log
 from unstale.model.errors import BadValue
+from unstale.model.outcomes import Outcome
 from unstale.server.app import create_app
 from unstale.server.memory import share_one_heap
 from unstale.server.metrics import Metrics
+from unstale.server.reporting import ReportingEngine
+from unstale.status.notifications.notifier import Notifier
+from unstale.status.reporter import Reporter
 
 # Threads that no event can hold: they answer probes and turn away what is too much.
 SPARE_THREADS = 4
@@ -71,6 +75,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
         self._settings = settings
         self._connection = connection
         self._folder = folder
+        # Only in a worker.
+        self._engine: ReportingEngine | None = None
         super().__init__()
 
     def load_config(self) -> None:
@@ -86,6 +92,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "forwarded_allow_ips": "",
             "logger_class": _Logger,
             "when_ready": self._before_first_fork,
+            "worker_exit": self._before_worker_ends,
             "child_exit": self._after_worker,
         }
         for name, value in options.items():
@@ -94,20 +101,34 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Flask:
         """Runs in each worker. All code is loaded by then, but threads and connections do not survive a fork."""
         settings, metrics = self._settings, Metrics(self._folder)
+        cluster = Cluster(Api(self._connection, on_request=metrics.on_request))
+        reporter = Reporter(Notifier(cluster, settings.home, metrics.on_notification))
+
+        def on_outcome(outcome: Outcome, in_sweep: bool) -> None:
+            metrics.on_outcome(outcome, in_sweep)
+            reporter.on_outcome(outcome, in_sweep)
+
         engine = Engine(
-            Cluster(Api(self._connection, on_request=metrics.on_request)),
+            cluster,
             settings.home,
             concurrency=settings.concurrency,
-            on_outcome=metrics.on_outcome,
+            on_outcome=on_outcome,
             on_conflict=metrics.on_conflict,
         )
-        return create_app(engine, metrics, events_at_once=settings.threads, seconds=settings.request_seconds)
+        self._engine = ReportingEngine(engine, reporter)
+        return create_app(
+            self._engine, metrics, events_at_once=settings.threads, seconds=settings.request_seconds
+        )
 
     def _before_first_fork(self, arbiter: Any) -> None:
         log(logging.INFO, "serving", address=str(arbiter.LISTENERS[0]), cluster=self._connection.host)
         # The collector writes to every object that it visits, which would unshare the master's pages.
         gc.freeze()
         gc.enable()
+
+    def _before_worker_ends(self, arbiter: Any, worker: Any) -> None:
+        if self._engine:
+            self._engine.close()
 
     def _after_worker(self, arbiter: Any, worker: Any) -> None:
         mark_process_dead(worker.pid, self._folder)  # type: ignore[no-untyped-call]

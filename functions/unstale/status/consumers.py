@@ -23,6 +23,7 @@ from unstale.model.refs import Ref
 from unstale.status.ages import UNDATED, Ages, Doubt
 from unstale.status.baselines import Baseline
 from unstale.status.pods import Consumer, Pod, Reading, read_consumers, template_source
+from unstale.status.remedies import address
 
 # The reason of a workload that is fresh by its record and status, where only its pods can tell the rest.
 PODS_DECIDE = "PodsDecide"
@@ -257,9 +258,3 @@ def _why_not_restarted(consumer: Consumer, follows_others: bool) -> tuple[str, t
 def _restart(consumer: Consumer) -> tuple[tuple[str, ...], ...]:
     ref = consumer.found.ref
     return (("rollout", "restart", *address(ref)),) if ref.kind in _RESTARTABLE else ()
-
-
-def address(ref: Ref) -> tuple[str, ...]:
-    """The arguments by which kubectl and our own commands name it."""
-    kind = f"{ref.kind.name.lower()}.{ref.kind.group}" if ref.kind.optional else str(ref.kind)
-    return *(("-n", ref.namespace) if ref.namespace else ()), f"{kind}/{ref.name}"

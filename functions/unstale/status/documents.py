@@ -48,5 +48,6 @@ def outcome_fields(outcome: Outcome) -> Json:
             {"about": ref_fields(each.about), "reason": each.reason, "message": each.message}
             for each in outcome.notices
         ],
+        **({"withheld": outcome.withheld} if outcome.withheld else {}),
         **({"diff": list(outcome.diff)} if outcome.diff else {}),
     }

@@ -2,15 +2,18 @@
 
 import contextlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from unstale.cluster.client import Cluster, Query
 from unstale.model import marks
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import EVENT
-from unstale.model.objects import KubeObject
+from unstale.model.objects import Json, KubeObject
+from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref
+from unstale.status.baselines import Baseline
+from unstale.status.origins import RESTARTED, Origin, origin_of
 from unstale.status.survey import Survey
 
 # An Event is dated when its request ends, and by another clock than the write.
@@ -23,21 +26,40 @@ class Change:
     # Both are empty once the Event has expired.
     reason: str = ""
     message: str = ""
+    # For a restart: the edit that began it, unless a later one has covered the trace.
+    origin: Origin | None = None
+
+    def fields(self) -> Json:
+        origin = {"origin": self.origin.fields()} if self.origin else {}
+        return {"time": self.time, "reason": self.reason, "message": self.message, **origin}
 
 
-def last_changes(survey: Survey, refs: Iterable[Ref]) -> dict[Ref, Change]:
-    targets = list(dict.fromkeys(refs))
-    changes = survey.pool.each(lambda ref: _last_change(survey.cluster, ref), targets)
-    return {ref: change for ref, change in zip(targets, changes, strict=True) if change}
-
-
-def _last_change(cluster: Cluster, ref: Ref) -> Change | None:
+def last_changes(survey: Survey, outcomes: Iterable[Outcome]) -> dict[Ref, Change]:
     """History is an extra, so what cannot be read is left out."""
-    found, told = None, None
+    sources = {each.target: each.sources for each in outcomes if each.target and each.function}
+    changes = survey.pool.each(lambda item: _traced_change(survey, *item), sources.items())
+    return {ref: change for ref, change in zip(sources, changes, strict=True) if change}
+
+
+def _traced_change(survey: Survey, ref: Ref, sources: tuple[Ref, ...]) -> Change | None:
+    change = None
     with contextlib.suppress(ClusterError):
-        found = cluster.get(ref, metadata_only=True)
-        told = _last_event(cluster, found) if found else None
-    ours = [each for each in found.writes if each.get("manager") == marks.FIELD_MANAGER] if found else []
+        found = survey.cluster.get(ref, metadata_only=True)
+        change = _last_change(survey.cluster, found) if found else None
+        if (
+            found
+            and change
+            and (change.reason == RESTARTED or (not change.reason and Baseline(found).restarted))
+        ):
+            return replace(change, origin=origin_of(survey, sources, change.time))
+    return change
+
+
+def _last_change(cluster: Cluster, found: KubeObject) -> Change | None:
+    told = None
+    with contextlib.suppress(ClusterError):
+        told = _last_event(cluster, found)
+    ours = [each for each in found.writes if each.get("manager") == marks.FIELD_MANAGER]
     written = max((each["time"] for each in ours if each.get("time")), default=None)
     if told and not (
         written and datetime.fromisoformat(written) - datetime.fromisoformat(told.time) > _SLACK

@@ -94,6 +94,7 @@ def _label(graph: Graph, ref: Ref, changes: Mapping[Ref, Change]) -> Text:
     if change := changes.get(ref):
         what = f": {printable(change.message)}" if change.message else ""
         label.append(f"\nlast changed by Unstale at {change.time}{what}", "dim")
+        label.append(f"\n{printable(str(change.origin))}" if change.origin else "", "dim")
     return label
 
 

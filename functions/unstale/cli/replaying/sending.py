@@ -24,6 +24,8 @@ from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
 from unstale.source.sink import ANSWER_BYTES, ANSWER_SECONDS
 from unstale.status.home import require_home
+from unstale.status.notifications.notifier import Notifier
+from unstale.status.reporter import Reporter
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 _TRY_AGAIN = (429, 502, 503, 504)
@@ -131,13 +133,23 @@ class Local:
         require_home(cluster, home, REGISTRY)
         self.outcomes: dict[tuple[str, Ref | None], Outcome] = {}
         self._engine = Engine(cluster, home, on_outcome=self._note)
+        self._reporter = Reporter(Notifier(cluster, home))
 
     def attempt(self, request: Request) -> Report:
         if request.ref:
-            return self._engine.reconcile(request.ref, follow=True)
-        return self._engine.sweep(request.id)
+            report = self._engine.reconcile(request.ref, follow=True)
+            self._reporter.on_event(request.ref)
+        elif not (report := self._engine.sweep(request.id)).retry:
+            self._reporter.on_sweep()
+        return report
+
+    def close(self) -> None:
+        """Brings the reports up to date and tells the receivers, as the server would."""
+        self._reporter.update(self._engine)
+        self._reporter.close()
 
     def _note(self, outcome: Outcome, in_sweep: bool) -> None:
+        self._reporter.on_outcome(outcome, in_sweep)
         key = outcome.function, outcome.target
         earlier = self.outcomes.get(key)
         # A target that was written is seen again when its own change is followed.

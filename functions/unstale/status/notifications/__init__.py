@@ -1,0 +1,1 @@
+"""Tells chat rooms and Brokers of changes of state."""

@@ -1,0 +1,85 @@
+"""The things that a receiver can hear."""
+
+import shlex
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
+
+from unstale.contract.inputs import or_none
+from unstale.contract.ownership import parse_ref
+from unstale.formats.values import format_time
+from unstale.model.outcomes import Outcome
+from unstale.model.refs import Ref
+from unstale.status.origins import Origin
+from unstale.status.problems import Problem
+from unstale.status.remedies import address, next_command
+
+
+class Topic(Enum):
+    """Its word in a receiver's `on`, the end of its CloudEvent type, and its headline. The most urgent comes first."""
+
+    SWEEP_OVERDUE = "sweep", "sweep.overdue", "sweeps are overdue"
+    BROKEN = "broken", "broken", "{count} broken"
+    EXPIRING = "expiry", "expiring", "{count} near expiry"
+    AUDITED = "audit", "audited", "{count} held by audit mode"
+    RESTARTED = "restart", "restarted", "{count} restarted"
+    RECOVERED = "recovered", "recovered", "{count} recovered"
+    SWEEP_RESUMED = "sweep", "sweep.resumed", "sweeps have resumed"
+    TEST = "", "test", "this is a test"
+
+    def __init__(self, word: str, event: str, headline: str) -> None:
+        self.word = word
+        self.event_type = f"dev.unstale.{event}"
+        self.headline = headline
+
+
+@dataclass(frozen=True)
+class News:
+    """It holds no value of any object."""
+
+    topic: Topic
+    target: Ref | None
+    reason: str
+    cause: str
+    command: str
+    origin: Origin | None = None
+
+
+def restarted(outcome: Outcome, origin: Origin | None) -> News:
+    return News(Topic.RESTARTED, outcome.target, outcome.reason, outcome.message, _next(outcome), origin)
+
+
+def broken(outcome: Outcome) -> News:
+    return News(Topic.BROKEN, outcome.target, outcome.reason, outcome.message, _next(outcome))
+
+
+def audited(outcome: Outcome) -> News:
+    return News(Topic.AUDITED, outcome.target, outcome.withheld, outcome.message, _next(outcome))
+
+
+def recovered(problem: Problem, *, is_gone: bool) -> News:
+    target = or_none(lambda: parse_ref(problem.target))
+    cause = "it is no longer a target" if is_gone and problem.function else "it is in order again"
+    command = ("unstale", "explain", *address(target)) if target and not is_gone else ("unstale", "check")
+    return News(Topic.RECOVERED, target, problem.reason, cause, shlex.join(command))
+
+
+def expiring(bundle: str, end: datetime) -> News:
+    cause = f"a certificate of the bundle {bundle} is valid only until {format_time(end)}"
+    return News(Topic.EXPIRING, None, "CertificateExpiring", cause, "unstale check -o html > unstale.html")
+
+
+def sweep_overdue(last: datetime | None) -> News:
+    when = f"since {format_time(last)}" if last else "yet"
+    cause = f"no sweep has succeeded {when}, so anything may be stale"
+    return News(Topic.SWEEP_OVERDUE, None, "SweepOverdue", cause, "unstale doctor")
+
+
+SWEEP_RESUMED = News(
+    Topic.SWEEP_RESUMED, None, "SweepResumed", "a sweep has succeeded again", "unstale check"
+)
+TEST = News(Topic.TEST, None, "Test", "this receiver is set up rightly", "unstale check")
+
+
+def _next(outcome: Outcome) -> str:
+    return shlex.join(next_command(outcome))

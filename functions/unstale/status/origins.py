@@ -1,0 +1,57 @@
+"""Follows a restart back through its chain to the edit that began it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from unstale.contract.dating import DataWrite, last_data_write
+from unstale.model import marks
+from unstale.model.kinds import DATA_KINDS
+from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.refs import Ref
+from unstale.status.documents import ref_fields
+from unstale.status.survey import Survey
+
+# The reason of the write that restarts a workload.
+RESTARTED = "Restarted"
+
+
+@dataclass(frozen=True)
+class Origin:
+    edited: Ref
+    time: str
+    manager: str
+    # What Unstale wrote on the way from there, in that order.
+    through: tuple[Ref, ...] = ()
+
+    def fields(self) -> Json:
+        way = [ref_fields(ref) for ref in self.through]
+        return {"object": ref_fields(self.edited), "time": self.time, "manager": self.manager, "through": way}
+
+    def __str__(self) -> str:
+        by = f" by {self.manager}" if self.manager else ""
+        way = f", through {', then '.join(map(str, self.through))}" if self.through else ""
+        return f"it began with an edit of {self.edited}{by} at {self.time}{way}"
+
+
+def origin_of(
+    survey: Survey, sources: Iterable[Ref], before: str, through: tuple[Ref, ...] = ()
+) -> Origin | None:
+    """Of a write that was made from these sources. None if a later edit has covered the trace. Raises ClusterError."""
+    found = (survey.cluster.get(ref, metadata_only=True) for ref in sources if ref not in through)
+    edits = [(_last_edit(each), each) for each in found if each]
+    if not edits or any(not edit.time or edit.time > before for edit, _ in edits):
+        return None
+    # Within one second, an edit says more than a creation.
+    edit, source = max(edits, key=lambda each: (each[0].time, each[0].time > each[1].seniority[0]))
+    if edit.manager != marks.FIELD_MANAGER:
+        return Origin(source.ref, edit.time, edit.manager, through)
+    above = (ref for outcome in survey.writers_of(source.ref) for ref in outcome.sources)
+    return origin_of(survey, dict.fromkeys(above), edit.time, (source.ref, *through))
+
+
+def _last_edit(found: KubeObject) -> DataWrite:
+    if found.ref.kind in DATA_KINDS:
+        return last_data_write(found)
+    entries = (each for each in found.writes if dig(each, "fieldsV1", "f:spec") is not None)
+    writes = (DataWrite(each.get("time") or "", each.get("manager") or "") for each in entries)
+    return max(writes, key=lambda write: write.time, default=DataWrite(found.seniority[0]))

@@ -1,0 +1,107 @@
+"""The ledger of what is not fresh. Metrics come from it, and its changes are what notifications tell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import zip_longest
+from typing import Annotated, Self
+
+import msgspec
+
+from unstale.cluster.client import Cluster
+from unstale.contract.ledger import Ledger
+from unstale.engine.ledger import Ledgers
+from unstale.model.digests import digest
+from unstale.model.objects import Json
+from unstale.model.outcomes import Outcome, State
+from unstale.model.refs import Ref
+from unstale.status.documents import exit_code_of
+
+MAX_PROBLEMS = 1000
+MAX_INPUTS = 8
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One target that is not fresh. Its cause is kept only as a digest, so that the ledger stays small."""
+
+    # The namespace whose report covers it.
+    report: str
+    function: str
+    # As `str(ref)` gives it. Empty where a search failed.
+    target: str
+    state: State
+    reason: str
+    cause: str
+    since: Moment
+    # Digests of the names of the objects whose change may mend it.
+    inputs: tuple[str, ...] = ()
+    # Whether receivers have heard that it is broken, and so are to hear when it is not.
+    told: bool = False
+
+    @classmethod
+    def of(cls, outcome: Outcome, report: str, since: datetime) -> Self:
+        refs = dict.fromkeys(filter(None, [outcome.target, outcome.culprit, *outcome.inputs]))
+        inputs = tuple(map(name_digest, refs))[:MAX_INPUTS]
+        return cls(
+            report, *key_of(outcome), outcome.state, outcome.reason, cause_digest(outcome), since, inputs
+        )
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.function, self.target
+
+
+class Standing(msgspec.Struct):
+    """The entries of the ledger."""
+
+    # For each namespace with targets, how many are in each state.
+    counts: dict[str, dict[State, int]] = {}
+    problems: list[Problem] = []
+    # The bundles of whose expiry receivers have heard.
+    expiring: dict[str, Moment] = {}
+
+    @classmethod
+    def of(cls, entries: Json) -> Self:
+        return msgspec.convert(entries, cls)
+
+    def entries(self) -> Json:
+        entries: Json = msgspec.json.decode(msgspec.json.encode(self))
+        return {name: value for name, value in entries.items() if value}
+
+    def unlisted(self) -> Counter[str]:
+        """By namespace, the targets that are not fresh and found no room."""
+        total = {
+            name: sum(count for state, count in counts.items() if exit_code_of(state))
+            for name, counts in self.counts.items()
+        }
+        return Counter(total) - Counter(each.report for each in self.problems)
+
+
+# Forgetting it costs one repeated message for each broken target.
+STANDING = Ledger("status", Standing, disposable=True)
+
+
+def read_standing(cluster: Cluster, home: str) -> Standing:
+    return Standing.of(Ledgers(cluster, home).read(STANDING))
+
+
+def key_of(outcome: Outcome) -> tuple[str, str]:
+    return outcome.function, str(outcome.target or "")
+
+
+def name_digest(ref: Ref) -> str:
+    return digest(str(ref), length=8)
+
+
+def cause_digest(outcome: Outcome) -> str:
+    return digest(outcome.message.removeprefix(f"{outcome.target}: "), length=8)
+
+
+def bounded(problems: Iterable[Problem]) -> list[Problem]:
+    """Namespaces take turns, so that one with many problems crowds out no other."""
+    queues: dict[str, list[Problem]] = defaultdict(list)
+    for each in sorted(problems, key=lambda each: (each.report, each.state.rank, each.key)):
+        queues[each.report].append(each)
+    turns: Iterator[Problem] = (each for turn in zip_longest(*queues.values()) for each in turn if each)
+    return [each for each, _ in zip(turns, range(MAX_PROBLEMS), strict=False)]

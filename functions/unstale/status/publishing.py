@@ -1,0 +1,196 @@
+"""Surveys namespaces, and brings the ledger of problems and the reports to what it found."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
+from functools import partial
+
+from msgspec.structs import replace
+
+from unstale.cluster.client import Query
+from unstale.engine.ledger import Ledgers
+from unstale.formats.values import format_time
+from unstale.logs import log
+from unstale.model.errors import BadValue, ClusterError, Conflict, Denied, Unavailable
+from unstale.model.kinds import FRESHNESS_REPORT
+from unstale.model.objects import Json, KubeObject
+from unstale.model.outcomes import AUDIT, Outcome, State
+from unstale.status import reports
+from unstale.status.documents import exit_code_of
+from unstale.status.notifications import news
+from unstale.status.notifications.news import News
+from unstale.status.problems import STANDING, Problem, Standing, bounded, key_of
+from unstale.status.survey import Survey, tidy
+
+# From this many namespaces on, one look at everything is cheaper than a look at each.
+MANY_NAMESPACES = 10
+MAX_ROUNDS = 3
+# A write that is due, or a read that failed, is usually over in a moment. It is news only if it lasts this long.
+PATIENCE = timedelta(minutes=1)
+EXPIRY_NOTICE = timedelta(days=30)
+MAX_EXPIRING = 200
+
+
+class Publication:
+    """One update. Like a reconcile, it looks again after it has written, since another replica may have too."""
+
+    def __init__(self, survey: Survey, now: datetime) -> None:
+        self._survey = survey
+        self._cluster = survey.cluster
+        self._home = survey.policy.home
+        self._ledgers = Ledgers(self._cluster, self._home)
+        self._now = now.replace(microsecond=0)
+        self._reports_are_current = True
+        # What has changed. It is complete also if `publish` raised.
+        self.news: list[News] = []
+
+    def publish(self, namespaces: Collection[str] | None, *, after_sweep: bool = False) -> None:
+        """None stands for all. Raises ClusterError."""
+        for _ in range(MAX_ROUNDS):
+            if namespaces and (self._home in namespaces or len(namespaces) >= MANY_NAMESPACES):
+                namespaces = None
+            if not (namespaces := self._round(namespaces, after_sweep)):
+                break
+        if after_sweep and self._reports_are_current and self._cluster.serves(FRESHNESS_REPORT):
+            self._ledgers.update(reports.HEARTBEAT, lambda _: {"swept": format_time(self._now)})
+
+    def _round(self, namespaces: Collection[str] | None, after_sweep: bool) -> set[str]:
+        """Returns the namespaces that need another look."""
+        outcomes = self._look(namespaces)
+        gaps = [each for each in outcomes if each.target is None or each.reason == "BadPolicy"]
+        if passing := [each for each in gaps if each.state == State.FAILED and not each.forbidden]:
+            raise Unavailable(passing[0].message)
+        found: dict[str, list[Outcome]] = defaultdict(list)
+        for outcome in outcomes:
+            if outcome.state != State.IGNORED and (outcome.target or namespaces is None):
+                found[(outcome.target and outcome.target.namespace) or self._home].append(outcome)
+        before = after = Standing()
+
+        def edit(entries: Json) -> Json:
+            nonlocal before, after
+            before = Standing.of(entries)
+            after = self._merged(before, found, namespaces, blind=bool(gaps))
+            return after.entries()
+
+        self._ledgers.update(STANDING, edit)
+        self.news += _changes(before, after, found)
+        again = {each.report for each in _essence(before) ^ _essence(after)}
+        if self._cluster.serves(FRESHNESS_REPORT):
+            again |= self._write_reports(found, gaps, after, namespaces, after_sweep)
+        return again
+
+    def _look(self, namespaces: Collection[str] | None) -> list[Outcome]:
+        def look_in(namespace: str) -> list[Outcome]:
+            try:
+                outcomes = self._survey.everything(namespace)
+            except BadValue:
+                # It has been deleted.
+                return []
+            return outcomes if self._survey.policy.covers(namespace) else []
+
+        if namespaces is None:
+            return self._survey.everything()
+        return tidy(outcome for name in sorted(namespaces) for outcome in look_in(name))
+
+    def _merged(
+        self,
+        before: Standing,
+        found: dict[str, list[Outcome]],
+        namespaces: Collection[str] | None,
+        blind: bool,
+    ) -> Standing:
+        # After a failed search, what was not found may still be there.
+        replaced = {*found, *(() if blind else before.counts if namespaces is None else namespaces)}
+        counts = {name: each for name, each in before.counts.items() if name not in replaced}
+        counts |= {name: dict(Counter(each.state for each in own)) for name, own in found.items()}
+        earlier = {each.key: each for each in before.problems}
+        problems = [each for each in before.problems if each.report not in replaced]
+        problems += {
+            key_of(outcome): self._problem(name, outcome, earlier.get(key_of(outcome)))
+            for name, own in found.items()
+            for outcome in reversed(own)
+            if exit_code_of(outcome.state)
+        }.values()
+        expiring = {} if namespaces is None and not blind else before.expiring
+        soon = sorted((each.expiry for own in found.values() for each in own if each.expiry), reverse=True)
+        expiring = expiring | {name: end for name, end in soon if end - self._now < EXPIRY_NOTICE}
+        return Standing(counts, bounded(problems), dict(sorted(expiring.items())[:MAX_EXPIRING]))
+
+    def _problem(self, report: str, outcome: Outcome, earlier: Problem | None) -> Problem:
+        since = earlier.since if earlier and earlier.state == outcome.state else self._now
+        is_recent = self._now - since < PATIENCE
+        may_pass = is_recent and outcome.state in (State.STALE, State.FAILED) and not outcome.withheld
+        is_broken = outcome.state.rank <= State.FAILED.rank and not may_pass
+        was_broken = earlier is not None and earlier.told and earlier.reason != AUDIT
+        return replace(Problem.of(outcome, report, since), told=is_broken or was_broken)
+
+    def _write_reports(
+        self,
+        found: dict[str, list[Outcome]],
+        gaps: list[Outcome],
+        standing: Standing,
+        namespaces: Collection[str] | None,
+        after_sweep: bool,
+    ) -> set[str]:
+        """Returns the namespaces whose report another writer changed meanwhile."""
+        seen = self._read_reports(namespaces)
+        # Whatever was not searched may be in any namespace.
+        unseen = [Outcome("", None, State.FAILED, gap.reason, gap.message) for gap in gaps[:1]]
+        since = {each.key: each.since for each in standing.problems}
+        wanted: dict[str, Json | None] = {}
+        for name in {*seen, *found}:
+            own = found.get(name, []) if name == self._home else tidy([*found.get(name, []), *unseen])
+            times = defaultdict(lambda: self._now, reports.listed_since(seen.get(name)) | since)
+            confined_to = "" if name == self._home else name
+            status = reports.status_for(own, times, confined_to=confined_to) if own else None
+            if reports.differs(seen.get(name), status):
+                wanted[name] = status
+        if not wanted:
+            return set()
+        swept = format_time(self._now) if after_sweep else self._ledgers.read(reports.HEARTBEAT).get("swept")
+        stamp = {"lastSweep": swept} if swept else {}
+        write = partial(self._write_report, seen, stamp)
+        return set(filter(None, self._survey.pool.each(write, wanted.items())))
+
+    def _read_reports(self, namespaces: Collection[str] | None) -> dict[str, KubeObject]:
+        if names := namespaces or self._survey.policy.scope:
+            found = filter(None, self._survey.pool.each(self._cluster.get, map(reports.report_ref, names)))
+            return {each.ref.namespace: each for each in found}
+        query = Query(FRESHNESS_REPORT, fields=f"metadata.name={reports.NAME}")
+        return {each.ref.namespace: each for each in self._cluster.list(query)}
+
+    def _write_report(self, seen: dict[str, KubeObject], stamp: Json, wanted: tuple[str, Json | None]) -> str:
+        name, status = wanted
+        try:
+            reports.write_report(self._cluster, name, seen.get(name), status and status | stamp)
+        except Conflict:
+            return name
+        except ClusterError as error:
+            log(logging.WARNING, "a report was not written", namespace=name, cause=str(error))
+            # A report that a namespace's quota keeps out misleads nobody, and must not discredit the others.
+            if name in seen or not isinstance(error, Denied):
+                self._reports_are_current = False
+        return ""
+
+
+def _essence(standing: Standing) -> set[Problem]:
+    return {replace(each, told=False) for each in standing.problems}
+
+
+def _changes(before: Standing, after: Standing, found: dict[str, list[Outcome]]) -> Iterator[News]:
+    outcomes = {key_of(each): each for own in found.values() for each in reversed(own)}
+    told = {(each.key, each.reason == AUDIT) for each in before.problems if each.told}
+    for problem in after.problems:
+        is_audit = problem.reason == AUDIT
+        if problem.told and (problem.key, is_audit) not in told:
+            yield (news.audited if is_audit else news.broken)(outcomes[problem.key])
+    listed = {each.key for each in after.problems}
+    for problem in before.problems:
+        outcome = outcomes.get(problem.key)
+        # One that only lost its place in the ledger has not recovered.
+        is_over = problem.key not in listed and not (outcome and exit_code_of(outcome.state))
+        if is_over and problem.told and problem.reason != AUDIT:
+            yield news.recovered(problem, is_gone=outcome is None)
+    for bundle, end in after.expiring.items() - before.expiring.items():
+        yield news.expiring(bundle, end)

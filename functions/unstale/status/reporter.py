@@ -1,0 +1,150 @@
+"""Keeps reports, metrics and notifications up with what the engine does, off the path of each reconcile."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+
+from unstale.engine.decisions import home_pause
+from unstale.engine.engine import Engine
+from unstale.formats.values import format_time
+from unstale.logs import log, log_bug
+from unstale.model.errors import ClusterError
+from unstale.model.kinds import CONFIG_MAP, NAMESPACE
+from unstale.model.outcomes import Outcome, State
+from unstale.model.refs import Ref, namespace_ref
+from unstale.status.notifications import news
+from unstale.status.notifications.news import News
+from unstale.status.notifications.notifier import Notifier
+from unstale.status.origins import RESTARTED, Origin, origin_of
+from unstale.status.problems import Standing, cause_digest, key_of, name_digest, read_standing
+from unstale.status.publishing import EXPIRY_NOTICE, Publication
+from unstale.status.survey import Survey
+
+# Past this many, looking at everything takes less memory than remembering where to look.
+MAX_PENDING = 2000
+# For each burst: tracing takes a few reads, and the restarts of a fan-out share their origin.
+MAX_TRACED = 10
+# The waits that an ordinary, successful edit passes through. An event does not put them into a report.
+_PASSING = {"Baking", "NoBaseline", "RolloutInProgress", "Settling", "UpstreamBehind", "WaitingForOther"}
+_BASELINE = "BaselineRecorded"
+
+
+@dataclass
+class _Pending:
+    """What has happened since the last update. It only says where to look."""
+
+    changed: set[Ref] = field(default_factory=set)
+    outcomes: dict[tuple[str, str], Outcome] = field(default_factory=dict)
+    restarts: list[Outcome] = field(default_factory=list)
+    everything: bool = False
+    swept: bool = False
+
+
+class Reporter:
+    """Is told of each outcome, event and sweep. What a crash makes it miss, the next sweep brings, except restarts."""
+
+    def __init__(self, notifier: Notifier, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
+        self._notifier = notifier
+        self._clock = clock
+        self._pending = _Pending()
+        self._lock = threading.Lock()
+        self._updating = threading.Lock()
+
+    def on_outcome(self, outcome: Outcome, in_sweep: bool) -> None:
+        with self._lock:
+            pending = self._pending
+            if (outcome.state, outcome.reason) == (State.CHANGED, RESTARTED):
+                pending.restarts += [outcome][: MAX_PENDING - len(pending.restarts)]
+            if len(pending.outcomes) >= MAX_PENDING:
+                pending.everything = True
+            elif not in_sweep:
+                pending.outcomes[key_of(outcome)] = outcome
+
+    def on_event(self, changed: Ref) -> None:
+        # Our own write to a ledger comes back as an event.
+        if changed.kind != CONFIG_MAP or not changed.name.startswith("unstale-ledger-"):
+            with self._lock:
+                self._pending.everything |= len(self._pending.changed) >= MAX_PENDING
+                self._pending.changed |= set() if self._pending.everything else {changed}
+
+    def on_sweep(self) -> None:
+        with self._lock:
+            self._pending.swept = True
+
+    def update(self, engine: Engine) -> None:
+        """Deals with all that it has been told. It never raises: a report is not worth reconciling again."""
+        with self._updating:
+            with self._lock:
+                pending, self._pending = self._pending, _Pending()
+            if pending == _Pending():
+                return
+            survey = Survey(engine, thrifty=True)
+            publication = Publication(survey, self._clock())
+            try:
+                publication.news += self._restarts(survey, pending.restarts)
+                namespaces = self._where_to_look(survey, pending)
+                if (namespaces is None or namespaces) and not home_pause(engine.new_context()):
+                    publication.publish(namespaces, after_sweep=pending.swept)
+            except ClusterError as error:
+                log(logging.WARNING, "the reports were not brought up to date", cause=str(error))
+            except Exception as error:
+                log_bug(error)
+            self._notifier.tell(publication.news)
+
+    def close(self) -> None:
+        self._notifier.close()
+
+    def _restarts(self, survey: Survey, restarts: list[Outcome]) -> list[News]:
+        now = format_time(self._clock().replace(microsecond=0))
+
+        @cache
+        def trace(sources: tuple[Ref, ...]) -> Origin | None:
+            try:
+                return origin_of(survey, sources, now) if trace.cache_info().currsize < MAX_TRACED else None
+            except ClusterError:
+                return None
+
+        traced = [(each, trace((each.culprit,) if each.culprit else each.sources)) for each in restarts]
+        for outcome, origin in traced:
+            if origin:
+                fields = {"origin": str(origin.edited), "edited_at": origin.time, "edited_by": origin.manager}
+                log(logging.INFO, f"{outcome.message}; {origin}", target=str(outcome.target), **fields)
+        return [news.restarted(*each) for each in traced]
+
+    def _where_to_look(self, survey: Survey, pending: _Pending) -> set[str] | None:
+        """The namespaces in which things may not be as the ledger says; None for all."""
+        home = survey.policy.home
+        if pending.swept or pending.everything or pending.changed & {survey.policy_ref, namespace_ref(home)}:
+            return None
+        standing = read_standing(survey.cluster, home)
+        listed = {each.key: each for each in standing.problems}
+        changed = set(map(name_digest, pending.changed))
+        # A target that is gone, or has opted out, has no outcome.
+        names = {
+            each.report
+            for key, each in listed.items()
+            if key not in pending.outcomes and changed & {*each.inputs}
+        }
+        names |= {ref.name for ref in pending.changed if ref.kind == NAMESPACE} & standing.counts.keys()
+        crowded = standing.unlisted()
+        for key, outcome in pending.outcomes.items():
+            name = (outcome.target and outcome.target.namespace) or home
+            if problem := listed.get(key):
+                is_news = (problem.reason, problem.cause) != (outcome.reason, cause_digest(outcome))
+            else:
+                is_news = name not in standing.counts or name in crowded or self._is_news(outcome, standing)
+            names |= {name} if is_news else set()
+        return names
+
+    def _is_news(self, outcome: Outcome, standing: Standing) -> bool:
+        if outcome.expiry and outcome.expiry[1] - self._clock() < EXPIRY_NOTICE:
+            bundle, end = outcome.expiry
+            if bundle not in standing.expiring or end < standing.expiring[bundle]:
+                return True
+        if outcome.state in (State.FRESH, State.CHANGED):
+            # Its pods may be older than its inputs.
+            return outcome.reason == _BASELINE
+        return outcome.reason not in _PASSING and not outcome.retry

@@ -1,0 +1,41 @@
+"""A world whose events and sweeps are followed by the reporter, at once rather than in the background."""
+
+from tests.support.world import World
+from unstale.cluster.client import Cluster
+from unstale.model.kinds import FRESHNESS_REPORT
+from unstale.model.refs import Ref
+from unstale.status.notifications.notifier import Notifier
+from unstale.status.reporter import Reporter
+
+
+class ReportingWorld(World):
+    """`reporting` holds the requests that the reporter made after the last event or sweep."""
+
+    def __init__(self, admin, home):
+        super().__init__(admin, home)
+        self.results = []
+        notifier = Notifier(Cluster(self.api), home, lambda *result: self.results.append(result))
+        self.reporter = Reporter(notifier, self.now)
+
+    def event(self, ref, **options):
+        outcomes = super().event(ref, **options)
+        self.reporter.on_event(ref)
+        self._report(in_sweep=False)
+        return outcomes
+
+    def sweep(self):
+        outcomes = super().sweep()
+        self.reporter.on_sweep()
+        self._report(in_sweep=True)
+        return outcomes
+
+    def status(self, namespace):
+        found = self.admin.get(Ref(FRESHNESS_REPORT, namespace, "unstale"))
+        return found and found.at("status")
+
+    def _report(self, in_sweep):
+        for outcome in self._outcomes:
+            self.reporter.on_outcome(outcome, in_sweep)
+        before = len(self.requests)
+        self.reporter.update(self.engine)
+        self.reporting = self.requests[before:]
