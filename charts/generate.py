@@ -7,15 +7,19 @@ object is written once, for kustomize, and a test fails until the chart has foll
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 
 import yaml
 
 from unstale.handlers import REGISTRY
-from unstale.model.needs import ENGINE_NEEDS
-from unstale.model.objects import Json
+from unstale.local.accounts import FUNCTIONS_ACCOUNT
+from unstale.model.needs import ENGINE_NEEDS, Need
+
+# Each is an API group, a resource and a verb.
+Rights = set[tuple[str, ...]]
 
 ROOT = Path(__file__).resolve().parents[1]
 CHART = ROOT / "charts/unstale"
@@ -32,19 +36,21 @@ def generated_files() -> dict[Path, str]:
     components = sorted(
         {Path(folder).name for folder in folders if "/components/" in folder} - {"image", "crds"}
     )
+    copied = {file for each in files.values() for file in each}
     index = {
         "files": files,
         "onlyFor": {
-            file: names for file in _resources("knative/rbac") if (names := _functions_needing(file))
+            name: _functions_needing(granted)
+            for name, granted in _roles(copied)
+            if not granted <= _declared(ENGINE_NEEDS)
         },
         "detectedBy": {name: kinds for name in components if (kinds := _optional_kinds(name, files))},
     }
     schema = json.loads((CHART / "values.schema.json").read_text())
     schema["properties"]["components"]["propertyNames"] = {"enum": components}
     schema["properties"]["policy"]["propertyNames"] = {"enum": sorted(REGISTRY._parsers)}
-    copied = {_NAMESPACED_ROLES, *(file for each in files.values() for file in each)}
     return {
-        **{CHART / "manifests" / file: (ROOT / file).read_text() for file in copied},
+        **{CHART / "manifests" / file: (ROOT / file).read_text() for file in (*copied, _NAMESPACED_ROLES)},
         CHART / "manifests/index.yaml": "# `make chart` writes this whole folder.\n" + yaml.safe_dump(index),
         CHART / "values.schema.json": json.dumps(schema, indent=2) + "\n",
     }
@@ -66,31 +72,37 @@ def _resources(folder: str) -> Iterator[str]:
         yield from _resources(path) if (ROOT / path).is_dir() else [path]
 
 
-def _rights(file: str) -> set[tuple[str, ...]]:
-    """Each group, resource and verb of the file's roles."""
-    objects: list[Json] = [*yaml.safe_load_all((ROOT / file).read_text())]
-    rules = (rule for each in objects for rule in each.get("rules", ()))
-    return {right for rule in rules for right in product(rule["apiGroups"], rule["resources"], rule["verbs"])}
+def _roles(files: Iterable[str]) -> Iterator[tuple[str, Rights]]:
+    """The name and the rights of each role that these files bind to the functions' account."""
+    objects = [each for file in files for each in yaml.load_all((ROOT / file).read_text(), yaml.CSafeLoader)]
+    granted: dict[str, Rights] = defaultdict(set)
+    for each in objects:
+        for rule in each.get("rules", ()):
+            granted[each["metadata"]["name"]].update(
+                product(rule["apiGroups"], rule["resources"], rule["verbs"])
+            )
+    for each in objects:
+        if any(subject["name"] == FUNCTIONS_ACCOUNT for subject in each.get("subjects", ())):
+            yield each["roleRef"]["name"], granted[each["roleRef"]["name"]]
 
 
-def _functions_needing(file: str) -> list[str]:
-    """Those that declare every right in the file. None if it is the engine's or the event source's."""
-    granted = _rights(file)
-    if granted <= {(need.kind.group, need.resource, verb) for need in ENGINE_NEEDS for verb in need.verbs}:
-        return []
-    return [
-        handler.name
-        for handler in REGISTRY
-        if granted
-        <= {(need.kind.group, need.resource, verb) for need in handler.needs for verb in need.verbs}
+def _declared(needs: Iterable[Need]) -> Rights:
+    return {(need.kind.group, need.resource, verb) for need in needs for verb in need.verbs}
+
+
+def _functions_needing(granted: Rights) -> list[str]:
+    """Those that declare all of a role's rights, or failing that, one on its optional kinds."""
+    declared = {handler.name: _declared(handler.needs) for handler in REGISTRY}
+    whole = [name for name, rights in declared.items() if granted <= rights]
+    return whole or [
+        name for name, rights in declared.items() if any(group for group, *_ in granted & rights)
     ]
 
 
 def _optional_kinds(component: str, files: dict[str, list[str]]) -> list[str]:
-    """The kinds that the functions use wherever they are served, and that this component gives them rights on."""
-    granted = {
-        right[:2] for file in files.get(f"knative/components/{component}", ()) for right in _rights(file)
-    }
+    """Other projects' kinds that the functions use wherever they are served, and that this component grants."""
+    roles = _roles(files.get(f"knative/components/{component}", ()))
+    granted = {right[:2] for _, rights in roles for right in rights if right[0] != "unstale.dev"}
     kinds = (need.kind for need in REGISTRY.needs() if need.kind.optional and not need.component)
     return sorted(
         {f"{kind.api_version}/{kind.name}" for kind in kinds if (kind.group, kind.plural) in granted}

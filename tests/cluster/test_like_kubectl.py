@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from base64 import b64decode
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -252,6 +253,12 @@ def cases(real, admin, other, pki, proxy):
         "socks5 in a variable": works(
             "admin", far, env={"HTTPS_PROXY": f"socks5://{proxy}"}, through=("socks5", "")
         ),
+        "a proxy that speaks TLS": works(
+            "admin",
+            on_real({"proxy-url": pki.tls_proxy, AUTHORITY: b64(b64decode(real[AUTHORITY]) + pki.root.pem)}),
+            through=("http", ""),
+        ),
+        "such a proxy that is not trusted": fails("certificate", on_real({"proxy-url": pki.tls_proxy})),
         "a proxy of another sort": fails(
             "`proxy-url` must", on_real({"proxy-url": f"ftp://me:{SECRET}@{proxy}"})
         ),
@@ -273,7 +280,11 @@ def cases(real, admin, other, pki, proxy):
 _BLANK = {"server": "", AUTHORITY: ""}
 _ROOT = Certificate("root", ca=True)
 PKI = SimpleNamespace(
-    root=_ROOT, ca=Certificate("ca", _ROOT, ca=True), client=Certificate("client", _ROOT), plain=""
+    root=_ROOT,
+    ca=Certificate("ca", _ROOT, ca=True),
+    client=Certificate("client", _ROOT),
+    plain="",
+    tls_proxy="",
 )
 NAMES = [*cases(_BLANK, {}, _BLANK, PKI, "")]
 
@@ -282,17 +293,23 @@ NAMES = [*cases(_BLANK, {}, _BLANK, PKI, "")]
 def stage(plane, tmp_path_factory):
     config, leaf = json.loads(plane.kubeconfig.read_text()), Certificate("server", PKI.ca)
     leaf.pem += PKI.ca.pem
+    tls, port = (
+        leaf.server_context(tmp_path_factory.mktemp("tls"), PKI.root),
+        int(plane.url.rpartition(":")[2]),
+    )
     with (
-        web_server(whoami, leaf.server_context(tmp_path_factory.mktemp("tls"), PKI.root)) as other,
+        web_server(whoami, tls) as other,
         web_server(whoami) as plain,
-        proxy_to(int(plane.url.rpartition(":")[2])) as proxy,
+        proxy_to(port) as proxy,
+        proxy_to(port, tls) as tls_proxy,
         reserved_port() as closed,
     ):
+        tls_proxy.seen = proxy.seen
         table = cases(
             config["clusters"][0]["cluster"],
             config["users"][0]["user"],
             {"server": other.url, AUTHORITY: b64(PKI.root.pem)},
-            SimpleNamespace(**vars(PKI) | {"plain": plain.url}),
+            SimpleNamespace(**vars(PKI) | {"plain": plain.url, "tls_proxy": tls_proxy.url}),
             f"127.0.0.1:{proxy.port}",
         )
         # Without a cluster, kubectl would try port 8080.

@@ -117,6 +117,13 @@ def test_a_pod_trusts_an_intermediate_ca_without_key_usage_and_can_impersonate(p
     assert cluster.seen[0].headers["Impersonate-User"] == "x"
 
 
+def test_a_pods_user_needs_no_home_folder(pod, monkeypatch):
+    for name in ("HOME", "KUBECONFIG"):
+        monkeypatch.delenv(name)
+    monkeypatch.setattr(os, "getuid", lambda: 1000660000)
+    assert Connection(account_folder=pod).namespace == "own"
+
+
 def test_a_pod_follows_a_rotation_of_the_clusters_ca(pod):
     (pod / "ca.crt").write_bytes(Certificate("earlier", ca=True).pem)
     connection = Connection(account_folder=pod)

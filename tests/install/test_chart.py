@@ -126,15 +126,34 @@ def test_the_namespace_may_be_set_in_argos_own_kustomization_and_may_look_like_a
 @pytest.mark.parametrize("chosen", [["rollout"], "Trust,\n kubeconfig", []])
 def test_only_the_chosen_functions_have_rights(chosen):
     objects = render(NO_CRDS | {"policy": {"functions": chosen}})
+    usual = {right[1:] for right in rights(build("standalone"), FUNCTIONS_ACCOUNT)}
     names = chosen.lower().replace(",", " ").split() if isinstance(chosen, str) else chosen
     assert rights(objects, FUNCTIONS_ACCOUNT) == without_covered(
         {
             (granted_in(need).replace(HOME, DEFAULT_HOME), need.kind.group, need.resource, need.name, verb)
             for need in REGISTRY.needs(names)
             for verb in need.verbs
-            if not need.kind.optional and not need.component
+            if (need.kind.group, need.resource, need.name, verb) in usual and not need.component
         }
     )
+
+
+@pytest.mark.parametrize("function", REGISTRY.names)
+def test_a_function_alone_keeps_the_rights_of_its_components(function):
+    on = {
+        path.rpartition("/")[2]: True
+        for path in unused_components("standalone")
+        if not path.endswith("/crds")
+    }
+    granted = {
+        right[1:]
+        for right in rights(render({"components": on, "policy": {"functions": function}}), FUNCTIONS_ACCOUNT)
+    }
+    needs = REGISTRY.needs([function])
+    assert granted >= {
+        (need.kind.group, need.resource, need.name, verb) for need in needs for verb in need.verbs
+    }
+    assert function != "rollout" or ("", "secrets", "", "patch") not in granted
 
 
 def test_a_served_kind_turns_its_component_on_unless_told_not_to():

@@ -116,7 +116,7 @@ def whoami(request):
     return 201, review | {"status": {"userInfo": {"username": name}}}
 
 
-def proxy_to(port):
+def proxy_to(port, tls=None):
     """An HTTP and SOCKS5 proxy. Whatever it is asked for, it connects to this port on loopback.
 
     `seen` holds the protocol, the address asked for and the login of each tunnel.
@@ -148,7 +148,7 @@ def proxy_to(port):
             self.server.seen.append(("socks5", f"{host}:{int.from_bytes(read(2))}", login))
             self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
 
-    return _serving(Handler, None)
+    return _serving(Handler, tls)
 
 
 def kubeconfig(cluster, user, name="c", namespace=None):

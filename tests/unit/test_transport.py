@@ -146,10 +146,11 @@ def test_a_stream_that_is_refused_gives_the_whole_refusal(server, client):
         assert (head, [*pieces]) == (Response(429, b"no", 3), [])
 
 
-def test_a_silent_stream_times_out(server, client):
-    server.script.put([])
-    with pytest.raises(TransportError, match="timed out"), client.stream("/x", {}, 1):
-        pass
+@pytest.mark.parametrize("start", [b"", CHUNKED.partition(b"2\r")[0]])
+def test_a_silent_stream_times_out(server, client, start):
+    server.script.put([start])
+    with pytest.raises(TransportError, match="timed out"), client.stream("/x", {}, 1) as (_, pieces):
+        b"".join(pieces)
 
 
 def test_a_stream_works_in_a_process_with_very_many_open_files(server, client):

@@ -14,8 +14,6 @@ detectedBy:
   - config.openshift.io/v1/Proxy
   - machineconfiguration.openshift.io/v1/MachineConfig
   - machineconfiguration.openshift.io/v1/MachineConfigPool
-  proxy-crd:
-  - unstale.dev/v1/Proxy
 files:
   eventsources/apiserversource:
   - eventsources/apiserversource/sources.yaml
@@ -112,16 +110,34 @@ files:
   - standalone/watch.yaml
   - standalone/network-policy.yaml
 onlyFor:
-  knative/rbac/api-address.yaml:
+  unstale-api-address:
   - proxy
   - kubeconfig
-  knative/rbac/inject.yaml:
+  unstale-argo-rollouts:
+  - rollout
+  unstale-cluster-trust-bundles:
+  - trust
+  unstale-derivation: []
+  unstale-hypershift:
+  - hosted-trust
+  unstale-inject:
   - trust
   - proxy
   - mirror
-  knative/rbac/kubeconfig.yaml:
+  unstale-knative-services:
+  - rollout
+  unstale-kubeconfig:
   - kubeconfig
-  knative/rbac/mirror.yaml:
+  unstale-mirror:
   - mirror
-  knative/rbac/rollout.yaml:
+  unstale-openshift:
+  - trust
+  - proxy
+  - kubeconfig
+  - rollout
+  unstale-proxy-crd:
+  - proxy
+  unstale-pull-secrets:
+  - mirror
+  unstale-rollout:
   - rollout

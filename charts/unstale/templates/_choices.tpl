@@ -25,10 +25,7 @@
   {{- $on := dict "crds" .Values.crds.enabled "knative-services" (eq .Values.layout "knative") -}}
   {{- range $name, $kinds := (.Files.Get "manifests/index.yaml" | fromYaml).detectedBy -}}
     {{- range $kinds -}}
-      {{- /* Our own Proxy's CRD comes with its component, so it cannot be what turns that on. */ -}}
-      {{- if and ($.Capabilities.APIVersions.Has .) (not (hasPrefix "unstale.dev/" .)) -}}
-        {{- $_ := set $on $name true -}}
-      {{- end -}}
+      {{- if $.Capabilities.APIVersions.Has . -}}{{- $_ := set $on $name true -}}{{- end -}}
     {{- end -}}
   {{- end -}}
   {{- range $name, $wanted := .Values.components -}}
@@ -60,16 +57,21 @@
   {{- range $folders -}}{{- $files = concat $files (get $index.files . | default list) -}}{{- end -}}
   {{- /* The alerts rest on the metrics of `unstale watch`, even where it sends no events. */ -}}
   {{- if and .Values.monitoring.enabled (not $watches) -}}{{- $files = append $files "standalone/watch.yaml" -}}{{- end -}}
+  {{- uniq $files | toJson -}}
+{{- end -}}
 
+{{/* The names of the roles that only functions which are off would need. */}}
+{{- define "unstale.unusedRoles" -}}
   {{- $functions := include "unstale.policyList" (list . "functions") | fromJsonArray -}}
+  {{- $unused := list -}}
   {{- if and $functions (not (has "all" $functions)) -}}
-    {{- range $file, $needing := $index.onlyFor -}}
+    {{- range $role, $users := (.Files.Get "manifests/index.yaml" | fromYaml).onlyFor -}}
       {{- $needed := false -}}
-      {{- range $needing -}}{{- $needed = or $needed (has . $functions) -}}{{- end -}}
-      {{- if not $needed -}}{{- $files = without $files $file -}}{{- end -}}
+      {{- range $users -}}{{- $needed = or $needed (has . $functions) -}}{{- end -}}
+      {{- if not $needed -}}{{- $unused = append $unused $role -}}{{- end -}}
     {{- end -}}
   {{- end -}}
-  {{- uniq $files | toJson -}}
+  {{- toJson $unused -}}
 {{- end -}}
 
 {{/* The objects of one file of manifests/, in the release's namespace. Takes the root and the file. */}}

@@ -1,5 +1,6 @@
 {{- /* The objects of manifests/, which are those of the kustomizations, with the values applied. */ -}}
 {{- $namespaced := has "namespaced" (include "unstale.components" . | fromJsonArray) -}}
+{{- $unusedRoles := include "unstale.unusedRoles" . | fromJsonArray -}}
 {{- range $file := include "unstale.files" . | fromJsonArray -}}
   {{- range $object := include "unstale.read" (list $ $file) | fromJsonArray -}}
     {{- $wanted := true -}}
@@ -24,7 +25,7 @@
       {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" -}}
       {{- include "unstale.merge" (list .metadata "annotations" $keep) -}}
     {{- else if regexMatch "Role(Binding)?$" .kind -}}
-      {{- $wanted = not $namespaced -}}
+      {{- $wanted = not (or $namespaced (has (dig "roleRef" "name" .metadata.name $object) $unusedRoles)) -}}
     {{- end -}}
 
     {{- if $wanted -}}{{- include "unstale.print" (list $ $object) -}}{{- end -}}

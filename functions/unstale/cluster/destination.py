@@ -36,7 +36,8 @@ def find_destination(
     kubeconfig: str | None, context: str | None, as_user: str, as_groups: Sequence[str], account_folder: Path
 ) -> Destination:
     """That of the chosen context, and if there is none, the pod's own. Raises BadAccess."""
-    listed = os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
+    # pathlib would raise for a user without a home folder, as in a pod, or for a folder that may not be read.
+    listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
     files = [Path(each) for each in listed.split(os.pathsep) if each and os.path.exists(each)]  # noqa: PTH110
     merged = merge([Path(kubeconfig)] if kubeconfig else files)
     in_pod = bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and (account_folder / "token").exists()

@@ -25,6 +25,7 @@ kind: Sensor
 metadata:
   name: unstale-hypershift
   namespace: unstale-system
+  labels: {app.kubernetes.io/name: unstale}
 spec:
   eventBusName: unstale
   dependencies:

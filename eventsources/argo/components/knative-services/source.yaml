@@ -19,6 +19,7 @@ kind: Sensor
 metadata:
   name: unstale-knative-services
   namespace: unstale-system
+  labels: {app.kubernetes.io/name: unstale}
 spec:
   eventBusName: unstale
   dependencies:

@@ -50,6 +50,7 @@ kind: Sensor
 metadata:
   name: unstale-openshift
   namespace: unstale-system
+  labels: {app.kubernetes.io/name: unstale}
 spec:
   eventBusName: unstale
   dependencies:

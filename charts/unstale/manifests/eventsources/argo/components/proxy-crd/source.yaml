@@ -20,6 +20,7 @@ kind: Sensor
 metadata:
   name: unstale-proxy-crd
   namespace: unstale-system
+  labels: {app.kubernetes.io/name: unstale}
 spec:
   eventBusName: unstale
   dependencies:
