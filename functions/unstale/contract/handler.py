@@ -36,6 +36,10 @@ class Peer:
     overlap: Callable[[Finder, Collection[str], Collection[str]], Iterable[Ref]]
     # Whether an object is annotated for it. Given only if the policy's `compat` can follow those annotations.
     is_asked_by: Callable[[KubeObject], bool] | None = None
+    # For `check --compat`: each of its annotations on an object that we do not follow, and what is lost with it.
+    # Objects of these kinds are asked about; of a ConfigMap or Secret, only the metadata is given.
+    unhonoured: Callable[[KubeObject], Iterable[tuple[str, str]]] = lambda found: ()
+    kinds: tuple[Kind, ...] = ()
 
 
 class Handler(ABC):

@@ -22,6 +22,12 @@ AUTO = PREFIX + "reflection-auto"
 REFLECTS = PREFIX + "reflects"
 AUTO_REFLECTS = PREFIX + "auto-reflects"
 MAX_PATTERNS = 500
+_KNOWN = {
+    *(ALLOWED, f"{AUTO}-enabled", REFLECTS, AUTO_REFLECTS),
+    *(f"{key}-namespaces{end}" for key in (ALLOWED, AUTO) for end in ("", "-selector")),
+    # Reflector's own records.
+    *(PREFIX + "reflected-version", PREFIX + "reflected-at"),
+}
 
 
 def is_source(found: KubeObject) -> bool:
@@ -93,6 +99,19 @@ def _overlap(view: Finder, arguments: Collection[str], opt_in_labels: Collection
             yield found.ref
 
 
+def _unhonoured(found: KubeObject) -> Iterator[tuple[str, str]]:
+    for key in found.annotations:
+        if key.startswith(PREFIX) and key not in _KNOWN:
+            yield key, "Unstale does not know it, so whatever it did stops"
+    if is_true(found.annotations.get(ALLOWED)) and not is_source(found):
+        yield ALLOWED, "this is itself a mirror, so nothing is copied from it; reflect its source instead"
+
+
 PEER = Peer(
-    NAME, "kubernetes-reflector", _overlap, lambda found: found.ref.kind in DATA_KINDS and is_source(found)
+    NAME,
+    "kubernetes-reflector",
+    _overlap,
+    lambda found: found.ref.kind in DATA_KINDS and is_source(found),
+    _unhonoured,
+    DATA_KINDS,
 )
