@@ -30,11 +30,23 @@ def record_sweep(cluster, home):
 
 
 @contextmanager
-def running_source(kubeconfig, home, sink, sweep_seconds=600, queue_size=1000, recorder=None):
-    """Yields once the first sweep is confirmed. `recorder` is the cluster as an account that may write."""
-    cluster = recorder or client.Cluster.connect(str(kubeconfig))
-    sink.on_sweep = lambda: record_sweep(cluster, home)
-    options = {"sweep_seconds": sweep_seconds, "queue_size": queue_size, "senders": 4}
+def running_source(
+    kubeconfig, home, sink, sweep_seconds=600, queue_size=1000, recorder=None, all_changes=True
+):
+    """Yields once the first sweep is confirmed.
+
+    The sink records each sweep as the functions would: through the cluster `recorder`, if the source's own
+    account may not write, or with False not at all.
+    """
+    if recorder is not False:
+        cluster = recorder or client.Cluster.connect(str(kubeconfig))
+        sink.on_sweep = lambda: record_sweep(cluster, home)
+    options = {
+        "sweep_seconds": sweep_seconds,
+        "queue_size": queue_size,
+        "senders": 4,
+        "all_changes": all_changes,
+    }
     running = source.Source(Connection(str(kubeconfig)), home, Sink(sink.url), **options)
     before = len(sink.sweeps())
     running.start()

@@ -56,6 +56,13 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> f
     help="Events in flight at once. One namespace gets at most half of them.",
 )
 @click.option(
+    "--all-changes",
+    envvar="UNSTALE_ALL_CHANGES",
+    is_flag=True,
+    show_envvar=True,
+    help="Send every change, without hints, and not only those that can matter.",
+)
+@click.option(
     "--metrics-only",
     envvar="UNSTALE_METRICS_ONLY",
     is_flag=True,
@@ -71,13 +78,14 @@ def watch(
     sweep_interval: float,
     queue_size: int,
     senders: int,
+    all_changes: bool,
     metrics_only: bool,
     access: Access,
     home: str,
     log_level: str,
     log_format: str,
 ) -> None:
-    """Watch the cluster and send a CloudEvent for each change, losing none."""
+    """Watch the cluster and send a CloudEvent for each change that can matter, losing none."""
     # Knative starts a ContainerSource's first pod without K_SINK, and replaces it once the sink is known.
     awaits_sink = not sink and not metrics_only
     if awaits_sink and "KUBERNETES_SERVICE_HOST" not in os.environ:
@@ -93,6 +101,12 @@ def watch(
         overrides, authorities = os.environ.get("K_CE_OVERRIDES", ""), os.environ.get("K_CA_CERTS", "")
         target = Sink(sink, overrides=overrides, authorities=authorities, connections=senders)
         source = Source(
-            connection, home, target, sweep_seconds=sweep_interval, queue_size=queue_size, senders=senders
+            connection,
+            home,
+            target,
+            sweep_seconds=sweep_interval,
+            queue_size=queue_size,
+            senders=senders,
+            all_changes=all_changes,
         )
     run_source(listener, source, connection, home, awaits_sink=awaits_sink)

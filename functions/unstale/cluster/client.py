@@ -191,16 +191,19 @@ class Cluster:
         return (item for page in self.pages(query) for item in page.items)
 
     def watch(self, query: Query, version: str, seconds: int) -> Iterator[WatchEvent]:
-        """The metadata of each change after `version`, until the API server ends the watch."""
+        """Each change after `version`, until the API server ends the watch."""
         options = {"resourceVersion": version, "timeoutSeconds": str(seconds), "allowWatchBookmarks": "true"}
         path = collection_path(self._as_served(query.kind), query.namespace)
+        accept = _METADATA if query.metadata_only else JSON
         for event in self.api.stream(
-            path, {"watch": "true", **query.selectors, **options}, _METADATA, seconds + 15
+            path, {"watch": "true", **query.selectors, **options}, accept, seconds + 15
         ):
             body = event["object"]
             if event["type"] == "ERROR":
                 raise error_for(body.get("code", 500), body, "", query.kind == SECRET)
-            changed = None if event["type"] == "BOOKMARK" else _wrap(query.kind, body, False, 0)
+            changed = (
+                None if event["type"] == "BOOKMARK" else _wrap(query.kind, body, not query.metadata_only, 0)
+            )
             yield WatchEvent(event["type"], body["metadata"]["resourceVersion"], changed)
 
     def create(self, ref: Ref, fields: Json, *, whole_answer: bool = False) -> KubeObject:

@@ -7,6 +7,7 @@ from datetime import datetime
 from types import MappingProxyType
 from typing import Any
 
+from unstale.contract.event_filter import EventFilter
 from unstale.contract.plans import Plan
 from unstale.contract.policy import Policy, Setting
 from unstale.contract.view import METADATA, Finder, Reader, View
@@ -94,6 +95,10 @@ class Handler(ABC):
         """
         if any(need.kind == changed.kind for need in self.needs):
             yield from self.subjects(view, changed.namespace)
+
+    def event_filter(self, policy: Policy) -> EventFilter:
+        """For `unstale watch`: which changes can matter. By default, all of the kinds that it needs."""
+        return EventFilter()
 
     def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
         """False if a ConfigMap or Secret already shows that this function leaves its content alone."""

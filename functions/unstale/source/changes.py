@@ -7,7 +7,7 @@ from array import array
 import orjson
 
 from unstale.model.kinds import WORKLOAD_KINDS
-from unstale.model.marks import DUE, FIELD_MANAGER
+from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import KubeObject
 
 SLOTS = 1 << 15
@@ -48,5 +48,4 @@ class StatusFilter:
         digest = int.from_bytes(hashlib.blake2b(text, digest_size=8, salt=salt).digest())
         slot = hash(changed.uid) % len(self._digests)
         last, self._digests[slot] = self._digests[slot], digest
-        # While something is due, the engine may be waiting for this rollout to finish.
-        return last != digest or generation is None or DUE in annotations
+        return last != digest or generation is None

@@ -1,26 +1,34 @@
 """Decides what to watch, from the policy and from the kinds that the cluster serves."""
 
 import logging
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.policy import Policy
+from unstale.formats.kind_names import KindName
 from unstale.handlers import REGISTRY
 from unstale.logs import log
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.kinds import CONFIG_MAP, Kind
 from unstale.model.marks import POLICY_NAME
 from unstale.model.refs import Ref
+from unstale.source.index import Index
 
 
-def fetch_policy(cluster: Cluster, home: str) -> Policy:
-    """Raises BadValue if it is invalid."""
-    return REGISTRY.read_policy(home, cluster.get(Ref(CONFIG_MAP, home, POLICY_NAME)))
+@dataclass(frozen=True)
+class Plan:
+    """The watches to keep open, and the index that they fill. Without an index, every change is sent."""
+
+    queries: list[Query]
+    index: Index | None
 
 
-def queries_for(policy: Policy) -> list[Query]:
+def queries_for(policy: Policy, chosen: Iterable[Kind], index: Index | None) -> list[Query]:
     return [
-        Query(kind, namespace, metadata_only=True)
-        for kind in REGISTRY.watched_kinds(policy.functions)
+        Query(kind, namespace, metadata_only=not index or kind not in index.whole_kinds)
+        for kind in dict.fromkeys([*REGISTRY.watched_kinds(policy.functions), *chosen])
         if kind.namespaced or not policy.scope
         for namespace in policy.scope or ("",)
     ]
@@ -29,19 +37,27 @@ def queries_for(policy: Policy) -> list[Query]:
 class Planner:
     """Says which watches should be open now."""
 
-    def __init__(self, cluster: Cluster, home: str) -> None:
+    def __init__(self, cluster: Cluster, home: str, all_changes: bool) -> None:
         self.policy_ref = Ref(CONFIG_MAP, home, POLICY_NAME)
         self._cluster = cluster
         # Without a usable policy nothing is written, so only the policy itself is worth watching.
         self._queries = [Query(CONFIG_MAP, home, metadata_only=True)]
+        self._all_changes = all_changes
+        self._index: Index | None = None
+        self._settings: Mapping[str, bytes] | None = None
         self._served: dict[Kind, bool] = {}
+        self._chosen: dict[KindName, Kind | None] = {}
         self._last_error = ""
 
-    def plan(self) -> list[Query] | None:
+    def plan(self) -> Plan | None:
         """None while the API server is away. Whatever cannot be read stays as it was last seen."""
         try:
-            policy = fetch_policy(self._cluster, self.policy_ref.namespace)
-            self._queries, self._last_error = queries_for(policy), ""
+            found = self._cluster.get(self.policy_ref)
+            policy = REGISTRY.read_policy(self.policy_ref.namespace, found)
+            settings = found.data if found else {}
+            if settings != self._settings and not self._all_changes:
+                self._settings, self._index = settings, Index(REGISTRY, policy)
+            self._queries, self._last_error = queries_for(policy, self._chosen_kinds(policy), self._index), ""
         except (BadValue, ClusterError) as error:
             if str(error) != self._last_error:
                 log(logging.WARNING, "cannot read the policy; the watches stay as they are", cause=str(error))
@@ -54,4 +70,12 @@ class Planner:
             except ClusterError:
                 # Watching it will show what is wrong, in the log and in the metrics.
                 self._served.setdefault(kind, True)
-        return [query for query in self._queries if self._served[query.kind]]
+        return Plan([query for query in self._queries if self._served[query.kind]], self._index)
+
+    def _chosen_kinds(self, policy: Policy) -> list[Kind]:
+        """Those that the policy names and the cluster serves."""
+        self._chosen = {name: self._chosen.get(name) for name in REGISTRY.chosen_kinds(policy)}
+        for name in self._chosen:
+            with suppress(ClusterError):
+                self._chosen[name] = self._cluster.find_kind(*name)
+        return [*filter(None, self._chosen.values())]

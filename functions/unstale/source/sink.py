@@ -9,10 +9,11 @@ from pathlib import Path
 import orjson
 
 from unstale.cluster.transport import HttpClient, Tls, TransportError, system_roots
-from unstale.formats.events import CHANGED, PING, encode_event, reference
+from unstale.formats.events import CHANGED, PING, encode_event, hint_fields, reference
 from unstale.formats.urls import parse_url
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
+from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.refs import Ref
 
 SOURCE = "/unstale/watch"
@@ -48,11 +49,12 @@ class Sink:
         tls = _trusting(authorities) if parts.scheme == "https" else None
         self._client = HttpClient(trim(url), tls=tls, size=connections)
 
-    def send(self, event_id: str, ref: Ref | None) -> SendResult:
+    def send(self, event_id: str, ref: Ref | None, hints: Hints = NO_HINTS) -> SendResult:
         """Says that this object changed, or without one, asks for a sweep."""
-        data = reference(ref)
+        names = reference(ref)
         # A Trigger sees no data, so the reference is repeated in extensions, as Knative's own source does.
-        extensions = {key.lower(): value for key, value in data.items()} | self._extensions
+        extensions = {key.lower(): value for key, value in names.items()} | self._extensions
+        data = names | hint_fields(hints)
         event = encode_event(CHANGED if ref else PING, SOURCE, data, id=event_id, extensions=extensions)
         try:
             headers = event.headers | _authorization()

@@ -12,10 +12,12 @@ from unstale.cluster.api import Api
 from unstale.cluster.client import DISCOVERY_SECONDS, Cluster, Query
 from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
-from unstale.model.refs import Ref
+from unstale.model.hints import NO_HINTS, Hints
+from unstale.model.refs import Ref, namespace_ref
 from unstale.source.changes import StatusFilter
 from unstale.source.confirmation import SweepConfirmation
-from unstale.source.plan import Planner
+from unstale.source.index import Index
+from unstale.source.plan import Plan, Planner
 from unstale.source.sink import SendResult, Sink
 from unstale.source.timers import Timers
 from unstale.source.watcher import Phase, Watcher
@@ -38,10 +40,12 @@ class Source:
         sweep_seconds: float,
         queue_size: int,
         senders: int,
+        all_changes: bool = False,
     ) -> None:
-        self.queue = WorkQueue(queue_size, senders)
+        self.queue = WorkQueue(queue_size, senders, namespace_ref(home))
         self.timers = Timers(queue_size, self.queue.add)
         self.watchers: dict[Query, Watcher] = {}
+        self.index: Index | None = None
         self.gaps = 0
         self.deliveries = Counter({"acknowledged": 0, "failed": 0, "unreachable": 0})
         self._connection = connection
@@ -49,13 +53,14 @@ class Source:
         self._sweep_seconds = sweep_seconds
         self._senders = senders
         cluster = Cluster(Api(connection, attempts=1))
-        self._planner = Planner(cluster, home)
+        self._planner = Planner(cluster, home, all_changes)
         self._confirmation = SweepConfirmation(cluster, home, self._sweep_later)
         self._filter = StatusFilter()
         self._threads: list[threading.Thread] = []
         self._stopped = False
         self._replan = threading.Event()
         self._sink_is_away = False
+        self._index_is_partial = False
         # This guards the counters above and the times below.
         self._schedule = threading.Condition()
         self._has_swept = False
@@ -88,24 +93,27 @@ class Source:
         # The policy is also read unprompted, since the watch that would report it may be the forbidden one.
         while not self._stopped:
             self._replan.clear()
-            queries = self._planner.plan()
-            if queries is not None:
-                self._run_watchers(queries)
-            self._replan.wait(PLAN_RETRY_SECONDS if queries is None else DISCOVERY_SECONDS)
+            if plan := self._planner.plan():
+                self._run_watchers(plan)
+            self._replan.wait(DISCOVERY_SECONDS if plan else PLAN_RETRY_SECONDS)
 
-    def _run_watchers(self, queries: list[Query]) -> None:
+    def _run_watchers(self, plan: Plan) -> None:
+        queries = plan.queries
         with self._schedule:
             before = self.watchers
-            if self._stopped or before.keys() == set(queries):
+            # A new index is filled by new lists.
+            kept = {query: before[query] for query in queries if query in before and plan.index is self.index}
+            if self._stopped or len(kept) == len(before) == len(queries):
                 return
-            for query in before.keys() - set(queries):
+            for query in before.keys() - kept.keys():
                 before[query].stop()
-            self.watchers = {query: before.get(query) or self._new_watcher(query) for query in queries}
-            for query in self.watchers.keys() - before.keys():
+            self.index = plan.index
+            self.watchers = {query: kept.get(query) or self._new_watcher(query) for query in queries}
+            for query in self.watchers.keys() - kept.keys():
                 _spawn(self.watchers[query].run)
             if not before:
                 self._gap_since = time.monotonic()
-            self._schedule.notify()
+            self._on_phase()
         kinds = sorted({str(query.kind) for query in queries})
         namespaces = sorted({query.namespace for query in queries} - {""})
         log(logging.INFO, "watching", kinds=kinds, namespaces=namespaces or "all")
@@ -116,14 +124,18 @@ class Source:
             query,
             self.timers,
             self._filter,
+            self.index,
             on_change=self._on_change,
             on_gap_closed=self._on_gap_closed,
             on_phase=self._on_phase,
             home=self._planner.policy_ref.namespace,
         )
 
-    def _on_change(self, ref: Ref, echo: bool) -> None:
-        self.queue.add(ref, echo=echo)
+    def _on_change(self, ref: Ref, hints: Hints | None, echo: bool) -> None:
+        if self._index_is_partial:
+            hints = NO_HINTS
+        if hints:
+            self.queue.add(ref, hints, echo=echo)
         if ref == self._planner.policy_ref:
             self._replan.set()
 
@@ -146,6 +158,8 @@ class Source:
 
     def _on_phase(self) -> None:
         with self._schedule:
+            # The functions may be allowed to read a kind that we are not, and its objects may read anything.
+            self._index_is_partial = any(each.phase is Phase.FORBIDDEN for each in self.watchers.values())
             self._schedule.notify()
 
     def _keep_sweeping(self) -> None:
@@ -165,7 +179,7 @@ class Source:
 
     def _deliver(self) -> None:
         while item := self.queue.take():
-            send = partial(self._sink.send, item.id, item.ref)
+            send = partial(self._sink.send, item.id, item.ref, item.hints)
             try:
                 result = send() if item.ref else self._confirmation.deliver(item.id, send)
             except Exception as error:

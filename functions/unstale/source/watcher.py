@@ -13,11 +13,13 @@ from unstale.cluster.client import DISCOVERY_SECONDS, Cluster, Query
 from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
 from unstale.model.errors import ClusterError, Denied, Expired, Unavailable
+from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.marks import DUE, POLICY_NAME
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 from unstale.source.backoff import backoff
 from unstale.source.changes import StatusFilter, is_echo
+from unstale.source.index import Index
 from unstale.source.timers import Timers
 
 # Short, since a connection that died silently shows only when the watch should have ended.
@@ -45,13 +47,17 @@ class Watcher:
         query: Query,
         timers: Timers,
         status_filter: StatusFilter,
+        index: Index | None,
         *,
-        on_change: Callable[[Ref, bool], None],
+        on_change: Callable[[Ref, Hints | None, bool], None],
         on_gap_closed: Callable[["Watcher"], None],
         on_phase: Callable[[], None],
         home: str,
     ) -> None:
-        """A gap is a time whose changes cannot be known, such as the time before the first watch."""
+        """`on_change` hears the hints, or None if the change cannot matter, and whether it is an echo.
+
+        A gap is a time whose changes cannot be known, such as the time before the first watch.
+        """
         self.query = query
         self.phase = Phase.OPENING
         self.has_watched = False
@@ -62,6 +68,7 @@ class Watcher:
         self._probe = replace(query, namespace=query.namespace or home, fields=f"metadata.name={POLICY_NAME}")
         self._timers = timers
         self._filter = status_filter
+        self._index = index
         self._on_change = on_change
         self._on_gap_closed = on_gap_closed
         self._on_phase = on_phase
@@ -115,7 +122,7 @@ class Watcher:
         return True
 
     def _list(self) -> str:
-        """Finds what is due, and returns the version to watch from."""
+        """Finds what takes part and what is due, and returns the version to watch from."""
         self._after_gap, self._salt, version = True, self._filter.new_salt(), ""
         if self.phase is Phase.WATCHING:
             self._enter(Phase.OPENING)
@@ -125,7 +132,11 @@ class Watcher:
             if not version:
                 version = page.version
                 self._timers.forget(self.query.kind, self.query.namespace)
+                if self._index:
+                    self._index.forget(self.query.kind, self.query.namespace)
             for each in page.items:
+                if self._index:
+                    self._index.observe(each)
                 self._filter.observe(each, self._salt)
                 self._timers.set(each.ref, each.annotations.get(DUE))
         if not version:
@@ -142,7 +153,15 @@ class Watcher:
 
     def _report(self, changed: KubeObject, deleted: bool) -> None:
         if deleted or self._filter.observe(changed, self._salt):
-            self._on_change(changed.ref, not deleted and is_echo(changed))
+            hints = self._index.observe(changed, deleted=deleted) if self._index else NO_HINTS
+            self._on_change(changed.ref, hints, not deleted and is_echo(changed))
+        elif self._index:
+            # A rollout's progress follows from a write as an echo does, and can wait for a batch too.
+            if hints := self._index.observe_status(changed):
+                self._on_change(changed.ref, hints, True)
+        elif DUE in changed.annotations:
+            # The functions may be waiting for this rollout to finish.
+            self._on_change(changed.ref, NO_HINTS, is_echo(changed))
         self._timers.set(changed.ref, None if deleted else changed.annotations.get(DUE))
 
     def _on_watch_answer(self, method: str, code: int) -> None:

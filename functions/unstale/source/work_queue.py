@@ -2,13 +2,17 @@
 
 import heapq
 import math
+import operator
 import threading
 import time
 import uuid
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import islice
 
+from unstale.model.hints import MAX_BATCH, NO_HINTS, Hints
 from unstale.model.refs import Ref
 from unstale.source.backoff import backoff
 from unstale.source.sink import SendResult
@@ -30,12 +34,20 @@ class Item:
     since: float
     # Whether every change that it stands for looks like Unstale's own write.
     echo: bool = False
+    hints: Hints = NO_HINTS
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     failures: int = 0
     sent_at: float | None = None
     retry_at: float | None = None
     # The next event, if the object changed again after this one was sent.
     successor: "Item | None" = None
+    # The items that it is sent for, if it is a batch.
+    members: tuple["Item", ...] = ()
+
+    @property
+    def can_be_batched(self) -> bool:
+        """One that has failed goes alone, so that it holds up no others."""
+        return self.echo and bool(self.hints.look_at) and not self.failures
 
 
 class _FairQueue:
@@ -65,15 +77,28 @@ class _FairQueue:
             self.turns[namespace] = items
         return item
 
+    def pop_batchable(self, most: int) -> list[Item]:
+        waiting = (pair for items in self.turns.values() for pair in items.items() if pair[1].can_be_batched)
+        taken = list(islice(waiting, most))
+        for ref, _ in taken:
+            self.discard(ref)
+        return [item for _, item in taken]
+
 
 class WorkQueue:
     """Merges, orders and retries events. Thread-safe. An object has at most one item, and one event in flight."""
 
-    def __init__(self, size: int, senders: int, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, size: int, senders: int, home: Ref, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        """A batch is an event about `home`, the home Namespace. Without its hints, that concerns everything."""
+        self._home = home
         self.overflows = 0
         self._size = size
         # No namespace, and not the echoes either, may occupy every sender.
         self._share = max(1, senders // 2)
+        # What is in flight cannot give way when the queue is full, so batches must not hold all of it.
+        self._batch_size = max(1, min(MAX_BATCH, size // senders))
         self._clock = clock
         self._changed = threading.Condition()
         self._items: dict[Ref, Item] = {}
@@ -86,24 +111,27 @@ class WorkQueue:
         self._resume_at = -math.inf
         self._closed = False
 
-    def add(self, ref: Ref, *, echo: bool = False) -> None:
+    def add(self, ref: Ref, hints: Hints = NO_HINTS, *, echo: bool = False) -> None:
         with self._changed:
             # A fan-out has an echo for each target, and waking a sender that may not send it would slow the writes.
             must_wait = echo and bool(self._echoes.turns) and self._echoes_wait(self._clock())
             item = self._items.get(ref)
             if item is None:
                 self._per_namespace[ref.namespace] += 1
-                self._make_ready(ref, Item(ref, self._clock(), echo))
+                self._make_ready(ref, Item(ref, self._clock(), echo, hints))
                 if len(self._items) > self._size:
                     self._overflow()
             elif item.sent_at is not None:
-                item.successor = item.successor or Item(ref, self._clock(), echo)
+                item.successor = item.successor or Item(ref, self._clock(), echo, hints)
                 item.successor.echo &= echo
-            elif not echo:
-                # This change may fix what keeps failing, so it does not wait for the retry.
-                self._echoes.discard(ref)
-                item.echo = False
-                self._make_ready(ref, item)
+                item.successor.hints |= hints
+            else:
+                item.hints |= hints
+                if not echo:
+                    # This change may fix what keeps failing, so it does not wait for the retry.
+                    self._echoes.discard(ref)
+                    item.echo = False
+                    self._make_ready(ref, item)
             if not must_wait:
                 self._changed.notify()
 
@@ -123,7 +151,8 @@ class WorkQueue:
             while not self._closed:
                 now = self._clock()
                 if item := self._pick(now):
-                    item.sent_at, item.retry_at = now, None
+                    for each in (item, *item.members):
+                        each.sent_at, each.retry_at = now, None
                     self._in_flight.add(item)
                     if self._depth() > len(self._in_flight):
                         self._changed.notify()
@@ -143,14 +172,15 @@ class WorkQueue:
                 # While the sink is away all items share one short wait, so that all go as soon as it is back.
                 self._outage_failures += 1
                 self._resume_at = now + backoff(self._outage_failures, MAX_OUTAGE_RETRY_SECONDS)
-            if result.problem:
-                self._retry(item, result, now)
-            elif item.ref is None:
-                self._sweep = item.successor
-            elif item.successor:
-                self._make_ready(item.ref, item.successor)
-            else:
-                self._remove(item.ref)
+            for each in item.members or (item,):
+                if result.problem:
+                    self._retry(each, result, now)
+                elif each.ref is None:
+                    self._sweep = each.successor
+                elif each.successor:
+                    self._make_ready(each.ref, each.successor)
+                else:
+                    self._remove(each.ref)
             self._changed.notify()
 
     def close(self) -> None:
@@ -181,11 +211,28 @@ class WorkQueue:
         if not self._echoes_wait(now):
             queues.insert(0 if self._echoes_overdue(now) else 1, self._echoes)
         picks = (queue.pop(lambda namespace: busy[namespace] < self._share) for queue in queues)
-        return next(filter(None, picks), None)
+        item = next(filter(None, picks), None)
+        return self._batch(item) if item and item.can_be_batched else item
+
+    def _batch(self, first: Item) -> Item:
+        """A fan-out has an echo for each target. In one request they share the reads of the policy and the source."""
+        members = (first, *self._echoes.pop_batchable(self._batch_size - 1))
+        if len(members) == 1:
+            return first
+        hints = reduce(operator.or_, (each.hints for each in members))
+        changed = frozenset(each.ref for each in members if each.ref)
+        return Item(self._home, first.since, True, replace(hints, changed=changed), members=members)
 
     def _echoes_wait(self, now: float) -> bool:
         echoes = sum(item.echo for item in self._in_flight)
-        return echoes >= self._share or (echoes < len(self._in_flight) and not self._echoes_overdue(now))
+        if echoes >= self._share or now < self._gather_until():
+            return True
+        return echoes < len(self._in_flight) and not self._echoes_overdue(now)
+
+    def _gather_until(self) -> float:
+        """Echoes gather for the next batch while one is in flight, unless that takes too long."""
+        sent = (item.sent_at for item in self._in_flight if item.can_be_batched and item.sent_at is not None)
+        return max(sent, default=-math.inf) + ECHO_SECONDS
 
     def _echoes_overdue(self, now: float) -> bool:
         return now >= self._echoes.occupied_since + ECHO_SECONDS
@@ -193,6 +240,7 @@ class WorkQueue:
     def _seconds_to_wait(self, now: float) -> float | None:
         moments = (
             self._resume_at,
+            self._gather_until(),
             self._retries[0][0] if self._retries else None,
             self._sweep.retry_at if self._sweep else None,
             self._echoes.occupied_since + ECHO_SECONDS if self._echoes.turns else None,
@@ -211,8 +259,10 @@ class WorkQueue:
             return
         # The retry reads afresh, so it covers what changed meanwhile.
         successor, item.successor = item.successor, None
-        if successor and not successor.echo:
-            item.echo, retry_at = False, now
+        if successor:
+            item.hints |= successor.hints
+            if not successor.echo:
+                item.echo, retry_at = False, now
         item.retry_at = retry_at
         heapq.heappush(self._retries, (retry_at, item.ref))
 

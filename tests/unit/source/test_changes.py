@@ -3,7 +3,6 @@
 import pytest
 
 from unstale.model.kinds import DEPLOYMENT, PROXY
-from unstale.model.marks import DUE
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 from unstale.source.changes import StatusFilter, is_echo
@@ -35,9 +34,7 @@ def test_only_a_status_is_no_news(change, observe):
     assert table.observe(seen(**change), ERA) is observe
 
 
-@pytest.mark.parametrize(
-    "same", [seen(Ref(PROXY, "", "cluster")), seen(annotations={DUE: "any"}), seen(generation=None)]
-)
+@pytest.mark.parametrize("same", [seen(Ref(PROXY, "", "cluster")), seen(generation=None)])
 def test_where_a_status_is_always_news(same):
     table = StatusFilter()
     assert [table.observe(same, ERA) for _ in range(2)] == [True, True]

@@ -4,10 +4,17 @@ import random
 
 import pytest
 
+from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.kinds import CONFIG_MAP
-from unstale.model.refs import Ref
+from unstale.model.refs import Ref, namespace_ref
 from unstale.source.sink import SendResult
-from unstale.source.work_queue import ECHO_SECONDS, MAX_OUTAGE_RETRY_SECONDS, MAX_RETRY_SECONDS, WorkQueue
+from unstale.source.work_queue import (
+    ECHO_SECONDS,
+    MAX_BATCH,
+    MAX_OUTAGE_RETRY_SECONDS,
+    MAX_RETRY_SECONDS,
+    WorkQueue,
+)
 
 DONE, FAILED, AWAY = SendResult(), SendResult("503"), SendResult("refused", reached=False)
 
@@ -16,13 +23,13 @@ def ref(name, namespace="shop"):
     return Ref(CONFIG_MAP, namespace, str(name))
 
 
-A, B = ref("a"), ref("b")
+A, B, HOME = ref("a"), ref("b"), namespace_ref("home")
 
 
 class Stepped(WorkQueue):
     def __init__(self, size=100, senders=4):
         self.now = 1000.0
-        super().__init__(size, senders, lambda: self.now)
+        super().__init__(size, senders, HOME, lambda: self.now)
 
     def next(self):
         return self.take(wait=False)
@@ -189,11 +196,17 @@ def test_every_change_is_followed_by_an_acknowledged_event_or_a_new_sweep(seed):
 
     def send():
         if len(flying) < 4 and (item := queue.next()):
-            assert item.ref not in [other.ref for other in flying]
+            about = item.hints.changed or {item.ref}
+            assert about.isdisjoint(each.ref for other in flying for each in other.members or [other])
             flying.append(item)
             # A sweep covers what came before its first attempt; an event, what came before this one.
             if item.ref or item.id not in covers:
-                covers[item.id] = {change for change in owed if item.ref in (None, change[0])}
+                covers[item.id] = {
+                    (changed, reader)
+                    for changed, reader in owed
+                    if not item.ref
+                    or (changed in about and (reader in item.hints.refs or not item.hints.look_at))
+                }
 
     def done(result):
         if flying:
@@ -203,8 +216,8 @@ def test_every_change_is_followed_by_an_acknowledged_event_or_a_new_sweep(seed):
 
     for step in range(300):
         if chance.random() < 0.6:
-            owed.add((changed := chance.choice(refs), step))
-            queue.add(changed, echo=chance.random() < 0.3)
+            owed.add((changed := chance.choice(refs), reader := ref(step)))
+            queue.add(changed, chance.choice([NO_HINTS, at(reader), at(reader)]), echo=chance.random() < 0.5)
         send()
         if chance.random() < 0.5:
             done(chance.choice([DONE, DONE, FAILED, AWAY]))
@@ -227,8 +240,61 @@ def test_a_sender_is_woken_whenever_a_change_gives_it_something_to_send(seed, mo
             queue.done(flying.pop(chance.randrange(len(flying))), chance.choice([DONE, DONE, FAILED]))
         flying += iter(queue.next, None)
         woken.clear()
-        queue.add(ref(chance.randrange(20), chance.choice("abc")), echo=chance.random() < 0.8)
+        changed = ref(chance.randrange(20), chance.choice("abc"))
+        queue.add(changed, chance.choice([NO_HINTS, at(changed)]), echo=chance.random() < 0.8)
         if not woken:
             spared += 1
             assert queue.next() is None
     assert spared
+
+
+def at(*refs):
+    return Hints({"rollout": frozenset(refs)})
+
+
+@pytest.mark.parametrize("first_attempt", [None, FAILED])
+def test_merged_changes_keep_all_their_hints(queue, first_attempt):
+    queue.add(A, at(ref("web")))
+    sent = first_attempt and queue.next()
+    queue.add(A, at(ref("api")))
+    if sent:
+        queue.done(sent, first_attempt)
+    assert queue.next().hints == at(ref("web"), ref("api"))
+
+
+def test_a_change_without_hints_takes_them_from_the_merged_event(queue):
+    queue.add(A, at(ref("web")))
+    queue.add(A)
+    assert queue.next().hints == NO_HINTS
+
+
+def test_echoes_go_in_batches_one_after_the_other():
+    queue = Stepped(size=1000)
+    echoes = [ref("copy", f"team-{number}") for number in range(MAX_BATCH + 2)]
+    for each in echoes:
+        queue.add(each, at(each), echo=True)
+    first = queue.next()
+    assert (first.ref, first.hints.changed, queue.next()) == (HOME, set(echoes[:MAX_BATCH]), None)
+    queue.add(echoes[0], at(echoes[0]), echo=True)
+    queue.done(first, DONE)
+    second = queue.next()
+    assert second.hints.changed == second.hints.refs == {echoes[0], *echoes[MAX_BATCH:]}
+    queue.done(second, DONE)
+    assert queue.backlog()[0] == 0
+
+
+def test_a_batch_that_hangs_holds_up_other_echoes_only_so_long(queue):
+    queue.add(A, at(A), echo=True)
+    queue.next()
+    queue.add(B, at(B), echo=True)
+    assert queue.next() is None
+    queue.now += ECHO_SECONDS
+    assert queue.drain() == [B]
+
+
+def test_the_members_of_a_batch_that_failed_go_alone(queue):
+    for each in (A, B):
+        queue.add(each, at(each), echo=True)
+    queue.done(queue.next(), FAILED)
+    queue.now += 1
+    assert sorted(queue.drain()) == [A, B]

@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 
 from unstale.contract.annotations import is_true
+from unstale.contract.event_filter import EventFilter, Interest, Names
 from unstale.contract.handler import Handler, Subject
-from unstale.contract.handler import Keys as Keys
-from unstale.contract.handler import Peer as Peer
 from unstale.contract.inputs import BUNDLE_KEY, certificates_in, opted_in, or_none, refusing
-from unstale.contract.ledger import Ledger as Ledger
 from unstale.contract.nodes import sized
-from unstale.contract.ownership import mark_metadata as mark_metadata
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import (
     Delete,
@@ -23,23 +20,17 @@ from unstale.contract.plans import (
     Waiting,
     data_fields,
 )
-from unstale.contract.plans import Put as Put
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, Finder, Reader, View
-from unstale.contract.view import METADATA as METADATA
 from unstale.formats.documents import dig_list
 from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
 from unstale.formats.pem import render_bundle
-from unstale.formats.values import parse_time as parse_time
 from unstale.handlers.hosted_trust import nodes
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.findings import Finding, ok
 from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
-from unstale.model.needs import API_ADDRESS as API_ADDRESS
-from unstale.model.needs import GET as GET
 from unstale.model.needs import OWN, PATCH, READ, Need
-from unstale.model.objects import DATA_FIELDS as DATA_FIELDS
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref
@@ -60,6 +51,10 @@ class HostedTrust(Handler):
     needs = (Need(CONFIG_MAP, OWN), Need(HOSTED_CLUSTER, READ), Need(NODE_POOL, PATCH))
     idle_without = (HOSTED_CLUSTER,)
     opt_in = {HOSTED_TRUST: (HOSTED_CLUSTER,)}
+
+    def event_filter(self, policy: Policy) -> EventFilter:
+        ours = Names(CONFIG_MAP, test=lambda name: name.endswith(SUFFIX))
+        return EventFilter((CONFIG_MAP,), _interest, whole=(HOSTED_CLUSTER,), fixed=(ours,))
 
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         if changed.kind == NODE_POOL:
@@ -241,6 +236,12 @@ def _wanting_cluster(view: View, ref: Ref) -> KubeObject | None:
     if cluster:
         view.declared_by(cluster)
     return cluster if cluster and opted_in(cluster, HOSTED_TRUST) and any(_ca_names(cluster)) else None
+
+
+def _interest(found: KubeObject) -> Interest | None:
+    if found.ref.kind != HOSTED_CLUSTER or HOSTED_TRUST not in found.labels:
+        return None
+    return Interest(tuple(Names(CONFIG_MAP, found.ref.namespace, name) for name in _ca_names(found) if name))
 
 
 def _ca_names(cluster: KubeObject) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 
 from unstale.contract.annotations import annotation
+from unstale.contract.event_filter import EventFilter, Interest, Names
 from unstale.contract.handler import Handler, Subject
 from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, api_addresses, opted_in, or_none, refusing
 from unstale.contract.ledger import Ledger
@@ -84,6 +85,9 @@ class KubeconfigHandler(Handler):
     options = {KUBECONFIG: tuple(annotations)}
     records = (tokens.REISSUED,)
 
+    def event_filter(self, policy: Policy) -> EventFilter:
+        return EventFilter((SERVICE_ACCOUNT, SECRET), _interest)
+
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         if changed == CLUSTER_INFRASTRUCTURE:
             yield from self.subjects(view, "")
@@ -134,6 +138,18 @@ class KubeconfigHandler(Handler):
         if ref == declared.token:
             return tokens.derive(view, ref, declared.account, target)
         return _derive_kubeconfig(view, declared, target)
+
+
+def _interest(found: KubeObject) -> Interest | None:
+    if found.ref.kind != SERVICE_ACCOUNT or KUBECONFIG not in found.labels:
+        return None
+    named = {found.annotations.get(key, "").strip() for key in (TOKEN_SECRET, KUBECONFIG_SECRET)}
+    named.add(f"{found.ref.name}-token")
+    # The kubeconfig's usual name starts with the cluster's, which only the functions look up.
+    secrets = Names(
+        SECRET, found.ref.namespace, test=lambda name: name in named or name.endswith("-kubeconfig")
+    )
+    return Interest(inputs=(secrets,))
 
 
 def _accounts(view: Reader, namespace: str) -> list[KubeObject]:

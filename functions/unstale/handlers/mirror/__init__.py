@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from unstale.contract.event_filter import EventFilter
 from unstale.contract.handler import Handler, Subject
 from unstale.contract.inputs import or_none
 from unstale.contract.plans import Plan
 from unstale.contract.policy import Policy
 from unstale.contract.view import METADATA, Finder, Reader, View
-from unstale.handlers.mirror import copies, keys, offers, pull_secrets, reflector, review
+from unstale.handlers.mirror import copies, interests, keys, offers, pull_secrets, reflector, review
 from unstale.handlers.mirror.compat import has_unlabelled_mirrors, is_mirror_source, mirror_acceptance
 from unstale.handlers.mirror.declarations import copy_name
 from unstale.model import marks
@@ -40,6 +41,9 @@ class Mirror(Handler):
     key_list = keys.MIRRORED_KEYS
     settings = (keys.MIRROR_NAMESPACES,)
     peers = (reflector.PEER,)
+
+    def event_filter(self, policy: Policy) -> EventFilter:
+        return interests.event_filter(policy)
 
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         if changed.kind == NAMESPACE:

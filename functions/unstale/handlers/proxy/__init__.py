@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from unstale.contract.event_filter import EventFilter
 from unstale.contract.handler import Handler, Subject
 from unstale.contract.inputs import (
     ACCEPT_PROXY_CREDENTIALS,
@@ -28,6 +29,7 @@ from unstale.contract.plans import (
     Waiting,
     data_fields,
 )
+from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
 from unstale.formats.ignition import DropIn, File, config_files, ignition_config, machine_config
 from unstale.formats.proxy import (
@@ -90,6 +92,9 @@ class Proxy(Handler):
     opt_in = {keys.INJECT_PROXY: DATA_KINDS, keys.NODE_PROXY: (MACHINE_CONFIG_POOL,)}
     annotations = {ACCEPT_PROXY_CREDENTIALS: (NAMESPACE,)}
     settings = (keys.PROXY_FROM,)
+
+    def event_filter(self, policy: Policy) -> EventFilter:
+        return EventFilter(DATA_KINDS, fixed=(_INSTALL_CONFIG,))
 
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         if changed in (CLUSTER_PROXY, _OWN_PROXY, *_SPEC_INPUTS, API_SERVICE, namespace_ref("kube-system")):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from unstale.contract.annotations import is_true
+from unstale.contract.event_filter import EventFilter, Names
 from unstale.contract.handler import Handler, Subject
 from unstale.contract.inputs import opted_in
 from unstale.contract.plans import Plan
@@ -42,6 +43,12 @@ class Trust(Handler):
     records = (keys.FALLBACK, keys.SOURCE_LABEL_PREFIX, marks.DUE)
     settings = (keys.BUNDLE_NAMESPACES,)
     peers = (trust_manager.PEER,)
+
+    def event_filter(self, policy: Policy) -> EventFilter:
+        # To know which CA the Proxy names, the source would have to read the Proxy's passwords too.
+        return EventFilter(
+            BUNDLE_KINDS, fixed=(injected.MANAGED_BUNDLE, Names(CONFIG_MAP, injected.USER_CA_NAMESPACE))
+        )
 
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         if injected.is_input(view, changed):

@@ -1,0 +1,162 @@
+"""Remembers which objects take part and which read which, and so tells the changes that can matter."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from unstale.contract.event_filter import Interest, Names
+from unstale.contract.handler import Handler
+from unstale.contract.policy import Policy
+from unstale.contract.registry import Registry
+from unstale.logs import log_bug
+from unstale.model import marks
+from unstale.model.hints import MAX_HINTS, NO_HINTS, Hints
+from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, KINDS, NAMESPACE, Kind
+from unstale.model.objects import KubeObject
+from unstale.model.refs import Ref
+
+_Key = tuple[Kind, str, str]
+
+
+class _Entry(NamedTuple):
+    """One reason why the objects under a key matter to a function."""
+
+    function: str
+    # The object whose interest this is; None for the function's own.
+    holder: Ref | None
+    is_input: bool
+    test: Callable[[str], bool] | None
+
+    @property
+    def reader(self) -> Ref | None:
+        return self.holder if self.is_input else None
+
+
+class Index:
+    """Holds names only, for one policy. Thread-safe.
+
+    Watches lag behind each other, so an input can change before the interest in it is known. That loses
+    nothing: whatever adds an interest is followed by an event about its holder, or by a sweep.
+    """
+
+    def __init__(self, registry: Registry, policy: Policy) -> None:
+        self._handlers = [registry[name] for name in policy.functions]
+        self._filters = {each.name: each.event_filter(policy) for each in self._handlers}
+        self._chosen = [(each.name, kind) for each in self._handlers for kind in each.chosen_kinds(policy)]
+        self._covers = policy.covers
+        self._misplaced_keys = registry.misplaced_keys
+        self._policy_ref = Ref(CONFIG_MAP, policy.home, marks.POLICY_NAME)
+        self.whole_kinds = {kind for each in self._filters.values() for kind in each.whole} - set(DATA_KINDS)
+        self._lock = threading.Lock()
+        self._interests: dict[Ref, dict[str, Interest]] = {}
+        self._entries: dict[_Key, set[_Entry]] = {}
+        for name, declared in self._filters.items():
+            unfiltered = {need.kind for need in registry[name].needs if need.watched} - set(declared.kinds)
+            self._enter(name, None, Interest(targets=(*declared.fixed, *map(Names, unfiltered))))
+
+    @property
+    def size(self) -> int:
+        return len(self._interests)
+
+    def observe(self, found: KubeObject, *, deleted: bool = False) -> Hints | None:
+        """Takes in a version of an object. Returns the hints for its event, or None if it needs no event."""
+        ref = found.ref
+        if ref.namespace and not self._covers(ref.namespace):
+            return None
+        asked = {handler.name: self._interest(handler, found) for handler in self._handlers}
+        interests = {function: interest for function, interest in asked.items() if interest}
+        with self._lock:
+            before = self._replace(ref, {} if deleted else interests)
+            parts = (*before.items(), *interests.items())
+            places = [(function, ref) for function, interest in parts if self._is_active(function, interest)]
+            places += [(each.function, each.reader or ref) for each in self._entries_for(ref)]
+        # A Namespace can pause, consent or opt in for everything in it.
+        if ref.kind == NAMESPACE or ref == self._policy_ref:
+            return NO_HINTS
+        needs_warning = not deleted and self._misplaced_keys(found)
+        return self._hints(ref, places) if places or needs_warning else None
+
+    def observe_status(self, workload: KubeObject) -> Hints | None:
+        """As `observe`, if only the status has changed. That matters to readers, and while something is due."""
+        if marks.DUE in workload.annotations:
+            return self.observe(workload)
+        with self._lock:
+            places = [(each.function, each.reader) for each in self._entries_for(workload.ref) if each.reader]
+        return self._hints(workload.ref, places) if places else None
+
+    def forget(self, kind: Kind, namespace: str) -> None:
+        """Before a new list. An empty namespace means all of them."""
+        with self._lock:
+            for ref in [
+                ref for ref in self._interests if ref.kind == kind and namespace in ("", ref.namespace)
+            ]:
+                self._replace(ref, {})
+
+    def _hints(self, changed: Ref, places: list[tuple[str, Ref]]) -> Hints:
+        if changed.kind not in KINDS:
+            # The functions take no hint about a kind that only the policy names.
+            return NO_HINTS
+        look_at = {name: {ref for function, ref in places if function == name} for name in self._filters}
+        return Hints({name: _fewest(changed, refs) for name, refs in look_at.items()})
+
+    def _interest(self, handler: Handler, found: KubeObject) -> Interest | None:
+        declared = self._filters[handler.name]
+        try:
+            interest = declared.interest(found)
+        except Exception as error:
+            log_bug(error, function=handler.name, target=str(found.ref))
+            interest = Interest(targets=tuple(Names(kind, found.ref.namespace) for kind in declared.kinds))
+        return replace(interest or Interest(), only_with=None) if _is_marked(handler, found) else interest
+
+    def _is_active(self, function: str, interest: Interest) -> bool:
+        return interest.only_with is None or function in self._interests.get(interest.only_with, ())
+
+    def _entries_for(self, ref: Ref) -> Iterator[_Entry]:
+        for function, chosen in self._chosen:
+            if chosen.names(ref.kind) and ref.kind not in self._filters[function].kinds:
+                yield _Entry(function, None, False, None)
+        for key in {
+            (ref.kind, namespace, name) for namespace in (ref.namespace, "") for name in (ref.name, "")
+        }:
+            for entry in self._entries.get(key, ()):
+                function, holder = entry.function, entry.holder
+                is_active = holder is None or self._is_active(function, self._interests[holder][function])
+                if is_active and (entry.test is None or entry.test(ref.name)):
+                    yield entry
+
+    def _replace(self, holder: Ref, interests: dict[str, Interest]) -> dict[str, Interest]:
+        before = self._interests.pop(holder, {})
+        for function, interest in before.items():
+            for key, entry in set(_entries_of(function, holder, interest)):
+                self._entries[key].remove(entry)
+                if not self._entries[key]:
+                    del self._entries[key]
+        for function, interest in interests.items():
+            self._interests[holder] = interests
+            self._enter(function, holder, interest)
+        return before
+
+    def _enter(self, function: str, holder: Ref | None, interest: Interest) -> None:
+        for key, entry in _entries_of(function, holder, interest):
+            self._entries.setdefault(key, set()).add(entry)
+
+
+def _entries_of(function: str, holder: Ref | None, interest: Interest) -> Iterator[tuple[_Key, _Entry]]:
+    for is_input, named in ((True, interest.inputs), (False, interest.targets)):
+        for each in named:
+            test = each.test if isinstance(each, Names) else None
+            yield (each.kind, each.namespace, each.name), _Entry(function, holder, is_input, test)
+
+
+def _is_marked(handler: Handler, found: KubeObject) -> bool:
+    """Whether the object carries one of the function's labels or annotations. Some of those are prefixes."""
+    keys = {*found.labels, *found.annotations}
+    keys |= {f"{key.partition('/')[0]}/" for key in keys}
+    declared = (*handler.opt_in, *handler.labels, *handler.annotations, *handler.records)
+    return found.labels.get(marks.MANAGED) == handler.name or not keys.isdisjoint(declared)
+
+
+def _fewest(changed: Ref, refs: set[Ref]) -> frozenset[Ref]:
+    """A search from the object that changed finds all that its readers would."""
+    return frozenset([changed] if changed in refs or len(refs) > MAX_HINTS else refs)
