@@ -26,6 +26,7 @@ CONTENT = (
     Kind(_ADMISSION, "ValidatingAdmissionPolicy", "v1", "validatingadmissionpolicies", False),
     Kind("", "ResourceQuota", "v1", "resourcequotas"),
     *USUAL_KINDS,
+    kinds.DERIVATION,
     kinds.DEPLOYMENT,
     kinds.STATEFUL_SET,
     kinds.DAEMON_SET,

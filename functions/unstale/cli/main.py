@@ -8,7 +8,19 @@ import click
 from unstale.cli.text import printable
 from unstale.model.errors import BadValue, ClusterError
 
-COMMANDS = ("check", "explain", "replay", "pause", "resume", "doctor", "crds", "serve", "watch", "demo")
+COMMANDS = (
+    "check",
+    "explain",
+    "replay",
+    "pause",
+    "resume",
+    "doctor",
+    "render",
+    "crds",
+    "serve",
+    "watch",
+    "demo",
+)
 EXIT_COULD_NOT_TELL = 2
 
 

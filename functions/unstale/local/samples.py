@@ -7,6 +7,7 @@ from typing import Any
 from unstale.model.kinds import (
     CONFIG_MAP,
     DEPLOYMENT_CONFIG,
+    DERIVATION,
     KNATIVE_SERVICE,
     NAMESPACE,
     SECRET,
@@ -64,6 +65,12 @@ def secret(
 ) -> Json:
     content = _present({"type": type, "data": encoded(data)})
     return build(SECRET, ns, name, labels=labels, annotations=annotations, **content, **fields)
+
+
+def derivation(ns: str, name: str, inputs: Json, target: Json, data: Strings = None, **spec: Any) -> Json:
+    return build(
+        DERIVATION, ns, name, spec={"inputs": inputs, "target": target, **_present({"data": data}), **spec}
+    )
 
 
 def encoded(data: Data) -> dict[str, str]:

@@ -1,0 +1,24 @@
+"""The function's labels, annotations and settings."""
+
+from unstale.contract.policy import Setting
+from unstale.formats.kind_names import KindName, parse_kind_names
+from unstale.model.digests import digest
+from unstale.model.marks import PREFIX
+from unstale.model.refs import Ref
+
+NAME = "derivation"
+
+# Users write this.
+ACCEPT_DERIVATION = PREFIX + "accept-derivation"
+
+# Unstale writes these. By the label, a Derivation that has changed or gone finds its former target.
+DERIVED_BY = PREFIX + "derived-by"
+DERIVED_KEYS = PREFIX + "derived-keys"
+KEEP = PREFIX + "keep"
+
+INPUT_KINDS: Setting[tuple[KindName, ...]] = Setting("input-kinds", parse_kind_names, ())
+
+
+def label_of(derivation: Ref) -> str:
+    """A name may be longer than a label's value."""
+    return digest(derivation.name)

@@ -1,0 +1,248 @@
+"""A Derivation as a plain value. The CRD's schema checks much of this too, but `unstale render` has no API server."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from unstale.formats.selectors import Selector, selector_from_object
+from unstale.formats.templates.jobs import MAX_TEMPLATE_BYTES
+from unstale.formats.values import shown, trim
+from unstale.handlers.derivation import keys
+from unstale.model import marks
+from unstale.model.errors import BadValue
+from unstale.model.kinds import DATA_KINDS, SECRET, Kind
+from unstale.model.names import is_label_key, is_label_value
+from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
+from unstale.model.refs import Ref, check_key, check_name, check_namespace
+
+T = TypeVar("T")
+
+MAX_INPUTS = 32
+MAX_KEYS = 64
+
+_INPUT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
+_API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]{0,252}/)?[a-z][a-z0-9]{0,62}")
+_KIND_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9]{0,62}")
+_RESERVED_NAMES = frozenset(
+    [
+        *("and", "or", "not", "in", "is", "if", "else", "loop", "self", "super", "caller"),
+        *("true", "false", "none", "True", "False", "None", "null", "derivation"),
+    ]
+)
+# The engine refuses the marks of other functions. A target that held its own writes could never be released.
+_FORBIDDEN_MARKS = (
+    marks.MANAGED,
+    marks.OWNER,
+    marks.PAUSED,
+    marks.MODE,
+    keys.DERIVED_BY,
+    keys.DERIVED_KEYS,
+    keys.KEEP,
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    # What templates call it.
+    alias: str
+    api_version: str
+    kind: str
+    # Exactly one of these two is set.
+    name: str
+    selector: Selector | None
+    optional: bool
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        return self.api_version.rpartition("/")[2]
+
+    @cached_property
+    def data_kind(self) -> Kind | None:
+        """ConfigMap or Secret, or None for an input that is a whole object."""
+        return next(filter(self.is_of, DATA_KINDS), None)
+
+    def is_of(self, kind: Kind) -> bool:
+        return (self.group, self.kind.lower()) == (kind.group, kind.name.lower())
+
+    def takes(self, ref: Ref, labels: Mapping[str, str]) -> bool:
+        """For an object in the Derivation's namespace, or in none."""
+        return self.is_of(ref.kind) and (
+            self.selector.matches(labels) if self.selector else self.name == ref.name
+        )
+
+
+@dataclass(frozen=True)
+class Target:
+    ref: Ref
+    # Empty for a ConfigMap.
+    type: str
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Derivation:
+    ref: Ref
+    inputs: tuple[Input, ...]
+    target: Target
+    data: Mapping[str, str]
+    data_from: str
+    keep: bool
+
+
+def read_derivation(found: KubeObject) -> Derivation:
+    """Raises BadValue, which names the field."""
+    return found.once("derivation", lambda: _derivation(found.ref, found.body))
+
+
+def target_of(found: KubeObject) -> Ref | None:
+    """The target that a Derivation names, however wrong the rest of it is."""
+    return found.once("target", lambda: _target_ref(found))
+
+
+def claimants_by_target(derivations: Sequence[KubeObject]) -> Mapping[Ref, Sequence[KubeObject]]:
+    """For the whole of one list."""
+
+    def index() -> dict[Ref, list[KubeObject]]:
+        claims: dict[Ref, list[KubeObject]] = {}
+        for found in derivations:
+            if target := target_of(found):
+                # A copy, since the index is kept on the first of them, and a cycle would outlive the request.
+                claims.setdefault(target, []).append(replace(found) if found is derivations[0] else found)
+        return claims
+
+    # Every target in the namespace asks this of the same list.
+    return derivations[0].once("claimants", index) if derivations else {}
+
+
+def _target_ref(found: KubeObject) -> Ref | None:
+    kind = _data_kind(found.at("spec", "target", "kind"))
+    try:
+        return (
+            Ref(kind, found.ref.namespace, found.at("spec", "target", "name") or found.ref.name)
+            if kind
+            else None
+        )
+    except (BadValue, TypeError):
+        return None
+
+
+class _Fields:
+    """One map of the manifest. Errors name its path."""
+
+    def __init__(self, value: object, path: str, known: Collection[str] | None = None) -> None:
+        if not isinstance(value, dict | None):
+            raise BadValue(f"{path}: must be a map")
+        self.path = path
+        self.values: Json = {str(key): item for key, item in (value or {}).items() if item is not None}
+        if known is not None and (unknown := sorted(self.values.keys() - known)):
+            raise BadValue(f"{path}: {shown(unknown[0])} is not one of its fields, {', '.join(known)}")
+
+    def map(self, key: str, known: Collection[str] | None = None) -> "_Fields":
+        return _Fields(self.values.get(key), f"{self.path}.{key}", known)
+
+    def text(self, key: str) -> str:
+        if not isinstance(value := self.values.get(key, ""), str):
+            raise self.error(key, "must be text; put it in quotes")
+        return value
+
+    def flag(self, key: str) -> bool:
+        if not isinstance(value := self.values.get(key, False), bool):
+            raise self.error(key, "must be true or false")
+        return value
+
+    def parsed(self, key: str, parse: Callable[[Any], T], value: object) -> T:
+        try:
+            return parse(value)
+        except BadValue as error:
+            raise self.error(key, str(error)) from None
+
+    def error(self, key: str, cause: str) -> BadValue:
+        return BadValue(f"{self.path}.{key[:70]}: {cause}")
+
+
+def _derivation(ref: Ref, body: Json) -> Derivation:
+    spec = _Fields(body.get("spec"), "spec", ("inputs", "target", "data", "dataFrom", "keep"))
+    inputs, data = spec.map("inputs"), spec.map("data")
+    if len(inputs.values) > MAX_INPUTS or len(data.values) > MAX_KEYS:
+        raise BadValue(f"spec: has more than {MAX_INPUTS} inputs or {MAX_KEYS} templates")
+    if not data.values and not spec.text("dataFrom"):
+        raise BadValue("spec: needs data or dataFrom")
+    return Derivation(
+        ref,
+        tuple(_input(inputs, alias) for alias in sorted(inputs.values)),
+        _target(ref, spec.map("target", ("kind", "name", "type", "labels", "annotations"))),
+        {data.parsed(key, check_key, key): _template(data, key) for key in sorted(data.values)},
+        _template(spec, "dataFrom"),
+        spec.flag("keep"),
+    )
+
+
+def _template(fields: _Fields, key: str) -> str:
+    if len((source := fields.text(key)).encode()) > MAX_TEMPLATE_BYTES:
+        raise fields.error(key, f"the template is larger than {MAX_TEMPLATE_BYTES >> 10} KiB")
+    return source
+
+
+def _input(inputs: _Fields, alias: str) -> Input:
+    if not _INPUT_NAME.fullmatch(alias):
+        raise inputs.error(alias, "an input's name is a letter, then letters, digits and underscores")
+    if alias in _RESERVED_NAMES:
+        raise inputs.error(alias, "this word already has a meaning in templates")
+    fields = inputs.map(alias, ("apiVersion", "kind", "name", "selector", "optional"))
+    api_version, kind, name = (trim(fields.text(key)) for key in ("apiVersion", "kind", "name"))
+    if not _KIND_NAME.fullmatch(kind):
+        raise fields.error("kind", "must name a kind, such as ConfigMap")
+    if not api_version and not _data_kind(kind):
+        raise fields.error("apiVersion", "is needed for any kind but ConfigMap and Secret")
+    if api_version and not _API_VERSION.fullmatch(api_version):
+        raise fields.error("apiVersion", "must look like v1 or example.com/v1")
+    if bool(name) == ("selector" in fields.values):
+        raise inputs.error(alias, "needs either a name or a selector")
+    selector = None if name else fields.parsed("selector", selector_from_object, fields.values["selector"])
+    if selector and not selector.requirements:
+        raise fields.error("selector", "is empty, which would select everything")
+    name = name and fields.parsed(
+        "name", check_namespace if kind.lower() == "namespace" else check_name, name
+    )
+    return Input(alias, api_version or "v1", kind, name, selector, fields.flag("optional"))
+
+
+def _target(derivation: Ref, fields: _Fields) -> Target:
+    if not (kind := _data_kind(fields.text("kind"))):
+        raise fields.error("kind", "must be ConfigMap or Secret")
+    name = fields.parsed("name", check_name, fields.text("name") or derivation.name)
+    secret_type = trim(fields.text("type"))
+    if secret_type and kind != SECRET:
+        raise fields.error("type", "only a Secret has a type")
+    if secret_type == TOKEN_TYPE:
+        raise fields.error("type", "a service-account token cannot be a target")
+    labels = _metadata(fields.map("labels"))
+    for key, value in labels.items():
+        if not is_label_value(value):
+            raise fields.map("labels").error(
+                key, f"{shown(value)} is not a label value; labels are no templates"
+            )
+    secret_type = secret_type or ("Opaque" if kind == SECRET else "")
+    return Target(
+        Ref(kind, derivation.namespace, name), secret_type, labels, _metadata(fields.map("annotations"))
+    )
+
+
+def _metadata(fields: _Fields) -> dict[str, str]:
+    for key in fields.values:
+        if not is_label_key(key):
+            raise fields.error(key, "is not a valid key")
+        if key in _FORBIDDEN_MARKS:
+            raise fields.error(key, "a Derivation cannot set this on its target")
+    return {key: fields.text(key) for key in sorted(fields.values)}
+
+
+def _data_kind(name: object) -> Kind | None:
+    return next((kind for kind in DATA_KINDS if kind.name.lower() == trim(str(name)).lower()), None)

@@ -1,0 +1,148 @@
+"""What one target should hold: an object of ours, keys in one that consents, or nothing any more."""
+
+from collections.abc import Mapping, Sequence
+
+from unstale.contract.inputs import refusing
+from unstale.contract.ownership import name_taken, own_mark
+from unstale.contract.plans import Delete, Own, Patch, Permit, Plan, Put, Refusal, data_fields
+from unstale.contract.view import CONTEXT, METADATA, View
+from unstale.formats.values import parse_list
+from unstale.handlers.derivation import keys, status
+from unstale.handlers.derivation.inputs import read_inputs
+from unstale.handlers.derivation.rendering import render
+from unstale.handlers.derivation.spec import Derivation, claimants_by_target, read_derivation, target_of
+from unstale.model import marks
+from unstale.model.errors import Denied
+from unstale.model.kinds import DERIVATION
+from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
+from unstale.model.outcomes import State
+from unstale.model.refs import Ref
+
+
+def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
+    if not view.serves(DERIVATION):
+        return None
+    try:
+        derivations = view.list(DERIVATION, ref.namespace, role=CONTEXT)
+    except Denied:
+        # Other functions ask about each input that is absent. They need not fail for lack of this one's rights.
+        if existing is None:
+            return None
+        raise
+    claims = claimants_by_target(derivations)
+    if ref not in claims:
+        return _unwanted(view, existing, derivations) if existing else None
+    winner, *losers = _ranked(claims[ref], existing)
+    view.wake(loser.ref for loser in losers)
+    view.declared_by(winner)
+    return _wanted(view, winner, existing, claims)
+
+
+def check_claim(view: View, found: KubeObject) -> None:
+    """Refuses a Derivation that cannot have a target. Any other is reported with its target."""
+    if target := target_of(found):
+        claims = claimants_by_target(view.list(DERIVATION, target.namespace, role=CONTEXT))
+        winner = _ranked(claims.get(target, [found]), view.get(target, METADATA))[0]
+        if winner.ref != found.ref:
+            view.declared_by(found)
+            raise Refusal(
+                found.ref, "NameTaken", f"{target} is the target of {winner.ref}, which comes first"
+            )
+    else:
+        view.declared_by(found)
+        with refusing(found.ref):
+            read_derivation(found)
+
+
+def _ranked(claimants: Sequence[KubeObject], existing: KubeObject | None) -> list[KubeObject]:
+    """Those that the object accepts come first, and then the older."""
+    accepted = _accepted(existing) if existing and not own_mark(existing, keys.NAME) else []
+    return sorted(claimants, key=lambda each: (each.ref.name not in accepted, each.seniority))
+
+
+def _accepted(existing: KubeObject) -> list[str]:
+    return parse_list(existing.annotations.get(keys.ACCEPT_DERIVATION, ""))
+
+
+def _wanted(
+    view: View, found: KubeObject, existing: KubeObject | None, claims: Mapping[Ref, Sequence[KubeObject]]
+) -> Plan:
+    is_ours = existing is None or own_mark(existing, keys.NAME) is not None
+    if existing and not is_ours:
+        _check_consent(existing, found.ref)
+    try:
+        with refusing(found.ref):
+            derivation = read_derivation(found)
+        inputs = read_inputs(view, derivation, claims)
+        status.refuse_again(found, (each for objects in inputs.values() for each in objects))
+        data = render(derivation, inputs)
+    except Refusal:
+        if not (existing and is_ours and found.at("spec", "keep") and keys.KEEP not in existing.annotations):
+            raise
+        # Giving up on a broken Derivation must not cost the target that its author asked to keep.
+        view.wake([existing.ref])
+        return Plan(
+            Patch("Kept", "it will outlive its Derivation", _metadata(annotations={keys.KEEP: "true"}))
+        )
+    return Plan(_change(view, derivation, data, None if is_ours else existing))
+
+
+def _check_consent(existing: KubeObject, derivation: Ref) -> None:
+    if existing.at("type") == TOKEN_TYPE:
+        raise Refusal(existing.ref, "ServiceAccountToken", "a service-account token cannot be a target")
+    if derivation.name not in _accepted(existing):
+        raise name_taken(
+            existing.ref,
+            f"to have keys written in it, annotate it {keys.ACCEPT_DERIVATION}: {derivation.name}",
+        )
+
+
+def _change(
+    view: View, derivation: Derivation, data: Mapping[str, bytes], foreign: KubeObject | None
+) -> Patch:
+    target, message = derivation.target, f"it follows {derivation.ref}"
+    label, content = {keys.DERIVED_BY: keys.label_of(derivation.ref)}, data_fields(target.ref.kind, data)
+    if foreign:
+        if target.type not in ("", "Opaque", foreign.at("type")):
+            view.warn(derivation.ref, "WrongType", f"{foreign.ref} is not ours, so it keeps its own type")
+        metadata = _metadata({**target.labels, **label}, target.annotations)
+        return Put("Derived", message, metadata | content, Permit.ADOPTION)
+    fields = _metadata(label, {keys.KEEP: "true"} if derivation.keep else {}) | content
+    chosen = {"labels": target.labels, "annotations": target.annotations}
+    return Own("Derived", message, fields | ({"type": target.type} if target.type else {}), chosen=chosen)
+
+
+def _unwanted(view: View, existing: KubeObject, derivations: Sequence[KubeObject]) -> Plan | None:
+    """No Derivation names it."""
+    if (mark := own_mark(existing, keys.NAME)) is None:
+        if keys.DERIVED_BY not in existing.labels or marks.MANAGED in existing.labels:
+            return None
+        fields = _metadata({keys.DERIVED_BY: None}, {keys.DERIVED_KEYS: None})
+        return Plan(
+            Patch("Released", "it no longer follows a Derivation, and keeps its keys", fields), State.IGNORED
+        )
+    keep = keys.KEEP in existing.annotations
+    if former := next((each for each in derivations if each.ref == mark.declared_by), None):
+        if target_of(former) is None:
+            return None
+        view.declared_by(former)
+        keep = bool(former.at("spec", "keep"))
+    if not keep:
+        return Plan(Delete("Removed", f"{mark.declared_by} is gone, or names another target"))
+    # With this consent, the same Derivation can be created again and go on where it left off.
+    consent = {
+        keys.ACCEPT_DERIVATION: mark.declared_by.name,
+        keys.DERIVED_KEYS: existing.annotations.get(keys.DERIVED_KEYS) or ",".join(sorted(existing.data)),
+    }
+    fields = _metadata(
+        dict.fromkeys([marks.MANAGED, keys.DERIVED_BY]), dict.fromkeys([marks.OWNER, keys.KEEP]) | consent
+    )
+    return Plan(
+        Patch("Released", f"it is kept, and no longer follows {mark.declared_by}", fields), State.IGNORED
+    )
+
+
+def _metadata(
+    labels: Mapping[str, str | None] | None = None, annotations: Mapping[str, str | None] | None = None
+) -> Json:
+    return {"metadata": {"labels": dict(labels or {}), "annotations": dict(annotations or {})}}
