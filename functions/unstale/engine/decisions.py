@@ -219,8 +219,7 @@ def home_pause(context: Context) -> str | None:
 def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> DryRun:
     """Whether the task has a real write ahead of it. One that is refused, paused or in audit mode has not."""
     known = context.dry_runs.get(task)
-    # An answer that was cut short at the tasks then asking says nothing to others.
-    if known and known.leads_back_to <= {*asking} and not any(read.moved for read in known.reads):
+    if known and not any(read.moved for read in known.reads):
         return known
     decision = decide(context, task, asking)
     if decision.plan and decision.plan.state == State.FAILED:
@@ -235,5 +234,7 @@ def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> DryRun:
     # Each once, or the reads of a graph with many shared inputs would double at every level.
     reads = list(dict.fromkeys(decision.view.reads))
     answer = DryRun((writes or waits) and not held, reads, frozenset(decision.view.leads_back_to - {task}))
-    context.dry_runs[task] = answer
+    # An answer that was cut short at the tasks now asking would be wrong for others.
+    if not answer.leads_back_to:
+        context.dry_runs[task] = answer
     return answer

@@ -49,6 +49,6 @@ def data_size(kind: Kind, body: Json) -> int:
     """The size of a ConfigMap's or Secret's content, as the API server counts it."""
     text, encoded = ({}, body.get("data")) if kind == SECRET else (body.get("data"), body.get("binaryData"))
     text_bytes = sum(
-        len(value) if value.isascii() else len(value.encode()) for value in (text or {}).values()
+        len(value) if value.isascii() else len(value.encode()) for value in (text or {}).values() if value
     )
     return text_bytes + sum(len((value or "").rstrip("=")) * 3 // 4 for value in (encoded or {}).values())
