@@ -21,12 +21,15 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 class _Loader(yaml.CSafeLoader):
     """Like kubectl, it takes a date for text, and `12:30` too."""
 
+    def construct_text(self, node: yaml.ScalarNode) -> object:
+        return node.value
+
     def construct_number(self, node: yaml.ScalarNode) -> object:
         return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](self, node)
 
 
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_text)
 for _tag in ("int", "float"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
 

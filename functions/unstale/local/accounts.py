@@ -83,7 +83,7 @@ def granted_rules(objects: Sequence[Json]) -> Iterator[tuple[Json, str, Json]]:
 
 
 def _rule(need: Need) -> Json:
-    rule = {"apiGroups": [need.kind.group], "resources": [need.kind.plural], "verbs": list(need.verbs)}
+    rule = {"apiGroups": [need.kind.group], "resources": [need.resource], "verbs": list(need.verbs)}
     return {**rule, "resourceNames": [need.name]} if need.name else rule
 
 
