@@ -102,7 +102,7 @@ def test_bad_input_keeps_the_last_good_output_until_it_is_mended(world, admin, d
     app = derive("{{ (db.host | trim) * (db.times | default(1) | int) }}")
     large = config_map(db.namespace, "db", {"host": "two", "times": "400000"})
     for damage, reason, words in [
-        (lambda: world.put(db, host=None), "BadTemplate", "data.url, line 1: undefined value db.host"),
+        (lambda: world.put(db, host=None), "BadTemplate", "data.url, line 1: undefined value"),
         (lambda: world.remove(db), "SourceMissing", "input db: configmap db does not exist"),
         (lambda: world.add(large), "TooLarge", "1 MiB"),
         (lambda: respec(world, app, inputs={"in": named(db)}), "BadValue", "spec.inputs.in"),
@@ -321,8 +321,9 @@ def test_trust_two_derivations_and_a_mirror_end_in_one_restart(world, admin, hom
     )
     before = world.data(copy)
     admin.patch(ca, {"data": {"ca.crt": second.decode()}})
-    # The worst order: the end of the chain hears first.
-    for ref in (web, copy, out, middle, direct, bundle, ca):
+    # The worst order: the workload hears of the short way before anything on the long one has moved.
+    world.event(direct)
+    for ref in (direct, copy, out, middle, bundle, ca):
         world.event(ref)
         assert world.restarts(web) == 1
     assert before != world.data(copy) == world.data(middle)

@@ -11,7 +11,7 @@ from unstale.cli.main import main
 from unstale.handlers.trust.trust_manager import BUNDLE
 from unstale.local.accounts import apply_rights
 from unstale.local.admin import Admin
-from unstale.local.crds import crd, small_crds
+from unstale.local.crds import crd, own_crds, small_crds
 from unstale.local.waiting import wait_for
 from unstale.model.marks import DEFAULT_HOME
 
@@ -32,7 +32,9 @@ class Bench:
         self.plane = plane
         self.admin = Admin(plane.cluster)
         self.undo = ExitStack()
-        self.admin.install_crds([*small_crds(), *map(crd, (*KNATIVE_KINDS, *ARGO_KINDS, BUNDLE))])
+        self.admin.install_crds(
+            [*small_crds(), *own_crds(), *map(crd, (*KNATIVE_KINDS, *ARGO_KINDS, BUNDLE))]
+        )
         self.admin.ensure_namespace(DEFAULT_HOME)
 
     def install(self, objects):

@@ -1,6 +1,7 @@
 """`unstale doctor` on the shipped manifests: sound as they are, and each fault named with its remedy."""
 
 import json
+import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -418,3 +419,19 @@ def test_a_watch_that_only_serves_metrics_is_no_source(bench):
     code, complaints = bench.complaints()
     assert code == 1
     assert any("no sweep is scheduled" in each for each in complaints)
+
+
+def test_the_printed_commands_grant_the_rights_to_an_input_kind(bench):
+    bench.install([policy(input_kinds="Service, widgets.example.com")])
+    code, (unserved, *lacking) = bench.complaints()
+    assert (code, "widgets.example.com, which the cluster does not serve" in unserved) == (1, True)
+    assert [line.partition(" -> ")[0] for line in lacking] == [
+        "failure permissions: unstale may not get/list services",
+        "failure permissions: unstale-watch may not list/watch services",
+    ]
+    for command in (each for line in lacking for each in line.partition(" -> ")[2].split(" && ")):
+        program, *arguments = command.split()
+        plane = bench.plane
+        flags = ["--kubeconfig", plane.kubeconfig, "--cache-dir", plane.folder]
+        subprocess.run([plane.programs / program, *flags, *arguments], check=True)
+    assert bench.complaints_once(1) == (0, [unserved])

@@ -23,13 +23,14 @@ FILES_OF = {
     "mirror": ["mirror"],
     "kubeconfig": ["kubeconfig", "api-address"],
     "hosted-trust": [],
+    "derivation": [],
 }
 
 
 def rights_for(needs):
     return without_covered(
         {
-            (granted_in(need).replace(HOME, DEFAULT_HOME), need.kind.group, need.kind.plural, need.name, verb)
+            (granted_in(need).replace(HOME, DEFAULT_HOME), need.kind.group, need.resource, need.name, verb)
             for need in needs
             for verb in need.verbs
         }
@@ -76,6 +77,8 @@ def test_the_files_of_one_function_are_enough_for_it_alone(function):
     files = [f"knative/rbac/{name}.yaml" for name in ("engine", *FILES_OF[function])]
     if function == "hosted-trust":
         files.append("knative/components/hypershift/rbac.yaml")
+    if function == "derivation":
+        files.append("knative/components/crds/derivations.yaml")
     granted = rights(read(*files), FUNCTIONS_ACCOUNT)
     usual = [
         need
@@ -91,5 +94,9 @@ def test_the_namespaced_mode_has_the_namespaced_part_of_every_need_and_only_role
     assert {each["metadata"]["namespace"] for each in objects} == {DEFAULT_HOME}
     namespaced = {(kind.group, kind.plural) for kind in (*kinds.KINDS, kinds.EVENT) if kind.namespaced}
     for account, besides in ((FUNCTIONS_ACCOUNT, {("", "namespaces", "", "get")}), (WATCH_ACCOUNT, set())):
-        wanted = {right[1:] for right in rights(everything(), account) if right[1:3] in namespaced}
+        wanted = {
+            right[1:]
+            for right in rights(everything(), account)
+            if (right[1], right[2].partition("/")[0]) in namespaced
+        }
         assert {right[1:] for right in rights(objects, account)} == wanted | besides

@@ -14,7 +14,15 @@ from unstale.local.programs import find_programs
 from unstale.model.marks import DEFAULT_HOME
 
 ROOT = Path(__file__).resolve().parents[2]
-OPTIONAL = ("knative-services", "argo-rollouts", "openshift", "hypershift", "proxy-crd", "crds")
+OPTIONAL = (
+    "knative-services",
+    "argo-rollouts",
+    "openshift",
+    "hypershift",
+    "proxy-crd",
+    "crds",
+    "cluster-trust-bundles",
+)
 RBAC_KINDS = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
 

@@ -117,19 +117,22 @@ onlyFor:
   - rollout
   unstale-cluster-trust-bundles:
   - trust
-  unstale-derivation: []
+  unstale-derivation:
+  - derivation
   unstale-hypershift:
   - hosted-trust
   unstale-inject:
   - trust
   - proxy
   - mirror
+  - derivation
   unstale-knative-services:
   - rollout
   unstale-kubeconfig:
   - kubeconfig
   unstale-mirror:
   - mirror
+  - derivation
   unstale-openshift:
   - trust
   - proxy

@@ -137,6 +137,7 @@ def test_an_undefined_name_is_an_error(expression):
     ("source", "message"),
     [
         ("é\n{{ db.pasword }}", "data.k, line 2: undefined value db.pasword"),
+        ("{{ db.pasword | trim }}", "data.k, line 1: undefined value for the filter trim"),
         ("\n{{ 1 +", "data.k, line 2: syntax error"),
         ("{{ db.password | int }}", "data.k, line 1: invalid operation"),
         ("{{ db[db.password] }}", "data.k, line 1: undefined value"),

@@ -52,6 +52,12 @@ def check_kinds(installation: Installation) -> Iterator[Finding]:
     for function in functions:
         if (any_of := REGISTRY[function].idle_without) and not any(map(installation.in_use, any_of)):
             yield ok(f"{function} is idle: it has no {any_of[0].name} to read")
+    for name in REGISTRY.chosen_kinds(installation.policy):
+        if not any(map(name.names, installation.chosen)):
+            yield warning(
+                f"the policy lists the kind {name}, which the cluster does not serve",
+                "name it with its group, as `kubectl api-resources -o name` does",
+            )
     if not optional:
         yield ok("the enabled functions use no optional kind")
 

@@ -37,7 +37,7 @@ _COMPONENTS = {
 
 def component_of(kind: Kind) -> str:
     """The kustomize component that adds this kind, or nothing for a kind that every cluster has."""
-    return _COMPONENTS.get(kind.group, "")
+    return "crds" if kind == kinds.DERIVATION else _COMPONENTS.get(kind.group, "")
 
 
 def resource_name(kind: Kind) -> str:
@@ -95,7 +95,14 @@ class Installation:
     @cached_property
     def watched(self) -> list[Kind]:
         """The kinds of this cluster whose changes the enabled functions must hear of."""
-        return [kind for kind in REGISTRY.watched_kinds(self.policy.functions) if self.in_use(kind)]
+        wanted = dict.fromkeys([*REGISTRY.watched_kinds(self.policy.functions), *self.chosen])
+        return [kind for kind in wanted if self.in_use(kind)]
+
+    @cached_property
+    def chosen(self) -> list[Kind]:
+        """The kinds of this cluster that the policy lets functions read, beyond their own."""
+        found = (self.cluster.find_kind(*name) for name in REGISTRY.chosen_kinds(self.policy))
+        return list(filter(None, found))
 
     def in_use(self, kind: Kind) -> bool:
         return (kind.namespaced or not self.policy.scope) and self.cluster.serves(kind)

@@ -12,7 +12,7 @@ from unstale.formats.words import some
 from unstale.handlers import REGISTRY
 from unstale.model.findings import Finding, failure, ok, warning
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE, SERVICE_ACCOUNT, Kind
-from unstale.model.needs import HOME, Need
+from unstale.model.needs import HOME, READ, Need
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -26,12 +26,14 @@ class Right:
     verb: str
     namespace: str
     name: str
+    subresource: str = ""
 
 
 def check_permissions(installation: Installation) -> Iterator[Finding]:
     functions = installation.functions
     account = _account_of(functions) if functions else NAME
     needs = [need for need in REGISTRY.needs(installation.policy.functions) if not need.component]
+    needs += [Need(kind, READ) for kind in installation.chosen]
     yield from _check_account(installation, account, (need for need in needs if need.essential))
     helpful = (right for need in needs if not need.essential for right in _rights(installation, need))
     if lacked := [right for right in helpful if not _allowed(installation, account, right)]:
@@ -49,7 +51,7 @@ def check_source_permissions(installation: Installation) -> Iterator[Finding]:
         (installation.argo_sources, ("list", "watch")),
     ):
         for source in sources:
-            needs[_account_of(source)] += [Need(kind, verbs) for kind in kinds_sent_by(source)]
+            needs[_account_of(source)] += [Need(kind, verbs) for kind in kinds_sent_by(installation, source)]
     for account, its_needs in needs.items():
         if its_needs:
             yield from _check_account(installation, account, its_needs)
@@ -90,7 +92,11 @@ def _rights(installation: Installation, need: Need) -> list[Right]:
         places = [only] if installation.policy.covers(only) else []
     else:
         places = list(scope or [""])
-    return [Right(need.kind, verb, namespace, need.name) for namespace in places for verb in need.verbs]
+    return [
+        Right(need.kind, verb, namespace, need.name, need.subresource)
+        for namespace in places
+        for verb in need.verbs
+    ]
 
 
 def _allowed(installation: Installation, account: str, right: Right) -> bool:
@@ -101,6 +107,7 @@ def _allowed(installation: Installation, account: str, right: Right) -> bool:
         "resourceAttributes": {
             "group": right.kind.group,
             "resource": right.kind.plural,
+            "subresource": right.subresource,
             "verb": right.verb,
             "namespace": right.namespace,
             "name": right.name,
@@ -117,13 +124,15 @@ def _allowed(installation: Installation, account: str, right: Right) -> bool:
 def _describe(rights: list[Right]) -> str:
     by_resource: dict[str, list[str]] = defaultdict(list)
     for right in rights:
-        name = f"/{right.name}" if right.name else ""
+        name = "".join(f"/{part}" for part in (right.name, right.subresource) if part)
         where = f" in {right.namespace}" if right.namespace and right.kind.namespaced else ""
         by_resource[f"{resource_name(right.kind)}{name}{where}"].append(right.verb)
     return some(f"{'/'.join(verbs)} {resource}" for resource, verbs in by_resource.items())
 
 
 def _remedy(installation: Installation, account: str, right: Right) -> str:
+    if right.kind in installation.chosen and right.verb in (*READ, "watch"):
+        return _grant_reading(installation.home, account, right)
     if installation.policy.scope:
         return f"kubectl apply -n {right.namespace} -f knative/components/namespaced/roles.yaml"
     component = component_of(right.kind)
@@ -134,3 +143,13 @@ def _remedy(installation: Installation, account: str, right: Right) -> str:
             f"turn on knative/components/{component} in the installation's kustomization.yaml, and apply it"
         )
     return "apply every file of knative/rbac, or turn off in the policy the functions that you left out"
+
+
+def _grant_reading(home: str, account: str, right: Right) -> str:
+    """No manifest of ours knows the kinds that a policy may choose."""
+    role, where = ("role", f" -n {right.namespace}") if right.namespace else ("clusterrole", "")
+    name = f"{account}-reads-{right.kind.resource}"
+    return (
+        f"kubectl create {role} {name}{where} --verb=get,list,watch --resource={right.kind.resource} && "
+        f"kubectl create {role}binding {name}{where} --{role}={name} --serviceaccount={home}:{account}"
+    )

@@ -14,10 +14,12 @@ from unstale.cli.diagnosis.installation import (
 from unstale.cli.diagnosis.readiness import check_home_setting, readiness_of
 from unstale.contract.annotations import pause_on
 from unstale.engine.sweep_record import read_sweep_record
+from unstale.formats.kind_names import KindName
 from unstale.formats.values import format_duration, parse_time
 from unstale.formats.words import some
+from unstale.handlers import REGISTRY
 from unstale.model.findings import Finding, failure, ok, warning
-from unstale.model.kinds import DEPLOYMENT, KINDS, SECRET, Kind, kind_of
+from unstale.model.kinds import DEPLOYMENT, KINDS, SECRET, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.refs import namespace_ref
 
@@ -25,16 +27,16 @@ SWEEP_OVERDUE = timedelta(hours=1)
 FIRST_SWEEP_OVERDUE = timedelta(minutes=2)
 
 
-def kinds_sent_by(source: KubeObject) -> list[Kind]:
-    """Those that we know, of the kinds that an ApiServerSource or an Argo EventSource watches."""
+def kinds_sent_by(installation: Installation, source: KubeObject) -> list[Kind]:
+    """Those that concern us, of the kinds that an ApiServerSource or an Argo EventSource watches."""
     if source.ref.kind == API_SERVER_SOURCE:
         entries = source.at("spec", "resources") or ()
-        return list(
-            filter(None, (kind_of(each.get("apiVersion", ""), each.get("kind", "")) for each in entries))
-        )
-    entries = (source.at("spec", "resource") or {}).values()
-    named = {(each.get("group", ""), each.get("resource")) for each in entries}
-    return [kind for kind in KINDS if (kind.group, kind.plural) in named]
+        named = [(each.get("apiVersion", "").rpartition("/")[0], each.get("kind", "")) for each in entries]
+    else:
+        entries = (source.at("spec", "resource") or {}).values()
+        named = [(each.get("group", ""), each.get("resource", "")) for each in entries]
+    known = dict.fromkeys([*KINDS, *installation.chosen])
+    return [kind for group, name in named for kind in known if KindName(group, name.lower()).names(kind)]
 
 
 def check_sources(installation: Installation) -> Iterator[Finding]:
@@ -54,7 +56,7 @@ def check_sources(installation: Installation) -> Iterator[Finding]:
 
 
 def _check_listing_source(installation: Installation, source: KubeObject) -> Iterator[Finding]:
-    sent = kinds_sent_by(source)
+    sent = kinds_sent_by(installation, source)
     if absent := [kind for kind in sent if not installation.cluster.serves(kind)]:
         yield failure(
             f"{source.ref} watches {some(map(resource_name, absent))}, which the cluster lacks",
@@ -72,16 +74,17 @@ def _check_listing_source(installation: Installation, source: KubeObject) -> Ite
 
 
 def _check_coverage(installation: Installation, sources: list[KubeObject]) -> Iterator[Finding]:
-    sent = {kind for source in sources for kind in kinds_sent_by(source)}
+    sent = {kind for source in sources for kind in kinds_sent_by(installation, source)}
     folder = "eventsources/apiserversource" if installation.api_server_sources else "eventsources/argo"
     for kind in installation.watched:
         if kind not in sent:
             component = (
                 "secrets" if kind == SECRET and not installation.api_server_sources else component_of(kind)
             )
+            remedy = f"turn on {folder}/components/{component}" if component else f"kubectl apply -k {folder}"
             yield warning(
                 f"no source watches {resource_name(kind)}, so their changes wait for a sweep",
-                f"turn on {folder}/components/{component}" if component else f"kubectl apply -k {folder}",
+                remedy if kind in REGISTRY.watched_kinds() else f"add that kind to a source in {folder}",
             )
 
 

@@ -142,15 +142,23 @@ class _Template:
         cause = _CAUSES.get(error.kind, "invalid operation")
         if error.range and error.kind.startswith(("Undefined", "Unknown")):
             # Names from the template's own text help, and are no values.
-            name = self._source.encode()[slice(*error.range)].decode(errors="replace")
+            before, name = (
+                self._source.encode()[start:end].decode(errors="replace")
+                for start, end in [(0, error.range[0]), error.range]
+            )
+            if error.kind == "UndefinedError" and before.rstrip().endswith("|"):
+                cause += " for the filter"
             cause += f" {name}" if _NAME.fullmatch(name) else ""
         return TemplateFailure(Fault.BAD_TEMPLATE, cause, self._field, error.line or 0)
 
     def _guarded(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **named: Any) -> Any:
-            arguments, named = self._values.unwrap(arguments), self._values.unwrap(named)
             try:
-                return self._values.wrap(function(*arguments, **named))
+                return self._values.wrap(
+                    function(*self._values.unwrap(arguments), **self._values.unwrap(named))
+                )
+            except TemplateFailure as failure:
+                raise TemplateFailure(failure.fault, f"{name}: {failure.cause}") from None
             except BadValue as error:
                 raise bad_template(f"{name}: {error}") from None
             except (TypeError, ValueError, OverflowError):

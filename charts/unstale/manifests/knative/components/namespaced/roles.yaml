@@ -37,6 +37,12 @@ rules:
   - apiGroups: [hypershift.openshift.io]
     resources: [nodepools]
     verbs: [get, list, patch]
+  - apiGroups: [unstale.dev]
+    resources: [derivations]
+    verbs: [get, list]
+  - apiGroups: [unstale.dev]
+    resources: [derivations/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -67,6 +73,9 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedclusters, nodepools]
+    verbs: [get, list, watch]
+  - apiGroups: [unstale.dev]
+    resources: [derivations]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
