@@ -3,7 +3,7 @@
 import pytest
 
 from tests.install.layouts import read, rights, without_covered
-from tests.support.install import OPTIONAL, build
+from tests.support.install import OPTIONAL, RIGHTS_ONLY, build
 from unstale.handlers import REGISTRY
 from unstale.local.accounts import (
     FUNCTIONS_ACCOUNT,
@@ -37,8 +37,8 @@ def rights_for(needs):
     )
 
 
-def everything():
-    return build("knative/rbac", *(f"knative/components/{name}" for name in OPTIONAL))
+def everything(besides=RIGHTS_ONLY):
+    return build("knative/rbac", *(f"knative/components/{name}" for name in (*OPTIONAL, *besides)))
 
 
 def test_the_functions_have_exactly_what_they_need():
@@ -96,7 +96,7 @@ def test_the_namespaced_mode_has_the_namespaced_part_of_every_need_and_only_role
     for account, besides in ((FUNCTIONS_ACCOUNT, {("", "namespaces", "", "get")}), (WATCH_ACCOUNT, set())):
         wanted = {
             right[1:]
-            for right in rights(everything(), account)
+            for right in rights(everything(besides=()), account)
             if (right[1], right[2].partition("/")[0]) in namespaced
         }
         assert {right[1:] for right in rights(objects, account)} == wanted | besides

@@ -23,10 +23,12 @@ OPTIONAL = (
     "crds",
     "cluster-trust-bundles",
 )
+# The components that add no kind to watch, and so have no twin under eventsources/.
+RIGHTS_ONLY = ("pull-secrets",)
 RBAC_KINDS = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
 
-def install_rbac(plane, home=DEFAULT_HOME, components=OPTIONAL) -> Accounts:
+def install_rbac(plane, home=DEFAULT_HOME, components=(*OPTIONAL, *RIGHTS_ONLY)) -> Accounts:
     """Applies `knative/rbac` and the components' roles, and returns kubeconfigs of the two accounts.
 
     Call it from a module or session fixture, or again in each test: the tidying after a test removes roles.
