@@ -17,7 +17,7 @@ from unstale.logs import log
 from unstale.model.errors import ClusterError
 from unstale.model.hints import Hints
 from unstale.model.outcomes import Notice, Outcome, Report, State
-from unstale.model.refs import Ref
+from unstale.model.refs import Ref, namespace_ref
 
 ENGINE = "engine"
 # Events wait for the end of the request, so that they do not slow the writes, unless this many pile up.
@@ -75,6 +75,9 @@ class Run:
         for ref in sorted(edited):
             if not ref.namespace or policy.covers(ref.namespace):
                 self._check_keys(ref)
+        # For a batch this is one list, where each search would ask for its own.
+        names = sorted({ref.namespace for ref in hints.refs} - {""})
+        self.context.reads.load_namespaces(namespace_ref(name) for name in names if policy.covers(name))
         found = self.search.affected(policy.functions, changed, hints)
         for _ in self.settle(found, lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE):
             if self.stop_if_late():
