@@ -131,10 +131,10 @@ class Batch:
             self._check_again(turn)
             for task in [task for job in turn if job.decision for task in job.decision.view.woken]:
                 self._jobs.setdefault(task, Job(task, Cause.SWEEP))
-            turn = [job for job in self._jobs.values() if job.outdated]
-            self._reads.pool.each(self._decide, turn)
             if not any(job.outdated for job in self._jobs.values()):
                 self._write_statuses()
+            turn = [job for job in self._jobs.values() if job.outdated]
+            self._reads.pool.each(self._decide, turn)
         return list(self._jobs.values())
 
     def _decide(self, job: Job) -> None:
