@@ -47,8 +47,16 @@ SMALL = [
     ("hosted-trust", "B ca2", 2, 0),
     ("kubeconfig", "B A", 2, 1),
     ("kubeconfig", "garble", 2, 1),
+    ("derivation", "B A", 2, 1),
+    ("derivation", "B rewrite", 2, 0),
+    ("derivation", "delete create", 2, 0),
+    ("derivation", "out in", 2, 0),
+    ("derived-chain", "B", 3, 1),
 ]
 LARGER = [
+    ("derivation", "delete create", 2, 1),
+    ("derivation", "B out in", 2, 0),
+    ("derived-chain", "B A", 2, 0),
     ("mirror", "B C A", 2, 0),
     ("mirror", "freeze B", 2, 1),
     ("mirror", "damage B", 2, 1),

@@ -55,7 +55,7 @@ def derived_chain():
         {**CONFIG_EDITS, "touch": parts.touch(WEB), "damage": parts.put(DERIVED, {"value": "damaged"})},
         kinds=(DERIVATION,),
         later=[workload(WEB, CONFIG, DERIVED)],
-        relayed=(DERIVED,),
+        relayed=(APP, DERIVED),
     )
 
 
