@@ -44,6 +44,7 @@ class EventFilter:
     """The default narrows nothing: the function gets every change to the kinds that it needs."""
 
     # Of these kinds, only objects that take part, or that an interest or `fixed` names, are sent.
+    # If there are any, the same holds for the kinds that the policy chooses.
     kinds: tuple[Kind, ...] = ()
     # Asked about every watched object. One that carries any of the function's keys takes part in any case.
     interest: Callable[[KubeObject], Interest | None] = lambda found: None

@@ -16,7 +16,8 @@ from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, KINDS, NAMESPACE, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
-_Key = tuple[Kind, str, str]
+# The group, the kind in lower case (users may type it in any), the namespace and the name.
+_Key = tuple[str, str, str, str]
 
 
 class _Entry(NamedTuple):
@@ -114,10 +115,10 @@ class Index:
 
     def _entries_for(self, ref: Ref) -> Iterator[_Entry]:
         for function, chosen in self._chosen:
-            if chosen.names(ref.kind) and ref.kind not in self._filters[function].kinds:
+            if chosen.names(ref.kind) and not self._filters[function].kinds:
                 yield _Entry(function, None, False, None)
         for key in {
-            (ref.kind, namespace, name) for namespace in (ref.namespace, "") for name in (ref.name, "")
+            _key(ref.kind, namespace, name) for namespace in (ref.namespace, "") for name in (ref.name, "")
         }:
             for entry in self._entries.get(key, ()):
                 function, holder = entry.function, entry.holder
@@ -142,11 +143,15 @@ class Index:
             self._entries.setdefault(key, set()).add(entry)
 
 
+def _key(kind: Kind, namespace: str, name: str) -> _Key:
+    return kind.group, kind.name.lower(), namespace, name
+
+
 def _entries_of(function: str, holder: Ref | None, interest: Interest) -> Iterator[tuple[_Key, _Entry]]:
     for is_input, named in ((True, interest.inputs), (False, interest.targets)):
         for each in named:
             test = each.test if isinstance(each, Names) else None
-            yield (each.kind, each.namespace, each.name), _Entry(function, holder, is_input, test)
+            yield _key(each.kind, each.namespace, each.name), _Entry(function, holder, is_input, test)
 
 
 def _is_marked(handler: Handler, found: KubeObject) -> bool:
