@@ -48,7 +48,7 @@ def generated_files() -> dict[Path, str]:
     }
     schema = json.loads((CHART / "values.schema.json").read_text())
     schema["properties"]["components"]["propertyNames"] = {"enum": components}
-    schema["properties"]["policy"]["propertyNames"] = {"enum": sorted(REGISTRY._parsers)}
+    schema["properties"]["policy"]["propertyNames"] = {"enum": sorted(REGISTRY.policy_keys)}
     return {
         **{CHART / "manifests" / file: (ROOT / file).read_text() for file in (*copied, _NAMESPACED_ROLES)},
         CHART / "manifests/index.yaml": "# `make chart` writes this whole folder.\n" + yaml.safe_dump(index),

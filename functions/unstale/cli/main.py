@@ -45,4 +45,11 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="unstale", message="unstale %(version)s")
 def main() -> None:
-    """Keeps what a cluster derives from ConfigMaps, Secrets and the Proxy equal to its source."""
+    """Keeps what a cluster derives from ConfigMaps, Secrets and the Proxy equal to its source.
+
+    \b
+    Examples:
+      unstale demo                # try it on a throwaway cluster
+      unstale check --discover    # which pods run on old configuration?
+      unstale doctor              # can the installation work?
+    """

@@ -30,7 +30,7 @@ def parse_status(body: bytes) -> Json:
     return status if isinstance(status, dict) else {}
 
 
-def error_for(code: int, status: Json, retry_after: float | str, about_secret: bool) -> ClusterError:
+def error_for(code: int, status: Json, retry_after: float, about_secret: bool) -> ClusterError:
     message = " ".join(str(status.get("message") or "").split())
     if about_secret:
         message = "; ".join(_SAFE_ABOUT_SECRETS.findall(message))
@@ -44,5 +44,5 @@ def error_for(code: int, status: Json, retry_after: float | str, about_secret: b
     if code == 410:
         return Expired(text, code)
     if code in (408, 429) or code >= 500 or code < 400:
-        return Unavailable(text, code, float(retry_after or 0))
+        return Unavailable(text, code, retry_after)
     return Denied(text, code)

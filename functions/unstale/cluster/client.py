@@ -200,7 +200,7 @@ class Cluster:
         ):
             body = event["object"]
             if event["type"] == "ERROR":
-                raise error_for(body.get("code", 500), body, "", query.kind == SECRET)
+                raise error_for(body.get("code", 500), body, 0, query.kind == SECRET)
             changed = (
                 None if event["type"] == "BOOKMARK" else _wrap(query.kind, body, not query.metadata_only, 0)
             )

@@ -41,6 +41,10 @@ class Registry:
             **{setting.key: setting.parse for each in ordered for setting in each.settings},
         }
 
+    @property
+    def policy_keys(self) -> tuple[str, ...]:
+        return tuple(self._parsers)
+
     def __iter__(self) -> Iterator[Handler]:
         return iter(self._handlers.values())
 
