@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint soak bench chart
+.PHONY: demo test e2e lint soak bench chart
 
 demo: $(VENV)/.dev
 	$(BIN)/unstale demo $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+e2e: $(VENV)/.dev
+	$(BIN)/python -m tests.e2e $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

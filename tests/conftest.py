@@ -14,6 +14,8 @@ from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import small_crds
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# Those need a node, and `make e2e` runs them.
+collect_ignore = ["e2e"]
 
 
 def pytest_configure():

@@ -1,0 +1,88 @@
+"""The rotation of a CA in docs/functions/trust.md, between a real TLS client and server."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from tests.e2e.cluster import eventually
+from tests.e2e.installation import HOME
+from tests.e2e.workloads import await_baselines, program, revisions, service, workload
+from unstale.local import samples
+from unstale.model.kinds import CONFIG_MAP, SECRET
+
+SOURCE = {"bundle.unstale.dev/corp": "true"}
+
+
+def authority(name):
+    """Its root, and the data of a Secret with the certificate that it issued for `server`."""
+    root_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
+    now = datetime.now(UTC)
+
+    def issue(subject, public_key, extension):
+        names = (x509.Name.from_rfc4514_string(f"CN={each}") for each in (name, subject))
+        builder = x509.CertificateBuilder(
+            *names, public_key, x509.random_serial_number(), now - timedelta(days=1), now + timedelta(days=90)
+        )
+        return (
+            builder.add_extension(extension, True).sign(root_key, hashes.SHA256()).public_bytes(Encoding.PEM)
+        )
+
+    root = issue(name, root_key.public_key(), x509.BasicConstraints(ca=True, path_length=None))
+    return root.decode(), {
+        "tls.crt": issue("server", key.public_key(), x509.SubjectAlternativeName([x509.DNSName("server")])),
+        "tls.key": key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
+    }
+
+
+def test_a_rotation_fails_no_request(cluster, standalone, ns, at_home):
+    def results():
+        return Counter(cluster.kubectl(ns, "logs", "deployment/tally").stdout.split())
+
+    def await_more(result):
+        before = results()[result]
+        eventually(lambda: results()[result] >= before + 10, f"ten more requests to end in {result}")
+
+    def gate(namespace, source):
+        cluster.unstale("check", "--from", source, "-n", namespace, "--strict", "--wait", "5m")
+
+    (old_root, old_issue), (new_root, new_issue) = authority("old"), authority("new")
+    at_home("old-root", {"root.pem": old_root}, SOURCE)
+    serving = [samples.volume(SECRET, "serving")]
+    cluster.apply(
+        samples.config_map(ns, "trust", labels={"unstale.dev/inject-bundle": "corp"}),
+        samples.secret(ns, "serving", old_issue),
+        workload(ns, "server", volumes=serving, container=program("tls_server.py", port=8443)),
+        workload(ns, "tally", labels={}, container=program("web.py")),
+        service(ns, "server", 8443),
+        service(ns, "tally", 8080),
+    )
+    cluster.steady_pods(ns, 2)
+    gate(HOME, "configmap/old-root")
+    trusting = [samples.volume(CONFIG_MAP, "trust")]
+    cluster.apply(workload(ns, "client", volumes=trusting, container=program("tls_client.py", port=None)))
+    await_baselines(cluster, ns)
+    await_more("/ok/old")
+
+    at_home("new-root", {"root.pem": new_root}, SOURCE)
+    gate(HOME, "configmap/new-root")
+    cluster.patch(ns, "secret/serving", {"data": samples.encoded(new_issue)})
+    gate(ns, "secret/serving")
+    cluster.kubectl(HOME, "delete", "configmap/old-root")
+    eventually(
+        lambda: old_root not in cluster.get(ns, "configmap/trust")["data"]["ca-bundle.crt"],
+        "its removal",
+    )
+    gate(ns, "configmap/trust")
+    await_more("/ok/new")
+
+    assert results().keys() == {"/ok/old", "/ok/new"}, results()
+    assert revisions(cluster, ns) == {"client": 3, "server": 2, "tally": 1}
+    print(results())
+
+    # The client does notice a failure, and it has really stopped trusting the old root.
+    cluster.patch(ns, "secret/serving", {"data": samples.encoded(old_issue)})
+    await_more("/failed/SSLCertVerificationError")
