@@ -2,16 +2,23 @@
 
 import json
 import subprocess
+from datetime import datetime, timedelta
 
 import pytest
 
 from tests.support import marks
-from tests.support.workloads import consumer, observed
+from tests.support.workloads import consumer, observed, unmanaged
+from tests.support.world import World
+from unstale.local.admin import Admin
 from unstale.local.programs import HELM, find_programs
 from unstale.local.samples import config_map
-from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, REPLICA_SET, STATEFUL_SET
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, STATEFUL_SET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref
+from unstale.server.app import create_app
+from unstale.server.metrics import Metrics
+
+CHANGE_CAUSE = "kubernetes.io/change-cause"
 
 
 @pytest.fixture
@@ -23,6 +30,7 @@ def run(plane, team, tmp_path):
             command, input=json.dumps(manifest), text=True, capture_output=True, env={"HOME": str(tmp_path)}
         )
         assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()
 
     return run
 
@@ -54,24 +62,88 @@ def test_applying_unchanged_manifests_starts_no_loop(world, team, settings, run,
     assert world.restarts(app) == 2
 
 
-def test_helm_upgrades_start_no_loop_and_one_that_changes_both_gives_one_rollout(world, team, run, tmp_path):
-    chart, app, settings = tmp_path / "chart", Ref(DEPLOYMENT, team, "app"), Ref(CONFIG_MAP, team, "settings")
+@pytest.fixture
+def upgrade(run, team, tmp_path):
+    chart = tmp_path / "chart"
     (chart / "templates").mkdir(parents=True)
     (chart / "Chart.yaml").write_text("apiVersion: v2\nname: app\nversion: 1.0.0\n")
 
     def upgrade(value, image):
-        workload = consumer(team, annotations={marks.SETTLE: "1m"})
+        workload = consumer(team)
         workload["spec"]["template"]["spec"]["containers"][0]["image"] = image
         (chart / "templates/app.yaml").write_text(json.dumps(workload))
         (chart / "templates/settings.yaml").write_text(json.dumps(config_map(team, "settings", {"a": value})))
         run("helm", "upgrade", "--install", "app", chart)
-        world.event(settings)
-        world.advance(minutes=2)
-        settled(world, app)
-        return world.restarts(app), len(world.admin.list(REPLICA_SET, team))
 
-    assert [upgrade("1", "app:1"), upgrade("2", "app:2")] == [(0, 1), (0, 2)]
-    assert [upgrade("3", "app:2"), upgrade("3", "app:2")] == [(1, 3), (1, 3)]
+    return upgrade
+
+
+def test_a_helm_upgrade_or_rollback_is_one_rollout_with_nothing_tuned(world, team, run, upgrade):
+    app, settings = Ref(DEPLOYMENT, team, "app"), Ref(CONFIG_MAP, team, "settings")
+
+    def after(_):
+        world.event(settings)
+        world.advance(seconds=12)
+        settled(world, app)
+        world.ahead = timedelta()
+        return world.restarts(app), int(world.admin.get(app).annotations["deployment.kubernetes.io/revision"])
+
+    assert [after(upgrade("1", "app:1")), after(upgrade("2", "app:2"))] == [(0, 1), (0, 2)]
+    assert after(run("helm", "rollback", "app")) == (0, 3)
+    assert [after(upgrade("3", "app:1")), after(upgrade("3", "app:1"))] == [(1, 4), (1, 4)]
+
+
+def stop_the_clock_at_the_write_to(world, ref):
+    """However long the test takes on a busy machine."""
+    written = datetime.fromisoformat(world.admin.get(ref).last_written)
+    return World(world.admin, world.home, clock=lambda: written)
+
+
+@pytest.mark.parametrize("manager", ["helm", "argocd-controller", "kustomize-controller", "kubectl"])
+def test_a_restart_waits_a_moment_for_the_edit_of_the_tool_that_deploys_it(world, team, manager):
+    tool, manifest = Admin(world.admin.cluster, manager), unmanaged(team)
+    tool.apply(config_map(team, "settings", {"a": "1"}))
+    world.event(app := tool.apply(manifest))
+    settings = tool.apply(config_map(team, "settings", {"a": "2"}))
+    world = stop_the_clock_at_the_write_to(world, settings)
+    assert world.event(settings)[app].until == world.now() + timedelta(seconds=10)
+    manifest["spec"]["template"]["spec"]["containers"][0]["image"] = "app:2"
+    world.event(tool.apply(manifest))
+    world.advance(minutes=1)
+    world.event(app)
+    assert world.restarts(app) == 0
+
+
+@pytest.mark.parametrize("case", ["another writer", "another tool", "settle 0"])
+def test_other_edits_restart_at_once(world, team, case):
+    helm = Admin(world.admin.cluster, "helm")
+    settings = helm.apply(config_map(team, "settings", {"a": "1"}))
+    world.event(
+        app := helm.apply(unmanaged(team, annotations={marks.SETTLE: "0"} if case == "settle 0" else {}))
+    )
+    manager = {"another writer": "vault", "another tool": "argocd-controller"}.get(case, "helm")
+    Admin(world.admin.cluster, manager).apply(config_map(team, "settings", {"a": "2"}))
+    stop_the_clock_at_the_write_to(world, settings).event(settings)
+    assert world.restarts(app) == 1
+
+
+def test_the_history_gives_the_cause_of_our_restart_and_of_no_other(world, team, settings, run):
+    app = world.add(consumer(team))
+    kept = world.add(consumer(team, "kept", annotations={CHANGE_CAUSE: "release 7"}))
+    observed(world.admin, app)
+    world.put(settings, a="2")
+    observed(world.admin, app)
+    world.edit(app, {"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}})
+    observed(world.admin, app)
+    causes = [
+        line.split(maxsplit=1)[1] for line in run("kubectl", "rollout", "history", "deployment/app")[2:5]
+    ]
+    assert [each.partition(" at ")[0] for each in causes] == [
+        "<none>",
+        "unstale: restarted for a change of configmap/settings",
+        "<none>",
+    ]
+    assert (world.restarts(kept), world.admin.get(kept).annotations[CHANGE_CAUSE]) == (1, "release 7")
 
 
 @pytest.mark.parametrize("kind", [DEPLOYMENT, STATEFUL_SET], ids=str)
@@ -83,7 +155,7 @@ def test_a_rollback_is_respected_until_the_next_change(world, team, settings, ru
     run("kubectl", "rollout", "undo", f"{kind}/app")
     outcome = settled(world, app)
     world.sweep()
-    assert (outcome.state, outcome.reason, world.marker(app)) == (State.WAITING, "RolledBack", None)
+    assert (outcome.state, outcome.reason, world.marker(app)) == (State.REFUSED, "RolledBack", None)
     assert "RolledBack" in world.warnings(app)
     world.put(settings, a="good")
     assert world.restarts(app) == 2
@@ -116,3 +188,30 @@ def test_a_manifest_that_holds_our_record_starts_no_loop(world, team, settings, 
     # One restart for each change, and where the apply undoes the restart itself, one repeat.
     assert world.restarts(app) - before == (4 if with_marker else 2)
     assert "from the workload's manifest" in "".join(world.warnings(app).values())
+
+
+@pytest.mark.parametrize(
+    ("type", "restarts"),
+    [("dev.knative.apiserver.ref.update", 1), ("dev.unstale.reconcile", 1), ("dev.unstale.changed", 0)],
+    ids=["waits in the request", "a replay does not wait", "watch has a timer"],
+)
+def test_the_wait_for_an_upgrade_ends_on_time_with_every_source(world, team, type, restarts):
+    helm = Admin(world.admin.cluster, "helm")
+    helm.apply(config_map(team, "settings", {"a": "1"}))
+    world.event(app := helm.apply(unmanaged(team)))
+    settings = helm.apply(config_map(team, "settings", {"a": "2"}))
+    world = stop_the_clock_at_the_write_to(world, settings)
+    world.advance(seconds=9.9)
+    reconcile, looks = world.engine.reconcile, []
+
+    def looking(*arguments, **options):
+        looks.append(reconcile(*arguments, **options))
+        world.advance(seconds=0.1)
+        return looks[-1]
+
+    world.engine.reconcile = looking
+    client = create_app(world.engine, Metrics(), events_at_once=2, seconds=45).test_client()
+    headers = {"ce-specversion": "1.0", "ce-id": "1", "ce-source": "/test", "ce-type": type}
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": team, "name": "settings"}
+    assert client.post("/", json=reference, headers=headers).status_code in (200, 204)
+    assert (world.restarts(app), len(looks)) == (restarts, 2 if "knative" in type else 1)

@@ -44,7 +44,10 @@ def test_an_unused_object_costs_the_policy_itself_and_one_list_for_each_kind_tha
     world.admin.create(config_map(team, "settings", {"a": "1"}))
     world.add(consumer(team))
     ref = world.add(make(team, "unused"))
-    assert sorted((each.path.split("/")[-1], each.content) for each in gets(world)) == [
+    # The Namespace may opt in for its workloads.
+    asked = [(each.path.split("/")[-1], each.content) for each in gets(world)]
+    assert asked.count((team, False)) <= 1
+    assert sorted(each for each in asked if each != (team, False)) == [
         ("unstale", True),
         (ref.name, False),
     ]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support import marks
-from tests.support.workloads import consumer, finish, unmanaged
+from tests.support.workloads import consumer, finish, fleet, unmanaged
 from tests.support.world import World
 from unstale.formats.values import parse_time
 from unstale.local.samples import config_map, env_from, secret
@@ -37,6 +37,8 @@ def test_changes_within_the_settle_period_give_one_restart_also_across_processes
     successor.advance(seconds=62)
     successor.event(app)
     finish(world.admin, app)
+    successor.sweep()
+    successor.advance(minutes=6)
     successor.sweep()
     assert world.restarts(app) == 1
     assert marks.DUE not in world.admin.get(app).annotations
@@ -98,13 +100,6 @@ def test_an_annotation_that_does_not_parse_holds_restarts_and_loses_no_change(wo
     assert world.restarts(app) == 0
     world.annotate(app, dict.fromkeys(bad))
     assert world.restarts(app) == 1
-
-
-def fleet(world, namespace, count, **parts):
-    source = world.admin.create(config_map(namespace, "settings", {"a": "1"}))
-    apps = [world.admin.create(unmanaged(namespace, f"app-{n:02}", **parts)) for n in range(count)]
-    world.event(source)
-    return source, apps
 
 
 def rolling(admin, *namespaces):

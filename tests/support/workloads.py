@@ -1,5 +1,7 @@
 """Workloads whose rollouts a test finishes by hand, since no kubelet runs."""
 
+import json
+
 from tests.support import marks
 from unstale.local import samples
 from unstale.local.waiting import wait_for
@@ -20,12 +22,22 @@ def unmanaged(namespace, name="app", **parts):
     return consumer(namespace, name, kind=ARGO_ROLLOUT, **parts)
 
 
-def finish(admin, ref):
+def fleet(world, namespace, count, **parts):
+    """One ConfigMap and its readers, each with its baseline."""
+    source = world.admin.create(samples.config_map(namespace, "settings", {"a": "1"}))
+    apps = [world.admin.create(unmanaged(namespace, f"app-{n:02}", **parts)) for n in range(count)]
+    world.event(source)
+    return source, apps
+
+
+def finish(admin, ref, **status):
     generation = admin.get(ref).at("metadata", "generation")
-    admin.set_status(
-        ref,
-        {"observedGeneration": str(generation), "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1},
-    )
+    pods = dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), 1)
+    admin.set_status(ref, {"observedGeneration": str(generation), **pods, **status})
+
+
+def record_of(world, ref):
+    return json.loads(world.admin.get(ref).annotations[marks.INPUTS])
 
 
 def observed(admin, ref):

@@ -63,6 +63,8 @@ class Handler(ABC):
     options: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     # The labels and annotations in which it keeps its records. Anywhere here, a key that ends in `/` is a prefix.
     records: tuple[str, ...] = ()
+    # Annotations that users may keep too. Writing one is bookkeeping, and the engine never removes it.
+    shared_annotations: tuple[str, ...] = ()
     # The record in which the engine lists the data keys of a `Put`, so as to remove those that the next leaves out.
     key_list: str = ""
     settings: tuple[Setting[Any], ...] = ()

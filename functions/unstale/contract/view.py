@@ -70,6 +70,10 @@ class Finder(Reader, Protocol):
 class View(Reader, Protocol):
     """For deriving one target. The engine confirms each read around the write, and checks the write against them."""
 
+    @property
+    def by_hand(self) -> bool:
+        """Whether a person asked for this with `unstale replay`, and so expects no wait that they did not set."""
+
     def get_all(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
         """Several sources, read at the same time."""
 

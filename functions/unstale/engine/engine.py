@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -59,9 +60,10 @@ class Engine:
         deadline = time.monotonic() + seconds
         return self._single_flight.run((changed, follow, hints), partial(work, changed, deadline))
 
-    def sweep(self, asked_by: str, *, seconds: float = REQUEST_SECONDS) -> Report:
+    def sweep(self, asked_by: str, *, seconds: float = REQUEST_SECONDS, by_hand: bool = False) -> Report:
         """`asked_by` is the event's id. If the report asks for a retry, the same id continues the sweep."""
-        return self._sweep(asked_by, partial(self._new_run, time.monotonic() + seconds, in_sweep=True))
+        deadline = time.monotonic() + seconds
+        return self._sweep(asked_by, partial(self._new_run, deadline, in_sweep=True, by_hand=by_hand))
 
     def _sweep(self, asked_by: str, new_run: Callable[[], Run]) -> Report:
         try:
@@ -71,13 +73,14 @@ class Engine:
             run.note(failure(run.context, ENGINE, error))
             return run.report
 
-    def _new_run(self, deadline: float, in_sweep: bool = False) -> Run:
-        return Run(self.new_context(), self._hooks, deadline, in_sweep=in_sweep)
+    def _new_run(self, deadline: float, in_sweep: bool = False, by_hand: bool = False) -> Run:
+        return Run(replace(self.new_context(), by_hand=by_hand), self._hooks, deadline, in_sweep=in_sweep)
 
     def _reconcile(
         self, changed: Ref, deadline: float, written: deque[Ref] | None = None, hints: Hints = NO_HINTS
     ) -> Report:
-        run = self._new_run(deadline)
+        # Only a replay collects what it has written, in order to follow it.
+        run = self._new_run(deadline, by_hand=written is not None)
         context = run.context
         if not changed.kind.plural:
             if (resolved := self._resolve(run, changed)) is None:

@@ -23,6 +23,7 @@ ENGINE = "engine"
 # Events wait for the end of the request, so that they do not slow the writes, unless this many pile up.
 MAX_PENDING_EVENTS = 2000
 MAX_FAILED_EVENTS = 20
+SHORT_WAIT_SECONDS = 15
 _LOG_LEVELS = {State.REFUSED: logging.WARNING, State.FAILED: logging.ERROR, State.PAUSED: logging.INFO}
 
 
@@ -124,6 +125,8 @@ class Run:
             self.failures.append(
                 (outcome.function, "" if outcome.target == self.context.policy_ref else str(outcome.target))
             )
+        if outcome.until and outcome.state == State.WAITING:
+            self._note_wait((outcome.until - self.context.clock()).total_seconds())
         if outcome.expiry:
             bundle, moment = outcome.expiry
             self.expiry[bundle] = min(moment, self.expiry.get(bundle, moment))
@@ -133,6 +136,12 @@ class Run:
         for notice in outcome.notices:
             self._warn(notice, logged=outcome.state in _LOG_LEVELS and notice.message == outcome.message)
         self._hooks.on_outcome(outcome, self._in_sweep)
+
+    def _note_wait(self, seconds: float) -> None:
+        soonest = SHORT_WAIT_SECONDS if self.report.again_in is None else self.report.again_in
+        # It may have ended while the batch ran.
+        if -SHORT_WAIT_SECONDS < seconds <= soonest:
+            self.report.again_in = max(0.0, seconds)
 
     def _warn(self, notice: Notice, logged: bool = False) -> None:
         if (notice, "") not in self._events:

@@ -61,6 +61,7 @@ class Context:
     # The tasks whose write was refused in this request.
     stuck: set[Task] = field(default_factory=set)
     bookmarks: Bookmarks = field(default_factory=Bookmarks)
+    by_hand: bool = False
     # Only for looking: a policy to use without reading one, or a change to the one that is read.
     policy: Policy | None = None
     suppose: Callable[[Policy], Policy] = lambda policy: policy
@@ -78,6 +79,7 @@ class RecordingView:
         self._context = context
         self._chain = chain
         self.now = context.clock()
+        self.by_hand = context.by_hand
         self.reads: list[Read] = []
         self.named_sources: dict[Ref, KubeObject | None] = {}
         # The objects whose content the handler has seen, and whether that was more than their certificates.

@@ -141,9 +141,9 @@ def is_record(handler: Handler, key: str) -> bool:
 
 
 def _is_bookkeeping(handler: Handler, patch: Json) -> bool:
+    harmless = (marks.MANAGED, marks.OWNER, *handler.shared_annotations)
     return patch.keys() == {"metadata"} and all(
-        name in _KEY_FIELDS
-        and all(key in (marks.MANAGED, marks.OWNER) or is_record(handler, key) for key in keys)
+        name in _KEY_FIELDS and all(key in harmless or is_record(handler, key) for key in keys)
         for name, keys in patch["metadata"].items()
     )
 

@@ -7,7 +7,7 @@ from enum import Enum, auto
 import msgspec
 
 from unstale.model.errors import BadValue
-from unstale.model.kinds import CONFIG_MAP, SECRET, Kind
+from unstale.model.kinds import CONFIG_MAP, CRON_JOB, SECRET, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -71,6 +71,7 @@ class _Variable(_Part):
 class _Mount(_Part):
     name: str | None = None
     sub_path: str | None = None
+    sub_path_expr: str | None = None
 
 
 class _Container(_Part):
@@ -105,10 +106,15 @@ class _Template(_Part):
     spec: _Pod | None = None
 
 
+def pod_template(workload: KubeObject) -> object:
+    jobs = ("spec", "jobTemplate") if workload.ref.kind == CRON_JOB else ()
+    return workload.at(*jobs, "spec", "template")
+
+
 def template_uses(workload: KubeObject) -> tuple[Use, ...]:
     """Raises BadValue, naming the field, if the pod template is malformed."""
     try:
-        pod = msgspec.convert(workload.at("spec", "template") or {}, _Template).spec or _Pod()
+        pod = msgspec.convert(pod_template(workload) or {}, _Template).spec or _Pod()
     except msgspec.ValidationError as error:
         raise BadValue(f"spec.template is malformed: {error}") from None
     containers = [*(pod.init_containers or ()), *(pod.containers or ())]
@@ -148,7 +154,9 @@ def _volume_uses(namespace: str, kind: Kind, source: _Reference, mounts: list[_M
         uses = [replace(use, optional_key=True) for use in _uses(namespace, kind, source, single, True)]
     if single and len(single) == len(mounts):
         return uses
-    return uses + _uses(namespace, kind, source, [item.key for item in items] or [None], False)
+    # Which file an expression picks is only known in the pod, and like any subPath it is never updated.
+    at_start = any(mount.sub_path_expr for mount in mounts)
+    return uses + _uses(namespace, kind, source, [item.key for item in items] or [None], at_start)
 
 
 def _clean(path: str) -> str:

@@ -49,6 +49,11 @@ DEPLOYMENT = Kind("apps", "Deployment", "v1", "deployments", short_names=("deplo
 STATEFUL_SET = Kind("apps", "StatefulSet", "v1", "statefulsets", short_names=("sts",))
 DAEMON_SET = Kind("apps", "DaemonSet", "v1", "daemonsets", short_names=("ds",))
 REPLICA_SET = Kind("apps", "ReplicaSet", "v1", "replicasets", short_names=("rs",))
+CRON_JOB = Kind("batch", "CronJob", "v1", "cronjobs", short_names=("cj",))
+JOB = Kind("batch", "Job", "v1", "jobs")
+_STORE = "secrets-store.csi.x-k8s.io"
+PROVIDER_CLASS = Kind(_STORE, "SecretProviderClass", "v1", "secretproviderclasses")
+PROVIDER_POD_STATUS = Kind(_STORE, "SecretProviderClassPodStatus", "v1", "secretproviderclasspodstatuses")
 KNATIVE_SERVICE = Kind("serving.knative.dev", "Service", "v1", "services", short_names=("ksvc", "kservice"))
 ARGO_ROLLOUT = Kind("argoproj.io", "Rollout", "v1alpha1", "rollouts", short_names=("ro",))
 DEPLOYMENT_CONFIG = Kind("apps.openshift.io", "DeploymentConfig", "v1", "deploymentconfigs", True, ("dc",))
@@ -85,6 +90,9 @@ KINDS = (
     NAMESPACE,
     SERVICE_ACCOUNT,
     *WORKLOAD_KINDS,
+    CRON_JOB,
+    JOB,
+    PROVIDER_POD_STATUS,
     PROXY,
     OWN_PROXY,
     DERIVATION,

@@ -120,6 +120,8 @@ class Report:
     counts: Counter[tuple[str, State]] = field(default_factory=Counter)
     # Why the event has to be sent again; empty when it is done.
     retry: str = ""
+    # The seconds until the first short wait ends, which is too soon to leave to a sweep.
+    again_in: float | None = None
 
     def by_function(self) -> dict[str, dict[str, int]]:
         table: dict[str, dict[str, int]] = {}

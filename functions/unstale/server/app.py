@@ -9,7 +9,7 @@ from flask import Flask, Response, g, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from werkzeug.exceptions import HTTPException
 
-from unstale.formats.events import REPORT, encode_event
+from unstale.formats.events import CHANGED, REPORT, encode_event
 from unstale.logs import log, log_bug, log_context
 from unstale.model.errors import BadValue
 from unstale.model.hints import Hints
@@ -18,6 +18,7 @@ from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES, Event, TooLarge, UnsupportedMode, decode_request
 from unstale.server.memory import trim_heap
 from unstale.server.metrics import Metrics
+from unstale.server.short_waits import ShortWaits
 
 BODY_SECONDS = 10.0
 # A shorter request cannot have held much memory.
@@ -27,12 +28,13 @@ LARGE_REQUEST_SECONDS = 0.1
 class Reconciler(Protocol):
     def reconcile(self, changed: Ref, *, seconds: float, follow: bool, hints: Hints) -> Report: ...
 
-    def sweep(self, asked_by: str, *, seconds: float) -> Report: ...
+    def sweep(self, asked_by: str, *, seconds: float, by_hand: bool) -> Report: ...
 
 
 def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, seconds: float) -> Flask:
     app = Flask("unstale.server", static_folder=None)
     slots = threading.BoundedSemaphore(events_at_once)
+    short_waits = ShortWaits(events_at_once // 2)
 
     @app.post("/")
     def receive() -> Response:
@@ -63,11 +65,9 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
         try:
             with metrics.seconds.labels("object" if changed else "sweep").time():
                 if changed:
-                    report = engine.reconcile(
-                        changed, seconds=seconds, follow=event.is_manual, hints=event.hints
-                    )
+                    report = reconcile(event, changed)
                 else:
-                    report = engine.sweep(event.id, seconds=seconds)
+                    report = engine.sweep(event.id, seconds=seconds, by_hand=event.is_manual)
         except Exception as error:
             return answer_error(error)
         about = str(changed or "sweep")
@@ -79,6 +79,14 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
             metrics.swept.set_to_current_time()
         log(logging.DEBUG, "event finished", about=about, counts=report.by_function())
         return _report(report) if event.is_manual else Response(status=204)
+
+    def reconcile(event: Event, changed: Ref) -> Report:
+        def once(left: float) -> Report:
+            return engine.reconcile(changed, seconds=left, follow=event.is_manual, hints=event.hints)
+
+        # `unstale watch` sends another event when a wait ends, and a person is not kept waiting.
+        has_timers = event.type == CHANGED
+        return once(seconds) if has_timers or event.is_manual else short_waits.see_through(once, seconds)
 
     @app.get("/healthz")
     @app.get("/readyz")

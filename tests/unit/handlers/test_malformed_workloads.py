@@ -12,7 +12,7 @@ from unstale.contract.policy import Policy
 from unstale.handlers import REGISTRY
 from unstale.handlers.rollout.compat import rollout_request
 from unstale.handlers.rollout.progress import progress_of, time_allowed, why_pods_stay
-from unstale.handlers.rollout.record import template_digest
+from unstale.handlers.rollout.templates import template_digest
 from unstale.local import samples
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CONFIG_MAP, SECRET, WORKLOAD_KINDS
@@ -21,6 +21,7 @@ REFERENCE = {"name": "a", "optional": True, "items": [{"key": "k", "path": "p"}]
 CONTAINER = {
     "env": [samples.env_key(SECRET, "a", "k")],
     "envFrom": [samples.env_from(CONFIG_MAP, "a")],
+    "resources": {"limits": {"cpu": "1"}},
     "volumeMounts": [{"name": "v", "subPath": "p"}],
 }
 SOUND = {
@@ -28,6 +29,9 @@ SOUND = {
         "replicas": 1,
         "progressDeadlineSeconds": 5,
         "triggers": [{"type": "ConfigChange"}],
+        "traffic": [{"revisionName": "a-1", "percent": 1}],
+        "restartAt": "2030-01-01T00:00:00Z",
+        "strategy": {"canary": {"steps": [{"pause": {}}]}},
         "template": {
             "metadata": {"labels": {"a": "b"}, "annotations": {"secret.reloader.stakater.com/reload": "a"}},
             "spec": {
@@ -75,4 +79,4 @@ def test_any_one_field_may_be_wrong(kind, path, value, labels):
         request = rollout_request(workload, Policy("home", compat=REGISTRY.compat))
         if request and workload.at("spec", "template", "spec"):
             assert all(use.input.namespace == "ns" for use in request.uses)
-            assert len(template_digest(workload)) == 16
+            assert len(template_digest(workload.at("spec", "template"))) == 16

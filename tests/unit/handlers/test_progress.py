@@ -33,7 +33,7 @@ def test_finished(kind, observed, counts, finished):
     assert progress_of(found).finished(generation=5) == finished
 
 
-@pytest.mark.parametrize(("own", "seconds"), [(None, 600), (60, 60), (3600, 600), (2**31 - 1, 600)])
+@pytest.mark.parametrize(("own", "seconds"), [(None, 600), (60, 60), (3600, 3600), (2**31 - 1, 600)])
 def test_the_time_allowed_is_its_own_deadline_or_ten_minutes(own, seconds):
     found = stored(workload(DEPLOYMENT, "ns", "app", spec={"progressDeadlineSeconds": own}))
     assert time_allowed(found).total_seconds() == seconds

@@ -31,7 +31,7 @@ class NotingEngine:
         self.calls.append((changed, seconds, follow))
         return self.work()
 
-    def sweep(self, asked_by, *, seconds):
+    def sweep(self, asked_by, *, seconds, by_hand):
         self.calls.append((asked_by, seconds))
         return self.work()
 

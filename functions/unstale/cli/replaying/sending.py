@@ -139,7 +139,7 @@ class Local:
         if request.ref:
             report = self._engine.reconcile(request.ref, follow=True)
             self._reporter.on_event(request.ref)
-        elif not (report := self._engine.sweep(request.id)).retry:
+        elif not (report := self._engine.sweep(request.id, by_hand=True)).retry:
             self._reporter.on_sweep()
         return report
 

@@ -2,67 +2,64 @@
 
 from collections.abc import Iterator
 
+from unstale.contract.event_filter import EventFilter
 from unstale.contract.handler import Handler, Subject
-from unstale.contract.handler import Keys as Keys
-from unstale.contract.handler import Peer as Peer
-from unstale.contract.inputs import or_none, refusing
-from unstale.contract.ledger import Ledger as Ledger
-from unstale.contract.plans import Own as Own
-from unstale.contract.plans import Patch as Patch
-from unstale.contract.plans import Permit as Permit
+from unstale.contract.inputs import refusing
 from unstale.contract.plans import Plan, Put, Refusal
-from unstale.contract.plans import Symptom as Symptom
 from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT as CONTEXT
-from unstale.contract.view import METADATA, Finder, Reader, View
-from unstale.handlers.rollout import keys, leftovers, slots
-from unstale.handlers.rollout.compat import PEERS, rollout_request, workload_selector
+from unstale.contract.view import CONTEXT, Finder, Reader, View
+from unstale.handlers.rollout import finding, interests, keys, leftovers, slots, storage
+from unstale.handlers.rollout.compat import PEERS, label_on, rollout_request
+from unstale.handlers.rollout.progress import generation_of
 from unstale.handlers.rollout.record import Record
+from unstale.handlers.rollout.standing import IN_PROGRESS
 from unstale.handlers.rollout.steps import Steps
+from unstale.handlers.rollout.triggers import has_operator
+from unstale.handlers.rollout.workloads import (
+    is_generated,
+    opted_in,
+    progress_through,
+    referred_to,
+    referring_to,
+)
 from unstale.model import marks
-from unstale.model.kinds import DATA_KINDS, WORKLOAD_KINDS
-from unstale.model.needs import API_ADDRESS as API_ADDRESS
-from unstale.model.needs import GET as GET
-from unstale.model.needs import OWN as OWN
+from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, NAMESPACE, WORKLOAD_KINDS
 from unstale.model.needs import PATCH, READ, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import State
+from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
-
-# A workload that one of these controls gets its template from that owner, which would undo our write.
-_GENERATING_GROUPS = ("serving.knative.dev", "argoproj.io", "apps.openshift.io")
-_GENERATING_KINDS = ("Revision", "Rollout", "DeploymentConfig")
 
 
 class Rollout(Handler):
     name = "rollout"
     stage = 90
     needs = (*(Need(kind, READ) for kind in DATA_KINDS), *(Need(kind, PATCH) for kind in WORKLOAD_KINDS))
-    opt_in = {keys.ROLLOUT: WORKLOAD_KINDS}
-    annotations = dict.fromkeys((*keys.TUNING, keys.RESTARTED_FOR), WORKLOAD_KINDS)
-    records = (keys.INPUTS, keys.INPUTS_ID, marks.DUE)
-    settings = (keys.MAX_ROLLOUTS,)
+    opt_in = {keys.ROLLOUT: (*WORKLOAD_KINDS, NAMESPACE)}
+    annotations = {
+        **dict.fromkeys((keys.ALSO, keys.EXCEPT, keys.AFTER), WORKLOAD_KINDS),
+        **dict.fromkeys(keys.TIMING, (*WORKLOAD_KINDS, NAMESPACE)),
+    }
+    records = (keys.INPUTS, keys.INPUTS_ID, keys.RESTARTED_FOR, marks.DUE)
+    shared_annotations = (keys.CHANGE_CAUSE,)
+    settings = keys.SETTINGS
     peers = PEERS
 
+    def event_filter(self, policy: Policy) -> EventFilter:
+        return interests.event_filter(policy)
+
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
-        selector = workload_selector(view.policy)
         if changed == slots.LEDGER.ref(view.policy.home):
             yield from slots.about_to_start(view)
         elif changed.kind in DATA_KINDS:
-            workloads = view.scan(WORKLOAD_KINDS, changed.namespace, selector)
-            yield from (workload for workload in workloads if _reads(view, workload, changed))
+            yield from finding.readers_of(view, changed)
         elif changed.kind in WORKLOAD_KINDS:
-            found = view.get(changed, METADATA)
-            if found is None or not selector or {keys.ROLLOUT, keys.INPUTS_ID} & set(found.labels):
-                yield changed
+            yield from finding.around(view, changed)
 
     def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
-        selector = workload_selector(view.policy)
-        yield from view.scan(WORKLOAD_KINDS, namespace, selector)
-        if selector:
-            yield from view.scan(WORKLOAD_KINDS, namespace, f"{keys.INPUTS_ID},!{selector}")
+        yield from finding.everyone(view, namespace)
         if not namespace:
             yield from slots.everyone(view)
+            yield from storage.everyone(view)
 
     def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
         return False
@@ -70,45 +67,63 @@ class Rollout(Handler):
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if ref.kind in DATA_KINDS:
             return leftovers.disown(view, target)
-        own = target if target and not _is_generated(target) else None
         with refusing(ref):
-            if own and (undo := leftovers.undo(view, own)):
+            if target and not is_generated(target) and (undo := leftovers.undo(view, target)):
                 return undo
-            request = rollout_request(own, view.policy) if own and not own.terminating else None
-        if own is None or request is None:
-            slots.keep_up(view, ref, Record())
-            return _forget(own)
-        if not own.at("spec", "template", "spec"):
-            raise Refusal(ref, "NoTemplate", "it has no pod template; opt in the workload that it refers to")
-        return Steps(view, own, request).plan()
+            if target and target.at("spec", "workloadRef"):
+                _check_reference(view, target)
+            workload = opted_in(view, target) if target else None
+        if workload is None:
+            return _forget(view, ref, target)
+        if not workload.found.at("spec", "template", "spec"):
+            raise Refusal(ref, "NoTemplate", "it has no pod template")
+        if workload.rollouts:
+            view.declared_by(workload.rollouts[0])
+        return Steps(view, workload).plan()
+
+    def examine(self, view: Reader, outcome: Outcome) -> Outcome:
+        """A Deployment that runs pods itself may also lend its template to a Rollout, which deriving does not ask."""
+        ref = outcome.target
+        if ref and ref.kind == DEPLOYMENT and outcome.state == State.FRESH:
+            for rollout in referring_to(view, ref):
+                found = view.get(ref, CONTEXT)
+                if found and not progress_through(rollout).finished(generation_of(found)):
+                    message = f"the pods of {rollout.ref} have not all been replaced yet"
+                    return outcome.becomes(IN_PROGRESS.state, IN_PROGRESS.reason, message, rollout.ref)
+        return outcome
 
     def why_idle(self, found: KubeObject) -> str | None:
-        owners = found.at("metadata", "ownerReferences")
-        return (
-            f"its template comes from the {owners[0]['kind']} {owners[0]['name']}; opt that in instead"
-            if owners
-            else None
+        if deployment := referred_to(found):
+            return f"it runs the template of {deployment}, which is restarted for it"
+        if found.ref.kind not in WORKLOAD_KINDS or not is_generated(found):
+            return None
+        owner = found.at("metadata", "ownerReferences")[0]
+        return f"its template comes from the {owner['kind']} {owner['name']}; opt that in instead"
+
+
+def _check_reference(view: View, rollout: KubeObject) -> None:
+    """Refuses a Rollout that has opted in, if the object with its template cannot be restarted for it."""
+    if rollout_request(rollout, view.policy) is None:
+        return
+    if (ref := referred_to(rollout)) is None:
+        raise Refusal(
+            rollout.ref, "NoTemplate", "its workloadRef names no Deployment, the only kind supported"
         )
+    if (deployment := view.get(ref, CONTEXT)) is None:
+        raise Refusal(rollout.ref, "NoTemplate", f"its workloadRef names {ref}, which does not exist")
+    if label_on(deployment) is False:
+        raise Refusal(rollout.ref, "NoTemplate", f"its template is that of {ref}, which has opted out")
 
 
-def _reads(view: Reader, workload: KubeObject, changed: Ref) -> bool:
-    request = or_none(lambda: rollout_request(workload, view.policy))
-    if request is None:
-        return False
-    # An input that is left out can still be the required one that a restart was waiting for.
-    return request.names(changed) or any(use.input == changed for use in (*request.uses, *request.required))
-
-
-def _is_generated(workload: KubeObject) -> bool:
-    return any(
-        owner.get("kind") in _GENERATING_KINDS and owner.get("apiVersion", "").startswith(_GENERATING_GROUPS)
-        for owner in workload.at("metadata", "ownerReferences") or ()
-    )
-
-
-def _forget(workload: KubeObject | None) -> Plan | None:
+def _forget(view: View, ref: Ref, workload: KubeObject | None) -> Plan | None:
     """So that opting in again is a first sight, which restarts nothing."""
-    if workload is None or keys.INPUTS_ID not in workload.labels or workload.terminating:
+    has_record = workload is not None and keys.INPUTS_ID in workload.labels
+    may_be_in_ledger = workload is None or (has_operator(workload) and not is_generated(workload))
+    if may_be_in_ledger:
+        storage.forget(view, ref)
+    if has_record or may_be_in_ledger or view.policy[keys.MAX_ROLLOUTS]:
+        slots.keep_up(view, ref, Record())
+    if workload is None or not has_record or workload.terminating or is_generated(workload):
         return None
     return Plan(Put("BaselineRemoved", "it no longer follows its inputs", {}), State.IGNORED)
 

@@ -1,6 +1,7 @@
-"""Chooses between our own label and the annotations of Reloader and Wave. Ours always wins."""
+"""Whether a workload has opted in: by our label, by the annotations of Reloader or Wave, or through its namespace."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from unstale.contract.annotations import is_true
 from unstale.contract.handler import Peer
@@ -9,41 +10,80 @@ from unstale.contract.policy import Policy
 from unstale.contract.view import Finder
 from unstale.formats.pod_templates import template_uses
 from unstale.formats.values import parse_bool
-from unstale.handlers.rollout import keys, reloader, wave
+from unstale.handlers.rollout import keys, losses, reloader, wave
 from unstale.handlers.rollout.request import RolloutRequest, tuned
 from unstale.model.errors import BadValue
-from unstale.model.kinds import KNATIVE_SERVICE, WORKLOAD_KINDS
+from unstale.model.kinds import (
+    ARGO_ROLLOUT,
+    CRON_JOB,
+    DAEMON_SET,
+    DEPLOYMENT,
+    JOB,
+    KNATIVE_SERVICE,
+    NAMESPACE,
+    STATEFUL_SET,
+    WORKLOAD_KINDS,
+)
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
+_NAME = "app.kubernetes.io/name"
 _OVERRULED = (
     f"beside the label {keys.ROLLOUT}, Reloader's and Wave's annotations have no effect; "
     f"move what they say to {keys.ALSO}, {keys.EXCEPT} and {keys.SETTLE}, and remove them"
 )
 
 
-def rollout_request(workload: KubeObject, policy: Policy) -> RolloutRequest | None:
-    return workload.once(("rollout request", policy.compat), lambda: _request(workload, policy.compat))
+def rollout_request(
+    workload: KubeObject, policy: Policy, namespace: KubeObject | None = None
+) -> RolloutRequest | None:
+    """None if it has not opted in, by itself or through its namespace."""
+    question = "rollout request", policy, namespace and namespace.version
+    return workload.once(question, lambda: _request(workload, policy, namespace))
 
 
-def _request(workload: KubeObject, compat: Collection[str]) -> RolloutRequest | None:
-    theirs = reloader.request(workload) if "reloader" in compat else None
-    if "wave" in compat:
-        theirs = wave.request(workload, theirs)
-    if keys.ROLLOUT not in workload.labels:
-        return tuned(workload, theirs) if theirs else None
+def _request(workload: KubeObject, policy: Policy, namespace: KubeObject | None) -> RolloutRequest | None:
+    label = label_on(workload)
+    if label is False:
+        return None
+    covered = label is None and covers(policy, namespace) and not _is_unstale(workload, policy)
+    request = reloader.request(workload, auto_all=covered) if "reloader" in policy.compat else None
+    if "wave" in policy.compat:
+        request = wave.request(workload, request)
+    if label or (covered and not request and "reloader" not in policy.compat):
+        uses = template_uses(workload)
+        request = RolloutRequest(uses, required=uses, warnings=(_OVERRULED,) if request else ())
+    if request and "reloader" in policy.compat and reloader.in_place(workload):
+        request = replace(request, in_place=True)
+    return tuned(workload, request, policy, namespace) if request else None
+
+
+def label_on(found: KubeObject) -> bool | None:
     try:
-        if not parse_bool(workload.labels[keys.ROLLOUT]):
-            return None
+        return parse_bool(found.labels[keys.ROLLOUT]) if keys.ROLLOUT in found.labels else None
     except BadValue as error:
-        raise BadValue(f"label {keys.ROLLOUT}: {error}") from None
-    uses = template_uses(workload)
-    return tuned(workload, RolloutRequest(uses, required=uses, warnings=(_OVERRULED,) if theirs else ()))
+        where = " (on the Namespace)" if found.ref.kind == NAMESPACE else ""
+        raise BadValue(f"label {keys.ROLLOUT}: {error}{where}") from None
 
 
-def workload_selector(policy: Policy) -> str:
-    """A peer's workloads opt in by annotation, on which the API server cannot select."""
-    return "" if {"reloader", "wave"} & set(policy.compat) else keys.ROLLOUT
+def covers(policy: Policy, namespace: KubeObject | None) -> bool:
+    """Whether the workloads of this Namespace take part unless they say otherwise."""
+    if namespace is None:
+        return False
+    label = label_on(namespace)
+    return policy[keys.NAMESPACES].matches(namespace.ref.name) if label is None else label
+
+
+def _is_unstale(workload: KubeObject, policy: Policy) -> bool:
+    on_pods = workload.at("spec", "template", "metadata", "labels", _NAME)
+    return workload.ref.namespace == policy.home and "unstale" in (workload.labels.get(_NAME), on_pods)
+
+
+def workload_selector(policy: Policy, namespace: KubeObject | None = None) -> str:
+    """Finds all that may have opted in. The API server cannot select on a peer's annotations."""
+    if {"reloader", "wave"} & set(policy.compat):
+        return ""
+    return keys.ROLLOUT if or_none(lambda: covers(policy, namespace)) is False else ""
 
 
 def _peer(name: str) -> Peer:
@@ -61,7 +101,10 @@ def _peer(name: str) -> Peer:
             if is_true(found.labels[keys.ROLLOUT]) and (by_flag or is_asked_by(found)):
                 yield found.ref
 
-    return Peer(name, name, overlap, is_asked_by)
+    if name == "wave":
+        return Peer(name, name, overlap, is_asked_by, losses.of_wave, wave.KINDS)
+    kinds = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, ARGO_ROLLOUT, CRON_JOB, JOB)
+    return Peer(name, name, overlap, is_asked_by, losses.of_reloader, kinds)
 
 
 PEERS = (_peer("reloader"), _peer("wave"))

@@ -24,10 +24,20 @@ class Inputs:
     # The names of the uses that are missing for now, and so keep the digest that was recorded.
     undecided: frozenset[str]
     found: Mapping[Ref, KubeObject | None]
+    # The digests of the inputs that rule themselves out.
+    idle: dict[str, str]
 
     @property
     def has_secrets(self) -> bool:
-        return any(self.refs[name].kind == SECRET and value != ABSENT for name, value in self.digests.items())
+        return any(is_keyed(name) and value != ABSENT for name, value in (self.digests | self.idle).items())
+
+    def source(self, name: str) -> tuple[KubeObject | None, str | None]:
+        """The object of a use, and its key if it names one."""
+        return self.found.get(self.refs[name]), name.partition(":")[2] or None
+
+
+def is_keyed(name: str) -> bool:
+    return name.startswith(f"{SECRET}/")
 
 
 def read_inputs(view: View, workload: KubeObject, request: RolloutRequest, recorded: Iterable[str]) -> Inputs:
@@ -36,31 +46,36 @@ def read_inputs(view: View, workload: KubeObject, request: RolloutRequest, recor
     ordered = sorted(uses, key=lambda use: (-use.absence.value, not use.optional_key))
     by_name = {use.name: use for use in ordered if use.input not in request.excluded}
     found = view.get_all(sorted({use.input for use in by_name.values()}))
-    digests, undecided = {}, set()
+    digests, idle, undecided = {}, {}, set()
     for name, use in by_name.items():
         source = found[use.input]
         if source and not request.counts(source):
-            continue
-        if source and (use.key is None or use.key in source.data):
+            idle[name] = content_digest(view, source, use.key)
+        elif source and (use.key is None or use.key in source.data):
             digests[name] = content_digest(view, source, use.key)
         elif use.absence == Absence.CHANGES or (source and use.optional_key):
             digests[name] = ABSENT
         else:
             undecided.add(name)
-    return Inputs(digests, {name: use.input for name, use in by_name.items()}, frozenset(undecided), found)
+    refs = {name: use.input for name, use in by_name.items()}
+    return Inputs(digests, refs, frozenset(undecided), found, idle)
 
 
 def _named_uses(
     view: View, namespace: str, request: RolloutRequest, recorded: Iterable[str]
 ) -> Iterator[Use]:
     for kind in dict.fromkeys(kind for kind, _ in request.patterns):
-        present = [found.ref.name for found in view.list(kind, namespace, role=METADATA)]
-        # One that is gone stays on the record, so that it is compared if it is made again.
-        earlier = [name.removeprefix(f"{kind}/") for name in recorded if name.startswith(f"{kind}/")]
-        for name in {*present, *earlier}:
-            ref = or_none(partial(Ref, kind, namespace, name))
-            if ref and request.names(ref):
-                yield Use(ref, None, Absence.WAITS)
+        present = {
+            found.ref for found in view.list(kind, namespace, role=METADATA) if request.names(found.ref)
+        }
+        present -= request.excluded
+        names = (name.removeprefix(f"{kind}/") for name in recorded if name.startswith(f"{kind}/"))
+        refs = filter(None, (or_none(partial(Ref, kind, namespace, name)) for name in names))
+        earlier = set(filter(request.names, refs))
+        # One that is gone stays on the record, so that it is compared if it is made again. But only until a new name
+        # appears, or names with a hash in them would pile up.
+        for ref in earlier if present <= earlier else present:
+            yield Use(ref, None, Absence.WAITS)
 
 
 def key_id(view: View) -> str:
@@ -69,7 +84,7 @@ def key_id(view: View) -> str:
 
 
 def content_digest(view: View, source: KubeObject | None, key: str | None = None) -> str:
-    if source is None:
+    if source is None or (key is not None and key not in source.data):
         return ABSENT
     if source.ref.kind != SECRET:
         return source.once(("digest", key), lambda: digest(*_content(source, key)))

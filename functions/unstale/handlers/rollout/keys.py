@@ -1,21 +1,34 @@
 """The labels, annotations and settings of `rollout`."""
 
+from datetime import timedelta
+
 from unstale.contract.policy import Setting
+from unstale.formats.patterns import Globs, parse_globs
+from unstale.formats.values import parse_duration
+from unstale.formats.windows import Windows, parse_windows
 from unstale.model.errors import BadValue
 from unstale.model.marks import PREFIX
 
 ROLLOUT = PREFIX + "rollout"
+RUN_ON_CHANGE = PREFIX + "run-on-change"
 
 ALSO = PREFIX + "also"
 EXCEPT = PREFIX + "except"
+AFTER = PREFIX + "after"
 SETTLE = PREFIX + "settle"
 WINDOW = PREFIX + "window"
-TUNING = (ALSO, EXCEPT, SETTLE, WINDOW)
+BAKE = PREFIX + "bake"
+# A Namespace and the policy can set these too.
+TIMING = (SETTLE, WINDOW, BAKE)
 
 INPUTS = PREFIX + "inputs"
 INPUTS_ID = PREFIX + "inputs-id"
 # On the pod template.
 RESTARTED_FOR = PREFIX + "restarted-for"
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+CHANGE_CAUSE = "kubernetes.io/change-cause"
+# Argo puts this on a Rollout that has a `workloadRef`.
+WORKLOAD_GENERATION = "rollout.argoproj.io/workload-generation"
 
 # The reason that `check` gives while a workload's inputs have not been recorded.
 NO_BASELINE = "NoBaseline"
@@ -27,4 +40,13 @@ def _cap(text: str) -> int:
     return int(text)
 
 
+def _namespaces(text: str) -> Globs:
+    return Globs() if text.lower() == "none" else parse_globs(text)
+
+
 MAX_ROLLOUTS: Setting[int | None] = Setting("max-rollouts", _cap, None)
+NAMESPACES = Setting("rollout-namespaces", _namespaces, Globs())
+DEFAULT_SETTLE: Setting[timedelta | None] = Setting("settle", parse_duration, None)
+DEFAULT_WINDOW: Setting[Windows | None] = Setting("window", parse_windows, None)
+DEFAULT_BAKE = Setting("bake", parse_duration, timedelta())
+SETTINGS = (MAX_ROLLOUTS, NAMESPACES, DEFAULT_SETTLE, DEFAULT_WINDOW, DEFAULT_BAKE)

@@ -1,4 +1,4 @@
-"""What Unstale remembers about a workload, in its annotation `unstale.dev/inputs`."""
+"""What Unstale remembers about a workload: the format of the annotation `unstale.dev/inputs`."""
 
 import json
 import re
@@ -12,10 +12,11 @@ from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.objects import KubeObject
 
-VERSION = 1
+# Version 1 has fewer fields, and other digests of templates, which `comparison.py` converts.
+VERSION = 2
 MAX_TICKET_LENGTH = 64
+STUCK, LOST = "stuck", "lost"
 _compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
-_spaced = json.JSONEncoder(sort_keys=True).encode
 
 
 @dataclass(frozen=True)
@@ -25,64 +26,110 @@ class Record:
     # The digest of each input as the pods have it, and the ID of the key under which Secrets were digested.
     inputs: dict[str, str] = field(default_factory=dict)
     key: str = ""
-    # The pod template's `restarted-for`, and a digest of the rest of the template at our last restart.
-    marker: str = ""
-    restarted: str = ""
-    # Whether that restart has been made a second time, after its marker was removed.
-    repeated: bool = False
-    # The digest of a template that someone rolled back to.
-    undone: str = ""
+    # The digests of the inputs that rule themselves out for now, and may start to count with any write.
+    idle: dict[str, str] = field(default_factory=dict)
+    # For each input that was recorded without a restart of ours: when it was last written. Only pods that started
+    # later are known to have it. Where that cannot be told, this is the time of recording, followed by `?`.
+    written: dict[str, str] = field(default_factory=dict)
     # The digest of the template when we last looked; kept only where an edit of it can stand in for a restart.
     template: str = ""
+    # The digest of a template that someone rolled back to.
+    undone: str = ""
+
+    # The last restart: the template's `restarted-for`, or the time that was written instead, and the template's digest.
+    marker: str = ""
+    stamp: str = ""
+    restarted: str = ""
+    # When it was made, and the version of each input that caused it.
+    at: str = ""
+    cause: dict[str, str] = field(default_factory=dict)
+    # The number of the revision before it, on kinds that may stay on an old one.
+    revision: int = 0
+    # Whether it has been made a second time, after someone undid it.
+    repeated: bool = False
 
     # While a restart waits: since when, for which changed inputs, and its ticket in the queue.
     since: str = ""
     seen: str = ""
     ticket: str = ""
 
-    # While a rollout is followed: when it counts as stuck, its generation, and what caused it.
-    deadline: str = ""
+    # While a rollout is followed: its generation, the furthest that it has come, and the ticket of its slot.
     generation: int = 0
-    # The ticket under which it holds a slot.
+    progress: int = 0
     place: str = ""
-    cause: dict[str, str] = field(default_factory=dict)
+    # Since when all its pods have been available, and how many those were.
+    ready: str = ""
+    pods: int = 0
+    # When it counts as stuck or, once it is ready, as baked.
+    deadline: str = ""
+    # STUCK or LOST.
+    failed: str = ""
+
+    # That in which it was stored.
+    version: int = field(default=VERSION, compare=False)
+
+    @property
+    def followed(self) -> bool:
+        return bool(self.generation or self.deadline)
+
+    @property
+    def unfinished(self) -> bool:
+        """A rollout that has finished is followed a little longer, in case its pods are lost."""
+        return self.followed and bool(self.failed or self.deadline or not self.ready)
 
     def not_waiting(self) -> "Record":
         return replace(self, since="", seen="", ticket="") if self.since or self.seen or self.ticket else self
 
     def not_rolling(self) -> "Record":
-        return replace(self, deadline="", generation=0, place="", cause={})
+        return replace(
+            self,
+            at="",
+            cause={},
+            generation=0,
+            progress=0,
+            place="",
+            ready="",
+            pods=0,
+            deadline="",
+            failed="",
+        )
 
     def render(self) -> str:
-        present = {name: value for name, value in vars(self).items() if value}
+        present = {name: value for name, value in vars(self).items() if value and name in _TYPES}
         return _compact({"v": VERSION, **present})
 
 
-_TYPES = {name: type(value) for name, value in vars(Record()).items()}
+_TYPES = {name: type(value) for name, value in vars(Record()).items() if name != "version"}
 
 
 def read_record(workload: KubeObject) -> Record | None:
-    """None at first sight. Raises BadValue if the annotation was damaged."""
-    if keys.INPUTS not in workload.annotations:
+    """That in the workload's own annotation."""
+    return parse_record(workload, workload.annotations.get(keys.INPUTS))
+
+
+def parse_record(workload: KubeObject, text: str | None) -> Record | None:
+    """None at first sight. Raises BadValue if the text was damaged."""
+    if text is None:
         return None
     try:
-        stored = json.loads(workload.annotations[keys.INPUTS])
+        stored = json.loads(text)
         version = stored.pop("v")
         if isinstance(version, int) and version > VERSION:
             raise Refusal(
                 workload.ref, "LaterRelease", f"annotation {keys.INPUTS}: written by a later release"
             )
-        record = Record(**stored)
-        if version != VERSION or any(type(value) is not _TYPES[name] for name, value in stored.items()):
+        if version not in (1, VERSION) or any(
+            type(each) is not _TYPES[name] for name, each in stored.items()
+        ):
             raise TypeError
+        record = Record(**stored, version=version)
         # Fails unless all are text that can be stored again.
+        maps = [value for value in stored.values() if isinstance(value, dict)]
         texts = [value for value in stored.values() if isinstance(value, str)]
-        "".join(
-            [*texts, *record.inputs, *record.cause, *record.inputs.values(), *record.cause.values()]
-        ).encode()
-        if len(record.ticket + record.place) > MAX_TICKET_LENGTH or (record.ticket and record.deadline):
+        "".join([*texts, *(part for each in maps for item in each.items() for part in item)]).encode()
+        if len(record.ticket + record.place) > MAX_TICKET_LENGTH or (record.ticket and record.place):
             raise ValueError
-        for moment in filter(None, (record.since, record.deadline)):
+        for moment in filter(None, (record.since, record.deadline, record.stamp, record.at, record.ready)):
             if not 2000 < parse_time(moment).year < 3000:
                 raise ValueError
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -112,13 +159,3 @@ def restart_number(marker: str) -> int:
 
 def made_for(marker: str, inputs: Mapping[str, str]) -> bool:
     return marker.partition("-")[2] == next_marker("", inputs).partition("-")[2]
-
-
-def template_digest(workload: KubeObject) -> str:
-    """Of the pod template without our marker."""
-    template = workload.at("spec", "template")
-    metadata = template.get("metadata") or {}
-    annotations = {
-        key: value for key, value in (metadata.get("annotations") or {}).items() if key != keys.RESTARTED_FOR
-    }
-    return digest(_spaced([metadata.get("labels"), annotations, template["spec"]]), length=16)

@@ -2,30 +2,30 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from datetime import timedelta
 
 from unstale.contract.annotations import annotation
 from unstale.formats.patterns import compile_pattern
-from unstale.formats.pod_templates import Absence, template_uses
+from unstale.formats.pod_templates import Absence, pod_template, template_uses
 from unstale.formats.values import parse_go_duration
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model.errors import BadValue
-from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, Kind
-from unstale.model.objects import KubeObject
+from unstale.model.kinds import ARGO_ROLLOUT, DATA_KINDS, DEPLOYMENT, Kind
+from unstale.model.objects import KubeObject, dig
 
 DOMAIN = "reloader.stakater.com"
 AUTO, SEARCH, MATCH, IGNORE = (f"{DOMAIN}/{name}" for name in ("auto", "search", "match", "ignore"))
 PAUSE_PERIOD = f"deployment.{DOMAIN}/pause-period"
 PAUSED_AT = f"deployment.{DOMAIN}/paused-at"
+STRATEGY = f"{DOMAIN}/rollout-strategy"
 MAX_PATTERNS = 100
-_GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+_Test = Callable[[str], bool]
 
 
-def request(workload: KubeObject) -> RolloutRequest | None:
+def request(workload: KubeObject, *, auto_all: bool = False) -> RolloutRequest | None:
+    """`auto_all` does what the flag `--auto-reload-all` does."""
     rules = {kind: _rules(workload, kind) for kind in DATA_KINDS}
-    automatic = {
-        kind for kind, said in rules.items() if {said.get(AUTO), said.get(f"{kind}.{AUTO}")} & set(_GO_TRUE)
-    }
+    automatic = {kind for kind, said in rules.items() if _is_automatic(kind, said, auto_all)}
     searching = {kind for kind, said in rules.items() if said.get(SEARCH) == "true"}
     named = [
         (kind, item)
@@ -34,7 +34,7 @@ def request(workload: KubeObject) -> RolloutRequest | None:
     ]
     if not (automatic or searching or named):
         return None
-    patterns, warnings = _compile(named)
+    patterns, skipped = _compile(named)
     excluded = {
         (kind, name)
         for kind in DATA_KINDS
@@ -47,7 +47,7 @@ def request(workload: KubeObject) -> RolloutRequest | None:
         for use in template_uses(workload)
         if use.input.kind in automatic | searching and (use.input.kind, use.input.name) not in excluded
     )
-    found = RolloutRequest(uses, patterns=tuple(patterns), warnings=tuple(warnings))
+    found = RolloutRequest(uses, patterns=tuple(patterns), skipped=tuple(skipped))
 
     def counts(source: KubeObject) -> bool:
         wanted = (
@@ -58,16 +58,26 @@ def request(workload: KubeObject) -> RolloutRequest | None:
     return _with_pause(workload, replace(found, counts=counts))
 
 
+def _is_automatic(kind: Kind, said: Mapping[str, str], auto_all: bool) -> bool:
+    values = {said.get(AUTO, ""), said.get(f"{kind}.{AUTO}", "")}
+    return not values.isdisjoint(GO_TRUE) or (auto_all and values == {""})
+
+
+def in_place(workload: KubeObject) -> bool:
+    has_own_pods = workload.ref.kind == ARGO_ROLLOUT and not workload.at("spec", "workloadRef")
+    return has_own_pods and workload.annotations.get(STRATEGY) == "restart"
+
+
 def _rules(workload: KubeObject, kind: Kind) -> Mapping[str, str]:
     """For each kind, the pod template is read only if the workload itself says nothing."""
     keys = (f"{kind}.{DOMAIN}/reload", f"{kind}.{AUTO}", AUTO, SEARCH)
     if any(key in workload.annotations for key in keys):
         return workload.annotations
-    return _template_annotations(workload)
+    return template_annotations(workload)
 
 
-def _template_annotations(workload: KubeObject) -> dict[str, str]:
-    found = workload.at("spec", "template", "metadata", "annotations")
+def template_annotations(workload: KubeObject) -> dict[str, str]:
+    found = dig(pod_template(workload), "metadata", "annotations")
     return (
         {key: value for key, value in found.items() if isinstance(value, str)}
         if isinstance(found, dict)
@@ -77,7 +87,7 @@ def _template_annotations(workload: KubeObject) -> dict[str, str]:
 
 def covered_by_flag(workload: KubeObject, arguments: Collection[str]) -> bool:
     """Reloader's flag covers each workload that does not say otherwise."""
-    decided = AUTO in workload.annotations or AUTO in _template_annotations(workload)
+    decided = AUTO in workload.annotations or AUTO in template_annotations(workload)
     return not decided and bool({"--auto-reload-all", "--auto-reload-all=true"} & set(arguments))
 
 
@@ -85,21 +95,23 @@ def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
-def _compile(named: list[tuple[Kind, str]]) -> tuple[list[tuple[Kind, Callable[[str], bool]]], list[str]]:
-    patterns: list[tuple[Kind, Callable[[str], bool]]] = []
-    warnings = [f"only the first {MAX_PATTERNS} names to reload count"] if len(named) > MAX_PATTERNS else []
-    for kind, item in named[:MAX_PATTERNS]:
+def _compile(named: list[tuple[Kind, str]]) -> tuple[list[tuple[Kind, _Test]], list[tuple[str, str]]]:
+    patterns: list[tuple[Kind, _Test]] = []
+    skipped = []
+    for count, (kind, item) in enumerate(named):
+        key = f"{kind}.{DOMAIN}/reload"
+        if count == MAX_PATTERNS:
+            skipped.append((key, f"only the first {MAX_PATTERNS} names to reload count"))
+            break
         try:
             # Without a group, as Reloader has it: `a|b` is "starts with a, or ends with b".
             patterns.append((kind, compile_pattern(f"^{item}$").search))
         except BadValue as error:
-            warnings.append(f"annotation {kind}.{DOMAIN}/reload: {item[:70]!r} is skipped: {error}")
-    return patterns, warnings
+            skipped.append((key, f"{item[:70]!r} is skipped: {error}"))
+    return patterns, skipped
 
 
-def _unless(
-    kind: Kind, test: Callable[[str], bool], excluded: set[tuple[Kind, str]]
-) -> Callable[[str], bool]:
+def _unless(kind: Kind, test: _Test, excluded: set[tuple[Kind, str]]) -> _Test:
     return lambda name: (kind, name) not in excluded and test(name)
 
 
@@ -112,6 +124,6 @@ def _with_pause(workload: KubeObject, found: RolloutRequest) -> RolloutRequest:
         )
         found = replace(found, warnings=(*found.warnings, advice))
     try:
-        return replace(found, settle=annotation(workload, PAUSE_PERIOD, parse_go_duration, timedelta()))
+        return replace(found, settle=annotation(workload, PAUSE_PERIOD, parse_go_duration, None))
     except BadValue as error:
         return replace(found, problem=str(error))

@@ -4,16 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from typing import TypeVar
 
 from unstale.contract.annotations import annotation
+from unstale.contract.policy import Policy, Setting
 from unstale.formats.pod_templates import Absence, Use, template_uses
 from unstale.formats.values import parse_duration, parse_list
 from unstale.formats.windows import Windows, parse_windows
 from unstale.handlers.rollout import keys
 from unstale.model.errors import BadValue
-from unstale.model.kinds import DATA_KINDS, Kind, kind_named
+from unstale.model.kinds import DATA_KINDS, WORKLOAD_KINDS, Kind, kind_named
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,43 +30,71 @@ class RolloutRequest:
     excluded: frozenset[Ref] = frozenset()
     # Lets an input that exists rule itself out.
     counts: Callable[[KubeObject], bool] = lambda found: True
-    settle: timedelta = timedelta()
+    # None where nobody has set it, which leaves the short wait after a deploy tool's write.
+    settle: timedelta | None = None
     windows: Windows | None = None
+    bake: timedelta = timedelta()
+    after: tuple[Ref, ...] = ()
+    # Whether an Argo Rollout restarts its pods where they are, with no new revision.
+    in_place: bool = False
     # Set if part of the request makes no sense, which holds restarts.
     problem: str = ""
     warnings: tuple[str, ...] = ()
+    # Each annotation of a peer's of which an item is left out, and why.
+    skipped: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def everything(self) -> tuple[Use, ...]:
+        return *self.uses, *self.required
 
     def names(self, ref: Ref) -> bool:
         return any(kind == ref.kind and matches(ref.name) for kind, matches in self.patterns)
 
 
-def tuned(workload: KubeObject, request: RolloutRequest) -> RolloutRequest:
+def tuned(
+    workload: KubeObject, request: RolloutRequest, policy: Policy, namespace: KubeObject | None
+) -> RolloutRequest:
     """Applies our own annotations, which also tune a workload that opted in through a peer's."""
-    namespace = workload.ref.namespace
-    if request.required and not any(key in workload.annotations for key in keys.TUNING):
-        return request
+
+    def nearest(key: str, parse: Callable[[str], T], setting: Setting[T]) -> T:
+        if key in workload.annotations or namespace is None:
+            return annotation(workload, key, parse, policy[setting])
+        try:
+            return annotation(namespace, key, parse, policy[setting])
+        except BadValue as error:
+            raise BadValue(f"{error} (on the Namespace)") from None
+
+    def named(key: str, kinds: tuple[Kind, ...]) -> tuple[Ref, ...]:
+        return annotation(workload, key, partial(parse_refs, workload.ref.namespace, kinds), ())
+
     request = replace(request, required=request.required or template_uses(workload))
     try:
-        also = annotation(workload, keys.ALSO, partial(_parse_inputs, namespace), ())
-        excepted = annotation(workload, keys.EXCEPT, partial(_parse_inputs, namespace), ())
-        counts = request.counts
+        also, counts = named(keys.ALSO, DATA_KINDS), request.counts
         request = replace(
             request,
             counts=lambda found: found.ref in also or counts(found),
             uses=(*request.uses, *(Use(ref, None, Absence.CHANGES) for ref in also)),
-            excluded=request.excluded | frozenset(excepted),
+            excluded=request.excluded | frozenset(named(keys.EXCEPT, DATA_KINDS)),
         )
-        settle = annotation(workload, keys.SETTLE, parse_duration, request.settle)
-        return replace(request, settle=settle, windows=annotation(workload, keys.WINDOW, parse_windows, None))
+        by_peer = request.settle is not None and keys.SETTLE not in workload.annotations
+        return replace(
+            request,
+            settle=request.settle if by_peer else nearest(keys.SETTLE, parse_duration, keys.DEFAULT_SETTLE),
+            windows=nearest(keys.WINDOW, parse_windows, keys.DEFAULT_WINDOW),
+            bake=nearest(keys.BAKE, parse_duration, keys.DEFAULT_BAKE),
+            after=named(keys.AFTER, WORKLOAD_KINDS),
+        )
     except BadValue as error:
         return replace(request, problem=str(error))
 
 
-def _parse_inputs(namespace: str, text: str) -> tuple[Ref, ...]:
+def parse_refs(namespace: str, kinds: tuple[Kind, ...], text: str) -> tuple[Ref, ...]:
     refs = []
     for item in parse_list(text):
         kind, slash, name = item.partition("/")
-        if not slash or kind_named(kind) not in DATA_KINDS:
-            raise BadValue(f"{item[:70]!r} is neither configmap/NAME nor secret/NAME")
+        if not slash or kind_named(kind) not in kinds:
+            raise BadValue(
+                f"{item[:70]!r} is not KIND/NAME with one of the kinds {', '.join(map(str, kinds))}"
+            )
         refs.append(Ref(kind_named(kind), namespace, name))
     return tuple(refs)

@@ -1,11 +1,12 @@
-"""`max-rollouts`: the queue for the few slots in which rollouts may run, kept in the ledger.
+"""The ledger `rollouts`: the queue for the slots under `max-rollouts`, and the rollouts that have failed.
 
-The ledger only ever follows what is already stored on a workload. A workload first records a ticket, is then queued
-and given a slot, restarts, records that it has finished, and only then leaves. Whichever replica stops wherever,
-no slot is given away while its rollout can still run.
+Under a cap, the ledger only ever follows what is already stored on a workload. A workload first records a ticket, is
+then queued and given a slot, restarts, records that it has finished, and only then leaves. Whichever replica stops
+wherever, no slot is given away while its rollout can still run.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -13,15 +14,15 @@ from typing import Annotated, NotRequired, TypedDict
 
 import msgspec
 
-from unstale.contract.inputs import or_none
 from unstale.contract.ledger import Ledger
 from unstale.contract.ownership import parse_ref
 from unstale.contract.view import METADATA, Reader, View
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout import keys
-from unstale.handlers.rollout.compat import workload_selector
-from unstale.handlers.rollout.progress import MAX_ROLLOUT_TIME
-from unstale.handlers.rollout.record import Record, read_record
+from unstale.handlers.rollout.comparison import MAX_CAUSES
+from unstale.handlers.rollout.progress import last_status_write
+from unstale.handlers.rollout.record import Record
+from unstale.handlers.rollout.storage import stored_record, within_reach
 from unstale.model.kinds import WORKLOAD_KINDS
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
@@ -30,17 +31,26 @@ from unstale.model.refs import Ref
 TIME_TO_START = timedelta(minutes=2)
 # In its last seconds a slot is not taken up any more, so that the restart cannot land after it has gone to another.
 LAST_CALL = timedelta(seconds=45)
-# These keep the ledger small, whatever one namespace does. A workload that finds no room asks again when it is due.
+# Only its workload can tell whether a rollout has got on. One that says nothing for this long is given up.
+SILENCE = timedelta(minutes=10)
+# A tenant decides how long its rollouts take. So they hold up other namespaces only for this long after each step
+# of progress, and for this long in all, besides the policy's `bake`.
+SHARED_PER_STEP, SHARED_IN_ALL = timedelta(minutes=10), timedelta(hours=1)
+# These keep the ledger small, whatever one namespace does. A workload that finds no room asks again in each sweep.
 MAX_PER_NAMESPACE = 200
 MAX_WAITING = 1500
 MAX_STUCK = 200
-MAX_CAUSES = 5
+_NEVER = 2**36
+_Time = Annotated[float, msgspec.Meta(ge=0, le=2**37)]
 
 
 class Slot(TypedDict):
     ticket: str
-    until: Annotated[float, msgspec.Meta(ge=0, le=2**37)]
+    until: _Time
+    # Once its rollout has started: what caused it, when it started, and until when it counts for other namespaces.
     cause: NotRequired[dict[str, str]]
+    since: NotRequired[_Time]
+    shared: NotRequired[_Time]
 
 
 @dataclass
@@ -51,10 +61,9 @@ class Queue:
     waiting: list[Annotated[list[str], msgspec.Meta(min_length=2, max_length=2)]] = field(
         default_factory=list
     )
-    # The slots, under their stored name. For each workload: its ticket, when it loses the slot,
-    # and once it has started, what caused the rollout.
+    # The slots, under their stored name.
     places: dict[str, Slot] = field(default_factory=dict)
-    # For each workload whose rollout ran out of time: the version of each input that caused it.
+    # For each workload whose rollout is stuck or has lost its pods: the version of each input that caused it.
     stuck: dict[str, dict[str, str]] = field(default_factory=dict)
     # The namespaces that were given a slot, the most recent last.
     turns: list[str] = field(default_factory=list)
@@ -77,9 +86,18 @@ class Queue:
     def not_started(self) -> dict[str, Slot]:
         return {name: slot for name, slot in self.places.items() if "cause" not in slot}
 
-    def next_expiry(self, now: datetime) -> datetime:
-        soonest = min((slot["until"] for slot in self.places.values()), default=0)
-        return datetime.fromtimestamp(soonest, UTC) if soonest > now.timestamp() else now + TIME_TO_START
+    def next_expiry(self, now: datetime) -> datetime | None:
+        """When time alone may next free a slot, with no word from its workload."""
+        started = [slot for slot in self.places.values() if "cause" in slot]
+        times = [
+            *map(_shared, self.places.values()),
+            *(each["until"] + SILENCE.total_seconds() for each in started),
+        ]
+        soonest = min((time for time in times if now.timestamp() < time < _NEVER), default=None)
+        return datetime.fromtimestamp(soonest, UTC) if soonest else None
+
+    def next_in_turn(self) -> str | None:
+        return self._first_in_turn(self.waiting)[0] if self.waiting else None
 
     def stuck_on(self, workload: Ref, versions: Mapping[str, str]) -> str | None:
         """Another workload whose rollout is stuck on one of these very versions. Inputs are a namespace's own."""
@@ -89,48 +107,59 @@ class Queue:
                 return name
         return None
 
-    def follow(self, name: str, record: Record, now: float) -> None:
+    def follow(self, name: str, record: Record, now: float, bake: timedelta = timedelta()) -> None:
+        """`bake` is the policy's."""
         ticket, slot = record.ticket or record.place, self.places.get(name)
-        if slot and slot["ticket"] != ticket:
+        if slot and (slot["ticket"] != ticket or record.failed):
             del self.places[name]
         self.waiting = [each for each in self.waiting if each[0] != name or each[1] == record.ticket]
-        deadline = parse_time(record.deadline).timestamp() if record.deadline else None
+        deadline = parse_time(record.deadline).timestamp() if record.deadline else _NEVER
         cause = {key[:300]: value[:32] for key, value in list(record.cause.items())[:MAX_CAUSES]}
-        if deadline is not None and deadline <= now:
-            self.places.pop(name, None)
+        if record.failed:
             self._note_stuck(name, cause)
             return
-        self.stuck.pop(name, None)
-        if deadline is not None and (slot := self.places.get(name)):
-            # Set once, and bounded here, since the workload's owner can edit the record.
-            until = (
-                slot["until"] if "cause" in slot else min(deadline, now + MAX_ROLLOUT_TIME.total_seconds())
-            )
-            self.places[name] = {"ticket": ticket, "until": until, "cause": cause}
+        if deadline > now or record.ready:
+            self.stuck.pop(name, None)
+        if record.place and (slot := self.places.get(name)):
+            if "cause" not in slot or slot["until"] != deadline:
+                since = slot.get("since", int(now))
+                step = int(now) + max(SHARED_PER_STEP, bake).total_seconds()
+                shared = min(step, since + (SHARED_IN_ALL + bake).total_seconds())
+                self.places[name] = Slot(
+                    ticket=ticket, until=deadline, cause=cause, since=since, shared=shared
+                )
         elif record.ticket and name not in self.places and [name, ticket] not in self.waiting:
             neighbours = sum(_namespace(each) == _namespace(name) for each, _ in self.waiting)
             if neighbours < MAX_PER_NAMESPACE and (len(self.waiting) < MAX_WAITING or not neighbours):
                 self.waiting.append([name, ticket])
 
-    def expire(self, now: float) -> None:
-        for name, slot in list(self.places.items()):
-            if slot["until"] <= now:
-                del self.places[name]
-                self._note_stuck(name, slot.get("cause", {}))
+    def expire(self, name: str, record: Record, before: float) -> None:
+        """Takes away the slot of another workload, if it ran out before this time."""
+        if (slot := self.places.get(name)) and slot["until"] <= before:
+            del self.places[name]
+            self._note_stuck(name, {} if record.ready else slot.get("cause", {}))
+
+    def keep_only(self, wanted: Callable[[str], bool]) -> None:
+        self.waiting = [each for each in self.waiting if wanted(each[0])]
+        self.places = {name: slot for name, slot in self.places.items() if wanted(name)}
+        self.stuck = {name: cause for name, cause in self.stuck.items() if wanted(name)}
 
     def promote(self, cap: int, now: float) -> None:
-        while self.waiting and len(self.places) < cap:
-            name, ticket = chosen = self._next_in_turn()
+        overlong = Counter(_namespace(name) for name, slot in self.places.items() if _shared(slot) <= now)
+        while (free := cap - len(self.places) + overlong.total()) > 0:
+            if not (eligible := [each for each in self.waiting if overlong[_namespace(each[0])] < free]):
+                break
+            name, ticket = chosen = self._first_in_turn(eligible)
             self.waiting.remove(chosen)
             self.places[name] = {"ticket": ticket, "until": int(now + TIME_TO_START.total_seconds())}
             self.turns = [*(each for each in self.turns if each != _namespace(name)), _namespace(name)]
         active = {_namespace(name) for name in [*self.places, *(name for name, _ in self.waiting)]}
         self.turns = [namespace for namespace in self.turns if namespace in active]
 
-    def _next_in_turn(self) -> list[str]:
+    def _first_in_turn(self, waiting: list[list[str]]) -> list[str]:
         """The first to arrive from the namespace that has gone longest without a slot."""
         last_turn = {namespace: turn for turn, namespace in enumerate(self.turns)}
-        return min(self.waiting, key=lambda each: last_turn.get(_namespace(each[0]), -1))
+        return min(waiting, key=lambda each: last_turn.get(_namespace(each[0]), -1))
 
     def _note_stuck(self, name: str, cause: dict[str, str]) -> None:
         neighbours = sum(_namespace(each) == _namespace(name) for each in self.stuck)
@@ -146,22 +175,19 @@ class _StoredQueue(Queue):
 LEDGER = Ledger("rollouts", _StoredQueue)
 
 
-def keep_up(view: View, workload: Ref, stored: Record) -> Queue | None:
-    """Has the ledger agree with the workload's stored record. None if there is no cap."""
-    cap = view.policy[keys.MAX_ROLLOUTS]
-    if cap is None:
-        return None
+def keep_up(view: View, workload: Ref, record: Record) -> Queue:
+    """Has the ledger agree with the workload's record, and wakes those for whom that changes anything."""
     before, now = Queue.read(view.ledger(LEDGER)), view.now.timestamp()
-    # Such a workload may have restarted after all, with the replica dying before it could tell the ledger.
-    overdue = {
-        name: _stored(view, name) for name, slot in before.not_started().items() if slot["until"] <= now
-    }
-    queue = Queue.read(view.ledger(LEDGER, partial(_edit, overdue, str(workload), stored, cap, now)))
-    view.wake(_not_started(queue))
+    overdue = [name for name, slot in before.places.items() if slot["until"] <= now and name != str(workload)]
+    silent = {name: last for name in overdue if (last := _last_word(view, name, before.places[name]))}
+    queue = Queue.read(view.ledger(LEDGER, partial(_edit, view, silent, str(workload), record)))
+    view.wake([*_not_started(queue), *(parse_ref(name) for name in overdue if name in queue.places)])
+    # The next in turn keeps the time for the whole queue.
+    if (first := queue.next_in_turn()) and first != before.next_in_turn():
+        view.wake([parse_ref(first)])
     if str(workload) in before.stuck.keys() - queue.stuck.keys():
         for kind in WORKLOAD_KINDS:
-            held = view.list(kind, workload.namespace, workload_selector(view.policy), METADATA)
-            view.wake(found.ref for found in held)
+            view.wake(found.ref for found in view.list(kind, workload.namespace, keys.INPUTS_ID, METADATA))
     return queue
 
 
@@ -171,24 +197,38 @@ def about_to_start(view: Reader) -> list[Ref]:
 
 def everyone(view: Reader) -> list[Ref]:
     """Some of them may have been deleted unnoticed."""
-    return Queue.read(view.ledger(LEDGER) if view.policy[keys.MAX_ROLLOUTS] else {}).workloads()
+    return Queue.read(view.ledger(LEDGER)).workloads()
 
 
-def _stored(view: View, name: str) -> Record:
-    workload = view.get(parse_ref(name), METADATA)
-    return (workload and or_none(partial(read_record, workload))) or Record()
+def _last_word(view: View, name: str, slot: Slot) -> Record | None:
+    """The record of a workload whose slot has run out. None while its status still changes."""
+    found = view.get(parse_ref(name), METADATA) if within_reach(view, name) else None
+    active = last_status_write(found) if found and "cause" in slot else None
+    if active and view.now - active < SILENCE:
+        return None
+    return (found and stored_record(view, found)) or Record()
 
 
-def _edit(
-    overdue: Mapping[str, Record], name: str, record: Record, cap: int, now: float, entries: Json
-) -> Json:
+def _edit(view: View, silent: Mapping[str, Record], name: str, record: Record, entries: Json) -> Json:
+    cap, bake, now = view.policy[keys.MAX_ROLLOUTS], view.policy[keys.DEFAULT_BAKE], view.now.timestamp()
     queue = Queue.read(entries)
-    for other, stored in overdue.items():
-        queue.follow(other, stored, now)
-    queue.expire(now)
-    queue.follow(name, record, now)
+    for other, stored in silent.items():
+        # It may have restarted or got on after all, with the replica dying before it could tell the ledger.
+        queue.follow(other, stored, now, bake)
+        queue.expire(other, stored, now - SILENCE.total_seconds() if stored.place else now)
+    if name in queue.not_started() and not record.place:
+        queue.expire(name, record, now)
+    queue.follow(name, record, now, bake)
+    if view.policy.scope:
+        queue.keep_only(lambda each: view.policy.covers(_namespace(each)))
+    if cap is None:
+        return Queue(stuck=queue.stuck).entries()
     queue.promote(cap, now)
     return queue.entries()
+
+
+def _shared(slot: Slot) -> float:
+    return slot.get("shared", slot["until"])
 
 
 def _not_started(queue: Queue) -> list[Ref]:

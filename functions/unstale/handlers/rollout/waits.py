@@ -1,0 +1,96 @@
+"""The reasons for which a restart that is due is not made yet."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from unstale.contract.view import View
+from unstale.formats.values import format_time, parse_time
+from unstale.handlers.rollout import keys, order
+from unstale.handlers.rollout.comparison import Comparison
+from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write
+from unstale.handlers.rollout.record import Record
+from unstale.handlers.rollout.slots import Queue
+from unstale.handlers.rollout.triggers import time_in
+from unstale.handlers.rollout.workloads import Workload
+from unstale.model import marks
+from unstale.model.outcomes import State
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    message: str
+    # When it ends, if that is known, and otherwise when to look again.
+    until: datetime | None = None
+    due: datetime | None = None
+    ticket: str = ""
+    state: State = State.WAITING
+
+
+@dataclass(frozen=True)
+class Waits:
+    """Each method gives one kind of wait, or None if that does not hold the restart."""
+
+    view: View
+    workload: Workload
+    comparison: Comparison
+    record: Record
+
+    @property
+    def since(self) -> str:
+        return self.record.since or format_time(self.view.now)
+
+    def for_upgrade(self) -> Wait | None:
+        """A deploy tool writes inputs first. Restarting at once would pair the old image with the new settings."""
+        if self.workload.request.settle is not None or self.view.by_hand:
+            return None
+        if not (written := last_upgrade_write(self.workload.found, self.comparison.changed_sources)):
+            return None
+        until = min(written + UPGRADE_WAIT, parse_time(self.since) + MAX_UPGRADE_WAIT)
+        message = f"the restart waits for the rest of an upgrade until {format_time(until)}"
+        return Wait("Settling", message, until) if until > self.view.now else None
+
+    def for_time(self) -> Wait | None:
+        now, request = self.view.now, self.workload.request
+        settled = max(now, parse_time(self.since) + request.settle) if request.settle else now
+        start = request.windows.next_open(settled) if request.windows else settled
+        if start <= now:
+            return None
+        reason, what = (
+            ("Settling", "further changes") if start == settled else ("OutsideWindow", "its window")
+        )
+        return Wait(reason, f"the restart waits for {what} until {format_time(start)}", start)
+
+    def for_others(self, in_cycle: bool) -> Wait | None:
+        if not self.workload.request.after:
+            return None
+        changed = {ref: self.comparison.inputs.found.get(ref) for ref in self.comparison.changed_refs}
+        if not (ahead := order.first_ahead(self.view, self.workload, changed, self.comparison.versions)):
+            return None
+        self.view.wake([ahead])
+        message = f"the restart waits for the rollout of {ahead}"
+        if in_cycle:
+            return Wait("OrderCycle", f"{message}, and {keys.AFTER} forms a cycle", state=State.REFUSED)
+        return Wait("WaitingForOther", message)
+
+    def for_failure(self, queue: Queue) -> Wait | None:
+        ref = self.workload.found.ref
+        if not (failed := queue.stuck_on(ref, self.comparison.versions)):
+            return None
+        message = (
+            f"the rollout of {failed} has failed on the same change, so this one waits for a further change"
+        )
+        self.view.warn(ref, "HeldBack", message)
+        return Wait("HeldBack", message)
+
+    def for_slot(self, queue: Queue) -> Wait | None:
+        found, now, ticket = self.workload.found, self.view.now, self.record.ticket
+        if ticket and queue.has_slot(found.ref, ticket, now):
+            return None
+        # Only the next in turn has a time, which is moved on once it has passed. So the others are never rewritten.
+        due = None
+        if ticket and queue.next_in_turn() == str(found.ref):
+            due = time_in(found.annotations.get(marks.DUE))
+            due = due if due and due > now else queue.next_expiry(now)
+        message = "the restart waits for a place under max-rollouts"
+        return Wait("Queued", message, due=due, ticket=ticket or found.version)
