@@ -16,8 +16,9 @@ from unstale.handlers.trust.injected import MANAGED_BUNDLE
 from unstale.handlers.trust.keys import INJECT_TRUSTED_CA
 from unstale.local import samples
 from unstale.local.certificates import make_ca
+from unstale.local.crds import own_crds
 from unstale.local.errors import LocalError
-from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, Kind
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, Kind
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
@@ -116,6 +117,41 @@ class Bundles(Workload):
 
     def _is_right(self, target: KubeObject, data: Data) -> bool:
         return bool(target.at("data") == data)
+
+
+class Derivations(Workload):
+    """Derivations in one namespace, each of which makes a Secret of its own from one ConfigMap."""
+
+    def __init__(self, site: Site, count: int, *, opted_in: bool = True) -> None:
+        super().__init__(site, SECRET, None)
+        site.admin.install_crds(own_crds())
+        site.admin.ensure_namespace(self.name)
+        self.source = site.admin.create(samples.config_map(self.name, "db", self.new_data()))
+        self.targets = [Ref(SECRET, self.name, f"app-{n}") for n in range(count)]
+        site.create_all(map(self._derivation if opted_in else self._secret, self.targets))
+        self.round_bytes = count * 3000
+
+    def _derivation(self, target: Ref) -> Json:
+        inputs = {"db": {"kind": "ConfigMap", "name": self.source.name}}
+        data = {"url": "postgres://{{ db.host | urlencode }}/{{ derivation.name }}"}
+        return samples.derivation(
+            self.name, target.name, inputs, {"kind": "Secret", "labels": self._labels}, data
+        )
+
+    def _secret(self, target: Ref) -> Json:
+        return samples.secret(self.name, target.name, labels=self._labels)
+
+    def new_data(self) -> Data:
+        return {"host": secrets.token_hex(16)}
+
+    def patches(self, data: Data) -> dict[Ref, Json]:
+        return {target: {"data": self._content(target, data)} for target in self.targets}
+
+    def _is_right(self, target: KubeObject, data: Data) -> bool:
+        return bool(target.at("data") == self._content(target.ref, data))
+
+    def _content(self, target: Ref, data: Data) -> Data:
+        return samples.encoded({"url": f"postgres://{data['host']}/{target.name}"})
 
 
 def add_unrelated_secrets(site: Site, count: int) -> None:

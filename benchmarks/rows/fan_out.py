@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from functools import partial
 
 from benchmarks.contenders import Contender, floor, kopf, product
 from benchmarks.lab import Lab, Site
 from benchmarks.results import Figure, Goal, Row, ratio
 from benchmarks.rounds import Lane, Round, take_turns, times, where_time_goes
-from benchmarks.workloads import Bundles, Deployments, Workload
+from benchmarks.workloads import Bundles, Deployments, Derivations, Workload
 
 
 def one_deployment(lab: Lab) -> Row:
@@ -28,6 +29,13 @@ def bundle(lab: Lab) -> Row:
     title = f"A {size // 1000} kB bundle into {count} namespaces"
     # A control plane keeps the old versions in memory, so each round leaves the three about a gigabyte larger.
     return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=9, on_one_cluster=3)
+
+
+def derivations(lab: Lab) -> Row:
+    """The kopf operator knows no Derivations."""
+    count = lab.sizes.targets
+    title = f"One edit, {count} Derivations"
+    return _race(replace(lab, kopf=False), title, partial(Derivations, count=count), goal=2, rounds=21)
 
 
 def burst(lab: Lab) -> Row:
