@@ -10,6 +10,7 @@ from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
 from unstale.local.waiting import wait_for
+from unstale.model.kinds import Kind
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.needs import HOME, Need
 from unstale.model.objects import Json
@@ -54,6 +55,21 @@ def rbac_from_needs(home: str = DEFAULT_HOME) -> Iterator[Json]:
 def granted_in(need: Need) -> str:
     """HOME, or empty for everywhere: the manifests put no Role into another namespace."""
     return HOME if need.namespace == HOME else ""
+
+
+def rbac_for_input_kind(kind: Kind, home: str = DEFAULT_HOME) -> Iterator[Json]:
+    """What a cluster's owner adds for a kind in the policy's `input-kinds`."""
+    head = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": f"unstale-reads-{kind.resource}"}}
+    yield {**head, "kind": "ClusterRole", "rules": [_rule(Need(kind, WATCH_VERBS))]}
+    yield {
+        **head,
+        "kind": "ClusterRoleBinding",
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": f"unstale-reads-{kind.resource}"},
+        "subjects": [
+            {"kind": "ServiceAccount", "name": name, "namespace": home}
+            for name in (FUNCTIONS_ACCOUNT, WATCH_ACCOUNT)
+        ],
+    }
 
 
 def install_accounts(plane: ControlPlane, objects: Sequence[Json], home: str = DEFAULT_HOME) -> Accounts:

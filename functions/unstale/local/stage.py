@@ -12,6 +12,7 @@ from unstale.local import processes
 from unstale.local.accounts import Accounts, shipped_accounts
 from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
+from unstale.local.crds import own_crds
 from unstale.local.errors import LocalError
 from unstale.local.narrator import Narrator
 from unstale.local.waiting import wait_for
@@ -75,6 +76,7 @@ class Stage(ExitStack):
         if self.installed:
             return
         self.edit("install Unstale: `unstale serve` and `unstale watch`, each under its own service account")
+        self.admin.install_crds(own_crds())
         accounts, folder = self._accounts(self.plane), self.plane.folder
         self.server = self.enter_context(
             processes.serve(accounts.functions, DEFAULT_HOME, log=folder / "serve.log")
