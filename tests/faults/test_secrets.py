@@ -10,12 +10,13 @@ import pytest
 import urllib3
 
 from tests.support import marks
+from tests.support.derivations import derivation_crd  # noqa: F401
 from tests.support.posting import headers_for, post
 from tests.support.workloads import consumer
 from tests.support.world import World
 from unstale.local import processes
 from unstale.local.certificates import make_ca
-from unstale.local.samples import build, config_map, env_from, env_key, secret, service_account
+from unstale.local.samples import build, config_map, derivation, env_from, env_key, secret, service_account
 from unstale.local.waiting import wait_for
 from unstale.model.digests import digest
 from unstale.model.kinds import EVENT, KINDS, PROXY, REPLICA_SET, SECRET, Kind
@@ -74,6 +75,30 @@ def refuse_while_quoting(admin, namespace):
     wait_for(quotes, "the admission policy")
 
 
+def derivations(namespace):
+    """One that works, then ways for a value to reach a ConfigMap, an error or the name of a key."""
+    inputs, into_secret = {"s": {"kind": "Secret", "name": "pull"}}, {"kind": "Secret"}
+    failing = [
+        "s.k | int",
+        "s.k | fromjson",
+        "('{' ~ s.k) | fromyaml",
+        "s[s.k]",
+        "s.k | pem(s.k)",
+        "1 | map(s.k) | list",
+    ]
+    return [
+        derivation(namespace, "derived", inputs, into_secret, {"k": "{{ s.k }}"}),
+        derivation(namespace, "public", inputs, {"kind": "ConfigMap"}, {"k": "{{ s.k | b64encode }}"}),
+        derivation(namespace, "key", inputs, into_secret, dataFrom="{{ {s.k ~ '!': 1} }}"),
+        derivation(namespace, "include", inputs, into_secret, {"k": "{% include s.k %}"}),
+        *(
+            derivation(namespace, f"failing-{number}", inputs, into_secret, {"k": f"{{{{ {expression} }}}}"})
+            for number, expression in enumerate(failing)
+        ),
+    ]
+
+
+@pytest.mark.usefixtures("derivation_crd")
 def test_no_secret_value_leaves_a_secret(plane, admin, home, ns, tmp_path):
     team, guarded = ns("team", annotations={marks.ACCEPT_PROXY_CREDENTIALS: "true"}), ns("guarded")
     world = World(admin, home)
@@ -99,6 +124,7 @@ def test_no_secret_value_leaves_a_secret(plane, admin, home, ns, tmp_path):
         planted(team, "proxy", labels={marks.INJECT_PROXY: "true"}),
         config_map(team, "proxy", labels={marks.INJECT_PROXY: "true"}),
         service_account(team, "robot", labels={marks.KUBECONFIG: "true"}),
+        *derivations(team),
     ]:
         admin.create(each)
     app, copy, token = (
@@ -179,6 +205,9 @@ def test_no_secret_value_leaves_a_secret(plane, admin, home, ns, tmp_path):
         "private key",
         "ProxyCredentials",
         "KubeconfigUpdated",
+        "SecretInConfigMap",
+        "fromjson: the value is not valid JSON",
+        f"it follows derivation {team}/derived",
     ):
         assert expected in everything
     assert not leaks(everything, MARKER, world.data(token)["token"][-40:])

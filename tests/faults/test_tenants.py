@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import marks
+from tests.support.derivations import derivation_crd, named  # noqa: F401
 from tests.support.workloads import consumer, unmanaged
 from tests.support.world import World
 from unstale.contract.ownership import mark_metadata
@@ -12,7 +13,7 @@ from unstale.handlers.mirror.copies import source_label
 from unstale.local.admin import Admin
 from unstale.local.certificates import make_ca
 from unstale.local.control_plane import connect
-from unstale.local.samples import build, config_map, secret, service_account
+from unstale.local.samples import build, config_map, derivation, secret, service_account
 from unstale.local.waiting import wait_for
 from unstale.model.errors import Denied
 from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, HOSTED_CLUSTER, PROXY, SECRET, SERVICE_ACCOUNT, Kind
@@ -21,13 +22,14 @@ from unstale.model.refs import Ref, namespace_ref
 RBAC = "rbac.authorization.k8s.io"
 REFLECTOR, WAVE = "reflector.v1.k8s.emberstack.com/", "wave.pusher.com/"
 LOOT = "the-victims-password"
+FEEDS = marks.BUNDLE_SOURCE_PREFIX + "corp"
 ROGUE_CA = make_ca("rogue").decode()
 
 
 @pytest.fixture
 def world(admin, home):
     world = World(admin, home)
-    world.policy(compat="all")
+    world.policy(compat="all", input_kinds="proxies.config.openshift.io, namespaces")
     return world
 
 
@@ -36,7 +38,7 @@ def tenant(plane, admin, ns):
     """A namespace, and a client that may do anything to what is inside it, but nothing to the Namespace."""
     own = ns("tenant")
     admin.create(service_account(own, "user"))
-    groups = ["apps", "argoproj.io", "hypershift.openshift.io"]
+    groups = ["apps", "argoproj.io", "hypershift.openshift.io", "unstale.dev"]
     rules = [
         {
             "apiGroups": [""],
@@ -124,7 +126,34 @@ def attempts(own, victim, home):
             labels={marks.HOSTED_TRUST: "true"},
             spec={"additionalTrustBundle": {"name": f"../{victim}/trust"}},
         ),
+        *(
+            derivation(own, f"read-{number}", {"x": wanted}, {"kind": "Secret"}, {"k": "{{ x | tojson }}"})
+            for number, wanted in enumerate(
+                [
+                    named(loot, namespace=victim),
+                    {"kind": "Secret", "name": f"../../{victim}/secrets/db"},
+                    {
+                        "kind": "Secret",
+                        "selector": {"matchExpressions": [{"key": FEEDS, "operator": "Exists"}]},
+                    },
+                    {"apiVersion": f"v1/namespaces/{victim}", "kind": "Secret", "name": "db"},
+                    {"apiVersion": PROXY.api_version, "kind": "Proxy", "name": "cluster"},
+                ]
+            )
+        ),
         # Writing.
+        derivation(own, "write", {}, named(loot, namespace=victim), {"password": "mine"}),
+        derivation(
+            own,
+            "spread",
+            {},
+            {
+                "kind": "Secret",
+                "labels": {marks.MIRROR: "true"},
+                "annotations": everywhere | {marks.AS: "db"},
+            },
+            {"password": "mine"},
+        ),
         secret(
             own,
             "push",
@@ -145,6 +174,7 @@ def attempts(own, victim, home):
             own, "robot", labels={marks.KUBECONFIG: "true"}, annotations={marks.KUBECONFIG_SECRET: loot.path}
         ),
         # Holding up.
+        derivation(own, "crash", {}, {"kind": "Secret"}, {"k": "{{ (['x' * 1000000] * 400) | join }}"}),
         config_map(
             own,
             "distrust",
@@ -163,6 +193,7 @@ def attempts(own, victim, home):
     ]
 
 
+@pytest.mark.usefixtures("derivation_crd")
 def test_nothing_reads_writes_or_holds_up_another_namespace(world, tenant, ns):
     (own, user), admin, victim = tenant, world.admin, ns("victim")
     with pytest.raises(Denied):

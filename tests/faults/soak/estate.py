@@ -1,4 +1,4 @@
-"""The objects of the soak: all six functions, alone and in chains, and which sources each target follows."""
+"""The objects of the soak: every function, alone and in chains, and which sources each target follows."""
 
 import itertools
 
@@ -38,6 +38,7 @@ class Estate:
             self._add_own_inputs(team)
             self._add_mirror(team, neighbour)
             self._add_kubeconfig(team)
+            self._add_derivations(team)
         # Left out of the steady edits, since a fight is about one and the same write.
         self.contested_source = Key(admin, self._mirrored(CONFIG_MAP, "contested", TEAMS[:1]), "value")
         self.contested = self._copy(self.contested_source, TEAMS[0], readers.pairs)
@@ -127,6 +128,23 @@ class Estate:
         self.weights[identity] = RARELY
         server = self._edited(Server, account, "server", OFTEN)
         self._target(Ref(SECRET, team, KUBECONFIG), (identity, server), readers.kubeconfig, created=True)
+
+    def _add_derivations(self, team):
+        """One joins a ConfigMap with a mirrored Secret, and a second is derived from the first."""
+        own = self._edited(Key, self._data(CONFIG_MAP, team, "part"), "own", SOMETIMES)
+        lent = self._edited(Key, self._mirrored(SECRET, f"part-of-{team}", [team]), "lent", SOMETIMES)
+        inputs = [own.ref, self._copy(lent, team, readers.pairs).ref]
+        for name in ("joined", "joined-again"):
+            declared = {
+                f"input{n}": {"kind": ref.kind.name, "name": ref.name} for n, ref in enumerate(inputs)
+            }
+            template = "".join(f"{{{{ {alias} }}}}" for alias in declared)
+            self._admin.create(
+                samples.derivation(team, name, declared, {"kind": "Secret"}, dataFrom=template)
+            )
+            target = self._target(Ref(SECRET, team, name), (own, lent), readers.pairs, created=True)
+            inputs = [target.ref]
+        self._mount("derived", target)
 
     def _data(self, kind, namespace, name, labels=None, annotations=None):
         return self._admin.create(

@@ -16,7 +16,7 @@ from tests.support.scraping import scrape
 from unstale.local import processes
 from unstale.local.accounts import shipped_accounts
 from unstale.local.admin import Admin
-from unstale.local.crds import small_crds
+from unstale.local.crds import own_crds, small_crds
 from unstale.local.waiting import wait_for
 
 REPLICAS = 3
@@ -51,7 +51,7 @@ class Rig(ExitStack):
         self.plane = self.enter_context(OpenPlane())
         self.history = self.enter_context(History(self.plane))
         self.admin = Admin(self.plane.cluster)
-        self.admin.install_crds(small_crds())
+        self.admin.install_crds([*small_crds(), *own_crds()])
         accounts, home, logs = shipped_accounts(self.plane), marks.DEFAULT_HOME, self.plane.folder
         self.estate = Estate(self.admin)
         self.api = self.enter_context(ApiProxy(self.seed, self.fired, self.plane, self.history))
