@@ -23,7 +23,7 @@ chart: $(VENV)/.dev
 	$(BIN)/python charts/generate.py
 
 soak: $(VENV)/.dev
-	UNSTALE_TEST_LONG=1 $(BIN)/pytest -q -s tests/faults/test_interleavings.py tests/faults/test_api_contract.py
+	UNSTALE_TEST_LONG=1 $(BIN)/pytest -q -s tests/faults/test_interleavings.py tests/faults/test_source_interleavings.py tests/faults/test_api_contract.py
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 bench: $(VENV)/.bench

@@ -43,6 +43,8 @@ class Sizes:
     base_secrets: int
     events: int
     edits: int
+    # One row has as many, and one ten times as many.
+    namespaces: int
 
 
 FULL = Sizes(
@@ -55,6 +57,7 @@ FULL = Sizes(
     base_secrets=500,
     events=400,
     edits=100,
+    namespaces=100,
 )
 QUICK = Sizes(
     targets=3,
@@ -66,6 +69,7 @@ QUICK = Sizes(
     base_secrets=1,
     events=16,
     edits=10,
+    namespaces=2,
 )
 
 

@@ -1,10 +1,11 @@
 """Everything that can be measured, by the name that `--only` takes."""
 
 from collections.abc import Callable
+from functools import partial
 
 from benchmarks.lab import Lab
 from benchmarks.results import Row
-from benchmarks.rows import cold_start, fan_out, footprint, new_namespace, unused_events
+from benchmarks.rows import cold_start, fan_out, footprint, namespaces, new_namespace, unused_events
 
 ROWS: dict[str, Callable[[Lab], Row]] = {
     "one": fan_out.one_deployment,
@@ -13,6 +14,9 @@ ROWS: dict[str, Callable[[Lab], Row]] = {
     "memory": footprint.memory,
     "cold-start": cold_start.cold_start,
     "scale": footprint.scale,
+    "100-namespaces": partial(namespaces.many_namespaces, 1),
+    "1000-namespaces": partial(namespaces.many_namespaces, 10),
+    "large-secret": namespaces.large_secret,
     "events": unused_events.unused_events,
     "new-namespace": new_namespace.beside_many_sources,
     "pull-secret": new_namespace.pull_secret_window,

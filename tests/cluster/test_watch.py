@@ -14,6 +14,7 @@ from unstale.local import samples
 from unstale.local.accounts import apply_rights
 from unstale.local.admin import Admin, wait_for
 from unstale.model import kinds
+from unstale.model.hints import NO_HINTS
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
 from unstale.source.watcher import Phase
 
@@ -179,6 +180,22 @@ def test_the_policy_decides_what_is_watched(admin, ns, home, source, sink, caplo
     assert (phases(source), sink.about(unseen)) == (wanted, [])
     admin.delete(policy)
     wait_for(lambda: phases(source).get((SECRET, "")) is Phase.WATCHING, "the watch of all namespaces")
+
+
+def test_while_a_kind_that_can_take_part_is_forbidden_every_change_is_sent(plane, admin, home, sink):
+    admin.create(samples.service_account(home, "watch"))
+    admin.create(samples.config_map(home, "unstale", {"functions": "proxy", "only-namespaces": home}))
+    grant(admin, home, "first", "get list watch", "configmaps")
+    kubeconfig = plane.kubeconfig_for(home, "watch")
+    with running_source(kubeconfig, home, sink, recorder=plane.cluster, all_changes=False) as source:
+        in_doubt = admin.create(samples.config_map(home, "in-doubt"))
+        assert wait_for(lambda: sink.about(in_doubt), "the event")[0].hints == NO_HINTS
+        grant(admin, home, "second", "get list watch", "secrets")
+        wait_for(lambda: set(phases(source).values()) == {Phase.WATCHING}, "the other watch")
+        unused = admin.create(samples.config_map(home, "unused"))
+        used = admin.create(samples.config_map(home, "used", labels={marks.INJECT_PROXY: "true"}))
+        assert wait_for(lambda: sink.about(used), "the later event")[0].hints.refs == {used}
+        assert sink.about(unused) == []
 
 
 def test_with_roles_alone_a_forbidden_kind_stops_no_other_and_is_caught_up(plane, admin, home, sink):

@@ -102,6 +102,10 @@ class Handler(ABC):
         """For `unstale watch`: which changes can matter. By default, all of the kinds that it needs."""
         return EventFilter()
 
+    def hinted(self, view: Finder, ref: Ref) -> Iterator[Subject]:
+        """As `affected`, for an object in a hint. It may skip a search for those that name it in their `Interest`."""
+        return self.affected(view, ref)
+
     def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
         """False if a ConfigMap or Secret already shows that this function leaves its content alone."""
         return (

@@ -31,11 +31,13 @@ class Search:
         self._on_failure = on_failure
 
     def affected(self, functions: Iterable[str], changed: Ref, hints: Hints = NO_HINTS) -> Iterator[Found]:
-        """A hint is followed as an event about that object would be, so a forged one gains nothing."""
+        """A hint does no more than an event about that object would, so a forged one gains nothing."""
 
         def ask(ref: Ref, handler: Handler, view: Finder) -> Iterator[Subject]:
-            if ref == changed or not ref.namespace or view.policy.covers(ref.namespace):
+            if handler.name not in hints.look_at:
                 yield from handler.affected(view, ref)
+            elif not ref.namespace or view.policy.covers(ref.namespace):
+                yield from handler.hinted(view, ref)
             if ref.kind == NAMESPACE:
                 yield from handler.subjects(view, ref.name)
 

@@ -19,6 +19,8 @@ class Hints:
     look_at: Mapping[str, frozenset[Ref]] = field(default_factory=dict)
     # The objects that changed, if the event stands for several.
     changed: frozenset[Ref] = frozenset()
+    # For the sender only: whether no function is left out.
+    complete: bool = field(default=False, compare=False)
 
     def __hash__(self) -> int:
         return hash((frozenset(self.look_at.items()), self.changed))
@@ -28,7 +30,8 @@ class Hints:
         both = {
             name: refs | other.look_at[name] for name, refs in self.look_at.items() if name in other.look_at
         }
-        return Hints(both, self.changed | other.changed)
+        complete = self.complete and other.complete and self.look_at.keys() == other.look_at.keys()
+        return Hints(both, self.changed | other.changed, complete)
 
     def cover(self, functions: Iterable[str]) -> bool:
         """Whether no function is left to search."""

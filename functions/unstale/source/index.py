@@ -49,6 +49,14 @@ class Index:
         self._misplaced_keys = registry.misplaced_keys
         self._policy_ref = Ref(CONFIG_MAP, policy.home, marks.POLICY_NAME)
         self.whole_kinds = {kind for each in self._filters.values() for kind in each.whole} - set(DATA_KINDS)
+        filtered = {
+            NAMESPACE,
+            *(kind for each in self._filters.values() for kind in (*each.kinds, *each.whole)),
+        }
+        # If these cannot be watched, some interests are unknown. A component gives its rights to all or to none.
+        self.needed_kinds = filtered & {
+            each.kind for each in registry.needs(policy.functions) if each.watched and not each.component
+        }
         self._lock = threading.Lock()
         self._interests: dict[Ref, dict[str, Interest]] = {}
         self._entries: dict[_Key, set[_Entry]] = {}
@@ -99,7 +107,8 @@ class Index:
             # The functions take no hint about a kind that only the policy names.
             return NO_HINTS
         look_at = {name: {ref for function, ref in places if function == name} for name in self._filters}
-        return Hints({name: _fewest(changed, refs) for name, refs in look_at.items()})
+        hinted = {name: frozenset(refs) for name, refs in look_at.items() if len(refs) <= MAX_HINTS}
+        return Hints(hinted, complete=len(hinted) == len(look_at))
 
     def _interest(self, handler: Handler, found: KubeObject) -> Interest | None:
         declared = self._filters[handler.name]
@@ -160,8 +169,3 @@ def _is_marked(handler: Handler, found: KubeObject) -> bool:
     keys |= {f"{key.partition('/')[0]}/" for key in keys}
     declared = (*handler.opt_in, *handler.labels, *handler.annotations, *handler.records)
     return found.labels.get(marks.MANAGED) == handler.name or not keys.isdisjoint(declared)
-
-
-def _fewest(changed: Ref, refs: set[Ref]) -> frozenset[Ref]:
-    """A search from the object that changed finds all that its readers would."""
-    return frozenset([changed] if changed in refs or len(refs) > MAX_HINTS else refs)

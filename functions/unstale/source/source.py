@@ -46,7 +46,7 @@ class Source:
         self.timers = Timers(queue_size, self.queue.add)
         self.watchers: dict[Query, Watcher] = {}
         self.index: Index | None = None
-        self.gaps = 0
+        self.gaps = self.filtered = 0
         self.deliveries = Counter({"acknowledged": 0, "failed": 0, "unreachable": 0})
         self._connection = connection
         self._sink = sink
@@ -136,6 +136,9 @@ class Source:
             hints = NO_HINTS
         if hints:
             self.queue.add(ref, hints, echo=echo)
+        else:
+            with self._schedule:
+                self.filtered += 1
         if ref == self._planner.policy_ref:
             self._replan.set()
 
@@ -159,7 +162,8 @@ class Source:
     def _on_phase(self) -> None:
         with self._schedule:
             # The functions may be allowed to read a kind that we are not, and its objects may read anything.
-            self._index_is_partial = any(each.phase is Phase.FORBIDDEN for each in self.watchers.values())
+            forbidden = {query.kind for query, each in self.watchers.items() if each.phase is Phase.FORBIDDEN}
+            self._index_is_partial = bool(self.index and self.index.needed_kinds & forbidden)
             self._schedule.notify()
 
     def _keep_sweeping(self) -> None:

@@ -47,7 +47,7 @@ class Item:
     @property
     def can_be_batched(self) -> bool:
         """One that has failed goes alone, so that it holds up no others."""
-        return self.echo and bool(self.hints.look_at) and not self.failures
+        return self.echo and self.hints.complete and not self.failures
 
 
 class _FairQueue:

@@ -249,7 +249,7 @@ def test_a_sender_is_woken_whenever_a_change_gives_it_something_to_send(seed, mo
 
 
 def at(*refs):
-    return Hints({"rollout": frozenset(refs)})
+    return Hints({"rollout": frozenset(refs)}, complete=True)
 
 
 @pytest.mark.parametrize("first_attempt", [None, FAILED])

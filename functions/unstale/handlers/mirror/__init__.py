@@ -63,6 +63,14 @@ class Mirror(Handler):
             if changed.kind == SECRET and found is None:
                 yield from pull_secrets.changed_accounts(view, changed.namespace, changed.name)
 
+    def hinted(self, view: Finder, ref: Ref) -> Iterator[Subject]:
+        found = view.get(ref, METADATA) if ref.kind in DATA_KINDS else None
+        if found is None or is_mirror_source(found, view.policy):
+            yield from self.affected(view, ref)
+        elif self.may_write(view.policy, ref, found):
+            # Only a former source has copies to look for, and each list of them covers the whole cluster.
+            yield ref
+
     def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
         yield from view.scan(DATA_KINDS, namespace, keys.MIRROR_OF)
         yield from pull_secrets.changed_accounts(view, namespace)

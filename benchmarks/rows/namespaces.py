@@ -1,0 +1,138 @@
+"""A cluster of many like namespaces: what an edit, a sweep and `check` cost, and the memory of both processes."""
+
+import secrets
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from uuid import uuid4
+
+from benchmarks.contenders import Product, product
+from benchmarks.lab import Lab, Site
+from benchmarks.machine import MB, peak_rss
+from benchmarks.results import Figure, Goal, Row, ratio
+from unstale.cluster.client import Query
+from unstale.handlers.mirror import keys as mirror
+from unstale.handlers.rollout import keys as rollout
+from unstale.local import samples
+from unstale.local.children import clean_environment
+from unstale.local.errors import LocalError
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, Kind
+from unstale.model.marks import DEFAULT_HOME
+from unstale.model.objects import Json
+from unstale.model.refs import Ref
+
+PATIENCE_SECONDS = 300
+SMALL_SECRET_BYTES, LARGE_SECRET_BYTES = 32, 900_000
+
+
+def many_namespaces(factor: int, lab: Lab) -> Row:
+    """Each has a mirrored Secret, a ConfigMap, a Deployment that reads both, and a Secret that nothing uses."""
+    count = lab.sizes.namespaces * factor
+    with lab.site() as site:
+        source, names = _populate(site, count, SMALL_SECRET_BYTES)
+        with product(site) as unstale:
+            rounds = range(lab.rounds or 3)
+            edits = [_edit(site, unstale, source, names, SMALL_SECRET_BYTES) for _ in rounds]
+            sweeps = [_timed(unstale, site, "replay", "--all", "--url", unstale.serve.url) for _ in rounds]
+            serve, watch = (peak_rss(each.pid) / MB for each in (unstale.serve, unstale.watch))
+            # No controller runs, so no rollout ends and `check` finds them waiting.
+            checks = [_timed(unstale, site, "check")[0] for _ in rounds]
+    copied = Figure("edit to the last copy", "s", [each[0] for each in edits])
+    restarted = Figure("edit to the last restart", "s", [each[1] for each in edits])
+    cost = Figure("requests a namespace, echoes included", "", [each[2].total() / count for each in edits])
+    return Row(
+        f"{count} namespaces, each with a reader of one mirrored Secret",
+        [
+            copied,
+            restarted,
+            cost,
+            Figure("sweep", "s", [seconds for seconds, _ in sweeps]),
+            Figure("check", "s", checks),
+            Figure("peak RSS of serve", "MB", [serve]),
+        ],
+        [
+            ratio(restarted, copied, 4),
+            Goal(cost.name, "", cost.median, 12),
+            Goal("peak RSS of watch", "MB", watch, 100),
+        ],
+        {"edit": [each[2] for each in edits], "sweep": [requests for _, requests in sweeps]},
+    )
+
+
+def large_secret(lab: Lab) -> Row:
+    count = lab.sizes.namespaces * 256 // 100
+    with lab.site() as site:
+        source, names = _populate(site, count, LARGE_SECRET_BYTES)
+        with product(site) as unstale:
+            _, restarted, requests = _edit(site, unstale, source, names, LARGE_SECRET_BYTES)
+            serve = peak_rss(unstale.serve.pid) / MB
+    return Row(
+        f"A {LARGE_SECRET_BYTES // 1000} kB Secret mirrored to {count} namespaces, each with a reader",
+        [Figure("edit to the last restart", "s", [restarted])],
+        [Goal("peak RSS of serve", "MB", serve, 200)],
+        {"edit": [requests]},
+    )
+
+
+def _populate(site: Site, count: int, size: int) -> tuple[Ref, set[str]]:
+    """The source of the copies, and the namespaces."""
+    prefix = f"n{uuid4().hex[:4]}"
+    names = {f"{prefix}-{number}" for number in range(count)}
+    site.create_all(map(samples.namespace, names))
+    offer = {"labels": {mirror.MIRROR: "true"}, "annotations": {mirror.TO: f"{prefix}-*"}}
+    source = site.admin.create(samples.secret(DEFAULT_HOME, prefix, _new_data(size), **offer))
+    site.create_all(each for name in names for each in _contents(name, source.name))
+    return source, names
+
+
+def _new_data(size: int) -> dict[str, str]:
+    return {"password": secrets.token_hex(size // 2)}
+
+
+def _contents(namespace: str, copy: str) -> Iterator[Json]:
+    reads = [samples.env_from(SECRET, copy), samples.env_from(CONFIG_MAP, "settings")]
+    yield samples.config_map(namespace, "settings", {"mode": "fast"})
+    yield samples.secret(namespace, "unused", {"release": "x" * 20_000})
+    yield samples.workload(DEPLOYMENT, namespace, "web", env_from=reads, labels={rollout.ROLLOUT: "true"})
+
+
+def _edit(
+    site: Site, unstale: Product, source: Ref, names: set[str], size: int
+) -> tuple[float, float, Counter[str]]:
+    copies, restarts = (_watch(site, kind, names) for kind in (SECRET, DEPLOYMENT))
+    before, started = unstale.api_requests(), time.perf_counter()
+    site.admin.patch(source, {"data": samples.encoded(_new_data(size))})
+    seconds = [wait() - started for wait in (copies, restarts)]
+    unstale.wait_for_quiet()
+    return seconds[0], seconds[1], unstale.api_requests() - before
+
+
+def _watch(site: Site, kind: Kind, names: set[str]) -> Callable[[], float]:
+    """What it returns waits for a write in each namespace, and gives the time of the last."""
+    cluster, query = site.plane.cluster, Query(kind, metadata_only=True)
+    return partial(_last_write, site, query, next(cluster.pages(query)).version, set(names))
+
+
+def _last_write(site: Site, query: Query, version: str, unwritten: set[str]) -> float:
+    for event in site.plane.cluster.watch(query, version, PATIENCE_SECONDS):
+        unwritten.discard(event.object.ref.namespace if event.object else "")
+        if not unwritten:
+            return time.perf_counter()
+    raise LocalError(f"{len(unwritten)} namespaces saw no write to their {query.kind}")
+
+
+def _timed(unstale: Product, site: Site, *arguments: str) -> tuple[float, Counter[str]]:
+    """A command as a person runs it, from its start to its end."""
+    command = [sys.executable, "-m", "unstale", *arguments, "--kubeconfig", str(site.plane.kubeconfig)]
+    before, started = unstale.api_requests(), time.perf_counter()
+    ended = subprocess.run(command, env=clean_environment(), capture_output=True, text=True)
+    seconds = time.perf_counter() - started
+    if ended.returncode not in (0, 3):
+        raise LocalError(
+            f"unstale {arguments[0]} exited with {ended.returncode}: {(ended.stderr or ended.stdout)[-300:]}"
+        )
+    unstale.wait_for_quiet()
+    return seconds, unstale.api_requests() - before

@@ -1,0 +1,229 @@
+"""The source and the functions together: what a change costs, and that the filter leaves nothing to the sweeps."""
+
+import random
+from contextlib import contextmanager
+from uuid import uuid4
+
+import pytest
+
+from tests.support import marks
+from tests.support.sink import RecordingSink
+from tests.support.watching import hurry, running_source, wait_until_idle
+from tests.support.world import data_patch
+from unstale.local import samples
+from unstale.local.certificates import make_ca
+from unstale.local.samples import config_map, env_from, secret, service_account
+from unstale.local.waiting import wait_for
+from unstale.model.errors import Unavailable
+from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, DEPLOYMENT, SECRET
+from unstale.model.refs import Ref, namespace_ref
+from unstale.source.index import Index
+
+ON = {marks.ROLLOUT: "true"}
+RELOADER = {"reloader.stakater.com/auto": "true"}
+
+
+class Installation:
+    """The real source, posting to the engine of a World."""
+
+    def __init__(self, world, sink):
+        self.world, self.admin, self.sink = world, world.admin, sink
+        # The latest version of each object that the source has been through.
+        self.seen = {}
+
+    def answer(self, event):
+        engine = self.world.engine
+        report = engine.sweep(event.id) if event.is_sweep else engine.reconcile(event.ref, hints=event.hints)
+        return 503 if report.retry else 204
+
+    def settle(self):
+        """Until the source has seen every write, and none of its events has led to another."""
+        delivered = None
+        while delivered != len(self.sink.deliveries):
+            delivered = len(self.sink.deliveries)
+            wait_until_idle(self.source)
+            # Each watch is in order, so all that was written before these has been seen once they have.
+            for mark in (
+                config_map,
+                secret,
+                service_account,
+                lambda *names: reader(*names, "none", labels={}),
+            ):
+                ref, stamp = self.admin.apply(mark(self.world.home, "mark")), uuid4().hex
+                self.admin.patch(ref, {"metadata": {"labels": {"stamp": stamp}}})
+                wait_for(lambda ref=ref, stamp=stamp: self.seen.get(ref) == stamp, f"the source to see {ref}")
+            wait_until_idle(self.source)
+
+    def cost_of(self, action):
+        """The events that it causes, and the functions' requests."""
+        self.settle()
+        self.world.api.requests, before = [], len(self.sink.deliveries)
+        action()
+        self.settle()
+        return [each.event for each in self.sink.deliveries[before:]], self.world.requests
+
+
+@pytest.fixture
+def install(plane, world, monkeypatch):
+    hurry(monkeypatch)
+
+    @contextmanager
+    def running():
+        with RecordingSink() as sink:
+            installation, observe = Installation(world, sink), Index.observe
+
+            def observe_and_note(index, found, **options):
+                installation.seen[found.ref] = found.labels.get("stamp")
+                return observe(index, found, **options)
+
+            monkeypatch.setattr(Index, "observe", observe_and_note)
+            sink.answer = installation.answer
+            with running_source(
+                plane.kubeconfig, world.home, sink, all_changes=False, recorder=False
+            ) as source:
+                installation.source = source
+                yield installation
+
+    return running
+
+
+def reader(namespace, name, reads, kind=CONFIG_MAP, labels=ON, **options):
+    return samples.workload(
+        DEPLOYMENT,
+        namespace,
+        name,
+        env_from=[env_from(kind, reads)],
+        labels=labels,
+        **options,
+    )
+
+
+def edit(admin, *refs):
+    return lambda: [admin.patch(ref, data_patch(ref, {"k": uuid4().hex})) for ref in refs]
+
+
+def lists(requests):
+    return [each for each in requests if "limit" in each.query]
+
+
+@pytest.mark.parametrize("compat", ["none", "all"])
+def test_what_nothing_uses_causes_no_call(install, world, admin, team, compat):
+    world.policy(compat=compat)
+    admin.create(config_map(team, "settings"))
+    admin.create(reader(team, "web", "settings"))
+
+    def churn():
+        unused = [admin.create(make(team, "unused")) for make in (config_map, secret)]
+        edit(admin, *unused)()
+        other = admin.create(reader(team, "other", "unused", labels={}))
+        admin.patch(other, {"spec": {"minReadySeconds": 5}})
+        for ref in (*unused, other, admin.create(service_account(team, "unused"))):
+            admin.delete(ref)
+
+    with install() as unstale:
+        assert unstale.cost_of(churn) == ([], [])
+
+
+def test_an_edit_costs_no_list_and_the_same_beside_any_number_of_workloads(install, world, admin, ns):
+    alone, crowded = ns(), ns()
+    places = [(alone, "own-0"), *((crowded, f"own-{number}") for number in range(8))]
+    inputs = [admin.create(config_map(*place)) for place in places]
+    readers = [admin.create(reader(*place, place[1])) for place in places]
+    with install() as unstale:
+        _, one = unstale.cost_of(edit(admin, inputs[0]))
+        _, eight = unstale.cost_of(edit(admin, *inputs[1:]))
+    assert [world.restarts(each) for each in readers] == [1] * 9
+    assert lists(one + eight) == []
+    assert len(one) <= 20
+    assert len(eight) <= 8 * 20
+
+
+def test_a_mirrored_secret_and_its_readers_cost_twelve_requests_a_namespace(install, world, admin, ns):
+    spaces = [ns("app") for _ in range(32)]
+    source = admin.create(
+        secret(
+            world.home,
+            "login",
+            {"k": "0"},
+            labels={marks.MIRROR: "true"},
+            annotations={marks.TO: ",".join(spaces)},
+        )
+    )
+    world.event(source)
+    readers = [admin.create(reader(each, "web", "login", SECRET)) for each in spaces]
+    with install() as unstale:
+        _, requests = unstale.cost_of(edit(admin, source))
+    assert {world.restarts(each) for each in readers} == {1}
+    assert len(lists(requests)) < len(spaces)
+    assert len(requests) <= 12 * len(spaces)
+
+
+def test_an_api_that_is_down_and_that_nothing_uses_holds_up_no_event(
+    install, world, admin, team, monkeypatch
+):
+    settings, web = admin.create(config_map(team, "settings")), admin.create(reader(team, "web", "settings"))
+    with install() as unstale:
+        unstale.settle()
+        request = world.api.request
+
+        def unless_down(method, path, *arguments, **options):
+            if path.startswith(f"/apis/{ARGO_ROLLOUT.group}"):
+                raise Unavailable("the API server answered 503", 503)
+            return request(method, path, *arguments, **options)
+
+        monkeypatch.setattr(world.api, "request", unless_down)
+        events, _ = unstale.cost_of(edit(admin, settings, admin.create(config_map(team, "unused"))))
+    assert (world.restarts(web), len({each.id for each in events})) == (1, len(events))
+
+
+def test_a_change_of_the_policy_changes_what_is_sent(install, world, admin, team):
+    settings = admin.create(config_map(team, "settings"))
+    web = admin.create(reader(team, "web", "settings", labels={}, annotations=RELOADER))
+    with install() as unstale:
+        assert unstale.cost_of(edit(admin, settings)) == ([], [])
+        world.policy(compat="reloader")
+        wait_for(lambda: len(unstale.sink.sweeps()) > 1, "the sweep after the new lists")
+        unstale.cost_of(edit(admin, settings))
+    assert world.restarts(web) == 1
+
+
+def test_after_a_soak_with_no_dropped_event_a_sweep_catches_nothing(install, world, admin, ns):
+    chance, home, teams = random.Random(16), world.home, [ns("soak"), ns("soak")]
+    world.policy(compat="reloader")
+    roots = [make_ca(name).decode() for name in "ab"]
+    root = admin.create(config_map(home, "root", {"ca": roots[0]}))
+    login = admin.create(secret(home, "login", {"k": "0"}, annotations={marks.TO: ",".join(teams)}))
+    inputs = [(CONFIG_MAP, "one"), (CONFIG_MAP, "two"), (CONFIG_MAP, "bundle"), (SECRET, "login")]
+
+    def toggle(ref, field, key, value="true"):
+        admin.patch(ref, {"metadata": {field: {key: chance.choice([value, value, None])}}})
+
+    def one_step(team):
+        kind, name = chance.choice(inputs)
+        data, workload = Ref(kind, team, name), Ref(DEPLOYMENT, team, chance.choice(["web", "api"]))
+        make = secret if kind == SECRET else config_map
+        steps = [
+            lambda: admin.apply(make(team, name, {"k": uuid4().hex})) if name in ("one", "two") else None,
+            lambda: admin.get(data) and edit(admin, data)(),
+            lambda: admin.delete(data),
+            lambda: admin.apply(config_map(team, "bundle", labels={marks.INJECT_BUNDLE: "corp"})),
+            lambda: admin.apply(reader(team, workload.name, name, kind, labels={})),
+            lambda: admin.get(workload) and toggle(workload, "labels", marks.ROLLOUT),
+            lambda: admin.get(workload) and toggle(workload, "annotations", *RELOADER),
+            lambda: toggle(namespace_ref(team), "labels", marks.ROLLOUT),
+            lambda: toggle(root, "labels", f"{marks.BUNDLE_SOURCE_PREFIX}corp"),
+            lambda: admin.patch(root, {"data": {"ca": chance.choice(roots)}}),
+            lambda: toggle(login, "labels", marks.MIRROR),
+            edit(admin, login),
+        ]
+        chance.choice(steps)()
+
+    with install() as unstale:
+        for _ in range(4):
+            for _ in range(40):
+                one_step(chance.choice(teams))
+            unstale.settle()
+            world.sweep()
+            assert world.writes == []
+        assert len(unstale.sink.sweeps()) == 1
+    assert sum(world.restarts(Ref(DEPLOYMENT, team, name)) for team in teams for name in ("web", "api"))
