@@ -22,6 +22,8 @@ class Access:
 
     @classmethod
     def from_parameters(cls, given: Mapping[str, Any]) -> Self:
+        """Of several contexts it takes the first."""
+        given = {"context": next(iter(given.get("contexts") or ()), None), **given}
         return cls(**{field.name: given[field.name] for field in fields(cls) if given.get(field.name)})
 
     def flags(self) -> list[str]:

@@ -3,41 +3,46 @@
 import contextlib
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import click
 from rich.console import Console
 from rich.text import Text
 
 from unstale.cli.access import Access
-from unstale.cli.answers.asking import NOTHING_OPTED_IN, looking_options, named_object
-from unstale.cli.answers.table import is_row, print_outcomes, remedy_lines, say, tally
-from unstale.cli.arguments import complete_object, seconds_in
-from unstale.cli.output import make_console, output_option, print_document
-from unstale.contract.nodes import POOL_WITHOUT_STATUS
+from unstale.cli.answers import findings
+from unstale.cli.answers.asking import looking_options, named_object
+from unstale.cli.answers.findings import Look, all_outcomes
+from unstale.cli.answers.table import Row, print_rows, say, tally
+from unstale.cli.arguments import Named, complete_object, seconds_in
+from unstale.cli.options import fleet_options
+from unstale.cli.output import make_console, print_document
 from unstale.engine.engine import Engine
-from unstale.formats.words import counted
-from unstale.model.errors import ClusterError
-from unstale.model.outcomes import Outcome, State, unreadable
-from unstale.model.refs import Ref
-from unstale.status.chains import around
-from unstale.status.consumers import NOT_OPTED_IN
-from unstale.status.documents import NOTHING_FOLLOWS, RESULTS, exit_code, outcome_fields, ref_fields
-from unstale.status.ignoring import why_ignored
+from unstale.formats.selectors import parse_selector
+from unstale.model.errors import BadValue, ClusterError
+from unstale.model.outcomes import unreadable
+from unstale.status.documents import NOTHING_FOLLOWS, exit_code
+from unstale.status.questions import Question, answer
 from unstale.status.survey import Survey
+from unstale.status.tenants import Answer
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
-_VERDICTS = {0: "Nothing is stale", 1: "Stale or broken", 2: "Could not tell", 3: "Not fresh yet"}
+CLUSTERS_AT_ONCE = 8
 
 
 @click.command()
+@click.argument("words", nargs=-1, metavar="[KIND/NAME]", shell_complete=complete_object)
 @click.option(
     "--from",
     "source",
     metavar="KIND/NAME",
     shell_complete=complete_object,
     help="Follow this one source down to the pods.",
+)
+@click.option(
+    "-l", "--selector", metavar="LABELS", help="Only the targets with these labels, as for kubectl."
 )
 @click.option(
     "--wait", metavar="DURATION", help="Look again until all is fresh, for at most this long, as in 30m."
@@ -53,9 +58,19 @@ _VERDICTS = {0: "Nothing is stale", 1: "Stale or broken", 2: "Could not tell", 3
 @click.option("--diff", is_flag=True, help="Show what would change. Of a Secret, only the names of keys.")
 @click.option("--show-fresh", is_flag=True, help="List the fresh targets too.")
 @looking_options
-@output_option
+@fleet_options
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json", "yaml", "html"], case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="The output format.",
+)
 def check(
+    words: tuple[str, ...],
     source: str | None,
+    selector: str | None,
     wait: str | None,
     discover: bool,
     strict: bool,
@@ -64,76 +79,105 @@ def check(
     namespace: str,
     all_namespaces: bool,
     compat: tuple[str, ...] | None,
-    access: Access,
+    fleet: list[Access],
     home: str,
     output: str,
 ) -> None:
     """Show what is stale now, in the whole cluster unless told otherwise.
 
-    Changes nothing. Exits with 0 if all is fresh, 1 if something is stale or broken, 2 if that could not be told,
-    and 3 if targets only wait or are paused.
+    With KIND/NAME, only that object, what it comes from and what it feeds. Changes nothing. Exits with 0 if all is
+    fresh, 1 if something is stale or broken, 2 if that could not be told, and 3 if targets only wait or are paused.
+
+    \b
+    Examples:
+      unstale check --discover
+      unstale check deployment/web -n shop
+      unstale check --from configmap/new-root -n unstale-system --strict --wait 30m
+      unstale check --context east --context west -o html > unstale.html
     """
-    named = named_object([] if source is None else [source], namespace, all_namespaces)
+    if words and source is not None:
+        raise BadValue("give either KIND/NAME or --from")
+    named = named_object(words if source is None else [source], namespace, all_namespaces)
     seconds = 0.0 if wait is None else seconds_in(wait, "--wait")
-    discover = discover or strict
-    survey = Survey(Engine(access.cluster(), home), compat=compat, with_diff=diff, strict=strict)
-    root = named.ref_in(survey.cluster) if named else None
+    labels = None if selector is None else parse_selector(selector)
+    question = Question(namespace, selector=labels, discover=discover or strict)
 
-    def look() -> list[Outcome]:
-        return _from(survey, root, discover) if root else survey.everything(namespace, discover=discover)
+    def survey_of(access: Access) -> Survey:
+        return Survey(Engine(access.cluster(), home), compat=compat, with_diff=diff, strict=strict)
 
-    outcomes = _until_fresh(look, seconds)
-    code = exit_code(outcomes)
-    kubectl = ["kubectl", *access.flags()]
+    askers = [_Asker(access, survey_of, question, named, source is not None) for access in fleet]
+    looks = _until_fresh(askers, seconds)
+    outcomes = all_outcomes(looks)
+    notes = findings.notes(looks)
+    if wait and _may_change(looks):
+        notes.insert(0, f"Gave up after waiting for {wait.strip()}.")
     if output == "text":
-        console = make_console()
-        print_outcomes(console, outcomes, show_fresh or compat is not None, kubectl)
-        where = f" from {root}" if root else f" in the namespace {namespace}" if namespace else ""
-        say(console, _summary(outcomes, where, discover), "bold")
-        for note in _notes(survey, outcomes, bool(root), namespace, compat, discover, wait):
-            say(console, note)
+        _print(looks, notes, show_fresh or compat is not None or bool(words))
+    elif output == "html":
+        # Only this format needs a template engine.
+        from unstale.cli.answers.page import render_page
+
+        click.echo(render_page(looks, notes).encode())
     else:
-        fields = {
-            "result": RESULTS[code],
-            "from": ref_fields(root),
-            "namespace": None if root else namespace or None,
-            "counts": Counter(outcome.state.verdict for outcome in outcomes if is_row(outcome)),
-            "targets": [
-                outcome_fields(outcome) | {"remedies": remedy_lines(outcome, kubectl)} for outcome in outcomes
-            ],
-        }
-        print_document(output, "Check", fields)
-    sys.exit(code)
+        print_document(output, "Check", findings.document(looks))
+    sys.exit(exit_code(outcomes))
 
 
-def _from(survey: Survey, root: Ref, discover: bool) -> list[Outcome]:
-    outcomes = around(survey, root, guess=discover)
-    if any(outcome.state != State.IGNORED for outcome in outcomes):
-        return outcomes
-    # A gate must not open because a label was forgotten or a name mistyped.
-    cause = f"nothing follows {root}: {'; '.join(why_ignored(survey, root))}"
-    return [Outcome("", None, State.FAILED, NOTHING_FOLLOWS, cause), *outcomes]
+@dataclass
+class _Asker:
+    """Puts the question to one cluster, as often as it is told to."""
+
+    access: Access
+    survey_of: Callable[[Access], Survey]
+    question: Question
+    named: Named | None
+    is_source: bool
+    survey: Survey | None = None
+
+    def ask(self, tolerated: tuple[type[Exception], ...]) -> Look:
+        """A tolerated error becomes the answer "could not tell"."""
+        try:
+            self.survey = survey = self.survey or self.survey_of(self.access)
+            if self.named and not self.question.root:
+                ref = self.named.ref_in(survey.cluster)
+                self.question = (
+                    replace(self.question, source=ref)
+                    if self.is_source
+                    else replace(self.question, subject=ref)
+                )
+            found = answer(survey, self.question)
+        except tolerated as error:
+            found = Answer([unreadable(error)])
+        return Look(self.access, self.question, found, self.survey)
 
 
-def _until_fresh(look: Callable[[], list[Outcome]], seconds: float) -> list[Outcome]:
+def _ask_all(askers: list[_Asker], tolerated: tuple[type[Exception], ...] = ()) -> list[Look]:
+    if len(askers) == 1:
+        return [askers[0].ask(tolerated)]
+    # One cluster that is away must not hide the others.
+    with ThreadPoolExecutor(CLUSTERS_AT_ONCE) as pool:
+        return list(pool.map(lambda asker: asker.ask((BadValue, ClusterError)), askers))
+
+
+def _may_change(looks: list[Look]) -> bool:
+    outcomes = all_outcomes(looks)
+    return bool(exit_code(outcomes)) and all(each.reason != NOTHING_FOLLOWS for each in outcomes)
+
+
+def _until_fresh(askers: list[_Asker], seconds: float) -> list[Look]:
     """Only the first look can end in an error: a long wait has to outlast an API server's restart."""
     started = time.monotonic()
     with _progress() as show:
-        outcomes = look()
+        looks = _ask_all(askers)
         took = time.monotonic() - started
-        while exit_code(outcomes) and (left := started + seconds - time.monotonic()) > 0:
-            if outcomes[0].reason == NOTHING_FOLLOWS:
-                break
-            show(f"Waiting: {tally(outcomes) or 'could not tell'}")
+        while _may_change(looks) and (left := started + seconds - time.monotonic()) > 0:
+            show(f"Waiting: {tally(all_outcomes(looks)) or 'could not tell'}")
             # At least as long as a look takes, so that a large cluster is not kept busy.
             time.sleep(min(left, max(took, SHORTEST_PAUSE, min(LONGEST_PAUSE, (seconds - left) / 10))))
             began = time.monotonic()
-            try:
-                outcomes = look()
-            except ClusterError as error:
-                outcomes = [unreadable(error)]
+            looks = _ask_all(askers, (ClusterError,))
             took = time.monotonic() - began
-    return outcomes
+    return looks
 
 
 @contextlib.contextmanager
@@ -145,42 +189,14 @@ def _progress() -> Iterator[Callable[[str], None]]:
         yield lambda text: status.update(Text(text))
 
 
-def _summary(outcomes: Sequence[Outcome], where: str, discover: bool) -> str:
-    counts, code = tally(outcomes), exit_code(outcomes)
-    if counts or code:
-        return f"{_VERDICTS[code]}{where}" + (f": {counts}." if counts else ".")
-    if discover:
-        return f"Nothing has opted in{where}, and no pod is older than what it reads at start."
-    return NOTHING_OPTED_IN.format(where=where)
-
-
-def _notes(
-    survey: Survey,
-    outcomes: Sequence[Outcome],
-    has_root: bool,
-    namespace: str,
-    compat: tuple[str, ...] | None,
-    discover: bool,
-    wait: str | None,
-) -> Iterator[str]:
-    if wait and exit_code(outcomes) and outcomes[0].reason != NOTHING_FOLLOWS:
-        yield f"Gave up after waiting for {wait.strip()}."
-    if compat is not None:
-        yield f"This is a preview, as if the policy had compat: {', '.join(compat) or 'none'}."
-    if survey.policy.only_namespaces:
-        yield f"The policy keeps Unstale to the namespaces {survey.policy.scope_text}."
-    if namespace and not has_root:
-        yield "Other namespaces and cluster-scoped targets, such as MachineConfigs, were not looked at."
-    elif not has_root and any(outcome.target is None and outcome.forbidden for outcome in outcomes):
-        yield "With rights in one namespace only, -n NAME may tell more."
-    if unproven := sum(each.reason == NOT_OPTED_IN and each.state == State.IGNORED for each in outcomes):
-        yield (
-            f"Unproven: {counted(unproven, 'consumer')} that nothing restarts may still use the old value. "
-            "--strict holds until every consumer has started after the write."
-        )
-    elif discover and not survey.strict and not has_root and not exit_code(outcomes):
-        yield "Unproven: that what has not opted in reads its mounted files again. --strict dates those too."
-    for cause in dict.fromkeys(
-        outcome.message for outcome in outcomes if outcome.reason == POOL_WITHOUT_STATUS
-    ):
-        yield f"Note: {cause}."
+def _print(looks: list[Look], notes: list[str], show_fresh: bool) -> None:
+    console = make_console()
+    rows = [
+        Row(outcome, look.context if len(looks) > 1 else "", look.remedies(outcome))
+        for look in looks
+        for outcome in look.outcomes
+    ]
+    print_rows(console, sorted(rows, key=lambda row: row.outcome.state.rank), show_fresh)
+    say(console, findings.summary(looks), "bold")
+    for note in notes:
+        say(console, note)

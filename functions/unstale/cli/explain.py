@@ -11,6 +11,7 @@ from unstale.cli.answers.asking import NOTHING_OPTED_IN, looking_options, named_
 from unstale.cli.answers.table import say, warning_lines
 from unstale.cli.arguments import complete_object
 from unstale.cli.main import EXIT_COULD_NOT_TELL
+from unstale.cli.options import access_options
 from unstale.cli.output import make_console, print_document
 from unstale.cli.text import printable
 from unstale.engine.engine import Engine
@@ -22,6 +23,7 @@ from unstale.status.documents import outcome_fields, ref_fields
 from unstale.status.history import last_changes
 from unstale.status.ignoring import why_ignored
 from unstale.status.survey import Survey
+from unstale.status.tenants import answer_in
 
 _PICTURES = {"mermaid": drawing.mermaid, "dot": drawing.dot}
 
@@ -29,6 +31,7 @@ _PICTURES = {"mermaid": drawing.mermaid, "dot": drawing.dot}
 @click.command()
 @click.argument("words", nargs=-1, metavar="[KIND/NAME]", shell_complete=complete_object)
 @looking_options
+@access_options
 @click.option(
     "-o",
     "--output",
@@ -58,8 +61,12 @@ def explain(
     named = named_object(words, namespace, all_namespaces)
     survey = Survey(Engine(access.cluster(), home), compat=compat)
     root = named.ref_in(survey.cluster) if named else None
-    outcomes = around(survey, root, guess=True, upstream=True) if root else survey.everything(namespace)
-    outcomes = held_by_upstream(outcomes)
+
+    def look(survey: Survey) -> list[Outcome]:
+        return around(survey, root, guess=True, upstream=True) if root else survey.everything(namespace)
+
+    answer = answer_in(survey, "" if survey.is_preview else root.namespace if root else namespace, look, root)
+    outcomes = held_by_upstream(answer.outcomes)
     gaps = [outcome for outcome in outcomes if outcome.target is None or outcome.reason == "BadPolicy"]
     involved = any(
         outcome.function and outcome.state != State.IGNORED and root in (outcome.target, *outcome.inputs)
@@ -77,6 +84,8 @@ def explain(
         history: dict[Ref | None, Json] = {ref: change.fields() for ref, change in changes.items()}
         rows = [outcome_fields(outcome) | {"lastChange": history.get(outcome.target)} for outcome in outcomes]
         print_document(output, "Explanation", {"object": ref_fields(root), "ignored": ignored, "links": rows})
+    if answer.report:
+        click.echo(answer.note, err=output != "text")
     for gap in gaps:
         about = f"{gap.target}: " if gap.target else ""
         click.echo(printable(f"could not tell all: {about}{gap.message}"), err=True)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, TypeVar, cast
 
 import click
@@ -17,9 +17,26 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 def access_options(command: Command) -> Command:
     """Adds the parameters `access` and `home`."""
+    context = click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
+    return cast(Command, context(_with_access(command)))
 
+
+def fleet_options(command: Command) -> Command:
+    """Adds the parameters `fleet`, which has an Access for each --context, and `home`."""
+
+    @functools.wraps(command)
+    def with_fleet(access: Access, contexts: tuple[str, ...], **given: Any) -> Any:
+        return command(
+            fleet=[replace(access, context=name) for name in dict.fromkeys(contexts)] or [access], **given
+        )
+
+    meaning = "The kubeconfig context to use; may be repeated."
+    option = click.option("--context", "contexts", metavar="NAME", multiple=True, help=meaning)
+    return cast(Command, option(_with_access(with_fleet)))
+
+
+def _with_access(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")
-    @click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
     @click.option("--as", "as_user", metavar="USER", default="", help="The user to act as.")
     @click.option(
         "--as-group", "as_groups", metavar="GROUP", multiple=True, help="A group to act as; may be repeated."
@@ -36,10 +53,10 @@ def access_options(command: Command) -> Command:
     )
     @functools.wraps(command)
     def with_access(**given: Any) -> Any:
-        access = Access(*(given.pop(field.name) for field in fields(Access)))
+        access = Access(*(given.pop(field.name, None) for field in fields(Access)))
         return command(access=access, **given)
 
-    return cast(Command, with_access)
+    return with_access
 
 
 def own_namespace_option(command: Command) -> Command:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -41,10 +42,25 @@ class Survey:
         self.cluster, self.pool, self.registry = blank.reads.cluster, blank.reads.pool, blank.registry
         self.policy, self.policy_ref = self.registry.read_policy(blank.home, None), blank.policy_ref
         self._engine = engine
-        self._compat = compat
+        self.compat = compat
         self._with_diff = with_diff
         self._thrifty = thrifty
+        self._assumed: Policy | None = None
         self.strict = strict
+
+    @property
+    def is_preview(self) -> bool:
+        return self.compat is not None
+
+    def assuming_defaults(self) -> "Survey":
+        """For someone who may not read the policy."""
+        assuming = copy(self)
+        assuming._assumed = self.registry.read_policy(self.policy.home, None)
+        return assuming
+
+    def new_view(self) -> RecordingView:
+        """Under the policy that was last read."""
+        return RecordingView(replace(self._engine.new_context(), policy=self.policy))
 
     def begin(self) -> Outcome | None:
         """Reads the policy. If that gives an outcome, nothing can be said of any target."""
@@ -123,17 +139,17 @@ class Survey:
 
     def beside(self, ref: Ref) -> list[Outcome]:
         """The steps through this object that other controllers make."""
-        view = RecordingView(replace(self._engine.new_context(), policy=self.policy))
+        view = self.new_view()
         try:
             return [step for handler in self.registry for step in handler.beside(view, ref)]
         except ClusterError as error:
             return [unreadable(error)]
 
     def _new_context(self) -> Context:
-        return replace(self._engine.new_context(), suppose=self._suppose)
+        return replace(self._engine.new_context(), policy=self._assumed, suppose=self._suppose)
 
     def _suppose(self, policy: Policy) -> Policy:
-        return policy if self._compat is None else replace(policy, compat=self._compat)
+        return policy if self.compat is None else replace(policy, compat=self.compat)
 
     def _judge(self, find: Callable[[Search, RecordingView], Iterable[Found]]) -> list[Outcome]:
         context, outcomes = self._new_context(), []
@@ -157,7 +173,7 @@ class Survey:
         if outcome and not self._thrifty:
             with contextlib.suppress(ClusterError):
                 outcome = self.registry[task.function].disclose(RecordingView(context), outcome)
-        return outcome and before_pods(context, outcome, preview=self._compat is not None)
+        return outcome and before_pods(context, outcome, preview=self.is_preview)
 
     def _stranded(self) -> list[Outcome]:
         view = RecordingView(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from unstale.cli.arguments import Named, all_namespaces_option, namespace_option
-from unstale.cli.options import Command, access_options
+from unstale.cli.options import Command
 from unstale.formats.values import parse_list, shown
 from unstale.handlers import REGISTRY
 from unstale.model.errors import BadValue
@@ -17,14 +17,14 @@ NOTHING_OPTED_IN = (
 
 
 def looking_options(command: Command) -> Command:
-    """Adds `namespace`, `all_namespaces`, `compat`, and those of the cluster."""
+    """Adds `namespace`, `all_namespaces` and `compat`."""
     compat = click.option(
         "--compat",
         metavar="PEERS",
         callback=lambda context, parameter, value: None if value is None else _peers(value),
         help=f"Look as if the policy had this compat setting: some of {','.join(PEERS)}.",
     )
-    return namespace_option(all_namespaces_option(compat(access_options(command))))
+    return namespace_option(all_namespaces_option(compat(command)))
 
 
 def named_object(words: Sequence[str], namespace: str, all_namespaces: bool) -> Named | None:

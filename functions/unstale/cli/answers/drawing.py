@@ -21,7 +21,8 @@ _COLOURS = {
     3: ("#fff8c5", "#9a6700"),
 }
 _ABSENT = "absent"
-_CLASSES = {0: "fresh", 1: "broken", 2: "unknown", 3: "waiting"}
+# The names of styles, by exit code.
+TONES = {0: "fresh", 1: "broken", 2: "unknown", 3: "waiting"}
 
 
 class Graph:
@@ -103,14 +104,14 @@ def mermaid(graph: Graph) -> Iterator[str]:
     yield "flowchart LR"
     for ref in graph.nodes:
         status = graph.status(ref)
-        style = f":::{_CLASSES[exit_code_of(status)]}" if status and status != State.IGNORED else ""
+        style = f":::{TONES[exit_code_of(status)]}" if status and status != State.IGNORED else ""
         yield f'  {names[ref]}["{_caption(graph, ref, _mermaid_text, "<br/>")}"]{style}'
     for source, target, outcome in graph.edges:
         arrow = "-->" if _carries_data(source, outcome) else "-.->"
         yield f'  {names[source]} {arrow}|"{_mermaid_text(_edge_text(source, outcome))}"| {names[target]}'
     used = {exit_code_of(status) for status in map(graph.status, graph.nodes) if status}
     for code in sorted(used):
-        yield f"  classDef {_CLASSES[code]} fill:{_COLOURS[code][0]},stroke:{_COLOURS[code][1]},color:#1f2328"
+        yield f"  classDef {TONES[code]} fill:{_COLOURS[code][0]},stroke:{_COLOURS[code][1]},color:#1f2328"
 
 
 def dot(graph: Graph) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """The text that `check` prints."""
 
 import shlex
+import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from unstale.cli.text import printable
@@ -25,6 +27,10 @@ STYLES = {
     State.FRESH: "green",
     State.IGNORED: "dim",
 }
+MIN_CAUSE_WIDTH = 30
+_GAP = "  "
+# Left out if no row has them.
+_OPTIONAL = ("CONTEXT", "UNTIL")
 _DIFF_STYLES = {"+": "green", "-": "red", "~": "yellow"}
 
 
@@ -42,26 +48,38 @@ def is_row(outcome: Outcome) -> bool:
     return outcome.state != State.IGNORED or not outcome.function
 
 
-def print_outcomes(
-    console: Console, outcomes: Sequence[Outcome], show_fresh: bool, kubectl: Sequence[str]
-) -> None:
-    rows = [
-        outcome for outcome in outcomes if is_row(outcome) and (show_fresh or outcome.state != State.FRESH)
-    ]
-    if rows:
-        _print_table(console, rows)
+@dataclass(frozen=True)
+class Row:
+    outcome: Outcome
+    # Empty unless several clusters were looked at.
+    context: str
+    remedies: Sequence[str]
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.context}: " if self.context else ""
+
+
+def print_rows(console: Console, rows: Sequence[Row], show_fresh: bool) -> None:
+    shown = [row for row in rows if is_row(row.outcome) and (show_fresh or row.outcome.state != State.FRESH)]
+    if shown:
+        _print_table(console, shown)
         console.print()
-    for outcome in filter(lambda outcome: outcome.diff, outcomes):
-        say(console, f"{outcome.target} ({outcome.function})", "bold")
-        for line in outcome.diff:
+    for row in filter(lambda row: row.outcome.diff, rows):
+        say(console, f"{row.prefix}{row.outcome.target} ({row.outcome.function})", "bold")
+        for line in row.outcome.diff:
             # The sign is at a fixed place, so that no line of content can pass for a change.
             sign = line[4] if line.startswith("    ") else line[0]
             say(console, f"  {line}", _DIFF_STYLES.get(sign, ""))
         console.print()
-    warnings = warning_lines(outcomes)
+    warnings = [
+        prefix + line
+        for prefix in dict.fromkeys(row.prefix for row in rows)
+        for line in warning_lines([row.outcome for row in rows if row.prefix == prefix])
+    ]
     for line in warnings:
         say(console, line, "yellow")
-    if commands := [command for outcome in rows for command in remedy_lines(outcome, kubectl)]:
+    if commands := [command for row in shown for command in row.remedies]:
         if warnings:
             console.print()
         say(console, "To opt in, which restarts nothing by itself, and to restart what is probably stale:")
@@ -101,22 +119,54 @@ def _source(outcome: Outcome) -> str:
     return f"{outcome.culprit if outcome.culprit in refs else refs[0]}{others}" if refs else ""
 
 
-def _print_table(console: Console, rows: Sequence[Outcome]) -> None:
-    columns = {
-        "STATE": [words_for(outcome.state) for outcome in rows],
-        "FUNCTION": [outcome.function for outcome in rows],
-        "TARGET": [str(outcome.target or "") for outcome in rows],
-        "UNTIL": [_until(outcome) for outcome in rows],
-        "CAUSE": [outcome.message.removesuffix(f" until {_until(outcome)}") for outcome in rows],
-        "SOURCE": [_source(outcome) for outcome in rows],
+def _cells(row: Row) -> dict[str, str]:
+    outcome = row.outcome
+    cells = {
+        "STATE": words_for(outcome.state),
+        "CONTEXT": row.context,
+        "FUNCTION": outcome.function,
+        "TARGET": str(outcome.target or ""),
+        "UNTIL": _until(outcome),
+        "CAUSE": outcome.message.removesuffix(f" until {_until(outcome)}"),
+        "SOURCE": _source(outcome),
     }
-    if not any(columns["UNTIL"]):
-        del columns["UNTIL"]
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for name in columns:
-        table.add_column(name, overflow="fold", no_wrap=name in ("STATE", "FUNCTION", "UNTIL"))
-    for outcome, (state, *cells) in zip(rows, zip(*columns.values(), strict=True), strict=True):
-        table.add_row(Text(state, STYLES[outcome.state]), *(Text(printable(cell) or "-") for cell in cells))
-    with console.capture() as captured:
-        console.print(table)
-    console.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+    return {name: printable(text) for name, text in cells.items()}
+
+
+def _print_table(console: Console, rows: Sequence[Row]) -> None:
+    """Only the cause is wrapped, so that names can be copied. If that leaves it no room, each row is a paragraph."""
+    cells = [_cells(row) for row in rows]
+    names = [name for name in cells[0] if name not in _OPTIONAL or any(each[name] for each in cells)]
+    widths = {name: max(len(name), *(cell_len(each[name]) for each in cells)) for name in names}
+    room = console.width - sum(width + len(_GAP) for name, width in widths.items() if name != "CAUSE")
+    if room < min(widths["CAUSE"], MIN_CAUSE_WIDTH):
+        _print_paragraphs(console, rows)
+        return
+    widths["CAUSE"] = min(widths["CAUSE"], room)
+
+    def line(texts: Mapping[str, str]) -> str:
+        return _GAP.join(set_cell_size(texts.get(name, ""), width) for name, width in widths.items()).rstrip()
+
+    say(console, line({name: name for name in names}), "bold")
+    for row, own in zip(rows, cells, strict=True):
+        first, *rest = textwrap.wrap(own["CAUSE"], widths["CAUSE"], break_on_hyphens=False) or [""]
+        text = Text(line({name: each or "-" for name, each in (own | {"CAUSE": first}).items()}))
+        text.stylize(STYLES[row.outcome.state], 0, len(own["STATE"]))
+        console.print(text, soft_wrap=True)
+        for part in rest:
+            say(console, line({"CAUSE": part}))
+
+
+def _print_paragraphs(console: Console, rows: Sequence[Row]) -> None:
+    for row in rows:
+        outcome, own = row.outcome, _cells(row)
+        about = f"  {printable(row.prefix)}{own['TARGET']}" + (
+            f" ({outcome.function})" if outcome.function else ""
+        )
+        console.print(Text.assemble((own["STATE"], STYLES[outcome.state]), about.rstrip()), soft_wrap=True)
+        until = own["UNTIL"] and f" until {own['UNTIL']}"
+        for text, style in ((own["CAUSE"] + until, ""), (own["SOURCE"] and f"from {own['SOURCE']}", "dim")):
+            for part in textwrap.wrap(
+                text, max(console.width - 4, 1), break_long_words=False, break_on_hyphens=False
+            ):
+                say(console, f"    {part}", style)

@@ -1,0 +1,132 @@
+"""What `check` found in each cluster, and the words that sum it up."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from unstale.cli.access import Access
+from unstale.cli.answers.asking import NOTHING_OPTED_IN
+from unstale.cli.answers.table import is_row, remedy_lines, tally
+from unstale.contract.nodes import POOL_WITHOUT_STATUS
+from unstale.formats.values import format_time
+from unstale.formats.words import counted
+from unstale.model.objects import Json
+from unstale.model.outcomes import Outcome, State
+from unstale.status.consumers import NOT_OPTED_IN
+from unstale.status.documents import RESULTS, exit_code, outcome_fields, ref_fields
+from unstale.status.questions import Question
+from unstale.status.survey import Survey
+from unstale.status.tenants import Answer
+
+VERDICTS = {0: "Nothing is stale", 1: "Stale or broken", 2: "Could not tell", 3: "Not fresh yet"}
+
+
+@dataclass(frozen=True)
+class Look:
+    """One cluster's answer."""
+
+    access: Access
+    question: Question
+    answer: Answer
+    # None if the cluster could not be reached.
+    survey: Survey | None
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return self.answer.outcomes
+
+    @property
+    def context(self) -> str:
+        return self.access.context or ""
+
+    def remedies(self, outcome: Outcome) -> list[str]:
+        return remedy_lines(outcome, ["kubectl", *self.access.flags()])
+
+
+def all_outcomes(looks: Sequence[Look]) -> list[Outcome]:
+    return [outcome for look in looks for outcome in look.outcomes]
+
+
+def summary(looks: Sequence[Look]) -> str:
+    question, outcomes = looks[0].question, all_outcomes(looks)
+    where = _where(question) + (f" in {len(looks)} clusters" if len(looks) > 1 else "")
+    counts, code = tally(outcomes), exit_code(outcomes)
+    if counts or code:
+        return f"{VERDICTS[code]}{where}" + (f": {counts}." if counts else ".")
+    if question.discover:
+        return f"Nothing has opted in{where}, and no pod is older than what it reads at start."
+    return NOTHING_OPTED_IN.format(where=where)
+
+
+def _where(question: Question) -> str:
+    labels = f" with the labels {question.selector}" if question.selector else ""
+    if question.root:
+        return f" {'from' if question.source else 'around'} {question.root}{labels}"
+    return labels + (f" in the namespace {question.namespace}" if question.namespace else "")
+
+
+def notes(looks: Sequence[Look]) -> list[str]:
+    """What the verdict leaves unsaid. In a fleet, each cluster's own verdict comes first."""
+    each_says = [list(_notes(look)) for look in looks]
+    shared = [note for note in each_says[0] if all(note in said for said in each_says)]
+    own = [
+        f"{look.context}: {note}"
+        for look, said in zip(looks, each_says, strict=True)
+        for note in (summary([look]), *said)
+        if len(looks) > 1 and note not in shared
+    ]
+    return own + shared
+
+
+def _notes(look: Look) -> Iterator[str]:
+    survey, question, outcomes = look.survey, look.question, look.outcomes
+    if survey and survey.is_preview:
+        yield f"This is a preview, as if the policy had compat: {', '.join(survey.compat or ()) or 'none'}."
+    if survey and survey.policy.only_namespaces:
+        yield f"The policy keeps Unstale to the namespaces {survey.policy.scope_text}."
+    if look.answer.report:
+        yield look.answer.note
+    if question.namespace and not question.root:
+        yield "Other namespaces and cluster-scoped targets, such as MachineConfigs, were not looked at."
+    elif not question.root and any(each.target is None and each.forbidden for each in outcomes):
+        yield "With rights in one namespace only, -n NAME may tell more."
+    if unproven := sum(each.reason == NOT_OPTED_IN and each.state == State.IGNORED for each in outcomes):
+        yield (
+            f"Unproven: {counted(unproven, 'consumer')} that nothing restarts may still use the old value. "
+            "--strict holds until every consumer has started after the write."
+        )
+    elif question.discover and survey and not (survey.strict or question.root or exit_code(outcomes)):
+        yield "Unproven: that what has not opted in reads its mounted files again. --strict dates those too."
+    for cause in dict.fromkeys(each.message for each in outcomes if each.reason == POOL_WITHOUT_STATUS):
+        yield f"Note: {cause}."
+
+
+def document(looks: Sequence[Look]) -> Json:
+    question, is_fleet = looks[0].question, len(looks) > 1
+    fields = {
+        **_verdict(looks),
+        "from": ref_fields(question.source),
+        "object": ref_fields(question.subject),
+        "namespace": None if question.root else question.namespace or None,
+        "targets": [
+            ({"context": look.context} if is_fleet else {})
+            | outcome_fields(each)
+            | {"remedies": look.remedies(each)}
+            for look in looks
+            for each in look.outcomes
+        ],
+    }
+    if is_fleet:
+        return fields | {"contexts": [{"context": look.context, **_verdict([look])} for look in looks]}
+    return fields
+
+
+def _verdict(looks: Sequence[Look]) -> Json:
+    outcomes, answer = all_outcomes(looks), looks[0].answer
+    fields: Json = {
+        "result": RESULTS[exit_code(outcomes)],
+        "counts": Counter(each.state.verdict for each in outcomes if is_row(each)),
+    }
+    if answer.report and len(looks) == 1:
+        fields["report"] = {"confirmed": answer.confirmed and format_time(answer.confirmed)}
+    return fields

@@ -1,0 +1,39 @@
+"""Labels and annotations that ask for something and get nothing. No function has their objects as targets."""
+
+from collections.abc import Collection, Iterator
+
+from unstale.contract.view import CONTEXT, METADATA
+from unstale.model.kinds import DATA_KINDS, WORKLOAD_KINDS, Kind
+from unstale.model.outcomes import Notice, Outcome, State, unreadable
+from unstale.model.refs import Ref
+from unstale.status.survey import Survey
+from unstale.status.verdicts import NO_TARGET
+
+NOT_HONOURED = "NotHonoured"
+_CRON_JOB = Kind("batch", "CronJob", "v1", "cronjobs")
+
+
+def misplaced(survey: Survey, namespace: str, judged: Collection[Ref | None]) -> Iterator[Outcome]:
+    """Our own keys on workloads, as warnings. What may not be listed is passed over, since no target is missed."""
+    for found in survey.new_view().scan((*WORKLOAD_KINDS, _CRON_JOB), namespace, role=METADATA):
+        if found.ref not in judged and (problem := survey.registry.misplaced_keys(found)):
+            yield _warning("engine", Notice(found.ref, "UnknownKey", problem))
+
+
+def unhonoured(survey: Survey, namespace: str, *, as_rows: bool) -> Iterator[Outcome]:
+    """What the peers in the policy's `compat` did and Unstale does not. Otherwise than as rows, they are warnings."""
+    view = survey.new_view()
+    for peer, function in survey.registry.peers.items():
+        for kind in peer.kinds if peer.name in survey.policy.compat else ():
+            for found in view.scan([kind], namespace, role=METADATA if kind in DATA_KINDS else CONTEXT):
+                for key, loss in peer.unhonoured(found):
+                    cause = f"{peer.name}'s annotation {key} is not honoured: {loss}"
+                    if as_rows:
+                        yield Outcome(function, found.ref, State.REFUSED, NOT_HONOURED, cause)
+                    else:
+                        yield _warning(function, Notice(found.ref, NOT_HONOURED, cause))
+    yield from map(unreadable, view.unlisted if as_rows else ())
+
+
+def _warning(function: str, notice: Notice) -> Outcome:
+    return Outcome(function, notice.about, State.IGNORED, NO_TARGET, notices=(notice,))
