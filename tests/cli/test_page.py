@@ -15,7 +15,8 @@ from unstale.status.questions import Question
 from unstale.status.tenants import Answer
 
 MARKUP = '</td></script><img src=x onerror="document.title=1">'
-SHOWN = "return [...document.querySelectorAll('#targets .item')].filter(row => row.offsetParent).map(row => row.innerText)"
+SHOWN = """return [...document.querySelectorAll("#targets .item")]
+    .filter(row => row.offsetParent).map(row => row.innerText)"""
 
 
 def outcomes():
@@ -53,7 +54,8 @@ def test_it_is_filtered_by_keyboard(browser):
     browser.press("/team-999 Web")
     assert ["deployment team-999/web" in row for row in browser.run(SHOWN)] == [True]
     [boxes] = browser.run(
-        "return [...document.querySelectorAll('details:not([hidden])')].map(each => each.querySelectorAll('rect').length)"
+        """return [...document.querySelectorAll("details:not([hidden])")]
+        .map(each => each.querySelectorAll("rect").length)"""
     )
     assert boxes == 1 + 9 + 9, "the fan-out is found by a name that its picture has no room for"
     browser.press(BACKSPACE * 12 + TAB + ENTER)

@@ -10,6 +10,7 @@ from unstale.contract.inputs import or_none
 from unstale.formats.pod_templates import Use, template_uses
 from unstale.handlers.rollout.keys import RESTARTED_FOR
 from unstale.model import kinds
+from unstale.model.errors import Denied
 from unstale.model.kinds import Kind
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref
@@ -76,9 +77,7 @@ class Consumer:
 def read_consumers(
     cluster: Cluster, namespace: str, only: Collection[Kind] = kinds.WORKLOAD_KINDS
 ) -> dict[Ref, Consumer]:
-    listed = (
-        found for kind in filter(cluster.serves, only) for found in cluster.list(Query(kind, namespace))
-    )
+    listed = (found for kind in filter(cluster.serves, only) for found in _listed(cluster, kind, namespace))
     workloads = {found.ref: found for found in listed if not _stands_for_another(found)}
     pods: dict[Ref, list[Pod]] = defaultdict(list)
     for found in cluster.list(Query(kinds.POD, namespace, fields=_RUNNING_OR_ABOUT_TO)):
@@ -90,6 +89,15 @@ def read_consumers(
         ref: Consumer(found, workloads.get(template_source(found) or ref, found), tuple(pods[ref]))
         for ref, found in workloads.items()
     }
+
+
+def _listed(cluster: Cluster, kind: Kind, namespace: str) -> Iterator[KubeObject]:
+    """Kubernetes' own roles do not cover other projects' kinds. The pods of those then stand for themselves."""
+    try:
+        yield from cluster.list(Query(kind, namespace))
+    except Denied:
+        if not kind.optional:
+            raise
 
 
 def template_source(workload: KubeObject) -> Ref | None:
