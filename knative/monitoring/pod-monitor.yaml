@@ -8,6 +8,8 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: unstale}
   podMetricsEndpoints:
+    # So that `namespace` stays that of the target that a series names.
     - port: http
+      honorLabels: true
     # Knative's name for the container's port.
     - port: user-port

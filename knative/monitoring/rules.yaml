@@ -26,12 +26,37 @@ spec:
             summary: No sweep has succeeded for more than 30 minutes.
             description: Anything may be stale. Run `unstale doctor`, then `unstale check -A`.
         - alert: UnstaleTargetsBroken
-          expr: max by (function, outcome) (unstale_last_sweep_targets{outcome=~"refused|failed"}) > 0
+          expr: >-
+            max by (namespace, kind, name, function, state, reason)
+            (unstale_target_not_fresh{state!~"waiting|paused", reason!~"Audit|RolledBack|RestartUndone"})
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: "Targets of {{ $labels.function }} are {{ $labels.outcome }}: {{ $value }}."
-            description: They keep their last good content. `unstale check -A` names each and its cause.
+            summary: "The {{ $labels.kind }} {{ $labels.name }} is {{ $labels.state }}: {{ $labels.reason }}."
+            description: "`unstale check{{ with $labels.namespace }} -n {{ . }}{{ end }}` gives the cause."
+        - alert: UnstaleRestartUndone
+          expr: max by (namespace, kind, name) (unstale_target_not_fresh{reason=~"RolledBack|RestartUndone"})
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The restart of the {{ $labels.kind }} {{ $labels.name }} was undone.
+            description: Its pods may run on the old value. Mend the input, or run `kubectl rollout restart`.
+        - alert: UnstaleTargetWaitingLong
+          expr: >-
+            time() - min by (namespace, kind, name, reason)
+            (unstale_target_not_fresh_since_timestamp_seconds{state="waiting", reason!="OutsideWindow"}) > 6 * 3600
+          for: 15m
+          labels: {severity: info}
+          annotations:
+            summary: "The {{ $labels.kind }} {{ $labels.name }} has waited for over six hours: {{ $labels.reason }}."
+            description: "`unstale check{{ with $labels.namespace }} -n {{ . }}{{ end }}` says what for."
+        - alert: UnstaleTargetsUnnamed
+          expr: max(unstale_unnamed_targets) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: More targets are not fresh than the metrics can name.
+            description: "`unstale check` lists them all."
         - alert: UnstaleCertificateExpiresSoon
           expr: min by (bundle) (unstale_bundle_expiry_timestamp_seconds) - time() < 30 * 86400
           for: 15m
@@ -82,3 +107,18 @@ spec:
           annotations:
             summary: Sweeps keep making changes for {{ $labels.function }} that no event brought.
             description: The event source loses events, or does not watch a kind that this function needs.
+    # These come from both.
+    - name: unstale-notifications
+      rules:
+        - alert: UnstaleNotificationsFailing
+          # A series begins with its first failure, which `increase` does not see.
+          expr: >-
+            count by (receiver) (
+              increase(unstale_notifications_total{result!="sent"}[30m]) > 0
+              or (last_over_time(unstale_notifications_total{result!="sent"}[30m])
+                unless last_over_time(unstale_notifications_total[30m] offset 30m))
+            )
+          labels: {severity: warning}
+          annotations:
+            summary: A message for the receiver {{ $labels.receiver }} was not delivered.
+            description: Run `unstale doctor --notify`. The log has the cause.

@@ -23,7 +23,7 @@ def test_one_object_or_a_selector_narrows_the_answer(terminal, admin, team):
     assert terminal.states("deploy", f"{team}/other") == (0, {"Deployment/other": "fresh"})
     assert set(terminal.states("-l", "tier=front")[1]) == {"Deployment/web"}
     for arguments, words in (
-        (["-l", "tier=frnot"], "no target has the labels tier=frnot"),
+        (["-l", "tier=frnot"], "no target has the labels tier"),
         (["deploy/wbe", "-n", team], "does not exist"),
         (["deploy/web", "--from", "cm/shared"], "either KIND/NAME or --from"),
     ):

@@ -1,5 +1,6 @@
 """Both commands as processes, their metrics, and the alert rules in a real Prometheus."""
 
+import json
 import re
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -10,6 +11,7 @@ import urllib3
 import yaml
 
 from tests.support import marks
+from tests.support.gateways import web_server
 from tests.support.install import ROOT, build, install_rbac
 from tests.support.scraping import scrape
 from unstale.local import processes, samples
@@ -25,7 +27,7 @@ EXPIRY = (datetime.now(UTC) + timedelta(days=7)).replace(microsecond=0)
 
 @pytest.fixture(scope="module")
 def installed(plane, admin):
-    """Swept once, with a certificate that expires soon and a target that is refused."""
+    """Swept once, with a certificate that expires soon then a target that is refused, and a receiver that is gone."""
     home = "monitoring-home"
     accounts = install_rbac(plane, home)
     authority = {"ca.crt": make_ca("soon", EXPIRY).decode()}
@@ -33,13 +35,18 @@ def installed(plane, admin):
         samples.config_map(home, "ca", authority, labels={f"{marks.BUNDLE_SOURCE_PREFIX}corp": "true"})
     )
     admin.create(samples.config_map(home, "trust", labels={marks.INJECT_BUNDLE: "corp"}))
-    admin.create(samples.config_map(home, "to-nowhere", labels={marks.MIRROR: "true"}))
     with (
+        web_server(lambda request: (404, b"")) as chat,
         processes.serve(accounts.functions, home) as serve,
         processes.watch(accounts.watch, home, serve.url) as watch,
     ):
+        receiver = {"url": chat.url, "format": "cloudevent"}
+        admin.create(samples.secret(home, "chat", receiver, labels={"unstale.dev/notify": "true"}))
         wait_for(lambda: scrape(watch.url)["unstale_last_sweep_timestamp_seconds"][()], "the first sweep")
-        yield SimpleNamespace(home=home, accounts=accounts, serve=serve, watch=watch)
+        admin.create(samples.config_map(home, "to-nowhere", labels={marks.MIRROR: "true"}))
+        wait_for(lambda: scrape(watch.url).get("unstale_target_not_fresh"), "its event to reach the ledger")
+        wait_for(lambda: scrape(serve.url).get("unstale_notifications_total"), "the message about it")
+        yield SimpleNamespace(home=home, accounts=accounts, serve=serve, watch=watch, chat=chat)
 
 
 @pytest.fixture(scope="module")
@@ -76,12 +83,45 @@ def test_the_sweep_record_is_served_without_the_functions(installed):
         figures = scrape(alone.url)
         assert alone.stop() == 0
     assert figures["unstale_bundle_expiry_timestamp_seconds"] == {("corp",): EXPIRY.timestamp()}
-    assert figures["unstale_last_sweep_targets"]["mirror", "refused"] == 1
+    assert (
+        figures["unstale_last_sweep_targets"]["trust", "changed"]
+        + figures["unstale_last_sweep_targets"]["trust", "fresh"]
+        == 1
+    )
+    [(function, kind, name, namespace, _, state)] = figures["unstale_target_not_fresh"]
+    assert (function, kind, name, namespace, state) == (
+        "mirror",
+        "configmap",
+        "to-nowhere",
+        installed.home,
+        "refused",
+    )
     assert figures["unstale_last_sweep_timestamp_seconds"][()] > 0
     assert not [name for name in figures if name.startswith("unstale_watch_")]
 
 
-def test_prometheus_raises_the_alerts_that_apply(installed, rules_file, tmp_path):
+def test_watch_tells_the_receivers_when_sweeps_are_overdue(installed):
+    settings = {
+        "KUBECONFIG": str(installed.accounts.watch),
+        "UNSTALE_METRICS_ONLY": "true",
+        "UNSTALE_HOME_NAMESPACE": installed.home,
+        "UNSTALE_SWEEP_INTERVAL": "1s",
+    }
+    with processes.Process("watch", settings, None, "/readyz") as alone:
+        wait_for(lambda: scrape(alone.url).get("unstale_notifications_total"), "the message")
+    assert [each.headers["ce-type"] for each in installed.chat.seen].count("dev.unstale.sweep.overdue") == 1
+
+
+def dashboard_queries():
+    command = re.search(r"^(sed .*dashboard.yaml) > ", MANUAL, re.MULTILINE)[1]
+    dashboard = json.loads(
+        subprocess.run(command, shell=True, cwd=ROOT, capture_output=True, check=True).stdout
+    )
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    return [each.replace("$namespace", ".*").replace("$__rate_interval", "1m") for each in queries]
+
+
+def test_prometheus_raises_the_alerts_that_apply_and_answers_the_dashboard(installed, rules_file, tmp_path):
     (tmp_path / "rules.yaml").write_text(rules_file)
     targets = [each.url.removeprefix("http://") for each in (installed.serve, installed.watch)]
     config = {
@@ -101,6 +141,13 @@ def test_prometheus_raises_the_alerts_that_apply(installed, rules_file, tmp_path
         groups = answer.json()["data"]["groups"] if answer.status == 200 else []
         return [rule for group in groups for rule in group["rules"]]
 
+    def has_answer(query):
+        answer = urllib3.request(
+            "GET", f"http://127.0.0.1:{port}/api/v1/query", fields={"query": query}
+        ).json()
+        assert answer["status"] == "success", query
+        return bool(answer["data"]["result"])
+
     def raised():
         return {rule["name"] for rule in rules() if rule["alerts"]}
 
@@ -111,8 +158,17 @@ def test_prometheus_raises_the_alerts_that_apply(installed, rules_file, tmp_path
             # Prometheus evaluates for some seconds before its first scrape.
             prometheus.wait_until(lambda: "UnstaleNotMonitored" in raised(), 30)
             prometheus.wait_until(
-                lambda: raised() == {"UnstaleTargetsBroken", "UnstaleCertificateExpiresSoon"}, 30
+                lambda: (
+                    raised()
+                    == {
+                        "UnstaleTargetsBroken",
+                        "UnstaleCertificateExpiresSoon",
+                        "UnstaleNotificationsFailing",
+                    }
+                ),
+                30,
             )
             assert [rule["health"] for rule in rules()] == ["ok"] * len(alerts_of(rules_file))
+            prometheus.wait_until(lambda: all(map(has_answer, dashboard_queries())), 30)
         finally:
             prometheus.kill()

@@ -95,6 +95,7 @@ files:
   knative/components/pull-secrets:
   - knative/components/pull-secrets/rbac.yaml
   knative/monitoring:
+  - knative/monitoring/dashboard.yaml
   - knative/monitoring/pod-monitor.yaml
   - knative/monitoring/rules.yaml
   standalone:

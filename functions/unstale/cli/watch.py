@@ -109,4 +109,4 @@ def watch(
             senders=senders,
             all_changes=all_changes,
         )
-    run_source(listener, source, connection, home, awaits_sink=awaits_sink)
+    run_source(listener, source, connection, home, sweep_seconds=sweep_interval, awaits_sink=awaits_sink)

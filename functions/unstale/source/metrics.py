@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 
+import prometheus_client
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -14,31 +15,42 @@ from unstale.logs import log, log_bug
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.outcomes import COUNTED_STATES
 from unstale.source.source import Source
+from unstale.status.metrics import of_standing
+from unstale.status.problems import read_standing
 
 MAX_BUNDLES = 100
 
 
 class SourceMetrics(Collector):
-    """The state of the source, if there is one, and the sweep record."""
+    """The state of the source, if there is one, the sweep record, and what is not fresh."""
 
     def __init__(self, source: Source | None, cluster: Cluster, home: str) -> None:
         self._source = source
         self._cluster = cluster
         self._home = home
+        self.notifications = prometheus_client.Counter(
+            "unstale_notifications", "Messages for receivers.", ["receiver", "result"], registry=None
+        )
 
     def collect(self) -> Iterator[Metric]:
         if self._source:
             yield from _of_source(self._source)
-        record = None
+        yield from self.notifications.collect()
+        record, standing = None, None
         try:
             record = read_sweep_record(self._cluster, self._home)
+            standing = read_standing(self._cluster, self._home)
         except (BadValue, ClusterError) as error:
             log(logging.WARNING, "cannot read the sweep record", cause=str(error))
         except Exception as error:
             log_bug(error)
-        yield GaugeMetricFamily("unstale_sweep_record_readable", "1 if it could be read.", record is not None)
+        yield GaugeMetricFamily(
+            "unstale_sweep_record_readable", "1 if it could be read.", standing is not None
+        )
         if record is not None:
             yield from of_sweep_record(record)
+        if standing is not None:
+            yield from of_standing(standing)
 
 
 def _of_source(source: Source) -> Iterator[Metric]:

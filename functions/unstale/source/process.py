@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 import threading
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
@@ -16,22 +17,34 @@ from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
 from unstale.source.metrics import SourceMetrics
+from unstale.source.overdue import tell_of_overdue_sweeps
 from unstale.source.source import Source
+from unstale.status.notifications.notifier import Notifier
 
 # Well inside a scrape's usual ten seconds, so that our own metrics get out while the API server hangs.
 SCRAPE_SECONDS = 3.0
 
 
 def run_source(
-    listener: socket.socket, source: Source | None, connection: Connection, home: str, *, awaits_sink: bool
+    listener: socket.socket,
+    source: Source | None,
+    connection: Connection,
+    home: str,
+    *,
+    sweep_seconds: float,
+    awaits_sink: bool,
 ) -> None:
     """Without a source, only the sweep record is served. A process that awaits its sink is never ready."""
-    metrics = SourceMetrics(source, Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1)), home)
+    cluster = Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1))
+    metrics = SourceMetrics(source, cluster, home)
     server = _StatusServer(listener, source, metrics, awaits_sink)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     threading.Thread(target=server.serve_forever, daemon=True).start()
+    notifier = Notifier(cluster, home, lambda *labels: metrics.notifications.labels(*labels).inc())
+    overdue = cluster, home, notifier, timedelta(seconds=sweep_seconds), stop
+    threading.Thread(target=tell_of_overdue_sweeps, args=overdue, daemon=True).start()
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     log(logging.INFO, "serving", address=url, cluster=connection.host)

@@ -52,9 +52,13 @@ def _picture(graph: Graph, chain: list[Ref]) -> Json:
     boxes: list[Json] = []
     places: dict[Ref, tuple[int, int]] = {}
     for number, column in enumerate(columns):
-        groups = [[ref] for ref in column]
-        if len(column) > MAX_BOXES + 1:
-            groups = [*groups[:MAX_BOXES], column[MAX_BOXES:]]
+        room = MAX_BOXES if len(column) > MAX_BOXES + 1 else len(column)
+        # In the order of their sources, so that few arrows cross.
+        shown = sorted(
+            column[:room],
+            key=lambda ref: [places[each][1] for each in graph.above.get(ref, ()) if each in places],
+        )
+        groups = [*([ref] for ref in shown), *filter(None, [column[room:]])]
         for index, group in enumerate(groups):
             x, y = number * STEP_X, (2 * index + tallest - len(groups)) * STEP_Y // 2
             places |= dict.fromkeys(group, (x, y))

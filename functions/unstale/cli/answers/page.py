@@ -13,9 +13,9 @@ from unstale.cli.answers import findings
 from unstale.cli.answers.drawing import TONES, Graph
 from unstale.cli.answers.findings import Look, all_outcomes
 from unstale.cli.answers.layout import pictures
-from unstale.cli.answers.table import is_row, warning_lines, words_for
+from unstale.cli.answers.table import is_row, main_source, warning_lines, words_for
 from unstale.cli.text import printable
-from unstale.formats.words import counted, some
+from unstale.formats.words import counted
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
 from unstale.status.certificates import held_certificates
@@ -33,19 +33,20 @@ def render_page(looks: Sequence[Look], notes: Sequence[str]) -> str:
     counts = Counter(each.state for _, each in rows)
     chains = [(look, picture) for look in looks for picture in pictures(Graph(look.outcomes))]
     chains.sort(key=lambda chain: chain[1]["rank"])
+    verdict = findings.VERDICTS[exit_code(outcomes)]
     # The name's ending turns escaping on.
     environment = Environment(templates={_TEMPLATE: (files(__package__) / _TEMPLATE).read_text("utf-8")})
     return environment.render_template(
         _TEMPLATE,
-        verdict=findings.VERDICTS[exit_code(outcomes)],
+        verdict=verdict,
         tone=TONES[exit_code(outcomes)],
-        summary=findings.summary(looks),
+        summary=findings.summary(looks).removeprefix(f"{verdict}: "),
         notes=list(notes),
         clusters=", ".join(map(_name, looks)),
         time=f"{now:%Y-%m-%d %H:%M} UTC",
         is_fleet=is_fleet,
         counts=[_state(state) | {"count": counts[state]} for state in State if counts[state]],
-        rows=[_row(look, outcome) for look, outcome in rows],
+        rows=[_row(look, outcome, is_fleet) for look, outcome in rows],
         warnings=[
             printable(f"{look.context}: " * is_fleet + line)
             for look in looks
@@ -66,17 +67,17 @@ def _state(state: State) -> Json:
     return {"state": words_for(state), "tone": "" if state == State.IGNORED else TONES[exit_code_of(state)]}
 
 
-def _row(look: Look, outcome: Outcome) -> Json:
+def _row(look: Look, outcome: Outcome, is_fleet: bool) -> Json:
     # The page is passed on, so its commands name no file of this machine.
     program, *arguments = next_command(outcome)
-    command = shlex.join([program, *arguments, *Access(context=look.access.context).flags()])
+    command = shlex.join([program, *arguments, *Access(context=look.context if is_fleet else None).flags()])
     return _state(outcome.state) | {
         "context": look.context,
         "function": outcome.function,
         "target": str(outcome.target or ""),
         "cause": printable(outcome.message),
         "command": command if exit_code_of(outcome.state) else "",
-        "sources": some(outcome.sources or outcome.inputs),
+        "sources": main_source(outcome),
     }
 
 

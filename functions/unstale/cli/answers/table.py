@@ -112,7 +112,7 @@ def _until(outcome: Outcome) -> str:
     return format_time(outcome.until) if outcome.until else ""
 
 
-def _source(outcome: Outcome) -> str:
+def main_source(outcome: Outcome) -> str:
     """The one that the cause is about, or else the first. `explain` shows them all."""
     refs = outcome.sources or outcome.inputs
     others = f" (+{len(refs) - 1})" if len(refs) > 1 else ""
@@ -128,7 +128,7 @@ def _cells(row: Row) -> dict[str, str]:
         "TARGET": str(outcome.target or ""),
         "UNTIL": _until(outcome),
         "CAUSE": outcome.message.removesuffix(f" until {_until(outcome)}"),
-        "SOURCE": _source(outcome),
+        "SOURCE": main_source(outcome),
     }
     return {name: printable(text) for name, text in cells.items()}
 
