@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.terminal import LONG_AGO, ca, run
 from tests.support import marks
-from tests.support.workloads import consumer
+from tests.support.workloads import consumer, finish
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.crds import crd
@@ -53,6 +53,17 @@ def test_a_workload_without_a_baseline_is_not_fresh(terminal, admin, world, team
     assert (code, rows["Deployment/app"]["reason"]) == (3, "NoBaseline")
     world.event(app)
     assert terminal.states() == (0, {"Deployment/app": "fresh"})
+
+
+def test_an_edit_of_another_key_does_not_hide_pods_older_than_the_baseline(terminal, admin, world, team):
+    settings = admin.create(samples.config_map(team, "settings", {"a": "1", "b": "1"}))
+    app = world.add(consumer(team, env=[samples.env_key(settings.kind, settings.name, "a")]))
+    terminal.rolled_out(app)
+    next_second()
+    world.put(settings, b="2")
+    assert terminal.states() == (0, {"Deployment/app": "fresh"})
+    terminal.age(terminal.pod_of(app))
+    assert terminal.states() == (1, {"Deployment/app": "probably-stale"})
 
 
 def test_strict_holds_until_every_consumer_has_started_after_the_write(terminal, admin, world, team):
@@ -186,9 +197,10 @@ def test_a_knative_service_is_judged_by_the_pods_that_its_traffic_is_pinned_to(t
     }
     admin.set_status(service, status)
     world.event(service)
-    code, rows = terminal.check()
-    assert (code, rows["Service/app"]["reason"]) == (1, "TrafficPinned")
-    start(admin, pod, stamp(hours=1))
+    assert terminal.states() == (3, {"Service/app": "waiting"})
+    admin.delete(pod)
+    next_second()
+    add_pod(admin, team, "app-1-y", manifest["spec"]["template"]["spec"], labels=labels)
     assert terminal.check()[0] == 0, "it has been scaled up again since"
 
 
@@ -197,14 +209,17 @@ def test_a_deployment_is_not_fresh_while_a_rollout_runs_its_old_template(termina
     manifest = consumer(team, spec={"replicas": 0})
     world.add(manifest)
     reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "app"}
-    admin.create(samples.build(kinds.ARGO_ROLLOUT, team, "web", spec={"workloadRef": reference}))
+    rollout = admin.create(samples.build(kinds.ARGO_ROLLOUT, team, "web", spec={"workloadRef": reference}))
     replicas = admin.create(samples.workload(kinds.REPLICA_SET, team, "web-abc", spec={"replicas": 0}))
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-abc", "uid": admin.get(replicas).uid}
     marked = {"labels": {"rollouts-pod-template-hash": "abc"}, "ownerReferences": [owner]}
     pod = add_pod(admin, team, "web-abc-x", manifest["spec"]["template"]["spec"], **marked)
     world.put(settings, a="2")
-    wait_for(lambda: terminal.check()[1]["Deployment/app"]["reason"] == "OldPods", "its pods to count")
+    assert terminal.check()[0] == 3
     assert terminal.check("--from", str(settings))[0] == 3
+    finish(admin, rollout)
+    world.event(rollout)
+    wait_for(lambda: terminal.check()[1]["Deployment/app"]["reason"] == "OldPods", "only the pod to be left")
     admin.delete(pod)
     assert terminal.check("--from", str(settings))[0] == 0
 

@@ -58,8 +58,18 @@ def test_the_demo_has_the_rights_of_an_installation(account):
     assert rights(list(rbac_from_needs()), account) == rights(everything(), account)
 
 
-def test_nobody_else_is_given_anything():
-    subjects = {(who["kind"], who["namespace"], who["name"]) for who, _, _ in granted_rules(everything())}
+def test_nobody_else_is_given_anything_but_the_time_of_the_last_sweep():
+    objects = everything()
+    [public] = [
+        each for each in objects if any(who["kind"] != "ServiceAccount" for who in each.get("subjects", ()))
+    ]
+    [[rule]] = [
+        each["rules"]
+        for each in objects
+        if (each["kind"], each["metadata"]["name"]) == ("Role", public["roleRef"]["name"])
+    ]
+    assert (rule["resourceNames"], rule["verbs"]) == (["unstale-ledger-heartbeat"], ["get"])
+    subjects = {(who["kind"], who["namespace"], who["name"]) for who, _, _ in granted_rules(objects)}
     assert subjects == {("ServiceAccount", DEFAULT_HOME, name) for name in (FUNCTIONS_ACCOUNT, WATCH_ACCOUNT)}
 
 
@@ -92,7 +102,11 @@ def test_the_namespaced_mode_has_the_namespaced_part_of_every_need_and_only_role
     objects = build("knative/rbac", "knative/components/proxy-crd", "knative/components/namespaced")
     assert {each["kind"] for each in objects} == {"ServiceAccount", "Role", "RoleBinding", "ConfigMap"}
     assert {each["metadata"]["namespace"] for each in objects} == {DEFAULT_HOME}
-    namespaced = {(kind.group, kind.plural) for kind in (*kinds.KINDS, kinds.EVENT) if kind.namespaced}
+    namespaced = {
+        (kind.group, kind.plural)
+        for kind in (*kinds.KINDS, kinds.EVENT, kinds.POD, kinds.FRESHNESS_REPORT)
+        if kind.namespaced
+    }
     for account, besides in ((FUNCTIONS_ACCOUNT, {("", "namespaces", "", "get")}), (WATCH_ACCOUNT, set())):
         wanted = {
             right[1:]

@@ -35,6 +35,7 @@ CONTENT = (
     kinds.SERVICE,
     *kinds.DATA_KINDS,
     kinds.EVENT,
+    kinds.FRESHNESS_REPORT,
     CRD,
 )
 

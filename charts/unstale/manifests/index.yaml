@@ -83,6 +83,7 @@ files:
   - functions/unstale/crds/derivations.yaml
   - functions/unstale/crds/freshnessreports.yaml
   - knative/components/crds/derivations.yaml
+  - knative/components/crds/freshnessreports.yaml
   knative/components/hypershift:
   - knative/components/hypershift/rbac.yaml
   knative/components/knative-services:

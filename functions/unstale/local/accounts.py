@@ -89,13 +89,14 @@ def apply_rights(admin: Admin, objects: Sequence[Json]) -> None:
 
 
 def granted_rules(objects: Sequence[Json]) -> Iterator[tuple[Json, str, Json]]:
-    """Each subject, namespace (empty for all) and rule that the bindings among these objects join."""
+    """Each account, namespace (empty for all) and rule that the bindings among these objects join."""
     by_name = {(o["kind"], o["metadata"].get("namespace", ""), o["metadata"]["name"]): o for o in objects}
     for (kind, namespace, _), binding in by_name.items():
         if kind.endswith("RoleBinding"):
             ref = binding["roleRef"]
             role = by_name[ref["kind"], namespace if ref["kind"] == "Role" else "", ref["name"]]
-            yield from ((who, namespace, rule) for who in binding["subjects"] for rule in role["rules"])
+            accounts = (who for who in binding["subjects"] if who["kind"] == "ServiceAccount")
+            yield from ((who, namespace, rule) for who in accounts for rule in role["rules"])
 
 
 def _rule(need: Need) -> Json:

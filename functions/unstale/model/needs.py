@@ -41,4 +41,8 @@ ENGINE_NEEDS = (
     Need(kinds.EVENT, ("create", "patch"), watched=False),
     Need(kinds.CONFIG_MAP, ("get", "create", "patch"), namespace=HOME),
     Need(kinds.SECRET, ("get", "create"), watched=False, namespace=HOME),
+    # For FreshnessReports, the pods by which they judge a workload, and the receivers of notifications.
+    Need(kinds.FRESHNESS_REPORT, OWN, watched=False),
+    Need(kinds.POD, ("list",), watched=False, essential=False),
+    Need(kinds.SECRET, ("list",), watched=False, namespace=HOME, essential=False),
 )

@@ -1,6 +1,7 @@
 """Whether pods may hold older values than their inputs have, going by when each was started and written."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -40,6 +41,12 @@ class Ages:
         self._cluster = cluster
         self._strict = strict
         self._inputs: dict[Ref, KubeObject | None] = {}
+
+    def lenient(self) -> "Ages":
+        """It shares what has been read."""
+        other = copy(self)
+        other._strict = False
+        return other
 
     def written(self, ref: Ref) -> DataWrite | None:
         """None if the object is absent."""

@@ -2,19 +2,28 @@
 
 from unstale.contract.dating import DataWrite, last_data_write
 from unstale.contract.inputs import or_none
+from unstale.contract.view import Reader
 from unstale.formats.pod_templates import Use
 from unstale.handlers.rollout.record import read_record
+from unstale.handlers.rollout.storage import stored_record
 from unstale.model import marks
+from unstale.model.errors import Denied
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 
 class Baseline:
-    def __init__(self, workload: KubeObject) -> None:
-        record = or_none(lambda: read_record(workload))
+    """Making it may raise ClusterError."""
+
+    def __init__(self, view: Reader, workload: KubeObject) -> None:
+        try:
+            record = stored_record(view, workload)
+        except Denied:
+            # The record of an operator's workload is in a ledger, but the workload usually has a copy.
+            record = or_none(lambda: read_record(workload))
         self._born = workload.seniority[0]
         self.restarted = bool(record and record.restarted)
-        self._written: dict[str, str] = getattr(record, "written", {})
+        self._written = record.written if record else {}
         ours = [each.get("time") for each in workload.writes if each.get("manager") == marks.FIELD_MANAGER]
         self._taken: str | None = max(filter(None, ours), default=None) if record else None
 

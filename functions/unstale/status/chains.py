@@ -29,7 +29,7 @@ def around(survey: Survey, root: Ref, *, guess: bool, upstream: bool = False) ->
     reached = {root, *(outcome.target for outcome in outcomes if outcome.target)}
     read = {ref for ref in reached if ref.kind in DATA_KINDS}
     namespaces = {ref.namespace for ref in reached if ref.kind in (*DATA_KINDS, *WORKLOAD_KINDS)}
-    consumers = Consumers(survey.cluster, guess=guess, strict=survey.strict)
+    consumers = Consumers(survey.cluster, survey.new_view(), guess=guess, strict=survey.strict)
     if root.kind in WORKLOAD_KINDS:
         outcomes = replace(consumers, reader=root).join(survey.pool, outcomes, namespaces)
         own = outcomes

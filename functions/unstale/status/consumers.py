@@ -8,7 +8,7 @@ from functools import partial
 
 from unstale.cluster.client import Cluster
 from unstale.contract.inputs import or_none
-from unstale.contract.view import CONTEXT
+from unstale.contract.view import CONTEXT, Reader
 from unstale.engine.pool import WorkerPool
 from unstale.engine.view import Context, RecordingView
 from unstale.formats.pod_templates import Absence, Use, template_uses
@@ -35,6 +35,16 @@ def is_workload(outcome: Outcome) -> bool:
     return outcome.target is not None and outcome.target.kind in kinds.WORKLOAD_KINDS
 
 
+def is_settled_by_pods(outcome: Outcome) -> bool:
+    """Whether its pods may correct the outcome, although the workload is not fresh."""
+    is_pinned = (
+        outcome.reason == "PodsNotReplaced"
+        and outcome.target
+        and outcome.target.kind == kinds.KNATIVE_SERVICE
+    )
+    return bool(is_pinned) or outcome.reason in (NO_BASELINE, "RolledBack")
+
+
 def before_pods(context: Context, outcome: Outcome, *, preview: bool) -> Outcome:
     """Takes back a "fresh" that the workload alone cannot show. It uses what judging the workload has read."""
     found = context.reads.peek(outcome.target) if outcome.target and is_workload(outcome) else None
@@ -45,9 +55,10 @@ def before_pods(context: Context, outcome: Outcome, *, preview: bool) -> Outcome
         return outcome if preview and ROLLOUT not in found.labels else replace(outcome, state=State.WAITING)
     inputs = {ref: each for ref in outcome.sources if (each := context.reads.peek(ref))}
     uses = _with_unmounted(or_none(partial(template_uses, found)) or (), outcome)
-    is_open = Baseline(found).is_open(uses, inputs)
+    is_open = True
     # The search for Rollouts reports it if they cannot be listed.
     with contextlib.suppress(ClusterError):
+        is_open = Baseline(RecordingView(context), found).is_open(uses, inputs)
         is_open = is_open or _has_other_pods(context, found)
     return replace(outcome, reason=PODS_DECIDE) if is_open else outcome
 
@@ -81,6 +92,7 @@ class Consumers:
     """Goes through namespaces, and corrects the outcome of each workload by its pods."""
 
     cluster: Cluster
+    view: Reader
     # Whether all pods are looked at: also those that are shutting down, and those of what has not opted in.
     thorough: bool = True
     # Whether one that has not opted in can be probably stale, and whether it must be shown not to be.
@@ -132,7 +144,7 @@ class Consumers:
         return [*doubted, unseen] if self.thorough or not isinstance(error, Denied) else doubted
 
     def _followed(self, ages: Ages, consumers: dict[Ref, Consumer], outcome: Outcome) -> Outcome:
-        if outcome.state != State.FRESH and outcome.reason != NO_BASELINE:
+        if outcome.state != State.FRESH and not is_settled_by_pods(outcome):
             return outcome
         if outcome.target not in consumers or outcome.target is None:
             return outcome.becomes(State.WAITING, "Changing", "it was deleted during this look")
@@ -141,10 +153,12 @@ class Consumers:
         sharing = [
             each for each in consumers.values() if each is consumer or each.template_from is consumer.found
         ]
-        baseline = Baseline(consumer.found)
         try:
+            if outcome.state != State.FRESH and outcome.reason != NO_BASELINE:
+                return _fresh_if_all_are_new(ages, [pod for each in sharing for pod in each.pods], outcome)
+            baseline = Baseline(self.view, consumer.found)
             if old := [pod for each in sharing for pod in self._old_pods(ages, each, baseline, outcome)]:
-                return _waiting_for(old, consumer, outcome)
+                return _waiting_for(old, outcome)
             readings = [
                 (pod, reading)
                 for each in sharing
@@ -153,7 +167,8 @@ class Consumers:
                 for reading in _readings_of(pod, each, outcome)
                 if reading.use.input in outcome.sources and self._counts(reading.use.input)
             ]
-            doubt = ages.doubt(readings, baseline.bar)
+            # An edit that took a change up is known to have followed it, even within one second.
+            doubt = (ages.lenient() if baseline.restarted else ages).doubt(readings, baseline.bar)
         except ClusterError as error:
             return _unread(outcome, error)
         if doubt is None:
@@ -166,11 +181,6 @@ class Consumers:
 
         def is_old(pod: Pod) -> bool:
             unmarked = bool(consumer.marker) and pod.marker != consumer.marker
-            if consumer.found.ref.kind == kinds.KNATIVE_SERVICE and baseline.restarted:
-                # An old Revision's pods that were started since, as after a scale to zero, have the new values.
-                readings = [(pod, each) for each in pod.readings if each.use.input in outcome.sources]
-                suspect = unmarked or (pod.marker is None and _is_pinned(consumer.found))
-                return suspect and (not readings or ages.doubt(readings) is not None)
             if unmarked or pod.created < str(consumer.found.at("spec", "restartAt") or ""):
                 return True
             # The user's own edit of the template can take up a change, and then the marker stays the same.
@@ -216,19 +226,28 @@ class Consumers:
         return self.inputs is None or ref in self.inputs
 
 
+def _fresh_if_all_are_new(ages: Ages, pods: list[Pod], outcome: Outcome) -> Outcome:
+    """A pod of an old template has the present values too, if it was made after they were written."""
+    times = [
+        write.time for ref in outcome.sources if ref.kind in kinds.DATA_KINDS if (write := ages.written(ref))
+    ]
+    if pods and times and all(times) and min(pod.created for pod in pods) > max(times):
+        return outcome.becomes(
+            State.FRESH, "NewPods", "its pods are of an earlier template, but newer than its inputs"
+        )
+    return outcome
+
+
 def _readings_of(pod: Pod, consumer: Consumer, outcome: Outcome) -> list[Reading]:
     own = {each.use for each in pod.readings}
     unmounted = set(_with_unmounted(consumer.uses, outcome)) - set(consumer.uses)
     return [*pod.readings, *(Reading(use, pod.started, False) for use in unmounted - own)]
 
 
-def _waiting_for(old: list[Pod], consumer: Consumer, outcome: Outcome) -> Outcome:
+def _waiting_for(old: list[Pod], outcome: Outcome) -> Outcome:
     pods = counted(len(old), "old pod")
     if all(pod.terminating for pod in old):
         return outcome.becomes(State.WAITING, "OldPods", f"{pods} still shutting down")
-    if _is_pinned(consumer.found):
-        cause = f"its traffic is pinned to an earlier Revision, with {pods}; route it to the latest"
-        return outcome.becomes(State.PROBABLY_STALE, "TrafficPinned", cause)
     return outcome.becomes(State.WAITING, "OldPods", f"{pods} still there")
 
 

@@ -49,7 +49,10 @@ def _traced_change(survey: Survey, ref: Ref, sources: tuple[Ref, ...]) -> Change
         if (
             found
             and change
-            and (change.reason == RESTARTED or (not change.reason and Baseline(found).restarted))
+            and (
+                change.reason == RESTARTED
+                or (not change.reason and Baseline(survey.new_view(), found).restarted)
+            )
         ):
             return replace(change, origin=origin_of(survey, sources, change.time))
     return change
@@ -78,7 +81,7 @@ def _last_event(cluster: Cluster, found: KubeObject) -> Change | None:
     last = max(
         events,
         key=lambda each: (
-            each.at("reason") != "RolloutFinished",
+            each.at("reason") not in ("RolloutFinished", "RolloutFollowed"),
             each.at("lastTimestamp"),
             len(each.version),
             each.version,

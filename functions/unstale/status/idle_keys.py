@@ -3,19 +3,18 @@
 from collections.abc import Collection, Iterator
 
 from unstale.contract.view import CONTEXT, METADATA
-from unstale.model.kinds import DATA_KINDS, WORKLOAD_KINDS, Kind
+from unstale.model.kinds import CRON_JOB, DATA_KINDS, WORKLOAD_KINDS
 from unstale.model.outcomes import Notice, Outcome, State, unreadable
 from unstale.model.refs import Ref
 from unstale.status.survey import Survey
 from unstale.status.verdicts import NO_TARGET
 
 NOT_HONOURED = "NotHonoured"
-_CRON_JOB = Kind("batch", "CronJob", "v1", "cronjobs")
 
 
 def misplaced(survey: Survey, namespace: str, judged: Collection[Ref | None]) -> Iterator[Outcome]:
     """Our own keys on workloads, as warnings. What may not be listed is passed over, since no target is missed."""
-    for found in survey.new_view().scan((*WORKLOAD_KINDS, _CRON_JOB), namespace, role=METADATA):
+    for found in survey.new_view().scan((*WORKLOAD_KINDS, CRON_JOB), namespace, role=METADATA):
         if found.ref not in judged and (problem := survey.registry.misplaced_keys(found)):
             yield _warning("engine", Notice(found.ref, "UnknownKey", problem))
 

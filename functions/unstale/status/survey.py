@@ -15,12 +15,11 @@ from unstale.contract.view import CONTEXT
 from unstale.engine.engine import Engine
 from unstale.engine.search import Found, Search
 from unstale.engine.view import Context, RecordingView, Task
-from unstale.handlers.rollout.keys import NO_BASELINE
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.kinds import NAMESPACE
 from unstale.model.outcomes import Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
-from unstale.status.consumers import PODS_DECIDE, Consumers, before_pods, is_workload
+from unstale.status.consumers import PODS_DECIDE, Consumers, before_pods, is_settled_by_pods, is_workload
 from unstale.status.home import require_home
 from unstale.status.verdicts import judge
 
@@ -97,10 +96,12 @@ class Survey:
         namespaces = {
             each.target.namespace
             for each in outcomes
-            if each.target and is_workload(each) and (each.state == State.FRESH or each.reason == NO_BASELINE)
-            if not self._thrifty or each.reason in (PODS_DECIDE, NO_BASELINE)
+            if each.target and is_workload(each)
+            if is_settled_by_pods(each)
+            or each.reason == PODS_DECIDE
+            or (each.state == State.FRESH and not self._thrifty)
         }
-        return Consumers(self.cluster, thorough=False).join(self.pool, outcomes, namespaces)
+        return Consumers(self.cluster, self.new_view(), thorough=False).join(self.pool, outcomes, namespaces)
 
     def concluded(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
         """In order. When strict, what is only taken to be fresh for lack of a sign is not."""
@@ -191,7 +192,9 @@ class Survey:
             names = {namespace} if namespace else set(self.policy.scope or filter(self.policy.covers, listed))
         except ClusterError as error:
             return [*self.with_pods(outcomes), unreadable(error)]
-        return Consumers(self.cluster, guess=True, strict=self.strict).join(self.pool, outcomes, names)
+        return Consumers(self.cluster, self.new_view(), guess=True, strict=self.strict).join(
+            self.pool, outcomes, names
+        )
 
     def _failure(self, error: Refusal | ClusterError) -> Outcome:
         if isinstance(error, ClusterError):

@@ -4,3 +4,4 @@ kind: Component
 resources:
   - ../../../functions/unstale/crds
   - derivations.yaml
+  - freshnessreports.yaml

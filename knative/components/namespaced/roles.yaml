@@ -43,6 +43,12 @@ rules:
   - apiGroups: [unstale.dev]
     resources: [derivations/status]
     verbs: [patch]
+  - apiGroups: [unstale.dev]
+    resources: [freshnessreports]
+    verbs: [get, list, patch, create, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -11,6 +11,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  # Only to report on a workload whose pods may be older than its inputs.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -29,10 +33,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, create, patch]
-  # The digest key, which is never changed.
+  # The digest key, which is never changed, and the receivers of notifications.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create]
+    verbs: [get, list, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
