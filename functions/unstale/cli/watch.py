@@ -85,7 +85,13 @@ def watch(
     log_level: str,
     log_format: str,
 ) -> None:
-    """Watch the cluster and send a CloudEvent for each change that can matter, losing none."""
+    """Watch the cluster and send a CloudEvent for each change that can matter, losing none.
+
+    \b
+    Examples:
+      unstale watch --sink http://127.0.0.1:8080/ --bind 127.0.0.1:8081
+      unstale watch --metrics-only
+    """
     # Knative starts a ContainerSource's first pod without K_SINK, and replaces it once the sink is known.
     awaits_sink = not sink and not metrics_only
     if awaits_sink and "KUBERNETES_SERVICE_HOST" not in os.environ:
