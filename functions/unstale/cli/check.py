@@ -92,7 +92,7 @@ def check(
     Examples:
       unstale check --discover
       unstale check deployment/web -n shop
-      unstale check --from configmap/new-root -n unstale-system --strict --wait 30m
+      unstale check --from configmap/new-root -n ops --strict --wait 30m
       unstale check --context east --context west -o html > unstale.html
     """
     if words and source is not None:

@@ -66,6 +66,10 @@ def render(
     """Print the targets that the Derivations in these files give.
 
     Inputs that the files lack are read from the cluster. Changes nothing. Exits with 1 if a Derivation is refused.
+
+    \b
+    Examples:
+      unstale render -f examples/derivations/database-url.yaml --offline
     """
     if not namespace and not offline:
         # Files that hold every input need no kubeconfig.

@@ -51,10 +51,10 @@ def find_destination(
             )
         raise BadAccess(f"there is no context {shown(name)} in {kubeconfig or listed}")
     if not in_pod:
-        problem = "sets no `current-context`; give --context" if kubeconfig or files else "does not exist"
-        raise BadAccess(
-            f"no cluster is configured: {kubeconfig or listed} {problem}; set KUBECONFIG or --kubeconfig"
-        )
+        problem = "does not exist; set KUBECONFIG or --kubeconfig"
+        if kubeconfig or files:
+            problem = "sets no `current-context`; give --context"
+        raise BadAccess(f"no cluster is configured: {kubeconfig or listed} {problem}")
     # No proxy: one in the pod's environment must never stand between us and our own API server.
     return Destination(
         pod_account(account_folder)[0],
