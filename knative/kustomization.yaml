@@ -18,6 +18,8 @@ components:
   # - components/hypershift
   # - components/proxy-crd
   # - components/cluster-trust-bundles
+  # - components/secrets-store-csi
+  # - components/run-on-change
   # - components/pull-secrets
   # - components/crds
   # - components/namespaced

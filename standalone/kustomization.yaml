@@ -17,6 +17,8 @@ components:
   # - ../knative/components/hypershift
   # - ../knative/components/proxy-crd
   # - ../knative/components/cluster-trust-bundles
+  # - ../knative/components/secrets-store-csi
+  # - ../knative/components/run-on-change
   # - ../knative/components/pull-secrets
   # - ../knative/components/crds
   # - ../knative/components/namespaced

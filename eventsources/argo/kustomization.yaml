@@ -18,4 +18,6 @@ components:
   # - components/hypershift
   # - components/proxy-crd
   # - components/cluster-trust-bundles
+  # - components/secrets-store-csi
+  # - components/run-on-change
   # - components/crds

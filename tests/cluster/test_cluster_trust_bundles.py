@@ -1,4 +1,4 @@
-"""`trust`, with ClusterTrustBundles. This API server has them in an older version than the one that we prefer."""
+"""ClusterTrustBundles. This API server has them in an older version than the one that we prefer."""
 
 import secrets
 
@@ -7,6 +7,7 @@ import pytest
 from tests.support import marks
 from tests.support.certificates import certificate_for
 from tests.support.install import install_rbac
+from tests.support.workloads import consumer
 from tests.support.world import World
 from unstale.formats.pem import parse_certificates
 from unstale.local.admin import Admin
@@ -87,3 +88,23 @@ def test_reading_takes_no_new_right_and_writing_takes_the_component(gated, world
     outcomes = limited.event(source)
     assert names(world, plain) == ["new"]
     assert outcomes[target].reason == ("BundleUpdated" if components else "WriteDenied")
+
+
+@pytest.mark.parametrize("by", ["name", "signer"])
+def test_a_workload_restarts_for_a_bundle_that_its_volume_projects(world, by):
+    signer, live = f"example.com/{world.home}", {"stage": "live"}
+    prefix = signer.replace("/", ":")
+    bundle = create(world, f"{prefix}:a", CA["old"], live, signerName=signer)
+    chosen = (
+        {"name": bundle.name}
+        if by == "name"
+        else {"signerName": signer, "labelSelector": {"matchLabels": live}}
+    )
+    volume = {"name": "ca", "projected": {"sources": [{"clusterTrustBundle": {"path": "ca.pem", **chosen}}]}}
+    app = world.add(consumer(world.home, volumes=[volume]))
+    world.event(create(world, f"{prefix}:b", CA["new"], {"stage": "next"}, signerName=signer))
+    assert world.restarts(app) == 0
+    world.edit(bundle, {"spec": {"trustBundle": CA["old"] + CA["new"]}})
+    assert world.restarts(app) == 1
+    assert world.remove(bundle)[app].reason == "InputMissing"
+    assert world.restarts(app) == 1

@@ -191,11 +191,15 @@ def test_a_manifest_that_holds_our_record_starts_no_loop(world, team, settings, 
 
 
 @pytest.mark.parametrize(
-    ("type", "restarts"),
-    [("dev.knative.apiserver.ref.update", 1), ("dev.unstale.reconcile", 1), ("dev.unstale.changed", 0)],
+    ("source", "type", "restarts"),
+    [
+        ("/argo-events/unstale", "changed", 1),
+        ("/unstale/replay", "reconcile", 1),
+        ("/unstale/watch", "changed", 0),
+    ],
     ids=["waits in the request", "a replay does not wait", "watch has a timer"],
 )
-def test_the_wait_for_an_upgrade_ends_on_time_with_every_source(world, team, type, restarts):
+def test_the_wait_for_an_upgrade_ends_on_time_with_every_source(world, team, source, type, restarts):
     helm = Admin(world.admin.cluster, "helm")
     helm.apply(config_map(team, "settings", {"a": "1"}))
     world.event(app := helm.apply(unmanaged(team)))
@@ -211,7 +215,7 @@ def test_the_wait_for_an_upgrade_ends_on_time_with_every_source(world, team, typ
 
     world.engine.reconcile = looking
     client = create_app(world.engine, Metrics(), events_at_once=2, seconds=45).test_client()
-    headers = {"ce-specversion": "1.0", "ce-id": "1", "ce-source": "/test", "ce-type": type}
+    headers = {"ce-specversion": "1.0", "ce-id": "1", "ce-source": source, "ce-type": f"dev.unstale.{type}"}
     reference = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": team, "name": "settings"}
     assert client.post("/", json=reference, headers=headers).status_code in (200, 204)
-    assert (world.restarts(app), len(looks)) == (restarts, 2 if "knative" in type else 1)
+    assert (world.restarts(app), len(looks)) == (restarts, 2 if "argo" in source else 1)

@@ -22,6 +22,8 @@ OPTIONAL = (
     "proxy-crd",
     "crds",
     "cluster-trust-bundles",
+    "secrets-store-csi",
+    "run-on-change",
 )
 # The components that add no kind to watch, and so have no twin under eventsources/.
 RIGHTS_ONLY = ("pull-secrets",)

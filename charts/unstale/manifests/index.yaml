@@ -32,6 +32,10 @@ files:
   - eventsources/apiserversource/components/openshift/sources.yaml
   eventsources/apiserversource/components/proxy-crd:
   - eventsources/apiserversource/components/proxy-crd/sources.yaml
+  eventsources/apiserversource/components/run-on-change:
+  - eventsources/apiserversource/components/run-on-change/sources.yaml
+  eventsources/apiserversource/components/secrets-store-csi:
+  - eventsources/apiserversource/components/secrets-store-csi/sources.yaml
   eventsources/argo:
   - eventsources/argo/bus.yaml
   - eventsources/argo/account.yaml
@@ -58,9 +62,15 @@ files:
   eventsources/argo/components/proxy-crd:
   - eventsources/argo/components/proxy-crd/rbac.yaml
   - eventsources/argo/components/proxy-crd/source.yaml
+  eventsources/argo/components/run-on-change:
+  - eventsources/argo/components/run-on-change/rbac.yaml
+  - eventsources/argo/components/run-on-change/source.yaml
   eventsources/argo/components/secrets:
   - eventsources/argo/components/secrets/rbac.yaml
   - eventsources/argo/components/secrets/source.yaml
+  eventsources/argo/components/secrets-store-csi:
+  - eventsources/argo/components/secrets-store-csi/rbac.yaml
+  - eventsources/argo/components/secrets-store-csi/source.yaml
   eventsources/watch:
   - eventsources/watch/source.yaml
   knative:
@@ -95,6 +105,10 @@ files:
   - knative/components/proxy-crd/rbac.yaml
   knative/components/pull-secrets:
   - knative/components/pull-secrets/rbac.yaml
+  knative/components/run-on-change:
+  - knative/components/run-on-change/rbac.yaml
+  knative/components/secrets-store-csi:
+  - knative/components/secrets-store-csi/rbac.yaml
   knative/monitoring:
   - knative/monitoring/dashboard.yaml
   - knative/monitoring/pod-monitor.yaml
@@ -145,4 +159,8 @@ onlyFor:
   unstale-pull-secrets:
   - mirror
   unstale-rollout:
+  - rollout
+  unstale-run-on-change:
+  - rollout
+  unstale-secrets-store-csi:
   - rollout

@@ -59,6 +59,10 @@ class Registry:
     def watched_kinds(self, functions: Iterable[str] | None = None) -> tuple[Kind, ...]:
         return tuple(dict.fromkeys(need.kind for need in self.needs(functions) if need.watched))
 
+    def only_by_component(self, kind: Kind) -> bool:
+        """Whether an installation may well have no right on this kind, and lack nothing that it asked for."""
+        return {bool(need.component) for need in self.needs() if need.kind == kind} == {True}
+
     def kinds_with(self, verb: str) -> set[Kind]:
         return {need.kind for need in self.needs() if verb in need.verbs}
 

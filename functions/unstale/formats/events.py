@@ -16,6 +16,7 @@ PING = "dev.knative.sources.ping"
 # These two are sent by a person, and answered with the third.
 RECONCILE = "dev.unstale.reconcile"
 SWEEP = "dev.unstale.sweep"
+WATCH_SOURCE = "/unstale/watch"
 REPORT = "dev.unstale.report"
 
 

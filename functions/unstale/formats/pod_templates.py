@@ -1,15 +1,20 @@
-"""Which ConfigMaps and Secrets a pod reads, down to single keys where it names them."""
+"""What a pod reads: ConfigMaps and Secrets, down to single keys, trust bundles, and classes of a secrets store."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Any
 
 import msgspec
 
+from unstale.model.digests import digest
 from unstale.model.errors import BadValue
-from unstale.model.kinds import CONFIG_MAP, CRON_JOB, SECRET, Kind
-from unstale.model.objects import KubeObject
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, CRON_JOB, SECRET, Kind
+from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
+
+_SECRETS_STORE = "secrets-store.csi.k8s.io"
 
 
 class Absence(Enum):
@@ -38,6 +43,22 @@ class Use:
         """As it is stored in the workload's annotation."""
         whole = f"{self.input.kind}/{self.input.name}"
         return whole if self.key is None else f"{whole}:{self.key}"
+
+
+@dataclass(frozen=True)
+class BundleUse:
+    """One ClusterTrustBundle, or those of a signer that a selector matches."""
+
+    ref: Ref | None
+    signer: str
+    selector: Json | None
+    optional: bool
+
+    @property
+    def name(self) -> str:
+        """As it is stored in the workload's annotation."""
+        selected = f"{self.signer} {digest(msgspec.json.encode(self.selector, order='sorted'), length=8)}"
+        return f"{CLUSTER_TRUST_BUNDLE}/{self.ref.name if self.ref else selected}"
 
 
 class _Part(msgspec.Struct, rename="camel"):
@@ -80,10 +101,24 @@ class _Container(_Part):
     volume_mounts: list[_Mount] | None = None
 
 
+class _Bundle(_Part):
+    name: str | None = None
+    signer_name: str | None = None
+    label_selector: Json | None = None
+    optional: bool | None = None
+
+
+class _Driver(_Part):
+    driver: str | None = None
+    volume_attributes: dict[str, str | None] | None = None
+
+
 class _Volume(_Part):
     name: str | None = None
     config_map: _Reference | None = None
     secret: _Reference | None = None
+    cluster_trust_bundle: _Bundle | None = None
+    csi: _Driver | None = None
     projected: "_Projection | None" = None
 
 
@@ -106,17 +141,41 @@ class _Template(_Part):
     spec: _Pod | None = None
 
 
-def pod_template(workload: KubeObject) -> object:
+def pod_template(workload: KubeObject) -> Any:
     jobs = ("spec", "jobTemplate") if workload.ref.kind == CRON_JOB else ()
     return workload.at(*jobs, "spec", "template")
 
 
-def template_uses(workload: KubeObject) -> tuple[Use, ...]:
-    """Raises BadValue, naming the field, if the pod template is malformed."""
+def _pod_of(workload: KubeObject) -> _Pod:
     try:
-        pod = msgspec.convert(pod_template(workload) or {}, _Template).spec or _Pod()
+        return msgspec.convert(pod_template(workload) or {}, _Template).spec or _Pod()
     except msgspec.ValidationError as error:
         raise BadValue(f"spec.template is malformed: {error}") from None
+
+
+def bundle_uses(workload: KubeObject) -> tuple[BundleUse, ...]:
+    projections = filter(None, (volume.projected for volume in _pod_of(workload).volumes or ()))
+    uses = []
+    for each in filter(
+        None, (part.cluster_trust_bundle for parts in projections for part in parts.sources or ())
+    ):
+        # No object can have a name that is refused, so there is nothing to follow.
+        with contextlib.suppress(BadValue):
+            ref = Ref(CLUSTER_TRUST_BUNDLE, "", each.name) if each.name else None
+            uses.append(BundleUse(ref, each.signer_name or "", each.label_selector, bool(each.optional)))
+    return tuple(uses)
+
+
+def provider_classes(workload: KubeObject) -> tuple[str, ...]:
+    """The SecretProviderClasses that it mounts."""
+    drivers = filter(None, (volume.csi for volume in _pod_of(workload).volumes or ()))
+    attributes = (each.volume_attributes or {} for each in drivers if each.driver == _SECRETS_STORE)
+    return tuple(dict.fromkeys(filter(None, (each.get("secretProviderClass") for each in attributes))))
+
+
+def template_uses(workload: KubeObject) -> tuple[Use, ...]:
+    """Raises BadValue, naming the field, if the pod template is malformed. So do the two above."""
+    pod = _pod_of(workload)
     containers = [*(pod.init_containers or ()), *(pod.containers or ())]
     namespace = workload.ref.namespace
     uses = [use for container in containers for use in _environment_uses(namespace, container)]

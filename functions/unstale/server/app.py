@@ -9,7 +9,7 @@ from flask import Flask, Response, g, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from werkzeug.exceptions import HTTPException
 
-from unstale.formats.events import CHANGED, REPORT, encode_event
+from unstale.formats.events import REPORT, encode_event
 from unstale.logs import log, log_bug, log_context
 from unstale.model.errors import BadValue
 from unstale.model.hints import Hints
@@ -84,9 +84,9 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
         def once(left: float) -> Report:
             return engine.reconcile(changed, seconds=left, follow=event.is_manual, hints=event.hints)
 
-        # `unstale watch` sends another event when a wait ends, and a person is not kept waiting.
-        has_timers = event.type == CHANGED
-        return once(seconds) if has_timers or event.is_manual else short_waits.see_through(once, seconds)
+        return (
+            once(seconds) if event.has_timers or event.is_manual else short_waits.see_through(once, seconds)
+        )
 
     @app.get("/healthz")
     @app.get("/readyz")

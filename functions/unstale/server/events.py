@@ -15,7 +15,7 @@ from cloudevents.core.base import BaseCloudEvent
 from cloudevents.core.bindings.http import HTTPMessage, from_binary_event, from_structured_event
 from cloudevents.core.exceptions import CloudEventValidationError
 
-from unstale.formats.events import CHANGED, PING, RECONCILE, SWEEP
+from unstale.formats.events import CHANGED, PING, RECONCILE, SWEEP, WATCH_SOURCE
 from unstale.formats.values import decode_text
 from unstale.model.errors import BadValue
 from unstale.model.hints import MAX_BATCH, MAX_HINTS, NO_HINTS, Hints
@@ -61,6 +61,8 @@ class Event:
     # In place of `ref`, an object of a kind that we do not know, but that the policy may name.
     other: Ref | None = None
     hints: Hints = NO_HINTS
+    # Whether its source sends another event when a wait ends.
+    has_timers: bool = False
 
     @property
     def is_sweep(self) -> bool:
@@ -156,7 +158,14 @@ def _reduce(event: BaseCloudEvent, read_data: Callable[[], object], traceparent:
     if ref and not ref.kind.plural:
         return Event(event.get_id(), event.get_type(), None, traceparent, other=ref)
     hints = _hints(dig(data, "hints")) if event.get_type() == CHANGED else NO_HINTS
-    return Event(event.get_id(), event.get_type(), ref, traceparent, hints=hints)
+    return Event(
+        event.get_id(),
+        event.get_type(),
+        ref,
+        traceparent,
+        hints=hints,
+        has_timers=event.get_source() == WATCH_SOURCE,
+    )
 
 
 def _hints(given: object) -> Hints:

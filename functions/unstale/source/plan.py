@@ -1,9 +1,10 @@
 """Decides what to watch, from the policy and from the kinds that the cluster serves."""
 
 import logging
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.policy import Policy
@@ -15,6 +16,8 @@ from unstale.model.kinds import CONFIG_MAP, Kind
 from unstale.model.marks import POLICY_NAME
 from unstale.model.refs import Ref
 from unstale.source.index import Index
+
+ASK_AGAIN_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Planner:
         self._settings: Mapping[str, bytes] | None = None
         self._served: dict[Kind, bool] = {}
         self._chosen: dict[KindName, Kind | None] = {}
+        # For the queries that take a component: when each was last refused, or None once it was allowed.
+        self._refused: dict[Query, float | None] = {}
         self._last_error = ""
 
     def plan(self) -> Plan | None:
@@ -70,7 +75,22 @@ class Planner:
             except ClusterError:
                 # Watching it will show what is wrong, in the log and in the metrics.
                 self._served.setdefault(kind, True)
-        return Plan([query for query in self._queries if self._served[query.kind]], self._index)
+        served = [query for query in self._queries if self._served[query.kind]]
+        return Plan([query for query in served if self._is_wanted(query)], self._index)
+
+    def _is_wanted(self, query: Query) -> bool:
+        """A right that only a component grants tells whether that is installed. Without it nothing is amiss."""
+        if not REGISTRY.only_by_component(query.kind):
+            return True
+        refused = self._refused.get(query, -ASK_AGAIN_SECONDS)
+        if refused is not None and time.monotonic() - refused >= ASK_AGAIN_SECONDS:
+            self._refused[query] = None
+            try:
+                probe = replace(query, fields=f"metadata.name={POLICY_NAME}", metadata_only=True)
+                next(self._cluster.list(probe), None)
+            except ClusterError:
+                self._refused[query] = time.monotonic()
+        return self._refused[query] is None
 
     def _chosen_kinds(self, policy: Policy) -> list[Kind]:
         """Those that the policy names and the cluster serves."""

@@ -9,14 +9,13 @@ from pathlib import Path
 import orjson
 
 from unstale.cluster.transport import HttpClient, Tls, TransportError, system_roots
-from unstale.formats.events import CHANGED, PING, encode_event, hint_fields, reference
+from unstale.formats.events import CHANGED, PING, WATCH_SOURCE, encode_event, hint_fields, reference
 from unstale.formats.urls import parse_url
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
 from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.refs import Ref
 
-SOURCE = "/unstale/watch"
 # Room for a cold start and the server's longest request.
 ANSWER_SECONDS = 120.0
 ANSWER_BYTES = 65536
@@ -55,7 +54,7 @@ class Sink:
         # A Trigger sees no data, so the reference is repeated in extensions, as Knative's own source does.
         extensions = {key.lower(): value for key, value in names.items()} | self._extensions
         data = names | hint_fields(hints)
-        event = encode_event(CHANGED if ref else PING, SOURCE, data, id=event_id, extensions=extensions)
+        event = encode_event(CHANGED if ref else PING, WATCH_SOURCE, data, id=event_id, extensions=extensions)
         try:
             headers = event.headers | _authorization()
             answer = self._client.request(

@@ -1,5 +1,6 @@
 """Finds the parts of an installation, in either layout."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from unstale.engine.engine import Engine
 from unstale.engine.view import RecordingView
 from unstale.handlers import REGISTRY
 from unstale.model import kinds
+from unstale.model.errors import Denied
 from unstale.model.kinds import DEPLOYMENT, KNATIVE_SERVICE, Kind
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
@@ -29,6 +31,8 @@ _COMPONENTS = {
     kinds.DEPLOYMENT_CONFIG.group: "openshift",
     kinds.NODE_POOL.group: "hypershift",
     kinds.CLUSTER_TRUST_BUNDLE.group: "cluster-trust-bundles",
+    kinds.CRON_JOB.group: "run-on-change",
+    kinds.PROVIDER_POD_STATUS.group: "secrets-store-csi",
     kinds.OWN_PROXY.group: "proxy-crd",
     kinds.KNATIVE_SERVICE.group: "knative-services",
     kinds.ARGO_ROLLOUT.group: "argo-rollouts",
@@ -96,7 +100,21 @@ class Installation:
     def watched(self) -> list[Kind]:
         """The kinds of this cluster whose changes the enabled functions must hear of."""
         wanted = dict.fromkeys([*REGISTRY.watched_kinds(self.policy.functions), *self.chosen])
-        return [kind for kind in wanted if self.in_use(kind)]
+        return [kind for kind in wanted if self.in_use(kind) and self._is_asked_for(kind)]
+
+    def _is_asked_for(self, kind: Kind) -> bool:
+        """A kind that takes a component is only missed once an object of it has opted in."""
+        if not REGISTRY.only_by_component(kind):
+            return True
+        labels = [label for label, its in REGISTRY.opt_in.items() if kind in its and not label.endswith("/")]
+        queries = (
+            Query(kind, namespace, label, metadata_only=True)
+            for label in labels
+            for namespace in self.policy.scope or ("",)
+        )
+        with suppress(Denied):
+            return any(next(self.cluster.list(query), None) for query in queries)
+        return False
 
     @cached_property
     def chosen(self) -> list[Kind]:

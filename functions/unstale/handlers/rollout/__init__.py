@@ -8,7 +8,7 @@ from unstale.contract.inputs import refusing
 from unstale.contract.plans import Plan, Put, Refusal
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, Finder, Reader, View
-from unstale.handlers.rollout import finding, interests, keys, leftovers, slots, storage
+from unstale.handlers.rollout import finding, interests, jobs, keys, leftovers, slots, storage
 from unstale.handlers.rollout.compat import PEERS, label_on, rollout_request
 from unstale.handlers.rollout.progress import generation_of
 from unstale.handlers.rollout.record import Record
@@ -23,8 +23,17 @@ from unstale.handlers.rollout.workloads import (
     referring_to,
 )
 from unstale.model import marks
-from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, NAMESPACE, WORKLOAD_KINDS
-from unstale.model.needs import PATCH, READ, Need
+from unstale.model.kinds import (
+    CLUSTER_TRUST_BUNDLE,
+    CRON_JOB,
+    DATA_KINDS,
+    DEPLOYMENT,
+    JOB,
+    NAMESPACE,
+    PROVIDER_POD_STATUS,
+    WORKLOAD_KINDS,
+)
+from unstale.model.needs import GET, PATCH, READ, Need
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
@@ -33,10 +42,18 @@ from unstale.model.refs import Ref
 class Rollout(Handler):
     name = "rollout"
     stage = 90
-    needs = (*(Need(kind, READ) for kind in DATA_KINDS), *(Need(kind, PATCH) for kind in WORKLOAD_KINDS))
-    opt_in = {keys.ROLLOUT: (*WORKLOAD_KINDS, NAMESPACE)}
+    needs = (
+        *(Need(kind, READ) for kind in DATA_KINDS),
+        *(Need(kind, PATCH) for kind in WORKLOAD_KINDS),
+        Need(CLUSTER_TRUST_BUNDLE, READ, component="cluster-trust-bundles"),
+        Need(PROVIDER_POD_STATUS, ("list",), component="secrets-store-csi"),
+        Need(CRON_JOB, PATCH, component="run-on-change"),
+        Need(JOB, (*GET, "create", "patch"), watched=False, component="run-on-change"),
+    )
+    opt_in = {keys.ROLLOUT: (*WORKLOAD_KINDS, NAMESPACE), keys.RUN_ON_CHANGE: (CRON_JOB,)}
     annotations = {
-        **dict.fromkeys((keys.ALSO, keys.EXCEPT, keys.AFTER), WORKLOAD_KINDS),
+        **dict.fromkeys((keys.ALSO, keys.EXCEPT), (*WORKLOAD_KINDS, CRON_JOB)),
+        keys.AFTER: WORKLOAD_KINDS,
         **dict.fromkeys(keys.TIMING, (*WORKLOAD_KINDS, NAMESPACE)),
     }
     records = (keys.INPUTS, keys.INPUTS_ID, keys.RESTARTED_FOR, marks.DUE)
@@ -50,7 +67,9 @@ class Rollout(Handler):
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         if changed == slots.LEDGER.ref(view.policy.home):
             yield from slots.about_to_start(view)
-        elif changed.kind in DATA_KINDS:
+        elif changed.kind == CRON_JOB:
+            yield changed
+        elif changed.kind in (*DATA_KINDS, CLUSTER_TRUST_BUNDLE, PROVIDER_POD_STATUS):
             yield from finding.readers_of(view, changed)
         elif changed.kind in WORKLOAD_KINDS:
             yield from finding.around(view, changed)
@@ -67,6 +86,15 @@ class Rollout(Handler):
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if ref.kind in DATA_KINDS:
             return leftovers.disown(view, target)
+        if ref.kind == JOB:
+            return jobs.plan_job(view, ref, target)
+        if ref.kind == CRON_JOB:
+            request = jobs.job_request(target)
+            return (
+                jobs.plan_cron_job(view, target, request)
+                if target and request
+                else _forget(view, ref, target)
+            )
         with refusing(ref):
             if target and not is_generated(target) and (undo := leftovers.undo(view, target)):
                 return undo

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from unstale.contract.dating import last_data_write
 from unstale.contract.view import View
+from unstale.formats.pod_templates import pod_template
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.edits import Source, edited_after
@@ -35,12 +36,12 @@ class Comparison:
         self._view = view
         self._workload = workload
         self._settle = request.settle
-        self.template = template_digest(workload.at("spec", "template"))
+        self.template = template_digest(pod_template(workload))
         self._marker = Trigger.MARKER.on(workload)
         self.storage = Storage(view, workload)
         self.stored = self._read_stored()
         record = self.stored or Record(workload.uid, marker=self._marker)
-        self.inputs = read_inputs(view, workload, request, record.inputs | record.idle)
+        self.inputs = read_inputs(view, workload, request, record)
         if record.version < VERSION:
             record = self.stored = self._migrated(record)
         record = self._under_present_key(record)
@@ -55,7 +56,9 @@ class Comparison:
         self.newcomers = self.digests.keys() - record.inputs.keys()
         self.record = self._with_baselines(record)
         self.changed = sorted(name for name, now in self.digests.items() if self.record.inputs[name] != now)
-        self.changed_refs = sorted({self.inputs.refs[name] for name in self.changed})
+        self.changed_refs = sorted(
+            {self.inputs.refs[name] for name in self.changed if name in self.inputs.refs}
+        )
 
     @property
     def changed_sources(self) -> list[Source]:
@@ -64,11 +67,10 @@ class Comparison:
     @property
     def versions(self) -> dict[str, str]:
         """Of the whole of each changed input, since workloads use different keys of it."""
-        found = self.inputs.found
-        return {
-            f"{ref.kind}/{ref.name}": content_digest(self._view, found[ref])
-            for ref in self.changed_refs[:MAX_CAUSES]
-        }
+        whole = {f"{ref.kind}/{ref.name}": ref for ref in self.changed_refs[:MAX_CAUSES]}
+        versions = {name: content_digest(self._view, self.inputs.found[ref]) for name, ref in whole.items()}
+        others = [name for name in self.changed if name not in self.inputs.refs][: MAX_CAUSES - len(versions)]
+        return versions | {name: self.digests[name].rpartition("/")[2] for name in others}
 
     @property
     def seen(self) -> str:
@@ -83,10 +85,7 @@ class Comparison:
     def tampered_newcomers(self) -> list[Ref]:
         """Inputs about to get their baseline that were last written by another, after the pods could start."""
         known = self.stored.inputs if self.stored else {}
-        new = filter(
-            None,
-            (self.inputs.found[self.inputs.refs[name]] for name in self.inputs.digests if name not in known),
-        )
+        new = filter(None, (self.inputs.source(name)[0] for name in self.inputs.digests if name not in known))
         born = self._workload.seniority[0]
         return [
             each.ref for each in new if each.data and each.last_written > born and not each.last_written_by_us
@@ -131,7 +130,7 @@ class Comparison:
 
     def _with_baselines(self, record: Record) -> Record:
         """An input that is new to the record gets its baseline now, or the one that it had while it was idle."""
-        known = record.idle | record.inputs
+        known = record.idle | record.inputs | {name: self.digests[name] for name in self.inputs.current}
         idle = {name: value for name, value in record.idle.items() if name in self.inputs.undecided}
         record = replace(
             record,

@@ -8,10 +8,10 @@ from unstale.contract.handler import Peer
 from unstale.contract.inputs import or_none
 from unstale.contract.policy import Policy
 from unstale.contract.view import Finder
-from unstale.formats.pod_templates import template_uses
+from unstale.formats.pod_templates import bundle_uses
 from unstale.formats.values import parse_bool
 from unstale.handlers.rollout import keys, losses, reloader, wave
-from unstale.handlers.rollout.request import RolloutRequest, tuned
+from unstale.handlers.rollout.request import RolloutRequest, for_everything, tuned
 from unstale.model.errors import BadValue
 from unstale.model.kinds import (
     ARGO_ROLLOUT,
@@ -51,8 +51,9 @@ def _request(workload: KubeObject, policy: Policy, namespace: KubeObject | None)
     if "wave" in policy.compat:
         request = wave.request(workload, request)
     if label or (covered and not request and "reloader" not in policy.compat):
-        uses = template_uses(workload)
-        request = RolloutRequest(uses, required=uses, warnings=(_OVERRULED,) if request else ())
+        request = replace(for_everything(workload), warnings=(_OVERRULED,) if request else ())
+    elif covered and request:
+        request = replace(request, bundles=bundle_uses(workload))
     if request and "reloader" in policy.compat and reloader.in_place(workload):
         request = replace(request, in_place=True)
     return tuned(workload, request, policy, namespace) if request else None

@@ -77,7 +77,7 @@ def _template_writers(workload: KubeObject) -> list[Json]:
         for entry in workload.writes
         if entry.get("manager") not in (None, marks.FIELD_MANAGER)
         and entry.get("time")
-        and dig(entry, "fieldsV1", "f:spec", "f:template")
+        and any(dig(entry, "fieldsV1", "f:spec", name) for name in ("f:template", "f:jobTemplate"))
     ]
 
 

@@ -6,24 +6,42 @@ from functools import partial
 from unstale.contract.handler import Subject
 from unstale.contract.inputs import or_none
 from unstale.contract.view import CONTEXT, METADATA, Finder
-from unstale.handlers.rollout import keys, order
-from unstale.handlers.rollout.compat import rollout_request, workload_selector
+from unstale.handlers.rollout import jobs, keys, order
+from unstale.handlers.rollout.compat import workload_selector
+from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.triggers import has_operator
-from unstale.handlers.rollout.workloads import opted_in, referred_to
-from unstale.model.kinds import NAMESPACE, WORKLOAD_KINDS
+from unstale.handlers.rollout.workloads import opted_in, referred_to, request_of
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, NAMESPACE, PROVIDER_POD_STATUS, WORKLOAD_KINDS
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, namespace_ref
 
 
 def readers_of(view: Finder, changed: Ref) -> Iterator[Subject]:
-    namespace = view.get(namespace_ref(changed.namespace), METADATA)
-    for workload in view.scan(WORKLOAD_KINDS, changed.namespace, workload_selector(view.policy, namespace)):
-        request = or_none(partial(rollout_request, workload, view.policy, namespace))
+    if changed.namespace:
+        selector = workload_selector(view.policy, view.get(namespace_ref(changed.namespace), METADATA))
+        workloads: Iterable[Subject] = view.scan(WORKLOAD_KINDS, changed.namespace, selector)
+    else:
+        workloads = _workloads(view, "")
+    for workload in (each for each in workloads if isinstance(each, KubeObject)):
+        request = or_none(partial(request_of, view, workload))
         if request and (deployment := referred_to(workload)):
             yield deployment
-        # An input that is left out can still be the required one that a restart was waiting for.
-        elif request and (request.names(changed) or any(use.input == changed for use in request.everything)):
+        elif _reads(request, changed):
             yield workload
+    for cron_job in jobs.cron_jobs(view, changed.namespace) if changed.kind != PROVIDER_POD_STATUS else ():
+        if _reads(or_none(partial(jobs.job_request, cron_job)), changed):
+            yield cron_job
+
+
+def _reads(request: RolloutRequest | None, changed: Ref) -> bool:
+    if request is None:
+        return False
+    if changed.kind == CLUSTER_TRUST_BUNDLE:
+        return any(use.ref in (None, changed) for use in request.bundles)
+    if changed.kind == PROVIDER_POD_STATUS:
+        return bool(request.classes)
+    # An input that is left out can still be the required one that a restart was waiting for.
+    return request.names(changed) or any(use.input == changed for use in request.everything)
 
 
 def around(view: Finder, changed: Ref) -> Iterator[Subject]:
@@ -51,6 +69,12 @@ def _may_take_part(view: Finder, found: KubeObject) -> bool:
 
 def everyone(view: Finder, namespace: str) -> Iterator[Subject]:
     """All that may have opted in or that carry a record, in one namespace or anywhere."""
+    yield from jobs.cron_jobs(view, namespace)
+    yield from jobs.cron_jobs(view, namespace, f"{keys.INPUTS_ID},!{keys.RUN_ON_CHANGE}")
+    yield from _workloads(view, namespace)
+
+
+def _workloads(view: Finder, namespace: str) -> Iterator[Subject]:
     if namespace:
         selector = workload_selector(view.policy, view.get(namespace_ref(namespace), METADATA))
     else:

@@ -1,15 +1,19 @@
 """The present digest of each input of a workload."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from unstale.contract.inputs import or_none
 from unstale.contract.view import CONTEXT, METADATA, View
-from unstale.formats.pod_templates import Absence, Use
+from unstale.formats.pod_templates import Absence, BundleUse, Use
+from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest
+from unstale.handlers.rollout.secrets_store import mounted_versions
+from unstale.handlers.rollout.trust_bundles import bundles_digest, projected
 from unstale.model.digests import digest
-from unstale.model.kinds import SECRET
+from unstale.model.errors import Denied
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, PROVIDER_POD_STATUS, SECRET
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -18,7 +22,7 @@ ABSENT = "absent"
 
 @dataclass(frozen=True)
 class Inputs:
-    # By the name of each use.
+    # By the name of each use. Only those of ConfigMaps and Secrets have a reference.
     digests: dict[str, str]
     refs: dict[str, Ref]
     # The names of the uses that are missing for now, and so keep the digest that was recorded.
@@ -26,6 +30,10 @@ class Inputs:
     found: Mapping[Ref, KubeObject | None]
     # The digests of the inputs that rule themselves out.
     idle: dict[str, str]
+    # Those that the pods have as they are now, whatever was recorded.
+    current: frozenset[str] = frozenset()
+    # A trust bundle without which pods cannot start.
+    missing: str | None = None
 
     @property
     def has_secrets(self) -> bool:
@@ -33,14 +41,55 @@ class Inputs:
 
     def source(self, name: str) -> tuple[KubeObject | None, str | None]:
         """The object of a use, and its key if it names one."""
-        return self.found.get(self.refs[name]), name.partition(":")[2] or None
+        return (
+            (self.found[self.refs[name]], name.partition(":")[2] or None)
+            if name in self.refs
+            else (None, None)
+        )
 
 
 def is_keyed(name: str) -> bool:
-    return name.startswith(f"{SECRET}/")
+    return name.startswith((f"{SECRET}/", f"{PROVIDER_CLASS}/"))
 
 
-def read_inputs(view: View, workload: KubeObject, request: RolloutRequest, recorded: Iterable[str]) -> Inputs:
+def read_inputs(view: View, workload: KubeObject, request: RolloutRequest, record: Record) -> Inputs:
+    inputs = _read_data(view, workload, request, record.inputs | record.idle)
+    for use in request.bundles:
+        try:
+            inputs = _with_bundles(view, inputs, use)
+        except Denied as error:
+            inputs = _not_followed(view, workload, inputs, use.name, str(error))
+    for provider_class in request.classes if request.classes and view.serves(PROVIDER_POD_STATUS) else ():
+        name = f"{PROVIDER_CLASS}/{provider_class}"
+        try:
+            value, current = mounted_versions(
+                view, workload.ref, provider_class, record.inputs.get(name), record.at
+            )
+        except Denied:
+            inputs = _not_followed(view, workload, inputs, name, "that takes the component secrets-store-csi")
+            continue
+        names = inputs.current | {name} if current else inputs.current
+        inputs = replace(inputs, digests=inputs.digests | {name: value}, current=names)
+    return inputs
+
+
+def _with_bundles(view: View, inputs: Inputs, use: BundleUse) -> Inputs:
+    if not view.policy.covers("") or not view.serves(CLUSTER_TRUST_BUNDLE):
+        raise Denied("the cluster does not serve that kind, or the policy keeps Unstale to some namespaces")
+    bundles = projected(view, use)
+    if not bundles and not use.optional:
+        return replace(inputs, undecided=inputs.undecided | {use.name}, missing=use.name)
+    found = {**inputs.found, **{each.ref: each for each in bundles}}
+    return replace(inputs, digests=inputs.digests | {use.name: bundles_digest(bundles)}, found=found)
+
+
+def _not_followed(view: View, workload: KubeObject, inputs: Inputs, name: str, why: str) -> Inputs:
+    """Its other inputs are still followed."""
+    view.warn(workload.ref, "InputNotFollowed", f"changes of {name} are not seen: {why}")
+    return replace(inputs, undecided=inputs.undecided | {name})
+
+
+def _read_data(view: View, workload: KubeObject, request: RolloutRequest, recorded: Iterable[str]) -> Inputs:
     uses = [*request.uses, *_named_uses(view, workload.ref.namespace, request, recorded)]
     # Of two uses of the same thing, the stricter comes last and wins.
     ordered = sorted(uses, key=lambda use: (-use.absence.value, not use.optional_key))

@@ -7,24 +7,39 @@ from unstale.contract.event_filter import EventFilter, Interest, Names
 from unstale.contract.inputs import or_none
 from unstale.contract.policy import Policy
 from unstale.formats.pod_templates import template_uses
-from unstale.handlers.rollout import keys, slots, wave
+from unstale.handlers.rollout import jobs, keys, slots, wave
 from unstale.handlers.rollout.compat import rollout_request
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.triggers import has_operator
 from unstale.handlers.rollout.workloads import is_generated, referred_to
 from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import ARGO_ROLLOUT, DATA_KINDS, WORKLOAD_KINDS
+from unstale.model.kinds import (
+    ARGO_ROLLOUT,
+    CLUSTER_TRUST_BUNDLE,
+    CRON_JOB,
+    DATA_KINDS,
+    PROVIDER_POD_STATUS,
+    WORKLOAD_KINDS,
+)
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, namespace_ref
 
+_WHOLE = (*WORKLOAD_KINDS, CRON_JOB)
+
 
 def event_filter(policy: Policy) -> EventFilter:
-    kinds, queue = (*DATA_KINDS, *WORKLOAD_KINDS), slots.LEDGER.ref(policy.home)
-    return EventFilter(kinds, partial(_interest, policy), whole=WORKLOAD_KINDS, fixed=(queue,))
+    kinds, queue = (
+        (*DATA_KINDS, CLUSTER_TRUST_BUNDLE, PROVIDER_POD_STATUS, *_WHOLE),
+        slots.LEDGER.ref(policy.home),
+    )
+    return EventFilter(kinds, partial(_interest, policy), whole=_WHOLE, fixed=(queue,))
 
 
 def _interest(policy: Policy, found: KubeObject) -> Interest | None:
+    if found.ref.kind == CRON_JOB:
+        asked = or_none(lambda: jobs.job_request(found))
+        return Interest(tuple(dict.fromkeys(_inputs(found, asked)))) if asked else None
     if found.ref.kind not in WORKLOAD_KINDS or is_generated(found):
         return None
     namespace = namespace_ref(found.ref.namespace)
@@ -51,6 +66,9 @@ def _inputs(workload: KubeObject, request: RolloutRequest | None) -> Iterator[Re
         yield from (use.input for use in request.uses)
         yield from (Names(kind, namespace, test=matches) for kind, matches in request.patterns)
         yield from request.after
+        yield from (use.ref or Names(CLUSTER_TRUST_BUNDLE) for use in request.bundles)
+        if request.classes:
+            yield Names(PROVIDER_POD_STATUS, namespace)
     if has_operator(workload) and keys.INPUTS not in workload.annotations:
         # Its record may be in the ledger alone, so nothing here tells whether its status is waited for.
         yield workload.ref

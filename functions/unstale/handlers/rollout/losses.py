@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 from unstale.contract.annotations import is_true
 from unstale.contract.inputs import or_none
+from unstale.formats.pod_templates import provider_classes
 from unstale.handlers.rollout import keys, reloader, wave
-from unstale.handlers.rollout.reloader import DOMAIN
+from unstale.handlers.rollout.reloader import DOMAIN, TYPES
 from unstale.model.kinds import CRON_JOB, DATA_KINDS, JOB, PROVIDER_CLASS
 from unstale.model.objects import KubeObject
 
 Loss = tuple[str, str]
 
-_TYPES = (*DATA_KINDS, PROVIDER_CLASS)
-_AUTO = {reloader.AUTO, *(f"{kind}.{reloader.AUTO}" for kind in _TYPES)}
-_NAMING = {f"{kind}.{DOMAIN}/reload" for kind in _TYPES}
+_AUTO = {reloader.AUTO, *(f"{kind}.{reloader.AUTO}" for kind in TYPES)}
+_NAMING = {f"{kind}.{DOMAIN}/reload" for kind in TYPES}
 _TUNING = {
     reloader.SEARCH,
     reloader.PAUSE_PERIOD,
-    *(f"{kind.plural}.exclude.{DOMAIN}/reload" for kind in _TYPES),
+    *(f"{kind.plural}.exclude.{DOMAIN}/reload" for kind in TYPES),
 }
 # Reloader's own notes, and what only has an effect on an input.
 _INERT = {f"{DOMAIN}/last-reloaded-from", reloader.PAUSED_AT, reloader.MATCH, reloader.IGNORE}
@@ -49,6 +49,10 @@ def _reloaders(found: KubeObject, key: str, value: str) -> str | None:
     if is_true(found.labels.get(keys.ROLLOUT)):
         return None if key in _AUTO else _OVERRULED
     request = or_none(lambda: reloader.request(found))
+    if request and key == reloader.SEARCH and set(provider_classes(found)) - set(request.classes):
+        return f"match is not read on a SecretProviderClass; name that in {PROVIDER_CLASS}.{DOMAIN}/reload"
+    if request and key == f"{PROVIDER_CLASS}.{DOMAIN}/reload" and value.strip() and not request.classes:
+        return "only a SecretProviderClass that its pods mount is followed"
     return next((why for each, why in request.skipped if each == key), None) if request else None
 
 

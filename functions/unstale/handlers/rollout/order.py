@@ -68,6 +68,9 @@ def _is_busy_with(
         whole, _, key = name.partition(":")
         if by_name.get(whole) and content_digest(view, by_name[whole], key or None) != recorded:
             return True
+        if name in versions and name not in by_name and recorded.rpartition("/")[2] != versions[name]:
+            # A trust bundle, or a rotation that has yet to reach its pods.
+            return True
     if not record.cause.items() & versions.items():
         return bool(record.undone) and any(name.partition(":")[0] in by_name for name in record.inputs)
     if record.followed:

@@ -65,6 +65,10 @@ class Record:
     # STUCK or LOST.
     failed: str = ""
 
+    # On a CronJob: the Job that is to start, and its UID once it exists.
+    job: str = ""
+    job_uid: str = ""
+
     # That in which it was stored.
     version: int = field(default=VERSION, compare=False)
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from unstale.contract.annotations import annotation
 from unstale.formats.patterns import compile_pattern
-from unstale.formats.pod_templates import Absence, pod_template, template_uses
+from unstale.formats.pod_templates import Absence, pod_template, provider_classes, template_uses
 from unstale.formats.values import parse_go_duration
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model.errors import BadValue
-from unstale.model.kinds import ARGO_ROLLOUT, DATA_KINDS, DEPLOYMENT, Kind
+from unstale.model.kinds import ARGO_ROLLOUT, DATA_KINDS, DEPLOYMENT, PROVIDER_CLASS, Kind
 from unstale.model.objects import KubeObject, dig
 
 DOMAIN = "reloader.stakater.com"
@@ -19,12 +19,13 @@ PAUSED_AT = f"deployment.{DOMAIN}/paused-at"
 STRATEGY = f"{DOMAIN}/rollout-strategy"
 MAX_PATTERNS = 100
 GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+TYPES = (*DATA_KINDS, PROVIDER_CLASS)
 _Test = Callable[[str], bool]
 
 
 def request(workload: KubeObject, *, auto_all: bool = False) -> RolloutRequest | None:
     """`auto_all` does what the flag `--auto-reload-all` does."""
-    rules = {kind: _rules(workload, kind) for kind in DATA_KINDS}
+    rules = {kind: _rules(workload, kind) for kind in TYPES}
     automatic = {kind for kind, said in rules.items() if _is_automatic(kind, said, auto_all)}
     searching = {kind for kind, said in rules.items() if said.get(SEARCH) == "true"}
     named = [
@@ -37,7 +38,7 @@ def request(workload: KubeObject, *, auto_all: bool = False) -> RolloutRequest |
     patterns, skipped = _compile(named)
     excluded = {
         (kind, name)
-        for kind in DATA_KINDS
+        for kind in TYPES
         for name in _items(workload.annotations.get(f"{kind.plural}.exclude.{DOMAIN}/reload", ""))
     }
     patterns = [(kind, _unless(kind, test, excluded)) for kind, test in patterns]
@@ -47,7 +48,14 @@ def request(workload: KubeObject, *, auto_all: bool = False) -> RolloutRequest |
         for use in template_uses(workload)
         if use.input.kind in automatic | searching and (use.input.kind, use.input.name) not in excluded
     )
-    found = RolloutRequest(uses, patterns=tuple(patterns), skipped=tuple(skipped))
+    classes = tuple(
+        name
+        for name in provider_classes(workload)
+        if (PROVIDER_CLASS in automatic and (PROVIDER_CLASS, name) not in excluded)
+        or any(kind == PROVIDER_CLASS and matches(name) for kind, matches in patterns)
+    )
+    of_data = tuple(each for each in patterns if each[0] in DATA_KINDS)
+    found = RolloutRequest(uses, patterns=of_data, classes=classes, skipped=tuple(skipped))
 
     def counts(source: KubeObject) -> bool:
         wanted = (

@@ -8,12 +8,26 @@ from typing import TypeVar
 
 from unstale.contract.annotations import annotation
 from unstale.contract.policy import Policy, Setting
-from unstale.formats.pod_templates import Absence, Use, template_uses
+from unstale.formats.pod_templates import (
+    Absence,
+    BundleUse,
+    Use,
+    bundle_uses,
+    provider_classes,
+    template_uses,
+)
 from unstale.formats.values import parse_duration, parse_list
 from unstale.formats.windows import Windows, parse_windows
 from unstale.handlers.rollout import keys
 from unstale.model.errors import BadValue
-from unstale.model.kinds import DATA_KINDS, WORKLOAD_KINDS, Kind, kind_named
+from unstale.model.kinds import (
+    CLUSTER_TRUST_BUNDLE,
+    DATA_KINDS,
+    PROVIDER_CLASS,
+    WORKLOAD_KINDS,
+    Kind,
+    kind_named,
+)
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -27,6 +41,9 @@ class RolloutRequest:
     required: tuple[Use, ...] = ()
     # Further inputs, by kind and a test of the name.
     patterns: tuple[tuple[Kind, Callable[[str], bool]], ...] = ()
+    bundles: tuple[BundleUse, ...] = ()
+    # The names of SecretProviderClasses.
+    classes: tuple[str, ...] = ()
     excluded: frozenset[Ref] = frozenset()
     # Lets an input that exists rule itself out.
     counts: Callable[[KubeObject], bool] = lambda found: True
@@ -51,6 +68,27 @@ class RolloutRequest:
         return any(kind == ref.kind and matches(ref.name) for kind, matches in self.patterns)
 
 
+def for_everything(workload: KubeObject) -> RolloutRequest:
+    """All that its template reads."""
+    uses = template_uses(workload)
+    return RolloutRequest(uses, uses, bundles=bundle_uses(workload), classes=provider_classes(workload))
+
+
+def with_inputs(workload: KubeObject, request: RolloutRequest) -> RolloutRequest:
+    """Applies `also` and `except`. Raises BadValue."""
+    also, counts = _named(workload, keys.ALSO, DATA_KINDS), request.counts
+    excluded = frozenset(_named(workload, keys.EXCEPT, (*DATA_KINDS, PROVIDER_CLASS, CLUSTER_TRUST_BUNDLE)))
+    classes = {ref.name for ref in excluded if ref.kind == PROVIDER_CLASS}
+    return replace(
+        request,
+        counts=lambda found: found.ref in also or counts(found),
+        uses=(*request.uses, *(Use(ref, None, Absence.CHANGES) for ref in also)),
+        bundles=tuple(use for use in request.bundles if use.ref not in excluded),
+        classes=tuple(name for name in request.classes if name not in classes),
+        excluded=request.excluded | excluded,
+    )
+
+
 def tuned(
     workload: KubeObject, request: RolloutRequest, policy: Policy, namespace: KubeObject | None
 ) -> RolloutRequest:
@@ -64,28 +102,23 @@ def tuned(
         except BadValue as error:
             raise BadValue(f"{error} (on the Namespace)") from None
 
-    def named(key: str, kinds: tuple[Kind, ...]) -> tuple[Ref, ...]:
-        return annotation(workload, key, partial(parse_refs, workload.ref.namespace, kinds), ())
-
     request = replace(request, required=request.required or template_uses(workload))
     try:
-        also, counts = named(keys.ALSO, DATA_KINDS), request.counts
-        request = replace(
-            request,
-            counts=lambda found: found.ref in also or counts(found),
-            uses=(*request.uses, *(Use(ref, None, Absence.CHANGES) for ref in also)),
-            excluded=request.excluded | frozenset(named(keys.EXCEPT, DATA_KINDS)),
-        )
+        request = with_inputs(workload, request)
         by_peer = request.settle is not None and keys.SETTLE not in workload.annotations
         return replace(
             request,
             settle=request.settle if by_peer else nearest(keys.SETTLE, parse_duration, keys.DEFAULT_SETTLE),
             windows=nearest(keys.WINDOW, parse_windows, keys.DEFAULT_WINDOW),
             bake=nearest(keys.BAKE, parse_duration, keys.DEFAULT_BAKE),
-            after=named(keys.AFTER, WORKLOAD_KINDS),
+            after=_named(workload, keys.AFTER, WORKLOAD_KINDS),
         )
     except BadValue as error:
         return replace(request, problem=str(error))
+
+
+def _named(workload: KubeObject, key: str, kinds: tuple[Kind, ...]) -> tuple[Ref, ...]:
+    return annotation(workload, key, partial(parse_refs, workload.ref.namespace, kinds), ())
 
 
 def parse_refs(namespace: str, kinds: tuple[Kind, ...], text: str) -> tuple[Ref, ...]:
@@ -96,5 +129,5 @@ def parse_refs(namespace: str, kinds: tuple[Kind, ...], text: str) -> tuple[Ref,
             raise BadValue(
                 f"{item[:70]!r} is not KIND/NAME with one of the kinds {', '.join(map(str, kinds))}"
             )
-        refs.append(Ref(kind_named(kind), namespace, name))
+        refs.append(Ref(kind_named(kind), namespace if kind_named(kind).namespaced else "", name))
     return tuple(refs)

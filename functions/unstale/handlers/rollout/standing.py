@@ -41,7 +41,7 @@ def standing(view: View, workload: Workload, record: Record, comparison: Compari
     if record.undone:
         return refused("RolledBack", _ROLLED_BACK)
     needed = [use for use in workload.request.required if use.input in comparison.inputs.found]
-    if missing := first_missing(view, needed):
+    if missing := first_missing(view, needed) or comparison.inputs.missing:
         return Plan(None, State.WAITING, "InputMissing", input_missing(view, found, missing))
     if record.failed == LOST:
         return refused("PodsLost", _LOST)

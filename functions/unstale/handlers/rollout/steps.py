@@ -23,7 +23,7 @@ from unstale.model.kinds import KNATIVE_SERVICE
 from unstale.model.objects import Json
 from unstale.model.outcomes import State
 
-_NO_BASELINE = Symptom(keys.NO_BASELINE, "its baseline is yet to be taken, which restarts nothing")
+NO_BASELINE = Symptom(keys.NO_BASELINE, "its baseline is yet to be taken, which restarts nothing")
 # A peer's annotation or a Namespace opts in too, and of a Secret only digests are recorded.
 PERMITS = Permit.ADOPTION | Permit.KEYED_DIGEST
 
@@ -121,7 +121,7 @@ class Steps:
         comparison = self._comparison
         record = replace(record.not_waiting(), template=self._template_to_keep(comparison.template))
         plan = standing(self._view, self._workload, record, comparison)
-        symptom = _NO_BASELINE if comparison.newcomers else None
+        symptom = NO_BASELINE if comparison.newcomers else None
         return replace(
             plan, change=self._put(record, reason, message, self._follower.due(record)), symptom=symptom
         )
@@ -134,7 +134,7 @@ class Steps:
 
     def _towards_restart(self) -> Plan:
         view, found = self._view, self._found
-        if missing := first_missing(view, self._request.required):
+        if missing := first_missing(view, self._request.required) or self._comparison.inputs.missing:
             return self._wait(Wait("InputMissing", input_missing(view, found, missing)))
         try:
             view.wait_for_upstream(self._comparison.inputs.found, unless_stuck=True)
@@ -159,7 +159,7 @@ class Steps:
     def _first_wait(self) -> Wait | None:
         waits = self._waits
         # A change on top of an unfinished rollout is likely its fix, and must not wait behind it.
-        if (wait := waits.for_upgrade()) or self._record.unfinished:
+        if (wait := waits.for_upgrade() or waits.for_synced_secret()) or self._record.unfinished:
             return wait
         if (wait := waits.for_time()) or self._in_audit or why_pods_stay(self._follower.runner):
             return wait

@@ -9,10 +9,12 @@ from unstale.handlers.rollout import keys, order
 from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write
 from unstale.handlers.rollout.record import Record
+from unstale.handlers.rollout.secrets_store import SYNCED
 from unstale.handlers.rollout.slots import Queue
 from unstale.handlers.rollout.triggers import time_in
 from unstale.handlers.rollout.workloads import Workload
 from unstale.model import marks
+from unstale.model.kinds import PROVIDER_CLASS
 from unstale.model.outcomes import State
 
 
@@ -48,6 +50,19 @@ class Waits:
             return None
         until = min(written + UPGRADE_WAIT, parse_time(self.since) + MAX_UPGRADE_WAIT)
         message = f"the restart waits for the rest of an upgrade until {format_time(until)}"
+        return Wait("Settling", message, until) if until > self.view.now else None
+
+    def for_synced_secret(self) -> Wait | None:
+        """A secrets store's driver writes a rotation twice: to the pod's status, and to the Secret that it syncs."""
+        comparison, request = self.comparison, self.workload.request
+        synced = {ref for ref, found in comparison.inputs.found.items() if found and SYNCED in found.labels}
+        if not (synced and request.classes) or request.settle is not None or self.view.by_hand:
+            return None
+        rotated = any(name.startswith(f"{PROVIDER_CLASS}/") for name in comparison.changed)
+        if rotated == bool(synced & set(comparison.changed_refs)):
+            return None
+        until = parse_time(self.since) + UPGRADE_WAIT
+        message = f"the restart waits for the rest of a rotation until {format_time(until)}"
         return Wait("Settling", message, until) if until > self.view.now else None
 
     def for_time(self) -> Wait | None:

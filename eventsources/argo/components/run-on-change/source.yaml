@@ -1,0 +1,48 @@
+apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: unstale-run-on-change
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  template: {serviceAccountName: unstale-argo}
+  resource:
+    cronjobs:
+      namespace: ""
+      group: batch
+      version: v1
+      resource: cronjobs
+      eventTypes: [ADD, UPDATE, DELETE]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata:
+  name: unstale-run-on-change
+  namespace: unstale-system
+  labels: {app.kubernetes.io/name: unstale}
+spec:
+  eventBusName: unstale
+  dependencies:
+    - {name: cronjobs, eventSourceName: unstale-run-on-change, eventName: cronjobs}
+  triggers:
+    - atLeastOnce: true
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
+      template:
+        name: cronjobs
+        conditions: cronjobs
+        http:
+          url: http://unstale.unstale-system.svc/
+          timeout: 90
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
+          dynamicHeaders:
+            - {dest: ce-id, src: {dependencyName: cronjobs, contextKey: id}}
+          payload:
+            - {dest: apiVersion, src: {dependencyName: cronjobs, value: batch/v1}}
+            - {dest: kind, src: {dependencyName: cronjobs, value: CronJob}}
+            - {dest: namespace, src: {dependencyName: cronjobs, dataKey: "[body.metadata,body.Obj.metadata].0.namespace"}}
+            - {dest: name, src: {dependencyName: cronjobs, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}

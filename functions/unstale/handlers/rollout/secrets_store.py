@@ -1,0 +1,100 @@
+"""The Secrets Store CSI driver, which lists the versions that it has mounted in each pod.
+
+Each pod fetches from the store when it starts, so a new pod's versions are no change, and with some providers no two
+pods have the same. A change is a rotation: the driver has updated the status of a pod that was already running.
+
+The record holds `TIME/DIGEST`: the versions that were last dealt with, and when their status was written. Statuses
+written before that are left out, since pods are rotated one by one and some always lag behind.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from unstale.contract.view import CONTEXT, View
+from unstale.formats.documents import dig_list
+from unstale.formats.values import parse_time
+from unstale.handlers.rollout.progress import generation_of
+from unstale.model.kinds import DAEMON_SET, KNATIVE_SERVICE, PROVIDER_POD_STATUS, STATEFUL_SET
+from unstale.model.objects import KubeObject, dig
+from unstale.model.refs import Ref
+
+# On the Secrets to which the driver copies what it mounts.
+SYNCED = "secrets-store.csi.k8s.io/managed"
+_NO_POD = "none"
+
+
+class _Mount(NamedTuple):
+    written: str
+    # Above 1 once the driver has updated it.
+    generation: int
+    versions: str
+    created: datetime
+
+    @property
+    def value(self) -> str:
+        return f"{self.written}/{self.versions}"
+
+
+def mounted_versions(
+    view: View, workload: Ref, provider_class: str, recorded: str | None, restarted_at: str
+) -> tuple[str, bool]:
+    """The value for the record, and whether the pods have it with no restart."""
+    mounts = [_mount(view, each) for each in _statuses(view, workload, provider_class)]
+    if not mounts:
+        return recorded or _NO_POD, False
+    if recorded is None:
+        return max(mounts).value, False
+    since, _, known = recorded.rpartition("/")
+    as_started = [each for each in mounts if each.generation <= 1]
+    if len(as_started) == len(mounts):
+        replaced = len({each.versions for each in mounts}) == 1 and mounts[0].versions != known
+        return (max(mounts).value, True) if replaced else (recorded, False)
+    rotated = [each for each in mounts if each.generation > 1 and each.written >= since]
+    last = max(
+        rotated, key=lambda each: (each.written, each.generation, each.versions == known), default=None
+    )
+    if last is None or last.versions == known:
+        return recorded, False
+    return last.value, _is_being_replaced(last, as_started, restarted_at)
+
+
+def _is_being_replaced(rotated: _Mount, as_started: list[_Mount], restarted_at: str) -> bool:
+    """Whether a restart, say for the synced Secret, has already brought pods with these versions."""
+    if not restarted_at:
+        return False
+    # The time of a restart is rounded up.
+    restart = parse_time(restarted_at) - timedelta(seconds=1)
+    return rotated.created < restart and any(
+        each.created >= restart and each.versions == rotated.versions for each in as_started
+    )
+
+
+def _statuses(view: View, workload: Ref, provider_class: str) -> Sequence[KubeObject]:
+    """Of the workload's own pods. If no name fits, any pod's status is the best that there is."""
+    listed = view.list(PROVIDER_POD_STATUS, workload.namespace, role=CONTEXT)
+    of_class = [
+        each
+        for each in listed
+        if each.at("status", "secretProviderClassName") == provider_class and each.at("status", "mounted")
+    ]
+    return [each for each in of_class if _is_pod_of(workload, str(each.at("status", "podName")))] or of_class
+
+
+def _is_pod_of(workload: Ref, pod: str) -> bool:
+    """By the suffixes that controllers add, so that `web` does not claim the pods of `web-api`."""
+    suffixes = pod.removeprefix(workload.name).count("-")
+    most = {STATEFUL_SET: 1, DAEMON_SET: 1, KNATIVE_SERVICE: 4}.get(workload.kind, 2)
+    return pod.startswith(f"{workload.name}-") and suffixes <= most
+
+
+def _mount(view: View, status: KubeObject) -> _Mount:
+    objects = sorted(
+        (str(dig(each, "id")), str(dig(each, "version")))
+        for each in dig_list(status.body, "status", "objects")
+    )
+    # Keyed, since some providers make a version by hashing the value.
+    versions = view.secret_digest(status.ref.namespace, *(part for each in objects for part in each))
+    return _Mount(
+        status.last_written, generation_of(status), versions, datetime.fromisoformat(status.seniority[0])
+    )

@@ -1,0 +1,35 @@
+# rollout's run-on-change. Whoever may create Jobs may run any pod, in every namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstale-run-on-change
+rules:
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstale-run-on-change
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-run-on-change}
+subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstale-watch-run-on-change
+rules:
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstale-watch-run-on-change
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-watch-run-on-change}
+subjects: [{kind: ServiceAccount, name: unstale-watch, namespace: unstale-system}]
