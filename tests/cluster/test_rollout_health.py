@@ -89,6 +89,16 @@ def test_a_scale_up_is_no_loss_and_probation_ends(world, team):
     assert not world.warnings(app)
 
 
+def test_pods_that_go_with_someone_elses_edit_are_not_put_down_to_our_restart(world, team):
+    world.policy(max_rollouts="1")
+    source, (app,) = fleet(world, team, 1)
+    world.put(source, a="2")
+    report(world, app)
+    world.admin.patch(app, {"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}})
+    report(world, app, availableReplicas=0)
+    assert not world.warnings(app)
+
+
 def test_the_deadline_counts_from_the_last_progress(world, team):
     world.policy(max_rollouts="1")
     source, apps = fleet(world, team, 2, spec={"replicas": 30, "progressDeadlineSeconds": 60})

@@ -46,7 +46,11 @@ class Follower:
             record, generation=generation, progress=0, ready="", pods=0, failed="", deadline=deadline
         )
 
-    def advance(self, record: Record) -> Record:
+    def advance(self, record: Record, template: str) -> Record:
+        """`template` is the digest of the present one."""
+        if record.restarted != template and (record.ready or not record.followed):
+            # What happens to the pods from here on is due to someone else's edit.
+            return record.not_rolling() if record.followed else record
         if why_pods_stay(self.runner) and not self.progress.paused:
             return record.not_rolling() if record.followed else record
         if not record.followed:
@@ -107,10 +111,10 @@ class Follower:
     def _after_ready(self, record: Record) -> Record:
         progress = self.progress
         if progress.old_pods:
-            # Someone has begun a rollout of their own.
             return record.not_rolling()
+        record = replace(record, pods=min(record.pods, progress.wanted))
         in_time = record.deadline or self.now < parse_time(record.ready) + self.bake + PROBATION
-        if in_time and progress.available < min(record.pods, progress.wanted):
+        if in_time and progress.available < record.pods:
             return replace(record, failed=LOST, ready="", pods=0, deadline="", place="")
         if record.deadline and (since := available_since(self.runner)):
             # They may have been away for a moment that we did not see.

@@ -13,7 +13,7 @@ from unstale.handlers.rollout.progress import generation_of
 from unstale.handlers.rollout.request import parse_refs
 from unstale.handlers.rollout.storage import stored_record
 from unstale.handlers.rollout.workloads import Workload, opted_in, referred_to
-from unstale.model.kinds import WORKLOAD_KINDS
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, WORKLOAD_KINDS
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -68,8 +68,7 @@ def _is_busy_with(
         whole, _, key = name.partition(":")
         if by_name.get(whole) and content_digest(view, by_name[whole], key or None) != recorded:
             return True
-        if name in versions and name not in by_name and recorded.rpartition("/")[2] != versions[name]:
-            # A trust bundle, or a rotation that has yet to reach its pods.
+        if name.startswith(f"{CLUSTER_TRUST_BUNDLE}/") and versions.get(name, recorded) != recorded:
             return True
     if not record.cause.items() & versions.items():
         return bool(record.undone) and any(name.partition(":")[0] in by_name for name in record.inputs)

@@ -39,7 +39,7 @@ class Steps:
         self._stored = comparison.stored or Record()
         runner, progress = workload.slowest(comparison.record.revision)
         self._follower = Follower(runner, progress, generation_of(self._found), self._request.bake, view.now)
-        self._record = self._follower.advance(comparison.record)
+        self._record = self._follower.advance(comparison.record, comparison.template)
         self._in_audit = any(in_audit(view, each) for each in (self._found, *workload.rollouts[:1]))
         if self._in_audit:
             self._record = replace(self._record, place="")
@@ -93,7 +93,7 @@ class Steps:
         record = self._record
         if self._comparison.stored:
             # Which inputs count is in doubt, so none is dropped or added.
-            record = replace(self._follower.advance(self._stored), ticket="")
+            record = replace(self._follower.advance(self._stored, self._comparison.template), ticket="")
         self._view.warn(self._found.ref, "BadValue", message)
         change = self._put(record, "BaselineRecorded", "restarts are held", self._follower.due(record))
         return Plan(change, State.REFUSED, "BadValue", message)

@@ -22,9 +22,10 @@ from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
 MAX_COPIES = 3
-# No namespace can fill the ledger. JSON inside JSON takes about a quarter more than this.
-MAX_BYTES = 700_000
-MAX_BYTES_PER_NAMESPACE = 70_000
+# No namespace can fill the ledger, and records that are in it have room to grow. Stored as JSON inside JSON, they take
+# about a quarter more than this.
+MAX_BYTES, MAX_BYTES_PER_NAMESPACE = 500_000, 70_000
+ROOM_TO_GROW = 1.5
 _SECOND = timedelta(seconds=1)
 _NOTE_LASTS = timedelta(minutes=1)
 
@@ -116,11 +117,10 @@ def _with_entry(view: Reader, ref: Ref, entry: Json | None, entries: Json) -> Js
     result = {name: each for name, each in entries.items() if name != str(ref) and within_reach(view, name)}
     if entry is None:
         return result
-    if str(ref) not in entries:
+    if len(str(entry)) > len(str(entries.get(str(ref)))):
         sizes = {name: len(str(each)) for name, each in (result | {str(ref): entry}).items()}
         own = sum(size for name, size in sizes.items() if f" {ref.namespace}/" in name)
-        if own > MAX_BYTES_PER_NAMESPACE or sum(sizes.values()) > MAX_BYTES:
-            raise Refusal(
-                ref, "TooLarge", f"its operator owns it, and {LEDGER.name} has no room for its record"
-            )
+        room = ROOM_TO_GROW if str(ref) in entries else 1
+        if own > MAX_BYTES_PER_NAMESPACE * room or sum(sizes.values()) > MAX_BYTES * room:
+            raise Refusal(ref, "TooLarge", "its operator owns it, and the ledger has no room for its record")
     return result | {str(ref): entry}

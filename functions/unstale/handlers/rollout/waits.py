@@ -10,7 +10,7 @@ from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.secrets_store import SYNCED
-from unstale.handlers.rollout.slots import Queue
+from unstale.handlers.rollout.slots import TIME_TO_START, Queue
 from unstale.handlers.rollout.triggers import time_in
 from unstale.handlers.rollout.workloads import Workload
 from unstale.model import marks
@@ -102,10 +102,9 @@ class Waits:
         found, now, ticket = self.workload.found, self.view.now, self.record.ticket
         if ticket and queue.has_slot(found.ref, ticket, now):
             return None
-        # Only the next in turn has a time, which is moved on once it has passed. So the others are never rewritten.
-        due = None
-        if ticket and queue.next_in_turn() == str(found.ref):
-            due = time_in(found.annotations.get(marks.DUE))
-            due = due if due and due > now else queue.next_expiry(now)
+        # Only the next in turn moves its time on, once that has passed. So the others are never rewritten.
+        due = time_in(found.annotations.get(marks.DUE)) if ticket else now + TIME_TO_START
+        if queue.next_in_turn() == str(found.ref) and not (due and due > now):
+            due = queue.next_expiry(now) or due
         message = "the restart waits for a place under max-rollouts"
         return Wait("Queued", message, due=due, ticket=ticket or found.version)
