@@ -104,7 +104,10 @@ def test_a_workload_restarts_for_a_bundle_that_its_volume_projects(world, by):
     app = world.add(consumer(world.home, volumes=[volume]))
     world.event(create(world, f"{prefix}:b", CA["new"], {"stage": "next"}, signerName=signer))
     assert world.restarts(app) == 0
-    world.edit(bundle, {"spec": {"trustBundle": CA["old"] + CA["new"]}})
+    served = Ref(world.admin.kind("certificates.k8s.io/v1beta1", "ClusterTrustBundle"), "", bundle.name)
+    world.admin.patch(served, {"spec": {"trustBundle": CA["old"] + CA["new"]}})
+    world.event(bundle)
     assert world.restarts(app) == 1
-    assert world.remove(bundle)[app].reason == "InputMissing"
+    world.admin.delete(served)
+    assert world.event(bundle)[app].reason == "InputMissing"
     assert world.restarts(app) == 1

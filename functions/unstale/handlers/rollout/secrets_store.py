@@ -48,8 +48,8 @@ def mounted_versions(
     since, _, known = recorded.rpartition("/")
     as_started = [each for each in mounts if each.generation <= 1]
     if len(as_started) == len(mounts):
-        replaced = len({each.versions for each in mounts}) == 1 and mounts[0].versions != known
-        return (max(mounts).value, True) if replaced else (recorded, False)
+        agree = len({each.versions for each in mounts}) == 1 and mounts[0].versions != known
+        return (max(mounts).value, True) if agree and min(mounts).written > since else (recorded, False)
     rotated = [each for each in mounts if each.generation > 1 and each.written >= since]
     last = max(
         rotated, key=lambda each: (each.written, each.generation, each.versions == known), default=None
