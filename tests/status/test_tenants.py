@@ -61,6 +61,8 @@ def test_the_report_answers_where_their_rights_do_not_reach(terminal, tenant, ad
     assert states["Deployment/web"] == "stale", "no event has come, but they can see that themselves"
     assert "refused (trust)" in tenant.run("explain", "cm/trust", "-n", team).stdout
     assert tenant.check("deploy/db", "-n", team)[0] == 0
+    admin.create(samples.config_map(team, "unseen", labels={marks.INJECT_BUNDLE: "none"}))
+    assert tenant.states("-n", team)[1]["ConfigMap/unseen"] == "unknown"
 
 
 def test_a_report_is_not_taken_for_fresh_once_sweeps_have_stopped(terminal, tenant, world, team):

@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 
+LONGEST_REST_SECONDS = 30.0
+
 
 class Bursts:
     """The job runs in a thread that lives only while there is work, and never twice at once. It must not raise."""
@@ -15,7 +17,7 @@ class Bursts:
         self._changed = threading.Condition()
         # The times of the first and the last request that wait.
         self._waiting: tuple[float, float] | None = None
-        self._running = False
+        self._running = self._hurried = False
 
     def request(self) -> None:
         with self._changed:
@@ -28,7 +30,7 @@ class Bursts:
     def hurry(self) -> None:
         """For the end of the process: no burst is waited for any more."""
         with self._changed:
-            self._quiet = 0
+            self._hurried = True
             self._changed.notify_all()
 
     def wait(self, seconds: float) -> None:
@@ -37,14 +39,19 @@ class Bursts:
             self._changed.wait_for(lambda: not self._running, seconds)
 
     def _run(self) -> None:
-        while self._burst_has_ended():
+        rested = 0.0
+        while self._burst_has_ended(rested):
+            began = time.monotonic()
             self._job()
+            # Under requests that never stop, a slow job takes only about half of the time.
+            rested = time.monotonic() + min(time.monotonic() - began, LONGEST_REST_SECONDS)
 
-    def _burst_has_ended(self) -> bool:
+    def _burst_has_ended(self, rested: float) -> bool:
         with self._changed:
             while self._waiting:
                 first, last = self._waiting
-                if (left := min(first + self._longest, last + self._quiet) - time.monotonic()) <= 0:
+                left = max(rested, min(first + self._longest, last + self._quiet)) - time.monotonic()
+                if left <= 0 or self._hurried:
                     self._waiting = None
                     return True
                 self._changed.wait(left)

@@ -135,7 +135,9 @@ class Reporter:
             if problem := listed.get(key):
                 is_news = (problem.reason, problem.cause) != (outcome.reason, cause_digest(outcome))
             else:
-                is_news = name not in standing.counts or name in crowded or self._is_news(outcome, standing)
+                # An outcome without inputs may only carry a warning, and then gives the namespace no target.
+                is_first = name not in standing.counts and bool(outcome.inputs)
+                is_news = is_first or name in crowded or self._is_news(outcome, standing)
             names |= {name} if is_news else set()
         return names
 

@@ -17,6 +17,7 @@ from unstale.model.kinds import FRESHNESS_REPORT, KINDS, NAMESPACE, kind_of
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
+from unstale.status.ages import UNDATED
 from unstale.status.documents import RESULTS, exit_code, exit_code_of, ref_fields
 from unstale.status.problems import Moment, key_of
 from unstale.status.remedies import next_command
@@ -77,7 +78,7 @@ def _entry(outcome: Outcome, since: datetime, confined_to: str) -> Json:
 
 def _speaks_of_others(outcome: Outcome, namespace: str) -> bool:
     """In doubt it does. The text is searched as a second guard, for a cause that names no culprit."""
-    if outcome.target is None or outcome.state == State.FAILED:
+    if outcome.target is None or (outcome.state == State.FAILED and outcome.reason != UNDATED):
         return True
     named = {*_PRINTED_REF.findall(outcome.message), _namespace_of(outcome.culprit or outcome.target)}
     named |= set(map(_namespace_of, outcome.inputs)) & set(re.findall(r"[a-z0-9-]+", outcome.message))

@@ -1,6 +1,5 @@
 """The answer for someone whose rights end at one namespace: their own look, completed from its report."""
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -9,7 +8,7 @@ from unstale.engine.ledger import Ledgers
 from unstale.formats.values import format_time, parse_time
 from unstale.model.errors import Denied
 from unstale.model.kinds import FRESHNESS_REPORT
-from unstale.model.objects import KubeObject
+from unstale.model.marks import FIELD_MANAGER
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
 from unstale.status import reports
@@ -36,6 +35,22 @@ class Answer:
         return f"Where your rights do not reach, this answer comes from the {self.report}. {when}".strip()
 
 
+@dataclass(frozen=True)
+class _Report:
+    listed: dict[tuple[str, str], Outcome]
+    confirmed: datetime | None
+    omitted: int
+
+    @property
+    def doubt(self) -> str:
+        """Why a target that it does not list is not known to be fresh."""
+        if self.confirmed is None:
+            return "no sweep is known to have confirmed the report"
+        if datetime.now(UTC) - self.confirmed > VALID_FOR:
+            return f"no sweep is known to have confirmed the report since {format_time(self.confirmed)}"
+        return f"the report has no room for {self.omitted} more that are not fresh" if self.omitted else ""
+
+
 def answer_in(
     survey: Survey, namespace: str, look: Callable[[Survey], list[Outcome]], about: Ref | None = None
 ) -> Answer:
@@ -45,32 +60,24 @@ def answer_in(
         return Answer(outcomes)
     if (report := _read_report(survey, namespace)) is None:
         return Answer(outcomes)
-    is_guess = survey.begin() is not None
-    if is_guess:
+    if is_guess := survey.begin() is not None:
         survey = survey.assuming_defaults()
         outcomes = look(survey)
-    listed = {key_of(each): each for each, _ in reports.listed_in(report)}
-    confirmed = _last_sweep(survey, report)
-    doubt = _doubt(report, confirmed, len(listed))
-    own = [each for each in outcomes if _stands(each, is_guess, key_of(each) in listed)]
-    left = {key_of(each): each for each in outcomes if each.target and each not in own}
+    own = {each for each in outcomes if _stands(each, is_guess, key_of(each) in report.listed)}
+    unjudged = {key_of(each): each for each in outcomes if each.target and each not in own}
+    judged = set(map(key_of, own))
     reported = [
         each
-        for key, each in listed.items()
-        if key not in map(key_of, own)
-        and (not about or key in left or each.target in (about, None) or about in each.inputs)
+        for key, each in report.listed.items()
+        if key not in judged
+        and (not about or key in unjudged or each.target in (about, None) or about in each.inputs)
     ]
     unlisted = [
-        _as_reported(each, doubt)
-        for key, each in left.items()
-        if key not in listed and not _is_foreign(each, namespace)
+        each for key, each in unjudged.items() if key not in report.listed and _is_in(each, namespace)
     ]
-    # A report leaves out a rollout that is going well, but the pods show it.
-    sources = {key_of(each): each.sources for each in unlisted}
-    witnessed = survey.with_pods([replace(each, sources=()) for each in unlisted])
-    unlisted = [replace(each, sources=sources.get(key_of(each), ())) for each in witnessed]
-    gaps = [Outcome("", None, State.FAILED, "ReportOutdated", doubt)] if doubt else []
-    return Answer(tidy([*own, *reported, *unlisted, *gaps]), report.ref, confirmed)
+    gaps = [Outcome("", None, State.FAILED, "ReportOutdated", report.doubt)] if report.doubt else []
+    outcomes = [*own, *reported, *_as_reported(survey, unlisted, report), *gaps]
+    return Answer(tidy(outcomes), reports.report_ref(namespace), report.confirmed)
 
 
 def _stands(outcome: Outcome, is_guess: bool, is_listed: bool) -> bool:
@@ -83,42 +90,55 @@ def _stands(outcome: Outcome, is_guess: bool, is_listed: bool) -> bool:
     return is_workload(outcome) and bool(exit_code_of(outcome.state)) and outcome.differs and not is_listed
 
 
-def _is_foreign(outcome: Outcome, namespace: str) -> bool:
-    return outcome.target is None or outcome.target.namespace != namespace
+def _is_in(outcome: Outcome, namespace: str) -> bool:
+    return outcome.target is not None and outcome.target.namespace == namespace
 
 
-def _as_reported(outcome: Outcome, doubt: str) -> Outcome:
-    outcome = replace(outcome, forbidden=False, notices=(), differs=False, diff=())
-    if doubt:
-        return outcome.becomes(State.FAILED, "Unreadable", "only the report could tell")
-    return outcome.becomes(State.FRESH, REPORTED, "according to the report")
+def _as_reported(survey: Survey, unlisted: list[Outcome], report: _Report) -> list[Outcome]:
+    """What a report does not list is fresh, unless the user can see something that speaks against it."""
+
+    def by_report(outcome: Outcome) -> Outcome:
+        # Without sources, pods are judged by the workload's template alone, which takes no right to Secrets.
+        outcome = replace(outcome, sources=(), forbidden=False, notices=(), differs=False, diff=())
+        if report.doubt or (outcome.target and _is_newer(survey, outcome.target, report)):
+            return outcome.becomes(State.FAILED, "Unreadable", "only a newer report could tell")
+        return outcome.becomes(State.FRESH, REPORTED, "according to the report")
+
+    sources = {key_of(each): each.sources for each in unlisted}
+    # A report leaves out a rollout that is going well, but the pods show it.
+    witnessed = survey.with_pods(survey.pool.each(by_report, unlisted))
+    return [replace(each, sources=sources.get(key_of(each), ())) for each in witnessed]
 
 
-def _doubt(report: KubeObject, confirmed: datetime | None, listed: int) -> str:
-    """Why a target that the report does not list is not known to be fresh."""
-    if confirmed is None:
-        return "no sweep is known to have confirmed the report"
-    if datetime.now(UTC) - confirmed > VALID_FOR:
-        return f"no sweep is known to have confirmed the report since {format_time(confirmed)}"
-    if more := (report.at("status", "notFresh") or 0) - listed:
-        return (
-            f"the report has no room for {more} more that are not fresh"
-            if listed == reports.MAX_LISTED
-            else ""
-        )
-    return ""
+def _is_newer(survey: Survey, ref: Ref, report: _Report) -> bool:
+    """Whether it may have opted in since the last sweep, and shows no sign that Unstale has seen it."""
+    try:
+        found = survey.cluster.get(ref, metadata_only=True)
+    except Denied:
+        return False
+    if found is None or report.confirmed is None:
+        return True
+    is_seen = any(
+        entry.get("manager") == FIELD_MANAGER for entry in found.body["metadata"].get("managedFields", ())
+    )
+    return not is_seen and parse_time(found.last_written) >= report.confirmed
 
 
-def _read_report(survey: Survey, namespace: str) -> KubeObject | None:
-    with contextlib.suppress(Denied):
-        if survey.cluster.serves(FRESHNESS_REPORT):
-            return survey.cluster.get(reports.report_ref(namespace))
-    return None
-
-
-def _last_sweep(survey: Survey, report: KubeObject) -> datetime | None:
+def _read_report(survey: Survey, namespace: str) -> _Report | None:
+    """None if there is nothing to go by. A missing report proves nothing, since a quota can keep it out."""
+    try:
+        if not survey.cluster.serves(FRESHNESS_REPORT):
+            return None
+        found = survey.cluster.get(reports.report_ref(namespace))
+    except Denied:
+        return None
+    if found is None:
+        return None
     try:
         swept = Ledgers(survey.cluster, survey.policy.home).read(reports.HEARTBEAT).get("swept")
     except Denied:
-        swept = report.at("status", "lastSweep")
-    return parse_time(swept) if swept else None
+        swept = found.at("status", "lastSweep")
+    confirmed = parse_time(swept) if swept else None
+    listed = [each for each, _ in reports.listed_in(found)]
+    omitted = (found.at("status", "notFresh") or 0) - len(listed)
+    return _Report({key_of(each): each for each in listed}, confirmed, omitted)

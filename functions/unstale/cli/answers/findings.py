@@ -51,7 +51,7 @@ def summary(looks: Sequence[Look]) -> str:
     question, outcomes = looks[0].question, all_outcomes(looks)
     where = _where(question) + (f" in {len(looks)} clusters" if len(looks) > 1 else "")
     counts, code = tally(outcomes), exit_code(outcomes)
-    if counts or code:
+    if counts or code or any(look.answer.report for look in looks):
         return f"{VERDICTS[code]}{where}" + (f": {counts}." if counts else ".")
     if question.discover:
         return f"Nothing has opted in{where}, and no pod is older than what it reads at start."
@@ -86,6 +86,8 @@ def _notes(look: Look) -> Iterator[str]:
         yield f"The policy keeps Unstale to the namespaces {survey.policy.scope_text}."
     if look.answer.report:
         yield look.answer.note
+    elif question.namespace and any(each.target is None and each.forbidden for each in outcomes):
+        yield "No FreshnessReport stood in for what you may not read. A namespace without targets has none."
     if question.namespace and not question.root:
         yield "Other namespaces and cluster-scoped targets, such as MachineConfigs, were not looked at."
     elif not question.root and any(each.target is None and each.forbidden for each in outcomes):
