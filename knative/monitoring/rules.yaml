@@ -113,11 +113,9 @@ spec:
         - alert: UnstaleNotificationsFailing
           # A series begins with its first failure, which `increase` does not see.
           expr: >-
-            count by (receiver) (
-              increase(unstale_notifications_total{result!="sent"}[30m]) > 0
-              or (last_over_time(unstale_notifications_total{result!="sent"}[30m])
-                unless last_over_time(unstale_notifications_total[30m] offset 30m))
-            )
+            count by (receiver) (increase(unstale_notifications_total{result!="sent"}[30m]) > 0
+            or (last_over_time(unstale_notifications_total{result!="sent"}[30m])
+            unless last_over_time(unstale_notifications_total[30m] offset 30m)))
           labels: {severity: warning}
           annotations:
             summary: A message for the receiver {{ $labels.receiver }} was not delivered.

@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.terminal import LONG_AGO, ca, run
 from tests.support import marks
-from tests.support.workloads import consumer, finish
+from tests.support.workloads import consumer, finish, observed
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.crds import crd
@@ -183,7 +183,8 @@ def test_a_helm_upgrade_that_changes_only_a_label_raises_no_alarm(terminal, admi
 
 def test_a_knative_service_is_judged_by_the_pods_that_its_traffic_is_pinned_to(terminal, admin, world, team):
     settings = admin.create(samples.config_map(team, "settings", {"a": "1"}))
-    manifest = consumer(team, kind=kinds.KNATIVE_SERVICE, spec={"traffic": [{"revisionName": "app-1"}]})
+    pinned = {"traffic": [{"revisionName": "app-1", "percent": 100}]}
+    manifest = consumer(team, kind=kinds.KNATIVE_SERVICE, spec=pinned)
     service = world.add(manifest)
     labels = {"serving.knative.dev/service": "app"}
     pod = add_pod(admin, team, "app-1-x", manifest["spec"]["template"]["spec"], labels=labels)
@@ -195,7 +196,7 @@ def test_a_knative_service_is_judged_by_the_pods_that_its_traffic_is_pinned_to(t
         "latestReadyRevisionName": "app-2",
         "conditions": [{"type": "Ready", "status": "True"}],
     }
-    admin.set_status(service, status)
+    admin.set_status(service, status | pinned)
     world.event(service)
     assert terminal.states() == (3, {"Service/app": "waiting"})
     admin.delete(pod)
@@ -207,7 +208,7 @@ def test_a_knative_service_is_judged_by_the_pods_that_its_traffic_is_pinned_to(t
 def test_a_deployment_is_not_fresh_while_a_rollout_runs_its_old_template(terminal, admin, world, team):
     settings = admin.create(samples.config_map(team, "settings", {"a": "1"}))
     manifest = consumer(team, spec={"replicas": 0})
-    world.add(manifest)
+    app = world.add(manifest)
     reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "app"}
     rollout = admin.create(samples.build(kinds.ARGO_ROLLOUT, team, "web", spec={"workloadRef": reference}))
     replicas = admin.create(samples.workload(kinds.REPLICA_SET, team, "web-abc", spec={"replicas": 0}))
@@ -217,9 +218,9 @@ def test_a_deployment_is_not_fresh_while_a_rollout_runs_its_old_template(termina
     world.put(settings, a="2")
     assert terminal.check()[0] == 3
     assert terminal.check("--from", str(settings))[0] == 3
-    finish(admin, rollout)
-    world.event(rollout)
-    wait_for(lambda: terminal.check()[1]["Deployment/app"]["reason"] == "OldPods", "only the pod to be left")
+    observed(admin, app)
+    finish(admin, rollout, workloadObservedGeneration=str(admin.get(app).at("metadata", "generation")))
+    assert terminal.check()[1]["Deployment/app"]["reason"] == "OldPods"
     admin.delete(pod)
     assert terminal.check("--from", str(settings))[0] == 0
 
