@@ -11,6 +11,7 @@ ROWS: dict[str, Callable[[Lab], Row]] = {
     "one": fan_out.one_deployment,
     "deployments": fan_out.many_deployments,
     "bundle": fan_out.bundle,
+    "derivations": fan_out.derivations,
     "memory": footprint.memory,
     "cold-start": cold_start.cold_start,
     "scale": footprint.scale,
