@@ -12,7 +12,7 @@ from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, Query
 from unstale.formats.values import parse_duration, shown, trim
 from unstale.model.errors import BadValue, ClusterError
-from unstale.model.kinds import KINDS, Kind, kind_named
+from unstale.model.kinds import KINDS, SERVICE, Kind, kind_named
 from unstale.model.refs import Ref, check_namespace
 
 COMPLETION_SECONDS = 2.0
@@ -50,28 +50,52 @@ class Named:
         parts = typed.replace("/", " ").split()
         if len(parts) not in (2, 3):
             raise BadValue(f"{shown(typed)} is not KIND/NAME, such as configmap/settings")
-        self.kind, self._name = kind_named(parts[0]), parts[-1]
+        self.kind, self._name = _kind(parts[0]), parts[-1]
         self._names_group = "." in parts[0]
         if len(parts) == 3 and namespace not in ("", parts[1]):
             raise BadValue(f"-n {namespace} is not the namespace in {shown(typed)}")
         # Like kubectl, it ignores -n for a kind that has no namespace.
         self._namespace = parts[1] if len(parts) == 3 else namespace if self.kind.namespaced else ""
-        self.ref("default")
+        self._ref("default")
 
     @property
     def lacks_namespace(self) -> bool:
         return self.kind.namespaced and not self._namespace
 
     def ref(self, usual_namespace: str) -> Ref:
+        if not self.kind.plural:
+            raise BadValue(f"unknown kind {shown(self.kind.name)}; only the cluster can tell what it is")
+        return self._ref(usual_namespace)
+
+    def _ref(self, usual_namespace: str) -> Ref:
         return Ref(self.kind, usual_namespace if self.lacks_namespace else self._namespace, self._name)
 
     def ref_in(self, cluster: Cluster) -> Ref:
         """Where two groups have a kind of this name, and none was typed, it is the one that the cluster serves."""
-        ref = self.ref(cluster.api.connection.namespace)
+        ref = self._ref(cluster.api.connection.namespace)
+        if not self.kind.plural:
+            if (kind := cluster.find_kind(self.kind.group, self.kind.name)) is None:
+                raise BadValue(
+                    f"unknown kind {shown(self.kind.name)}: the cluster serves none in {shown(self.kind.group)}"
+                )
+            return Ref(kind, ref.namespace if kind.namespaced else "", ref.name)
         namesakes = [] if self._names_group else [kind for kind in KINDS if kind.name == self.kind.name]
         if len(namesakes) < 2 or self.kind.namespaced:
             return ref
         return replace(ref, kind=next(filter(cluster.serves, namesakes), self.kind))
+
+
+def _kind(typed: str) -> Kind:
+    """Derivations may read any kind. One that we do not know needs its group, and has no plural yet."""
+    name, _, group = typed.lower().partition(".")
+    if not group and name in (SERVICE.name.lower(), SERVICE.plural, *SERVICE.short_names):
+        return SERVICE
+    try:
+        return kind_named(typed)
+    except BadValue:
+        if not group:
+            raise
+        return Kind(group, name, "", "")
 
 
 def complete_object(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
