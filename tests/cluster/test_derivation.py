@@ -13,6 +13,7 @@ from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, derivation, env_from, secret
 from unstale.local.waiting import wait_for
 from unstale.model.errors import Denied
+from unstale.model.hints import Hints
 from unstale.model.kinds import CONFIG_MAP, DERIVATION, PROXY, SECRET, SERVICE
 from unstale.model.objects import TOKEN_TYPE
 from unstale.model.outcomes import State
@@ -386,3 +387,18 @@ def test_one_edit_reads_the_same_for_any_number_of_derivations(world, admin, tea
     reads = [each for each in world.requests if each.method == "GET" and "/secrets/" in each.path]
     lists = [each for each in world.requests if each.path.endswith("/derivations") and each.content]
     assert (len(world.writes), reads, len(lists)) == (12, [], 1)
+
+
+def test_the_echo_of_a_write_lists_no_derivations_and_still_mends_damage(world, admin, derive, out):
+    derive()
+    admin.patch(out, {"stringData": {"url": "damaged"}})
+    world.event(out, hints=Hints({"derivation": frozenset([out])}))
+    assert world.data(out) == {"url": "one"}
+    assert not [each for each in world.requests if each.path.endswith("/derivations")]
+
+
+def test_an_older_derivation_that_names_the_target_later_takes_it_over(world, derive, out, state):
+    older = derive("older", name="aaa", target={"kind": "Secret"})
+    younger = derive()
+    respec(world, older, target=named(out))
+    assert (world.data(out), state(older), state(younger)) == ({"url": "older"}, READY, stalled("NameTaken"))

@@ -74,6 +74,9 @@ class View(Reader, Protocol):
     def by_hand(self) -> bool:
         """Whether a person asked for this with `unstale replay`, and so expects no wait that they did not set."""
 
+    def has_read(self, ref: Ref) -> bool:
+        """Whether this request has its content already. Only for choosing the cheaper of two ways to one answer."""
+
     def get_all(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
         """Several sources, read at the same time."""
 

@@ -155,6 +155,10 @@ class RecordingView:
                 self._context.reads.forget(read.key)
         raise Unavailable(f"{listed.ref} keeps changing")
 
+    def has_read(self, ref: Ref) -> bool:
+        found = self._context.reads.peek(ref)
+        return found is not None and found.complete
+
     def get_all(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
         wanted = dict.fromkeys(refs)
         # Named here, so that their order does not depend on which read ends first.

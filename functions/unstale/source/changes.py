@@ -6,7 +6,7 @@ from array import array
 
 import orjson
 
-from unstale.model.kinds import WORKLOAD_KINDS
+from unstale.model.kinds import DERIVATION, WORKLOAD_KINDS
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import KubeObject
 
@@ -23,7 +23,7 @@ def is_echo(changed: KubeObject) -> bool:
 
 
 class StatusFilter:
-    """Recognises updates of a workload that changed only its status.
+    """Recognises updates of a workload or a Derivation that changed only its status.
 
     It keeps a digest of each workload's last metadata in a table of fixed size. Workloads that share a slot
     push each other out, which costs a needless event and never loses one.
@@ -38,8 +38,8 @@ class StatusFilter:
         return os.urandom(16)
 
     def observe(self, changed: KubeObject, salt: bytes) -> bool:
-        """Remembers this version. False if only a workload's status differs from the version before."""
-        if changed.ref.kind not in WORKLOAD_KINDS:
+        """Remembers this version. False if only the status differs from the version before."""
+        if changed.ref.kind not in (*WORKLOAD_KINDS, DERIVATION):
             return True
         generation = changed.at("metadata", "generation")
         annotations = {key: value for key, value in changed.annotations.items() if key != _REVISION}

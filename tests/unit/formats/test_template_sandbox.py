@@ -111,6 +111,13 @@ def test_large_inputs_are_refused_before_a_child_starts(sandbox, started):
     assert not started
 
 
-def test_the_parent_never_loads_the_engine():
-    code = "import sys, unstale.formats.templates.sandbox; sys.exit('minijinja' in sys.modules)"
+@pytest.mark.parametrize(
+    ("importer", "unused"),
+    [
+        ("unstale.formats.templates.sandbox", "minijinja"),
+        ("unstale.handlers", "unstale.formats.templates.sandbox"),
+    ],
+)
+def test_the_engine_is_loaded_only_where_and_when_it_is_needed(importer, unused):
+    code = f"import sys, {importer}; sys.exit({unused!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -66,6 +66,15 @@ class Derivations(Handler):
         if changed.kind != NAMESPACE:
             yield from _concerned(view, changed)
 
+    def hinted(self, view: Finder, ref: Ref) -> Iterator[Subject]:
+        if ref.kind not in DATA_KINDS:
+            yield from self.affected(view, ref)
+            return
+        # Each write of ours comes back this way. Reading its Derivation here saves a list of them all.
+        if owner := targets.owner_of(view.get(ref, CONTEXT)):
+            view.get(owner, CONTEXT)
+        yield ref
+
     def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
         if found is None:
             return ref.kind in DATA_KINDS

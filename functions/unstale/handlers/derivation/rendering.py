@@ -9,7 +9,7 @@ from unstale.contract.plans import Refusal, Waiting
 from unstale.formats.secret_types import check_fits_type
 from unstale.formats.templates.jobs import WITHHELD, Job, OverQuota, TemplateFailure
 from unstale.formats.templates.values import text_or_bytes
-from unstale.handlers.derivation.spec import Derivation, Input
+from unstale.handlers.derivation.spec import LAST_APPLIED, Derivation, Input
 from unstale.model.kinds import DATA_KINDS, OWN_PROXY, PROXY, SECRET
 from unstale.model.objects import TOKEN_TYPE, KubeObject
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 # By the alias of each input, the objects that exist for it.
 Found = Mapping[str, Sequence[KubeObject]]
 
-# These change with every write, whatever it changes. The last can hold a copy of anything.
-_BOOKKEEPING = ("resourceVersion", "managedFields", "kubectl.kubernetes.io/last-applied-configuration")
+# These change with every write, whatever it changes.
+_BOOKKEEPING = ("resourceVersion", "managedFields", LAST_APPLIED)
 
 
 def render(derivation: Derivation, found: Found) -> dict[str, bytes]:

@@ -19,6 +19,8 @@ from unstale.model.refs import Ref, check_key, check_name, check_namespace
 
 T = TypeVar("T")
 
+# It can hold a copy of anything, so it is dropped from all that Unstale reads.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 MAX_INPUTS = 32
 MAX_KEYS = 64
 
@@ -239,7 +241,7 @@ def _metadata(fields: _Fields) -> dict[str, str]:
     for key in fields.values:
         if not is_label_key(key):
             raise fields.error(key, "is not a valid key")
-        if key in _FORBIDDEN_MARKS:
+        if key == LAST_APPLIED or key in _FORBIDDEN_MARKS:
             raise fields.error(key, "a Derivation cannot set this on its target")
     return {key: fields.text(key) for key in sorted(fields.values)}
 

@@ -59,6 +59,14 @@ def refuse_again(found: KubeObject, sources: Iterable[KubeObject]) -> None:
         raise Refusal(found.ref, Fault.OVER_LIMIT.value, _condition(found, "Ready").get("message", ""))
 
 
+def is_ready(found: KubeObject) -> bool:
+    ready = _condition(found, "Ready")
+    return (ready.get("status"), ready.get("observedGeneration")) == (
+        "True",
+        found.at("metadata", "generation"),
+    )
+
+
 def is_held_by_another(found: KubeObject) -> bool:
     """Whether a change to another Derivation may end its refusal."""
     return _condition(found, "Ready").get("reason") in ("NameTaken", "Cycle")

@@ -16,12 +16,18 @@ from unstale.model.errors import Denied
 from unstale.model.kinds import DERIVATION
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
 from unstale.model.outcomes import State
-from unstale.model.refs import Ref
+from unstale.model.refs import Ref, namespace_ref
 
 
 def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
     if not view.serves(DERIVATION):
         return None
+    if (owner := owner_of(existing)) and view.has_read(owner):
+        found = view.get(owner, CONTEXT)
+        # A rival's own event, or a sweep, would end its being ready.
+        if found and target_of(found) == ref and status.is_ready(found):
+            view.declared_by(found)
+            return _wanted(view, found, existing, {})
     try:
         derivations = view.list(DERIVATION, ref.namespace, role=CONTEXT)
     except Denied:
@@ -32,10 +38,28 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
     claims = claimants_by_target(derivations)
     if ref not in claims:
         return _unwanted(view, existing, derivations) if existing else None
+    if (
+        existing is None
+        and (namespace := view.get(namespace_ref(ref.namespace), METADATA))
+        and namespace.terminating
+    ):
+        return None
     winner, *losers = _ranked(claims[ref], existing)
     view.wake(loser.ref for loser in losers)
     view.declared_by(winner)
     return _wanted(view, winner, existing, claims)
+
+
+def owner_of(existing: KubeObject | None) -> Ref | None:
+    """The Derivation that our mark names. A mark can be forged, so it has to be one beside the object."""
+    mark = own_mark(existing, keys.NAME)
+    if (
+        existing
+        and mark
+        and mark.declared_by == Ref(DERIVATION, existing.ref.namespace, mark.declared_by.name)
+    ):
+        return mark.declared_by
+    return None
 
 
 def check_claim(view: View, found: KubeObject) -> None:
