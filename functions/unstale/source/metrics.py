@@ -58,6 +58,9 @@ def _of_source(source: Source) -> Iterator[Metric]:
     yield GaugeMetricFamily("unstale_watch_queue_depth", "Events not yet acknowledged.", depth)
     yield GaugeMetricFamily("unstale_watch_oldest_event_seconds", "The age of the oldest of them.", age)
     yield GaugeMetricFamily("unstale_watch_timers", "Objects to be woken later.", source.timers.count)
+    remembered = source.index.size if source.index else 0
+    yield GaugeMetricFamily("unstale_watch_remembered", "Objects whose names are in the index.", remembered)
+    yield CounterMetricFamily("unstale_watch_filtered", "Changes that could not matter.", source.filtered)
     yield CounterMetricFamily("unstale_watch_gaps", "Watches that could not resume.", source.gaps)
     yield CounterMetricFamily("unstale_watch_overflows", "Times the queue was full.", source.queue.overflows)
     yield CounterMetricFamily(
