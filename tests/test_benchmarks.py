@@ -22,7 +22,9 @@ def lab():
         yield Lab(QUICK, 1, crds=False, kopf=False, new_plane=lambda: nullcontext(shared))
 
 
-@pytest.mark.parametrize(("name", "writes"), [("bundle", True), ("memory", True), ("events", False)])
+@pytest.mark.parametrize(
+    ("name", "writes"), [("bundle", True), ("memory", True), ("events", False), ("derivations", True)]
+)
 def test_a_row_reports_its_figures_and_requests(lab, name, writes):
     row = ROWS[name](lab)
 

@@ -74,12 +74,12 @@ def test_the_shipped_installation_is_sound_and_doctor_writes_nothing(bench, monk
     assert (code, {line.split()[0] for line in lines}) == (0, {"ok"})
     for expected in (
         "ok kinds: served (component argo-rollouts): rollouts.argoproj.io",
-        "ok kinds: not served: proxies.unstale.dev",
         f"ok functions: service.serving.knative.dev {HOME}/unstale is ready",
         f"ok delivery: trigger {HOME}/unstale-sweeps is ready",
         f"ok sweep: scheduled by containersource {HOME}/unstale-watch (every 10m)",
     ):
         assert expected in lines
+    assert any(line.startswith("ok kinds: not served: ") and "proxies.unstale.dev" in line for line in lines)
     assert {url.split("/")[2] for method, url in requests if method != "GET"} == {"authorization.k8s.io"}
 
 

@@ -182,10 +182,11 @@ def test_components_of_one_name_cover_the_same_kinds(component):
         (kind.group, kind.plural) for kind in REGISTRY.watched_kinds() if component_of(kind) == component
     }
     for path in (
-        f"knative/components/{component}/rbac.yaml",
+        f"knative/components/{component}/{'derivations' if component == 'crds' else 'rbac'}.yaml",
         f"eventsources/argo/components/{component}/rbac.yaml",
     ):
-        rules = of_kind(read(path), "ClusterRole")[-1]["rules"]
+        watching = (role for role in of_kind(read(path), "ClusterRole") if "labels" not in role["metadata"])
+        rules = [*watching][-1]["rules"]
         assert {(rule["apiGroups"][0], name) for rule in rules for name in rule["resources"]} == expected
     sources = read(f"eventsources/apiserversource/components/{component}/sources.yaml")
     kinds = [kind_of(e["apiVersion"], e["kind"]) for source in sources for e in source["spec"]["resources"]]

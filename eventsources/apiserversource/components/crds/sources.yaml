@@ -6,6 +6,7 @@ metadata:
 spec:
   mode: Reference
   serviceAccountName: unstale-watch
+  namespaceSelector: {}
   resources:
     - {apiVersion: unstale.dev/v1, kind: Derivation}
   sink:

@@ -41,7 +41,7 @@ _COMPONENTS = {
 
 def component_of(kind: Kind) -> str:
     """The kustomize component that adds this kind, or nothing for a kind that every cluster has."""
-    return "crds" if kind == kinds.DERIVATION else _COMPONENTS.get(kind.group, "")
+    return "crds" if kind in (kinds.DERIVATION, kinds.FRESHNESS_REPORT) else _COMPONENTS.get(kind.group, "")
 
 
 def resource_name(kind: Kind) -> str:
