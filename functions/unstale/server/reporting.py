@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from unstale.engine.engine import Engine
+from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.outcomes import Report
 from unstale.model.refs import Ref
 from unstale.status.bursts import Bursts
@@ -21,9 +22,11 @@ class ReportingEngine:
         self._reporter = reporter
         self._updates = Bursts(partial(reporter.update, engine), QUIET_SECONDS, LONGEST_SECONDS)
 
-    def reconcile(self, changed: Ref, **options: Any) -> Report:
-        report = self._engine.reconcile(changed, **options)
-        self._reporter.on_event(changed)
+    def reconcile(self, changed: Ref, *, hints: Hints = NO_HINTS, **options: Any) -> Report:
+        report = self._engine.reconcile(changed, hints=hints, **options)
+        # A batch is about the home Namespace in name only. Taken as that, each would cost a survey of the cluster.
+        for each in hints.changed or [changed]:
+            self._reporter.on_event(each)
         self._updates.request()
         return report
 
