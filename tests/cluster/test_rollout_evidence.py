@@ -123,6 +123,26 @@ def test_a_knative_service_is_not_fresh_while_traffic_goes_to_an_old_revision(wo
     assert serve("app-00003", "app-00002")[0] == State.FRESH
 
 
+def test_a_knative_service_that_names_its_revisions_takes_a_change_up_with_the_next_name(
+    world, team, settings
+):
+    service = world.add(consumer(team, kind=KNATIVE_SERVICE))
+    world.edit(service, {"spec": {"template": {"metadata": {"name": "app-blue"}}}})
+    outcome = world.put(settings, a="2")[service]
+    assert (outcome.state, outcome.reason) == (State.REFUSED, "FixedRevisionName")
+    world.edit(service, {"spec": {"template": {"metadata": {"name": "app-green"}}}})
+    assert (standing(world, service), world.restarts(service)) == ((State.WAITING, "RolloutInProgress"), 0)
+
+
+def test_a_deployment_that_runs_pods_and_lends_its_template_is_judged_by_both(world, team, settings):
+    deployment, rollout = referring(world, team, {}, OPTED_IN, replicas=1)
+    observed(world.admin, deployment)
+    catch_up(world, deployment, rollout, replicas=2)
+    assert world.check()[deployment].culprit == rollout
+    catch_up(world, deployment, rollout)
+    assert world.check()[deployment].state == State.FRESH
+
+
 def test_a_deployment_config_with_no_trigger_is_not_fresh_before_its_next_revision(world, team, settings):
     def report(version):
         finish(world.admin, app)

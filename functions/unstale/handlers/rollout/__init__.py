@@ -114,8 +114,8 @@ class Rollout(Handler):
         ref = outcome.target
         if ref and ref.kind == DEPLOYMENT and outcome.state == State.FRESH:
             for rollout in referring_to(view, ref):
-                found = view.get(ref, CONTEXT)
-                if found and not progress_through(rollout).finished(generation_of(found)):
+                found, progress = view.get(ref, CONTEXT), progress_through(rollout)
+                if found and (progress.old_pods or progress.observed < generation_of(found)):
                     message = f"the pods of {rollout.ref} have not all been replaced yet"
                     return outcome.becomes(IN_PROGRESS.state, IN_PROGRESS.reason, message, rollout.ref)
         return outcome

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from unstale.contract.modes import in_audit
-from unstale.contract.plans import BEHIND, Disruption, Permit, Plan, Put, Refusal, Symptom, Waiting
+from unstale.contract.plans import BEHIND, Disruption, Permit, Plan, Put, Symptom, Waiting
 from unstale.contract.view import View
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import history, keys, order, slots
@@ -145,9 +145,11 @@ class Steps:
                 raise
             return self._wait(Wait(BEHIND, "waiting for an input to be brought up to date"))
         if found.ref.kind == KNATIVE_SERVICE and found.at("spec", "template", "metadata", "name"):
-            raise Refusal(
-                found.ref, "FixedRevisionName", "its template names its Revision, so no new one can be made"
+            message = (
+                "its template names its Revision, so no new one can be made; give it a new name, or none"
             )
+            view.warn(found.ref, "FixedRevisionName", message)
+            return self._wait(Wait("FixedRevisionName", message, state=State.REFUSED))
         if wait := self._first_wait():
             return self._wait(wait)
         if self._in_audit and self._waiting_record("") != self._stored:

@@ -7,7 +7,7 @@ from typing import Any
 
 from unstale.handlers.rollout import keys
 from unstale.model.digests import digest
-from unstale.model.objects import Json, KubeObject
+from unstale.model.objects import Json, KubeObject, dig
 
 _encode = json.JSONEncoder(sort_keys=True).encode
 # The fields that hold quantities, or maps of them.
@@ -27,7 +27,9 @@ def template_digest(template: Json) -> str:
     """
     labels, annotations, spec = _parts(template)
     stamp = annotations.pop(keys.RESTARTED_AT, None)
-    body = digest(_encode(_canonical([labels, annotations, spec])), length=16)
+    # A Knative Service may name its Revisions, and then a new name makes new pods.
+    named = [*filter(None, [dig(template, "metadata", "name")])]
+    body = digest(_encode(_canonical([labels, annotations, spec, *named])), length=16)
     return f"{body}-{digest(str(stamp), length=8)}" if stamp else body
 
 
