@@ -156,11 +156,15 @@ def test_a_deployment_config_with_no_trigger_is_not_fresh_before_its_next_revisi
     assert report(4)[0] == State.FRESH
 
 
-def test_new_pods_that_are_not_available_are_not_fresh(world, team, settings):
+@pytest.mark.parametrize(("before", "state"), [(1, State.WAITING), (0, State.FRESH)])
+def test_a_restart_is_not_done_until_as_many_pods_are_available_as_before(
+    world, team, settings, before, state
+):
     app = world.add(unmanaged(team))
+    finish(world.admin, app, availableReplicas=before)
     world.put(settings, a="2")
     finish(world.admin, app, availableReplicas=0)
-    assert standing(world, app) == (State.WAITING, "RolloutInProgress")
+    assert standing(world, app)[0] == state
 
 
 def test_a_peers_workload_whose_required_input_is_gone_is_not_fresh(world, team, settings):

@@ -29,6 +29,11 @@ def is_recent(record: Record, now: datetime) -> bool:
     return bool(record.at) and now - parse_time(record.at) <= RECENT
 
 
+def is_short_of_pods(record: Record, progress: Progress) -> bool:
+    """Whether fewer are available than were before the restart, or than were at its end."""
+    return progress.available < min(record.pods, progress.wanted)
+
+
 @dataclass(frozen=True)
 class Follower:
     """Moves a record on by what the object that runs the pods says now."""
@@ -80,8 +85,8 @@ class Follower:
         if finished and finished >= restarted - _SECOND:
             # It did finish, so a few missing pods are more likely a scale-up or a drained node.
             lost = not progress.available and not progress.old_pods
-            return replace(record, generation=self.generation, failed=LOST) if lost else record
-        if self.now - restarted < SLOW:
+            return replace(record, generation=self.generation, pods=0, failed=LOST) if lost else record
+        if self.now - restarted < SLOW or not (progress.old_pods or is_short_of_pods(record, progress)):
             return record
         begun = self.begin(record, self.generation, self.now)
         return self._under_way(replace(begun, progress=progress.score))
@@ -114,7 +119,7 @@ class Follower:
             return record.not_rolling()
         record = replace(record, pods=min(record.pods, progress.wanted))
         in_time = record.deadline or self.now < parse_time(record.ready) + self.bake + PROBATION
-        if in_time and progress.available < record.pods:
+        if in_time and is_short_of_pods(record, progress):
             return replace(record, failed=LOST, ready="", pods=0, deadline="", place="")
         if record.deadline and (since := available_since(self.runner)):
             # They may have been away for a moment that we did not see.

@@ -57,8 +57,9 @@ class Record:
     generation: int = 0
     progress: int = 0
     place: str = ""
-    # Since when all its pods have been available, and how many those were.
+    # Since when all its pods have been available.
     ready: str = ""
+    # How many those were or, for a rollout that is not followed, how many were available before it.
     pods: int = 0
     # When it counts as stuck or, once it is ready, as baked.
     deadline: str = ""

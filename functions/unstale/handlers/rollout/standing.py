@@ -7,7 +7,7 @@ from unstale.contract.view import View
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
-from unstale.handlers.rollout.following import is_recent
+from unstale.handlers.rollout.following import is_recent, is_short_of_pods
 from unstale.handlers.rollout.inputs import first_missing
 from unstale.handlers.rollout.progress import generation_of, why_pods_stay
 from unstale.handlers.rollout.record import LOST, Record
@@ -54,8 +54,8 @@ def standing(view: View, workload: Workload, record: Record, comparison: Compari
     if record.ready and record.deadline:
         message = f"its new pods have to stay available until {record.deadline}"
         return Plan(None, State.WAITING, "Baking", message, parse_time(record.deadline))
-    young = not record.followed and is_recent(record, view.now) and not progress.finished(generation)
-    if not (progress.old_pods or (record.restarted and not observed) or record.unfinished or young):
+    recovering = not record.followed and is_recent(record, view.now) and is_short_of_pods(record, progress)
+    if not (progress.old_pods or (record.restarted and not observed) or record.unfinished or recovering):
         return Plan()
     why = why_pods_stay(runner)
     return replace(IN_PROGRESS, reason="PodsNotReplaced", message=why) if why else IN_PROGRESS

@@ -233,6 +233,7 @@ class Steps:
             at=time,
             cause=comparison.versions or before.cause,
             revision=revision_of(found),
+            pods=self._follower.progress.available,
             repeated=not comparison.changed,
             undone="",
             template=self._template_to_keep(template),
