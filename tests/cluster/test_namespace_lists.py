@@ -29,7 +29,7 @@ def test_only_namespaces_with_a_wildcard_writes_only_where_it_matches(world, ns)
     ]
     world.sweep()
     assert [bool(world.data(ref)) for ref in envs] == [True, False, False]
-    assert {each.ref for each in world.admin.list(SECRET, labels=marks.MANAGED)} == {
+    assert {each.ref for each in world.admin.list(SECRET, labels=marks.MIRROR_OF)} == {
         Ref(SECRET, inside, "pull")
     }
     assert not world.admin.list(MACHINE_CONFIG)

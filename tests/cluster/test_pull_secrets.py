@@ -65,9 +65,10 @@ def test_either_event_of_a_new_namespace_gives_its_next_pod_the_entry(world, ns,
     def admitted():
         # Admission reads the account from a cache.
         world.admin.delete(Ref(POD, account.namespace, "first"))
-        return entries(world, world.admin.create(build(POD, account.namespace, "first", spec=spec)))
+        pod = world.admin.create(build(POD, account.namespace, "first", spec=spec))
+        return world.admin.get(pod).at("spec", "imagePullSecrets")
 
-    assert wait_for(admitted, "a pod with the entry") == ["registry"]
+    assert wait_for(admitted, "a pod with the entry") == [{"name": "registry"}]
 
 
 @pytest.mark.parametrize("by", ["events", "a sweep"])
