@@ -52,7 +52,9 @@ def test_an_unused_object_costs_the_policy_itself_and_one_list_for_each_kind_tha
         (ref.name, False),
     ]
     assert all(each.query["labelSelector"] for each in lists(world))
-    assert max(Counter(each.path.split("/")[-1] for each in lists(world)).values(), default=0) <= 1
+    # For an account, one list looks for its kubeconfig, and one for the sources of pull secrets.
+    most = 2 if make is service_account else 1
+    assert max(Counter(each.path.split("/")[-1] for each in lists(world)).values(), default=0) <= most
     assert len(world.requests) == len(gets(world)) + len(lists(world))
 
 

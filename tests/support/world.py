@@ -105,13 +105,14 @@ class World:
 
     @property
     def writes(self):
-        """Those to targets: Events, the ledger and the digest key aside."""
+        """Those to targets: Events, token reviews, the ledger and the digest key aside."""
         own = f"/namespaces/{self.home}/"
         return [
             each
             for each in self.requests
             if each.method != "GET"
             and "/events" not in each.path
+            and not each.path.endswith("/tokenreviews")
             and "unstale-ledger" not in each.path
             and not (each.method == "POST" and own in each.path)
         ]

@@ -24,7 +24,7 @@ _NAMESPACES = (namespace_ref(MANAGED_BUNDLE.namespace), namespace_ref(USER_CA_NA
 
 def is_input(view: Reader, changed: Ref) -> bool:
     if changed.kind == CONFIG_MAP and changed.namespace == USER_CA_NAMESPACE:
-        return not view.policy.scope and changed.name == _trusted_ca_name(view.get(CLUSTER_PROXY))
+        return _reads_proxy(view) and changed.name == _trusted_ca_name(view.get(CLUSTER_PROXY))
     return changed in (MANAGED_BUNDLE, CLUSTER_PROXY, *_NAMESPACES)
 
 
@@ -87,7 +87,7 @@ def _holds_fallback(target: KubeObject) -> bool:
 
 
 def _proxy_certificates(view: View) -> tuple[Certificate, ...]:
-    proxy = view.get(CLUSTER_PROXY) if not view.policy.scope and view.serves(CLUSTER_PROXY.kind) else None
+    proxy = view.get(CLUSTER_PROXY) if _reads_proxy(view) and view.serves(CLUSTER_PROXY.kind) else None
     if not (name := _trusted_ca_name(proxy)):
         return ()
     with refusing(CLUSTER_PROXY, "spec.trustedCA.name"):
@@ -101,7 +101,7 @@ def operator_step(view: Reader, ref: Ref) -> list[Outcome]:
         CONFIG_MAP,
         USER_CA_NAMESPACE,
     )
-    name = _trusted_ca_name(view.get(CLUSTER_PROXY)) if concerned and not view.policy.scope else ""
+    name = _trusted_ca_name(view.get(CLUSTER_PROXY)) if concerned and _reads_proxy(view) else ""
     if not name or not (managed := view.get(MANAGED_BUNDLE)):
         return []
     step = Outcome("network-operator", MANAGED_BUNDLE, State.FRESH, sources=(CLUSTER_PROXY,))
@@ -116,6 +116,11 @@ def operator_step(view: Reader, ref: Ref) -> list[Outcome]:
     except (BadValue, Refusal) as error:
         step = step.becomes(State.REFUSED, "BadCertificate", str(error), step.sources[-1])
     return [step] if ref in (MANAGED_BUNDLE, *step.sources) else []
+
+
+def _reads_proxy(view: Reader) -> bool:
+    """The Proxy is cluster-scoped, and its CAs are in a namespace that `only-namespaces` may leave out."""
+    return not view.policy.scope and view.policy.covers(USER_CA_NAMESPACE)
 
 
 def _trusted_ca_name(proxy: KubeObject | None) -> str:
