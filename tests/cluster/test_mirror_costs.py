@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import marks
+from unstale.handlers.mirror import offers
 from unstale.local.samples import secret
 from unstale.model.kinds import SECRET
 from unstale.model.refs import Ref, namespace_ref
@@ -86,3 +87,15 @@ def test_an_edit_costs_a_write_and_an_event_for_each_copy_and_no_read(world, ns)
 
     few = cost(6)
     assert cost(8) == few + 2 * 8
+
+
+def test_a_settled_sweep_does_not_look_through_all_sources_for_each_copy(world, team, monkeypatch):
+    for number in range(20):
+        world.admin.create(
+            secret(world.home, f"source-{number}", labels=MIRROR, annotations={marks.TO: team})
+        )
+    world.sweep()
+    asked, copy_name = [], offers.copy_name
+    monkeypatch.setattr(offers, "copy_name", lambda source: asked.append(source) or copy_name(source))
+    world.sweep()
+    assert 20 <= len(asked) < 20 * 20

@@ -1,6 +1,6 @@
 """The read-only view of the cluster that a handler is given."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from enum import Enum, auto
 from typing import Protocol, overload
@@ -26,6 +26,7 @@ class Role(Enum):
 
 
 CONTEXT, METADATA = Role.CONTEXT, Role.METADATA
+Where = tuple[Callable[[KubeObject], Hashable], Hashable]
 
 
 class Reader(Protocol):
@@ -50,9 +51,20 @@ class Reader(Protocol):
         """Takes as a source the very version that was seen. If that has moved on, deriving starts again."""
 
     def list(
-        self, kind: Kind, namespace: str = "", labels: str = "", role: Role = Role.SOURCE, *, name: str = ""
+        self,
+        kind: Kind,
+        namespace: str = "",
+        labels: str = "",
+        role: Role = Role.SOURCE,
+        *,
+        name: str = "",
+        where: Where | None = None,
     ) -> Sequence[KubeObject]:
-        """A short list. An empty namespace means wherever the policy lets us work."""
+        """A short list. An empty namespace means wherever the policy lets us work.
+
+        `where` keeps the objects for which a function of their metadata has a value. The function is asked once about
+        each, however many targets share the list.
+        """
 
     def ledger(self, ledger: Ledger, edit: LedgerEdit | None = None) -> Json:
         """Its entries, after the edit. The engine stores an edit before it writes the target."""

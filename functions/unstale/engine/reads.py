@@ -2,10 +2,10 @@
 
 import itertools
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from unstale.cluster.client import Cluster, Query
 from unstale.engine.pool import WorkerPool
@@ -33,6 +33,15 @@ class Read:
     finished: int
     moved: bool = False
     used: bool = True
+    _indexes: dict[object, dict[Hashable, list[KubeObject]]] = field(default_factory=dict, init=False)
+
+    def where(self, key: Callable[[KubeObject], Hashable], value: Hashable) -> Sequence[KubeObject]:
+        if key not in self._indexes:
+            index: dict[Hashable, list[KubeObject]] = {}
+            for found in self.objects:
+                index.setdefault(key(found.without_content), []).append(found)
+            self._indexes[key] = index
+        return self._indexes[key].get(value, ())
 
     @property
     def object(self) -> KubeObject | None:

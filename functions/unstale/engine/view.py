@@ -13,7 +13,7 @@ from unstale.contract.ledger import Ledger, LedgerEdit
 from unstale.contract.plans import BEHIND, Refusal, Waiting
 from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
-from unstale.contract.view import CONTEXT, METADATA, Role
+from unstale.contract.view import CONTEXT, METADATA, Role, Where
 from unstale.engine import digest_key
 from unstale.engine.bookmarks import Bookmarks
 from unstale.engine.ledger import entries_of
@@ -166,7 +166,14 @@ class RecordingView:
         return dict(zip(wanted, self._context.reads.pool.each(self.get, wanted), strict=True))
 
     def list(
-        self, kind: Kind, namespace: str = "", labels: str = "", role: Role = Role.SOURCE, *, name: str = ""
+        self,
+        kind: Kind,
+        namespace: str = "",
+        labels: str = "",
+        role: Role = Role.SOURCE,
+        *,
+        name: str = "",
+        where: Where | None = None,
     ) -> Sequence[KubeObject]:
         if not self.serves(kind):
             return []
@@ -175,7 +182,8 @@ class RecordingView:
         fields = f"metadata.name={name}" if name else ""
         queries = [Query(kind, each, labels, fields) for each in self._namespaces(kind, namespace)]
         reads = self._context.reads.pool.each(lambda query: self.record(query, role != METADATA), queries)
-        return [self._note(found, role) for read in reads for found in filter(self._is_covered, read.objects)]
+        listed = (found for read in reads for found in (read.where(*where) if where else read.objects))
+        return [self._note(found, role) for found in filter(self._is_covered, listed)]
 
     def scan(
         self, kinds: Iterable[Kind], namespace: str = "", labels: str = "", role: Role = CONTEXT

@@ -36,7 +36,7 @@ def offer_of(view: Reader, source: KubeObject) -> Offer | None:
 
 def original_offers(view: Reader, kind: Kind, name: str) -> list[Offer]:
     """The offers of copies with this name, oldest first. It leaves out a peer's source that is itself a copy."""
-    sources = [each for each in view.list(kind, labels=keys.MIRROR, role=METADATA) if copy_name(each) == name]
+    sources = [*view.list(kind, labels=keys.MIRROR, role=METADATA, where=(copy_name, name))]
     if has_unlabelled_mirrors(view.policy):
         sources += view.list(kind, labels=f"!{keys.MIRROR},!{keys.MIRROR_OF}", name=name, role=METADATA)
     return _oldest_first(offer_of(view, source) for source in sources)

@@ -93,12 +93,13 @@ def derive(view: View, account: KubeObject) -> Plan | None:
 
 
 def _names_asked_for(view: Reader, account: Ref) -> set[str]:
-    asking = (
-        offers.offer_of(view, source)
-        for source in view.list(SECRET, labels=keys.MIRROR, role=METADATA)
-        if keys.PULL_SECRET_FOR in source.annotations
-    )
+    sources = view.list(SECRET, labels=keys.MIRROR, role=METADATA, where=(_names_accounts, True))
+    asking = (offers.offer_of(view, source) for source in sources)
     return {offer.name for offer in asking if offer and account.name in offer.accounts}
+
+
+def _names_accounts(source: KubeObject) -> bool:
+    return keys.PULL_SECRET_FOR in source.annotations
 
 
 def _is_wanted(view: View, account: Ref, name: str, recorded: bool, present: bool) -> bool:
