@@ -108,7 +108,7 @@ def test_uninstalling_leaves_the_home_namespace_and_what_users_put_there(upstrea
 
 
 def test_our_proxy_has_the_fields_of_openshifts(upstream, shared):
-    (ours,) = of_kind(with_everything("standalone"), "CustomResourceDefinition")
+    (ours,) = of_kind(build("standalone", "knative/components/proxy-crd"), "CustomResourceDefinition")
     theirs = yaml.safe_load((shared / "openshift/crds/proxies.yaml").read_text())
     schemas = [crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] for crd in (ours, theirs)]
     assert shape(schemas[0]) == shape(schemas[1])
