@@ -13,6 +13,7 @@ from unstale.contract.annotations import pause_on
 from unstale.contract.ownership import mark_metadata, read_mark
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
+from unstale.formats.patterns import Globs
 from unstale.handlers import REGISTRY
 from unstale.handlers.mirror import reflector
 from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
@@ -126,7 +127,7 @@ def test_a_policy_as_people_type_it():
     expected = Policy(
         "home",
         ("trust", "rollout"),
-        settings=(("max-rollouts", 3), ("mirror-namespaces", ()), ("proxy-from", "spec")),
+        settings=(("max-rollouts", 3), ("mirror-namespaces", Globs()), ("proxy-from", "spec")),
     )
     assert REGISTRY.read_policy("home", stored(config_map("home", "unstale", data))) == expected
 
