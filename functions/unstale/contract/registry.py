@@ -64,7 +64,7 @@ class Registry:
         return {bool(need.component) for need in self.needs() if need.kind == kind} == {True}
 
     def kinds_with(self, verb: str) -> set[Kind]:
-        return {need.kind for need in self.needs() if verb in need.verbs}
+        return {need.kind for need in self.needs() if verb in need.verbs and not need.subresource}
 
     def chosen_kinds(self, policy: Policy) -> tuple[KindName, ...]:
         """Those that the policy adds to the functions' own. Only a cluster can tell what they stand for."""
