@@ -10,7 +10,8 @@ from tests.e2e.series.steps import Steps
 from tests.e2e.workloads import await_baselines, await_rollouts
 
 SEED = int(os.environ.get("UNSTALE_E2E_SEED", "").strip() or 1)
-ROUNDS, STEPS_IN_A_ROUND = 22, 5
+# Steps come in pairs, so that one can land while Unstale is at work on another.
+ROUNDS, PAIRS_IN_A_ROUND = 18, 3
 
 
 class Referee:
@@ -47,15 +48,16 @@ def test_a_green_answer_is_true_and_one_comes_when_things_settle(cluster, standa
     try:
         for number in range(1, ROUNDS + 1):
             steps.begin_round()
-            for _ in range(STEPS_IN_A_ROUND):
-                kind, line = steps.take_one()
-                taken[kind] += 1
-                referee.look(f"round {number}, {line}")
+            for _ in range(PAIRS_IN_A_ROUND):
+                kinds, lines = zip(steps.take_one(), steps.take_one(), strict=True)
+                taken.update(kinds)
+                referee.look(f"round {number}, {', '.join(lines)}")
             steps.calm_down()
             # One at a time and after all else, so that a workload which is rightly reported hides no other.
             while steps.excused:
                 await_rollouts(cluster, ns)
-                referee.look(f"round {number}, at rest")
+                if referee.look(f"round {number}, at rest").returncode == 0:
+                    break
                 print(steps.restart_one_excused())
             if (answer := referee.look(f"round {number}, settled", wait="2m")).returncode:
                 never_green.append((number, answer.stdout + answer.stderr))

@@ -30,7 +30,9 @@ class Steps:
             self.lose_pods: 1,
         }
         (step,) = self._random.choices([*weights], [*weights.values()])
-        return step.__name__, step()
+        # A step that is not possible yet gives way to an edit.
+        line = step()
+        return (step.__name__, line) if line else ("edit", self.edit())
 
     def edit(self):
         source = self._random.choice(SOURCES)
@@ -39,12 +41,11 @@ class Steps:
 
     def take_back(self):
         source = self._random.choice(SOURCES)
+        if len(self._estate.history[source]) == 1:
+            return None
         if source in self._edited:
             # A pod that starts during a brief edit keeps that content: see the limits in docs/guarantees.md.
             self.excused |= {str(reader) for reader in READERS if source in reader.holds}
-        if len(self._estate.history[source]) == 1:
-            self._write(source, self._estate.new_value(source))
-            return f"edit {source.key}, which has no earlier value"
         self._write(source, self._estate.history[source][-2])
         return f"give {source.key} its previous value"
 
@@ -60,9 +61,10 @@ class Steps:
 
     def roll_back(self):
         name = str(self._random.choice(READERS))
+        if self._cluster.kubectl(self._ns, "rollout", "undo", name, check=False).returncode:
+            return None
         self.excused.add(name)
-        done = self._cluster.kubectl(self._ns, "rollout", "undo", name, check=False)
-        return f"undo the rollout of {name}: {(done.stdout or done.stderr).strip()}"
+        return f"undo the rollout of {name}"
 
     def outage(self):
         name = self._random.choice(("unstale", "unstale-watch"))
