@@ -26,6 +26,11 @@ from unstale.model.objects import Json
 @click.option(
     "--concurrency", type=click.IntRange(1, 256), help="For `unstale serve`, in place of its default."
 )
+@click.option(
+    "--against",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="In place of kopf, the release that `pip install --target` put into this folder.",
+)
 @click.option("--json", "file", type=click.Path(dir_okay=False, path_type=Path), help="Save every sample.")
 def main(
     only: tuple[str, ...],
@@ -34,14 +39,25 @@ def main(
     crds: bool,
     kopf: bool,
     concurrency: int | None,
+    against: Path | None,
     file: Path | None,
 ) -> None:
     """Measure Unstale against its goals. A missed goal is reported; a wrong result is an error."""
     if sys.platform != "linux":
         raise click.ClickException("the benchmarks read /proc, so they need Linux")
+    if against and not (against / "unstale").is_dir():
+        raise click.ClickException(f"{against} holds no package unstale")
+    kopf = kopf and not against
     if kopf and not importlib.util.find_spec("kopf"):
         raise click.ClickException("kopf is not installed: run `make bench`, or pass --no-kopf")
-    lab = Lab(QUICK if quick else FULL, rounds or (1 if quick else None), crds, kopf, concurrency=concurrency)
+    lab = Lab(
+        QUICK if quick else FULL,
+        rounds or (1 if quick else None),
+        crds,
+        kopf,
+        concurrency=concurrency,
+        against=against,
+    )
     try:
         setting = {"hardware": hardware(), "cluster": lab.description}
     except LocalError as error:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import orjson
 import urllib3
@@ -113,11 +114,12 @@ def floor(site: Site) -> Iterator[Floor]:
 
 
 @contextmanager
-def product(site: Site) -> Iterator[Product]:
-    """It has finished its first sweep."""
+def product(site: Site, release: Path | None = None) -> Iterator[Product]:
+    """It has finished its first sweep. `release` is a folder with another version and what that needs."""
+    code = {"PYTHONPATH": str(release)} if release else {}
     with (
-        processes.serve(site.accounts.functions, DEFAULT_HOME, env=site.settings) as serve,
-        processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url) as watch,
+        processes.serve(site.accounts.functions, DEFAULT_HOME, env={**site.settings, **code}) as serve,
+        processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url, env=code) as watch,
     ):
         running = Product(serve, watch)
         running.wait_for_quiet()

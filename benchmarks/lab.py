@@ -107,6 +107,8 @@ class Lab:
     new_plane: Callable[[], AbstractContextManager[ControlPlane]] = _without_controllers
     # None leaves Unstale its default.
     concurrency: int | None = None
+    # Another release, which takes kopf's turn in the fan-out rows.
+    against: Path | None = None
 
     @property
     def description(self) -> str:

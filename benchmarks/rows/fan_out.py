@@ -14,7 +14,7 @@ from benchmarks.workloads import Bundles, Deployments, Derivations, Workload
 
 
 def one_deployment(lab: Lab) -> Row:
-    return _race(lab, "One ConfigMap edit, one Deployment", partial(Deployments, count=1), goal=3, rounds=101)
+    return _race(lab, "One ConfigMap edit, one Deployment", partial(Deployments, count=1), goal=2, rounds=101)
 
 
 def many_deployments(lab: Lab) -> Row:
@@ -32,10 +32,12 @@ def bundle(lab: Lab) -> Row:
 
 
 def derivations(lab: Lab) -> Row:
-    """The kopf operator knows no Derivations."""
+    """Neither the kopf operator nor the first release knows Derivations."""
     count = lab.sizes.targets
     title = f"One edit, {count} Derivations"
-    return _race(replace(lab, kopf=False), title, partial(Derivations, count=count), goal=2, rounds=21)
+    return _race(
+        replace(lab, kopf=False, against=None), title, partial(Derivations, count=count), goal=2, rounds=21
+    )
 
 
 def burst(lab: Lab) -> Row:
@@ -59,6 +61,8 @@ def burst(lab: Lab) -> Row:
 def _play(lab: Lab, make: Callable[..., Workload], rounds: int) -> dict[str, list[Round]]:
     starters: dict[str, Callable[[Site], AbstractContextManager[Contender]]]
     starters = {"floor": floor, "unstale": product, **({"kopf": kopf} if lab.kopf else {})}
+    if lab.against:
+        starters["other release"] = partial(product, release=lab.against)
     with ExitStack() as stack:
         players = {}
         for name, start in starters.items():
@@ -85,10 +89,13 @@ def _race(
     notes = [where_time_goes(name, each) for name, each in played.items()]
     if lab.kopf:
         notes.append(f"kopf takes {figures['kopf'].median / figures['floor'].median:.2f}x the floor")
+    goals = [ratio(figures["unstale"], figures["floor"], goal)]
+    if lab.against:
+        goals.append(ratio(figures["unstale"], figures["other release"], 1.1))
     return Row(
         title,
         [*figures.values()],
-        [ratio(figures["unstale"], figures["floor"], goal)],
+        goals,
         {"unstale": [each.requests for each in played["unstale"]]},
         notes,
     )
