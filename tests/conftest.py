@@ -1,4 +1,4 @@
-"""Fixtures for every test. docs/demo.md describes them."""
+"""Fixtures for every test. CONTRIBUTING.md describes them."""
 
 import os
 import secrets

@@ -42,6 +42,8 @@ def test_audit_mode_reports_a_write_and_its_end_makes_it(world, terminal, source
         "the policy asks for audit mode; key a differs",
     )
     world.sweep()
+    assert (world.data(copy), world.marker(app)) == ({"a": "1"}, None)
+    world.sweep()
     assert (world.writes, world.report.retry) == ([], "")
     world.put(policy, mode=None)
     assert (world.data(copy), world.restarts(app)) == ({"a": "2"}, 1)

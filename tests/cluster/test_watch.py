@@ -15,7 +15,7 @@ from unstale.local.accounts import apply_rights
 from unstale.local.admin import Admin, wait_for
 from unstale.model import kinds
 from unstale.model.hints import NO_HINTS
-from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE_ACCOUNT
 from unstale.source.watcher import Phase
 
 RBAC = "rbac.authorization.k8s.io"
@@ -202,9 +202,14 @@ def test_with_roles_alone_a_forbidden_kind_stops_no_other_and_is_caught_up(plane
     admin.create(samples.service_account(home, "watch"))
     admin.create(samples.config_map(home, "unstale", {"functions": "mirror", "only-namespaces": home}))
     grant(admin, home, "first", "get list watch", "configmaps")
+    grant(admin, home, "accounts", "list watch", "serviceaccounts")
     grant(admin, home, "second", "list", "secrets")
     with running_source(plane.kubeconfig_for(home, "watch"), home, sink, recorder=plane.cluster) as source:
-        assert phases(source) == {(CONFIG_MAP, home): Phase.WATCHING, (SECRET, home): Phase.FORBIDDEN}
+        assert phases(source) == {
+            (CONFIG_MAP, home): Phase.WATCHING,
+            (SERVICE_ACCOUNT, home): Phase.WATCHING,
+            (SECRET, home): Phase.FORBIDDEN,
+        }
         secret, settings = (
             admin.create(samples.secret(home, "a")),
             admin.create(samples.config_map(home, "a")),

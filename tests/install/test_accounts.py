@@ -20,13 +20,12 @@ WORKLOADS = "/apis/apps/v1/namespaces/default/deployments"
 
 NEITHER = [
     ("GET", "/api/v1/nodes"),
-    ("GET", f"{IN_DEFAULT}/pods"),
+    ("GET", f"{IN_DEFAULT}/pods/x"),
     ("POST", f"{IN_DEFAULT}/pods"),
     ("DELETE", f"{IN_DEFAULT}/pods/x"),
     ("POST", f"{IN_DEFAULT}/pods/x/exec"),
     ("POST", f"{IN_DEFAULT}/serviceaccounts"),
     ("POST", f"{IN_DEFAULT}/serviceaccounts/default/token"),
-    ("PATCH", f"{IN_DEFAULT}/serviceaccounts/default"),
     ("GET", f"{IN_DEFAULT}/services/other"),
     ("PUT", f"{IN_DEFAULT}/secrets/x"),
     ("DELETE", f"{IN_DEFAULT}/secrets"),
@@ -44,7 +43,13 @@ NEITHER = [
     ("PATCH", "/apis/hypershift.openshift.io/v1beta1/namespaces/default/hostedclusters/x"),
     ("DELETE", "/apis/hypershift.openshift.io/v1beta1/namespaces/default/nodepools/x"),
 ]
+BY_COMPONENT = [
+    ("PATCH", f"{IN_DEFAULT}/serviceaccounts/default"),
+    ("POST", "/apis/batch/v1/namespaces/default/jobs"),
+]
 FUNCTIONS_ONLY = [
+    *BY_COMPONENT,
+    ("GET", f"{IN_DEFAULT}/pods"),
     ("PATCH", f"{IN_DEFAULT}/configmaps/x"),
     ("PATCH", f"{IN_DEFAULT}/secrets/x"),
     ("DELETE", f"{IN_DEFAULT}/secrets/x"),
@@ -72,6 +77,10 @@ def test_the_accounts_are_refused_what_they_do_not_need(plane, install):
     assert refused(accounts.functions, NEITHER + FUNCTIONS_ONLY) == NEITHER
     assert refused(accounts.watch, NEITHER + FUNCTIONS_ONLY) == NEITHER + FUNCTIONS_ONLY
     assert refused(accounts.watch, [("GET", "/api/v1/secrets")]) == []
+
+
+def test_some_rights_come_only_with_their_component(plane, ns):
+    assert refused(install_rbac(plane, ns("home"), components=()).functions, BY_COMPONENT) == BY_COMPONENT
 
 
 def test_two_homes_can_share_a_cluster(plane, ns):

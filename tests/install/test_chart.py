@@ -149,6 +149,8 @@ def test_a_function_alone_keeps_the_rights_of_its_components(function):
         right[1:]
         for right in rights(render({"components": on, "policy": {"functions": function}}), FUNCTIONS_ACCOUNT)
     }
+    # Kubernetes grants this to every ServiceAccount.
+    granted |= {("certificates.k8s.io", "clustertrustbundles", "", verb) for verb in ("get", "list")}
     needs = REGISTRY.needs([function])
     assert granted >= {
         (need.kind.group, need.resource, need.name, verb) for need in needs for verb in need.verbs

@@ -101,7 +101,7 @@ def test_text_has_no_colour_in_a_pipe_and_yaml_is_a_document(bench):
 def test_without_a_cluster_it_cannot_tell(bench, tmp_path):
     result = bench.run(kubeconfig=tmp_path / "absent")
     assert (result.exit_code, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
-    assert result.stderr.startswith("error: no cluster is configured")
+    assert result.stderr.startswith(f"error: the kubeconfig {tmp_path / 'absent'} cannot be read")
 
 
 def test_what_the_user_may_not_read_is_unknown_not_sound(bench):
@@ -237,6 +237,12 @@ def test_api_server_sources(bench):
     sources = with_everything("eventsources/apiserversource")
     bench.remove(build("eventsources/watch"))
     bench.install(sources)
+    bench.remove(
+        [
+            named(sources, "ApiServerSource", f"unstale-{name}")
+            for name in ("cluster-trust-bundles", "secrets-store-csi")
+        ]
+    )
     only(bench.complaints(), 1, "watches proxies.unstale.dev, which the cluster lacks", "component proxy-crd")
     bench.remove(
         [named(sources, "ApiServerSource", name) for name in ("unstale-proxy-crd", "unstale-argo-rollouts")]
@@ -256,7 +262,11 @@ def test_argo(bench):
     bench.install([*objects, policy(functions="mirror")])
     only(bench.complaints(), 0, "no source watches secrets", "eventsources/argo/components/secrets")
     bench.install(
-        [each for each in with_everything("eventsources/argo") if "secrets" in each["metadata"]["name"]]
+        [
+            each
+            for each in with_everything("eventsources/argo")
+            if each["metadata"]["name"].endswith("secrets")
+        ]
     )
     bench.remove([named(objects, "Sensor", "unstale-sweep"), named(objects, "EventBus", "unstale")])
     code, (bus, unheard, exposed) = bench.complaints()
@@ -287,8 +297,8 @@ def test_the_namespaced_mode_is_checked_namespace_by_namespace(bench):
     bench.remove([each for each in installable("knative") if each["kind"].startswith("ClusterRole")])
     bench.install([policy(only_namespaces="default")])
     bench.install([{**each, "metadata": {**each["metadata"], "namespace": HOME}} for each in roles])
-    code, lines = bench.complaints_once(2)
-    assert code == 1
+    code, lines = bench.complaints_once(3)
+    assert (code, [line.split()[0] for line in lines]) == (1, ["failure", "warning", "failure"])
     assert all(
         line.endswith("apply -n default -f knative/components/namespaced/roles.yaml") for line in lines
     )

@@ -31,6 +31,8 @@ CONTENT = (
     kinds.STATEFUL_SET,
     kinds.DAEMON_SET,
     kinds.REPLICA_SET,
+    kinds.CRON_JOB,
+    kinds.JOB,
     kinds.POD,
     kinds.SERVICE,
     *kinds.DATA_KINDS,

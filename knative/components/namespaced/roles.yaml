@@ -19,6 +19,11 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list]
+  # The API server's address, for NO_PROXY. It exists only in `default`.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [kubernetes]
+    verbs: [get]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list, patch]

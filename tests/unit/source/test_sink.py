@@ -29,8 +29,8 @@ def test_events_are_references_on_one_connection(server):
         assert sink.send(str(number), ref) == SendResult()
     first = server.deliveries[0]
     assert [each.event for each in server.deliveries] == [
-        Event("0", "dev.unstale.changed", REF),
-        Event("1", "dev.unstale.changed", namespace_ref("shop")),
+        Event("0", "dev.unstale.changed", REF, has_timers=True),
+        Event("1", "dev.unstale.changed", namespace_ref("shop"), has_timers=True),
         Event("2", "dev.knative.sources.ping"),
     ]
     assert first.data == {"apiVersion": "v1", "kind": "Secret", "namespace": "shop", "name": "login"}

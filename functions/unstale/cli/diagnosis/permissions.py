@@ -35,10 +35,12 @@ def check_permissions(installation: Installation) -> Iterator[Finding]:
     needs = [need for need in REGISTRY.needs(installation.policy.functions) if not need.component]
     needs += [Need(kind, READ) for kind in installation.chosen]
     yield from _check_account(installation, account, (need for need in needs if need.essential))
+    if not _exists(installation, account):
+        return
     helpful = (right for need in needs if not need.essential for right in _rights(installation, need))
     if lacked := [right for right in helpful if not _allowed(installation, account, right)]:
-        message = f"{account} may not {_describe(lacked)}, so some things are not verified"
-        yield warning(message, "apply every file of knative/rbac")
+        message = f"{account} may not {_describe(lacked)}, so some things are left unchecked or untidied"
+        yield warning(message, _remedy(installation, account, lacked[0]))
 
 
 def check_source_permissions(installation: Installation) -> Iterator[Finding]:
@@ -62,8 +64,14 @@ def _account_of(runner: KubeObject) -> str:
     return str(next(filter(None, (runner.at(*place, "serviceAccountName") for place in places)), "default"))
 
 
+def _exists(installation: Installation, account: str) -> bool:
+    return bool(
+        installation.cluster.get(Ref(SERVICE_ACCOUNT, installation.home, account), metadata_only=True)
+    )
+
+
 def _check_account(installation: Installation, account: str, needs: Iterable[Need]) -> Iterator[Finding]:
-    if not installation.cluster.get(Ref(SERVICE_ACCOUNT, installation.home, account), metadata_only=True):
+    if not _exists(installation, account):
         yield failure(
             f"the ServiceAccount {account} does not exist", "apply the installation's kustomizations again"
         )
