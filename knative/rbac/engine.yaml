@@ -29,10 +29,10 @@ metadata:
   name: unstale-engine
   namespace: unstale-system
 rules:
-  # The policy and the ledger.
+  # The policy and the ledgers.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, create, patch]
+    verbs: [get, create, patch, delete]
   # The digest key, which is never changed, and the receivers of notifications.
   - apiGroups: [""]
     resources: [secrets]

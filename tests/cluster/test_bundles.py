@@ -150,6 +150,22 @@ def test_overlap_keeps_a_removed_ca_from_the_ledger_and_not_from_the_target(worl
     assert marks.DUE not in world.admin.get(ref).annotations
 
 
+@pytest.mark.parametrize("first_to_go", [0, 1])
+def test_the_ledger_of_a_bundle_goes_with_the_last_of_its_sources_and_targets(
+    world, source, target, first_to_go
+):
+    parts = [source("old"), target(overlap="1h")]
+
+    def ledgers_after_a_sweep():
+        world.sweep()
+        return sum("ledger-bundle-" in each.ref.name for each in world.admin.list(CONFIG_MAP, world.home))
+
+    world.remove(parts.pop(first_to_go))
+    assert ledgers_after_a_sweep() == 1
+    world.remove(parts.pop())
+    assert ledgers_after_a_sweep() == 0
+
+
 def test_distrust_ends_an_overlap_at_once_and_for_good(world, source, target):
     root, ref = source("old"), target(overlap="30d")
     world.put(root, ca=CA["new"])

@@ -19,7 +19,7 @@ def settings(world, team):
     return world.admin.create(config_map(team, "settings", {"a": "1"}))
 
 
-def standing(world, ref):
+def state_of(world, ref):
     outcome = world.event(ref)[ref]
     return outcome.state, outcome.reason
 
@@ -86,9 +86,9 @@ def test_a_workload_ref_restarts_once_and_is_judged_by_the_rollout(world, team, 
     world.sweep()
     observed(world.admin, deployment)
     assert (world.restarts(deployment), world.admin.get(rollout).at("metadata", "generation")) == (1, 1)
-    assert standing(world, deployment) == (State.WAITING, "RolloutInProgress")
+    assert state_of(world, deployment) == (State.WAITING, "RolloutInProgress")
     catch_up(world, deployment, rollout, stableRS="old", currentPodHash="new")
-    assert standing(world, deployment) == (State.WAITING, "RolloutInProgress")
+    assert state_of(world, deployment) == (State.WAITING, "RolloutInProgress")
     catch_up(world, deployment, rollout, stableRS="new")
     assert world.check()[deployment].state == State.FRESH
 
@@ -112,7 +112,7 @@ def test_a_knative_service_is_not_fresh_while_traffic_goes_to_an_old_revision(wo
             "traffic": [{"revisionName": serving, "percent": 100}],
         }
         world.admin.set_status(service, status)
-        return standing(world, service)
+        return state_of(world, service)
 
     pinned = {"traffic": [{"revisionName": "app-00001", "percent": 100}]}
     service = world.add(consumer(team, kind=KNATIVE_SERVICE, spec=pinned))
@@ -131,7 +131,7 @@ def test_a_knative_service_that_names_its_revisions_takes_a_change_up_with_the_n
     outcome = world.put(settings, a="2")[service]
     assert (outcome.state, outcome.reason) == (State.REFUSED, "FixedRevisionName")
     world.edit(service, {"spec": {"template": {"metadata": {"name": "app-green"}}}})
-    assert (standing(world, service), world.restarts(service)) == ((State.WAITING, "RolloutInProgress"), 0)
+    assert (state_of(world, service), world.restarts(service)) == ((State.WAITING, "RolloutInProgress"), 0)
 
 
 def test_a_deployment_that_runs_pods_and_lends_its_template_is_judged_by_both(world, team, settings):
@@ -147,7 +147,7 @@ def test_a_deployment_config_with_no_trigger_is_not_fresh_before_its_next_revisi
     def report(version):
         finish(world.admin, app)
         world.admin.set_status(app, {"latestVersion": version})
-        return standing(world, app)
+        return state_of(world, app)
 
     app = world.add(consumer(team, kind=DEPLOYMENT_CONFIG, spec={"triggers": []}))
     report(3)
@@ -164,7 +164,7 @@ def test_a_restart_is_not_done_until_as_many_pods_are_available_as_before(
     finish(world.admin, app, availableReplicas=before)
     world.put(settings, a="2")
     finish(world.admin, app, availableReplicas=0)
-    assert standing(world, app)[0] == state
+    assert state_of(world, app)[0] == state
 
 
 def test_a_peers_workload_whose_required_input_is_gone_is_not_fresh(world, team, settings):

@@ -14,7 +14,7 @@ SEED = int(os.environ.get("UNSTALE_E2E_SEED", "").strip() or 1)
 ROUNDS, PAIRS_IN_A_ROUND = 18, 3
 
 
-class Referee:
+class Answers:
     """Asks `check`, then the judge. Nothing is edited between the two, so a pod found stale was stale before."""
 
     def __init__(self, estate):
@@ -40,7 +40,7 @@ class Referee:
 
 def test_a_green_answer_is_true_and_one_comes_when_things_settle(cluster, standalone, ns, at_home):
     estate = Estate(cluster, ns, at_home)
-    steps, referee = Steps(estate, standalone, random.Random(SEED)), Referee(estate)
+    steps, answers = Steps(estate, standalone, random.Random(SEED)), Answers(estate)
     steps.calm_down()
     estate.start_workloads()
     await_baselines(cluster, ns)
@@ -51,25 +51,25 @@ def test_a_green_answer_is_true_and_one_comes_when_things_settle(cluster, standa
             for _ in range(PAIRS_IN_A_ROUND):
                 kinds, lines = zip(steps.take_one(), steps.take_one(), strict=True)
                 taken.update(kinds)
-                referee.look(f"round {number}, {', '.join(lines)}")
+                answers.look(f"round {number}, {', '.join(lines)}")
             steps.calm_down()
             # One at a time and after all else, so that a workload which is rightly reported hides no other.
             while steps.excused:
                 await_rollouts(cluster, ns)
-                if referee.look(f"round {number}, at rest").returncode == 0:
+                if answers.look(f"round {number}, at rest").returncode == 0:
                     break
                 print(steps.restart_one_excused())
-            if (answer := referee.look(f"round {number}, settled", wait="2m")).returncode:
+            if (answer := answers.look(f"round {number}, settled", wait="2m")).returncode:
                 never_green.append((number, answer.stdout + answer.stderr))
                 print("NEVER GREEN", answer.stdout, answer.stderr, sep="\n")
     finally:
         steps.calm_down()
 
-    print(f"Seed {SEED}: {taken.total()} steps {dict(taken)}\nAnswers: {dict(referee.counts)}")
+    print(f"Seed {SEED}: {taken.total()} steps {dict(taken)}\nAnswers: {dict(answers.counts)}")
     print(
-        f"False greens: {len(referee.false_greens)}. Rounds that ended green: {ROUNDS - len(never_green)} of {ROUNDS}"
+        f"False greens: {len(answers.false_greens)}. Rounds that ended green: {ROUNDS - len(never_green)} of {ROUNDS}"
     )
-    assert referee.false_greens == []
+    assert answers.false_greens == []
     assert never_green == []
     # The series did make pods stale, and the judge saw it.
-    assert referee.counts["not green, a stale pod"] >= ROUNDS
+    assert answers.counts["not green, a stale pod"] >= ROUNDS

@@ -90,7 +90,7 @@ _TRIGGERS = {
 
 
 def outcome(store):
-    """Every object, less its version. Of the engine's own books, only that nobody is left in the queue counts."""
+    """Every object, less its version. Of the engine's own ledgers, only that nobody is left in the queue counts."""
     bodies = {ref: orjson.loads(text) for ref, text in store.objects.items()}
     for body in bodies.values():
         del body["metadata"]["resourceVersion"]

@@ -110,7 +110,7 @@ def with_uid(text, old, new):
 
 
 def snapshot(admin):
-    """Without the books that only count, whose content depends on the run."""
+    """Without the ledgers that only count, whose content depends on the run."""
     objects = []
     for found in (
         each for kind in KINDS for each in admin.list(kind) if each.ref.namespace in ("", HOME, TEAM)

@@ -120,5 +120,5 @@ def test_lists_are_bounded_and_no_namespace_crowds_out_another(admin, world, ns,
         refused(world, noisy, f"t{number}")
     refused(world, quiet)
     assert (world.status(noisy)["notFresh"], len(world.status(noisy)["targets"])) == (4, 2)
-    standing = problems.read_standing(admin.cluster, world.home)
-    assert (standing.unlisted(), len(standing.problems)) == ({noisy: 2}, 3)
+    overview = problems.read_overview(admin.cluster, world.home)
+    assert (overview.unlisted(), len(overview.problems)) == ({noisy: 2}, 3)

@@ -49,6 +49,6 @@ class EventFilter:
     # Asked about every watched object. One that carries any of the function's keys takes part in any case.
     interest: Callable[[KubeObject], Interest | None] = lambda found: None
     # The kinds of which `interest` needs more than the metadata. ConfigMaps and Secrets never come whole.
-    whole: tuple[Kind, ...] = ()
+    with_spec: tuple[Kind, ...] = ()
     # Objects that matter whatever the cluster holds.
     fixed: tuple[Ref | Names, ...] = ()

@@ -115,6 +115,10 @@ class Handler(ABC):
     def writes_to(self, view: Reader, ref: Ref) -> bool:
         return ref.kind in DATA_KINDS and self.may_write(view.policy, ref, view.get(ref, METADATA))
 
+    def unused_ledgers(self, view: Reader) -> Iterable[KubeObject]:
+        """Its ledgers about something that no longer exists. A sweep ends by deleting them."""
+        return ()
+
     def chosen_kinds(self, policy: Policy) -> Sequence[KindName]:
         """Further kinds that the policy lets it read. They are watched, and `doctor` checks the rights to them."""
         return ()

@@ -8,6 +8,7 @@ from unstale.model.kinds import CONFIG_MAP
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
+NAME_PREFIX = "unstale-ledger-"
 # Takes the entries of a ledger and returns the new ones, leaving its argument as it is.
 LedgerEdit = Callable[[Json], Json]
 
@@ -21,4 +22,4 @@ class Ledger:
     disposable: bool = False
 
     def ref(self, home: str) -> Ref:
-        return Ref(CONFIG_MAP, home, f"unstale-ledger-{self.name}")
+        return Ref(CONFIG_MAP, home, NAME_PREFIX + self.name)

@@ -9,18 +9,21 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
+from unstale.contract.plans import Refusal
 from unstale.engine.decisions import home_pause
 from unstale.engine.fights import forget_departed
 from unstale.engine.ledger import Ledgers
 from unstale.engine.run import ENGINE, Run
 from unstale.engine.sweep_record import SWEEPS, expiry_of, report_of
 from unstale.engine.sweep_walk import Cursor, retry, walk
+from unstale.engine.view import Context, RecordingView
 from unstale.formats.values import format_time
 from unstale.logs import log
 from unstale.model.digests import digest
-from unstale.model.errors import Denied
+from unstale.model.errors import ClusterError, Denied
 from unstale.model.objects import Json
 from unstale.model.outcomes import Report, State
 
@@ -136,6 +139,7 @@ class Sweep:
                     self._save(number, run, cursor, self._me)
                     beat_at = time.monotonic()
             forget_departed(run.context, self._ledgers)
+            _delete_unused_ledgers(run.context)
             log(logging.INFO, "sweep finished", counts=run.report.by_function())
             return self._ledgers.update(SWEEPS, lambda entries: self._finish(entries, number, run))
         finally:
@@ -186,6 +190,15 @@ class Sweep:
         done = {**entries, "last": last | ({"at": now.timestamp()} if run.failures else {})}
         sound = not run.report.count(State.FAILED) and not run.report.counts[ENGINE, State.REFUSED]
         return {**done, "succeeded": format_time(now.replace(microsecond=0))} if sound else done
+
+
+def _delete_unused_ledgers(context: Context) -> None:
+    """Only tidying, so a failure leaves them to the next sweep."""
+    view = RecordingView(context)
+    with suppress(ClusterError, Refusal):
+        for function in view.policy.functions:
+            for ledger in context.registry[function].unused_ledgers(view):
+                context.reads.cluster.delete(ledger)
 
 
 def _is_running(entries: Json, number: int) -> bool:

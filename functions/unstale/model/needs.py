@@ -40,6 +40,7 @@ ENGINE_NEEDS = (
     Need(kinds.NAMESPACE, READ),
     Need(kinds.EVENT, ("create", "patch"), watched=False),
     Need(kinds.CONFIG_MAP, ("get", "create", "patch"), namespace=HOME),
+    Need(kinds.CONFIG_MAP, ("delete",), watched=False, namespace=HOME, essential=False),
     Need(kinds.SECRET, ("get", "create"), watched=False, namespace=HOME),
     # For FreshnessReports, the pods by which they judge a workload, and the receivers of notifications.
     Need(kinds.FRESHNESS_REPORT, OWN, watched=False),

@@ -18,7 +18,7 @@ class ShortWaits:
         self._places = threading.BoundedSemaphore(at_once)
 
     def see_through(self, reconcile: Callable[[float], Report], seconds: float) -> Report:
-        """`reconcile` is given the seconds that it may take. With no place or time left, the sender tries again."""
+        """`reconcile` is given the seconds that it may take. With no slot or time left, the sender tries again."""
         deadline = time.monotonic() + seconds
         report = reconcile(seconds)
         while report.again_in is not None and not report.retry:

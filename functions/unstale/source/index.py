@@ -48,10 +48,12 @@ class Index:
         self._covers = policy.covers
         self._misplaced_keys = registry.misplaced_keys
         self._policy_ref = Ref(CONFIG_MAP, policy.home, marks.POLICY_NAME)
-        self.whole_kinds = {kind for each in self._filters.values() for kind in each.whole} - set(DATA_KINDS)
+        self.whole_kinds = {kind for each in self._filters.values() for kind in each.with_spec} - set(
+            DATA_KINDS
+        )
         filtered = {
             NAMESPACE,
-            *(kind for each in self._filters.values() for kind in (*each.kinds, *each.whole)),
+            *(kind for each in self._filters.values() for kind in (*each.kinds, *each.with_spec)),
         }
         # If these cannot be watched, some interests are unknown. A component gives its rights to all or to none.
         self.needed_kinds = filtered & {
@@ -78,21 +80,25 @@ class Index:
         with self._lock:
             before = self._replace(ref, {} if deleted else interests)
             parts = (*before.items(), *interests.items())
-            places = [(function, ref) for function, interest in parts if self._is_active(function, interest)]
-            places += [(each.function, each.reader or ref) for each in self._entries_for(ref)]
+            concerned = [
+                (function, ref) for function, interest in parts if self._is_active(function, interest)
+            ]
+            concerned += [(each.function, each.reader or ref) for each in self._entries_for(ref)]
         # A Namespace can pause, consent or opt in for everything in it.
         if ref.kind == NAMESPACE or ref == self._policy_ref:
             return NO_HINTS
         needs_warning = not deleted and self._misplaced_keys(found)
-        return self._hints(ref, places) if places or needs_warning else None
+        return self._hints(ref, concerned) if concerned or needs_warning else None
 
     def observe_status(self, workload: KubeObject) -> Hints | None:
         """As `observe`, if only the status has changed. That matters to readers, and while something is due."""
         if marks.DUE in workload.annotations:
             return self.observe(workload)
         with self._lock:
-            places = [(each.function, each.reader) for each in self._entries_for(workload.ref) if each.reader]
-        return self._hints(workload.ref, places) if places else None
+            concerned = [
+                (each.function, each.reader) for each in self._entries_for(workload.ref) if each.reader
+            ]
+        return self._hints(workload.ref, concerned) if concerned else None
 
     def forget(self, kind: Kind, namespace: str) -> None:
         """Before a new list. An empty namespace means all of them."""
@@ -102,11 +108,11 @@ class Index:
             ]:
                 self._replace(ref, {})
 
-    def _hints(self, changed: Ref, places: list[tuple[str, Ref]]) -> Hints:
+    def _hints(self, changed: Ref, concerned: list[tuple[str, Ref]]) -> Hints:
         if changed.kind not in KINDS:
             # The functions take no hint about a kind that only the policy names.
             return NO_HINTS
-        look_at = {name: {ref for function, ref in places if function == name} for name in self._filters}
+        look_at = {name: {ref for function, ref in concerned if function == name} for name in self._filters}
         hinted = {name: frozenset(refs) for name, refs in look_at.items() if len(refs) <= MAX_HINTS}
         return Hints(hinted, complete=len(hinted) == len(look_at))
 

@@ -15,8 +15,8 @@ from unstale.logs import log, log_bug
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.outcomes import COUNTED_STATES
 from unstale.source.source import Source
-from unstale.status.metrics import of_standing
-from unstale.status.problems import read_standing
+from unstale.status.metrics import of_overview
+from unstale.status.problems import read_overview
 
 MAX_BUNDLES = 100
 
@@ -36,21 +36,21 @@ class SourceMetrics(Collector):
         if self._source:
             yield from _of_source(self._source)
         yield from self.notifications.collect()
-        record, standing = None, None
+        record, overview = None, None
         try:
             record = read_sweep_record(self._cluster, self._home)
-            standing = read_standing(self._cluster, self._home)
+            overview = read_overview(self._cluster, self._home)
         except (BadValue, ClusterError) as error:
             log(logging.WARNING, "cannot read the sweep record", cause=str(error))
         except Exception as error:
             log_bug(error)
         yield GaugeMetricFamily(
-            "unstale_sweep_record_readable", "1 if it could be read.", standing is not None
+            "unstale_sweep_record_readable", "1 if it could be read.", overview is not None
         )
         if record is not None:
             yield from of_sweep_record(record)
-        if standing is not None:
-            yield from of_standing(standing)
+        if overview is not None:
+            yield from of_overview(overview)
 
 
 def _of_source(source: Source) -> Iterator[Metric]:

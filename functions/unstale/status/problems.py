@@ -52,7 +52,7 @@ class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.function, self.target
 
 
-class Standing(msgspec.Struct):
+class Overview(msgspec.Struct):
     """The entries of the ledger."""
 
     # For each namespace with targets, how many are in each state.
@@ -79,11 +79,11 @@ class Standing(msgspec.Struct):
 
 
 # Forgetting it costs one repeated message for each broken target.
-STANDING = Ledger("status", Standing, disposable=True)
+STATUS_LEDGER = Ledger("status", Overview, disposable=True)
 
 
-def read_standing(cluster: Cluster, home: str) -> Standing:
-    return Standing.of(Ledgers(cluster, home).read(STANDING))
+def read_overview(cluster: Cluster, home: str) -> Overview:
+    return Overview.of(Ledgers(cluster, home).read(STATUS_LEDGER))
 
 
 def key_of(outcome: Outcome) -> tuple[str, str]:

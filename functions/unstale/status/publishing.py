@@ -20,7 +20,7 @@ from unstale.status import reports
 from unstale.status.documents import exit_code_of
 from unstale.status.notifications import news
 from unstale.status.notifications.news import News
-from unstale.status.problems import STANDING, Problem, Standing, bounded, key_of
+from unstale.status.problems import STATUS_LEDGER, Overview, Problem, bounded, key_of
 from unstale.status.survey import Survey, tidy
 
 # From this many namespaces on, one look at everything is cheaper than a look at each.
@@ -65,20 +65,20 @@ class Publication:
         for outcome in outcomes:
             if outcome.state != State.IGNORED and (outcome.target or namespaces is None):
                 found[(outcome.target and outcome.target.namespace) or self._home].append(outcome)
-        before = after = Standing()
+        before = after = Overview()
 
         def edit(entries: Json) -> Json:
             nonlocal before, after
-            before = Standing.of(entries)
+            before = Overview.of(entries)
             after = self._merged(before, found, namespaces, blind=bool(gaps))
             return after.entries()
 
-        self._ledgers.update(STANDING, edit)
+        self._ledgers.update(STATUS_LEDGER, edit)
         self.news += _changes(before, after, found)
-        again = {each.report for each in _essence(before) ^ _essence(after)}
+        to_revisit = {each.report for each in _essence(before) ^ _essence(after)}
         if self._cluster.serves(FRESHNESS_REPORT):
-            again |= self._write_reports(found, gaps, after, namespaces, after_sweep)
-        return again
+            to_revisit |= self._write_reports(found, gaps, after, namespaces, after_sweep)
+        return to_revisit
 
     def _look(self, namespaces: Collection[str] | None) -> list[Outcome]:
         def look_in(namespace: str) -> list[Outcome]:
@@ -95,11 +95,11 @@ class Publication:
 
     def _merged(
         self,
-        before: Standing,
+        before: Overview,
         found: dict[str, list[Outcome]],
         namespaces: Collection[str] | None,
         blind: bool,
-    ) -> Standing:
+    ) -> Overview:
         # After a failed search, what was not found may still be there.
         replaced = {*found, *(() if blind else before.counts if namespaces is None else namespaces)}
         counts = {name: each for name, each in before.counts.items() if name not in replaced}
@@ -115,7 +115,7 @@ class Publication:
         expiring = {} if namespaces is None and not blind else before.expiring
         soon = sorted((each.expiry for own in found.values() for each in own if each.expiry), reverse=True)
         expiring = expiring | {name: end for name, end in soon if end - self._now < EXPIRY_NOTICE}
-        return Standing(counts, bounded(problems), dict(sorted(expiring.items())[:MAX_EXPIRING]))
+        return Overview(counts, bounded(problems), dict(sorted(expiring.items())[:MAX_EXPIRING]))
 
     def _problem(self, report: str, outcome: Outcome, earlier: Problem | None) -> Problem:
         since = earlier.since if earlier and earlier.state == outcome.state else self._now
@@ -129,7 +129,7 @@ class Publication:
         self,
         found: dict[str, list[Outcome]],
         gaps: list[Outcome],
-        standing: Standing,
+        overview: Overview,
         namespaces: Collection[str] | None,
         after_sweep: bool,
     ) -> set[str]:
@@ -137,7 +137,7 @@ class Publication:
         seen = self._read_reports(namespaces)
         # Whatever was not searched may be in any namespace.
         unseen = [Outcome("", None, State.FAILED, gap.reason, gap.message) for gap in gaps[:1]]
-        since = {each.key: each.since for each in standing.problems}
+        since = {each.key: each.since for each in overview.problems}
         wanted: dict[str, Json | None] = {}
         for name in {*seen, *found}:
             own = found.get(name, []) if name == self._home else tidy([*found.get(name, []), *unseen])
@@ -174,11 +174,11 @@ class Publication:
         return ""
 
 
-def _essence(standing: Standing) -> set[Problem]:
-    return {replace(each, told=False) for each in standing.problems}
+def _essence(overview: Overview) -> set[Problem]:
+    return {replace(each, told=False) for each in overview.problems}
 
 
-def _changes(before: Standing, after: Standing, found: dict[str, list[Outcome]]) -> Iterator[News]:
+def _changes(before: Overview, after: Overview, found: dict[str, list[Outcome]]) -> Iterator[News]:
     outcomes = {key_of(each): each for own in found.values() for each in reversed(own)}
     told = {(each.key, each.reason == AUDIT) for each in before.problems if each.told}
     for problem in after.problems:

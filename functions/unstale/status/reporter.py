@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 
+from unstale.contract.ledger import NAME_PREFIX
 from unstale.engine.decisions import home_pause
 from unstale.engine.engine import Engine
 from unstale.formats.values import format_time
@@ -19,7 +20,7 @@ from unstale.status.notifications import news
 from unstale.status.notifications.news import News
 from unstale.status.notifications.notifier import Notifier
 from unstale.status.origins import RESTARTED, Origin, origin_of
-from unstale.status.problems import Standing, cause_digest, key_of, name_digest, read_standing
+from unstale.status.problems import Overview, cause_digest, key_of, name_digest, read_overview
 from unstale.status.publishing import EXPIRY_NOTICE, Publication
 from unstale.status.survey import Survey
 
@@ -65,7 +66,7 @@ class Reporter:
 
     def on_event(self, changed: Ref) -> None:
         # Our own write to a ledger comes back as an event.
-        if changed.kind != CONFIG_MAP or not changed.name.startswith("unstale-ledger-"):
+        if changed.kind != CONFIG_MAP or not changed.name.startswith(NAME_PREFIX):
             with self._lock:
                 self._pending.everything |= len(self._pending.changed) >= MAX_PENDING
                 self._pending.changed |= set() if self._pending.everything else {changed}
@@ -119,8 +120,8 @@ class Reporter:
         home = survey.policy.home
         if pending.swept or pending.everything or pending.changed & {survey.policy_ref, namespace_ref(home)}:
             return None
-        standing = read_standing(survey.cluster, home)
-        listed = {each.key: each for each in standing.problems}
+        overview = read_overview(survey.cluster, home)
+        listed = {each.key: each for each in overview.problems}
         changed = set(map(name_digest, pending.changed))
         # A target that is gone, or has opted out, has no outcome.
         names = {
@@ -128,23 +129,23 @@ class Reporter:
             for key, each in listed.items()
             if key not in pending.outcomes and changed & {*each.inputs}
         }
-        names |= {ref.name for ref in pending.changed if ref.kind == NAMESPACE} & standing.counts.keys()
-        crowded = standing.unlisted()
+        names |= {ref.name for ref in pending.changed if ref.kind == NAMESPACE} & overview.counts.keys()
+        crowded = overview.unlisted()
         for key, outcome in pending.outcomes.items():
             name = (outcome.target and outcome.target.namespace) or home
             if problem := listed.get(key):
                 is_news = (problem.reason, problem.cause) != (outcome.reason, cause_digest(outcome))
             else:
                 # An outcome without inputs may only carry a warning, and then gives the namespace no target.
-                is_first = name not in standing.counts and bool(outcome.inputs)
-                is_news = is_first or name in crowded or self._is_news(outcome, standing)
+                is_first = name not in overview.counts and bool(outcome.inputs)
+                is_news = is_first or name in crowded or self._is_news(outcome, overview)
             names |= {name} if is_news else set()
         return names
 
-    def _is_news(self, outcome: Outcome, standing: Standing) -> bool:
+    def _is_news(self, outcome: Outcome, overview: Overview) -> bool:
         if outcome.expiry and outcome.expiry[1] - self._clock() < EXPIRY_NOTICE:
             bundle, end = outcome.expiry
-            if bundle not in standing.expiring or end < standing.expiring[bundle]:
+            if bundle not in overview.expiring or end < overview.expiring[bundle]:
                 return True
         if outcome.state in (State.FRESH, State.CHANGED):
             # Its pods may be older than its inputs.

@@ -13,18 +13,21 @@ TOOLS = ("buildah", "conntrack", "containerd", "containernetworking-plugins", "n
 def node_tools():
     """A tree to lay over this machine's /usr, with the tools and what the machine lacks for them."""
     release = Path("/etc/os-release").read_text()
-    return cached("tools", (TOOLS, release), lambda folder: unpack(TOOLS, folder, whole=False)) / "usr"
+    return (
+        cached("tools", (TOOLS, release), lambda folder: unpack(TOOLS, folder, with_all_dependencies=False))
+        / "usr"
+    )
 
 
-def unpack(packages, root, *, whole):
-    """`whole` brings every dependency, also those that this machine has."""
+def unpack(packages, root, *, with_all_dependencies):
+    """`with_all_dependencies` brings every dependency, also those that this machine has."""
     state = root / ".apt"
     for part in ("lists/partial", "archives/partial"):
         (state / part).mkdir(parents=True)
     # With a state of its own, apt takes no lock and leaves the machine's lists alone.
     settings = {"Dir::State": state, "Dir::Cache": state, "Debug::NoLocking": 1, "Acquire::Retries": 3}
     (state / "status").touch()
-    settings["Dir::State::status"] = state / "status" if whole else "/var/lib/dpkg/status"
+    settings["Dir::State::status"] = state / "status" if with_all_dependencies else "/var/lib/dpkg/status"
     # The machine's hooks would tidy the machine's own folders.
     (state / "apt.conf").write_text(
         "#clear APT::Update::Post-Invoke; #clear APT::Update::Post-Invoke-Success;"

@@ -47,7 +47,7 @@ def base_image():
 
     def make(folder):
         root = folder / "root"
-        unpack(BASE_PACKAGES, root, whole=True)
+        unpack(BASE_PACKAGES, root, with_all_dependencies=True)
         for path in ("usr/local/bin", "usr/local/lib", "etc/ssl/certs", "tmp", "root"):
             (root / path).mkdir(parents=True, exist_ok=True)
         (root / "tmp").chmod(0o1777)

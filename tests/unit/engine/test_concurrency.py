@@ -140,7 +140,7 @@ def test_a_chain_that_is_left_starts_no_further_stream():
 
     chained = workers.chain([iter("a"), stream("running"), stream("queued")])
     assert next(chained) == "a"
-    wait_for(lambda: started, "the helper to start")
+    wait_for(lambda: started, "the worker to start")
     chained.close()
     release.set()
     workers._executor.shutdown()

@@ -44,7 +44,7 @@ class Derivations(Handler):
         return policy[keys.INPUT_KINDS]
 
     def event_filter(self, policy: Policy) -> EventFilter:
-        return EventFilter((DERIVATION, *DATA_KINDS), _interest, whole=(DERIVATION,))
+        return EventFilter((DERIVATION, *DATA_KINDS), _interest, with_spec=(DERIVATION,))
 
     def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
         if view.serves(DERIVATION):

@@ -54,7 +54,7 @@ class HostedTrust(Handler):
 
     def event_filter(self, policy: Policy) -> EventFilter:
         ours = Names(CONFIG_MAP, test=lambda name: name.endswith(SUFFIX))
-        return EventFilter((CONFIG_MAP,), _interest, whole=(HOSTED_CLUSTER,), fixed=(ours,))
+        return EventFilter((CONFIG_MAP,), _interest, with_spec=(HOSTED_CLUSTER,), fixed=(ours,))
 
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         if changed.kind == NODE_POOL:

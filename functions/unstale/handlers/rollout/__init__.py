@@ -10,9 +10,9 @@ from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, Finder, Reader, View
 from unstale.handlers.rollout import finding, interests, jobs, keys, leftovers, slots, storage
 from unstale.handlers.rollout.compat import PEERS, label_on, rollout_request
+from unstale.handlers.rollout.freshness import IN_PROGRESS
 from unstale.handlers.rollout.progress import generation_of
 from unstale.handlers.rollout.record import Record
-from unstale.handlers.rollout.standing import IN_PROGRESS
 from unstale.handlers.rollout.steps import Steps
 from unstale.handlers.rollout.triggers import has_operator
 from unstale.handlers.rollout.workloads import (

@@ -25,15 +25,15 @@ from unstale.model.kinds import (
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, namespace_ref
 
-_WHOLE = (*WORKLOAD_KINDS, CRON_JOB)
+_WITH_TEMPLATE = (*WORKLOAD_KINDS, CRON_JOB)
 
 
 def event_filter(policy: Policy) -> EventFilter:
     kinds, queue = (
-        (*DATA_KINDS, CLUSTER_TRUST_BUNDLE, PROVIDER_POD_STATUS, *_WHOLE),
+        (*DATA_KINDS, CLUSTER_TRUST_BUNDLE, PROVIDER_POD_STATUS, *_WITH_TEMPLATE),
         slots.LEDGER.ref(policy.home),
     )
-    return EventFilter(kinds, partial(_interest, policy), whole=_WHOLE, fixed=(queue,))
+    return EventFilter(kinds, partial(_interest, policy), with_spec=_WITH_TEMPLATE, fixed=(queue,))
 
 
 def _interest(policy: Policy, found: KubeObject) -> Interest | None:

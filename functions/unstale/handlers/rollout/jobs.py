@@ -18,10 +18,10 @@ from unstale.formats.values import format_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write
+from unstale.handlers.rollout.freshness import input_missing
 from unstale.handlers.rollout.inputs import first_missing
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest, for_everything, with_inputs
-from unstale.handlers.rollout.standing import input_missing
 from unstale.handlers.rollout.steps import NO_BASELINE, PERMITS
 from unstale.handlers.rollout.storage import stored_record
 from unstale.model.digests import digest

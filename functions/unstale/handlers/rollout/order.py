@@ -7,11 +7,11 @@ from unstale.contract.annotations import annotation
 from unstale.contract.inputs import or_none
 from unstale.contract.view import CONTEXT, METADATA, Finder, View
 from unstale.handlers.rollout import keys
-from unstale.handlers.rollout.following import is_recent
 from unstale.handlers.rollout.inputs import content_digest
 from unstale.handlers.rollout.progress import generation_of
 from unstale.handlers.rollout.request import parse_refs
 from unstale.handlers.rollout.storage import stored_record
+from unstale.handlers.rollout.tracking import is_recent
 from unstale.handlers.rollout.workloads import Workload, opted_in, referred_to
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, WORKLOAD_KINDS
 from unstale.model.objects import KubeObject

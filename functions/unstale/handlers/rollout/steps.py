@@ -10,12 +10,12 @@ from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import history, keys, order, slots
 from unstale.handlers.rollout.comparison import DROP_OUR_KEYS, Comparison
 from unstale.handlers.rollout.edits import deploy_tools
-from unstale.handlers.rollout.following import Follower
+from unstale.handlers.rollout.freshness import freshness, input_missing
 from unstale.handlers.rollout.inputs import first_missing
 from unstale.handlers.rollout.progress import generation_of, revision_of, why_pods_stay
 from unstale.handlers.rollout.record import Record, next_marker
-from unstale.handlers.rollout.standing import input_missing, standing
 from unstale.handlers.rollout.templates import template_digest
+from unstale.handlers.rollout.tracking import RolloutTracker
 from unstale.handlers.rollout.triggers import Trigger, trigger_for
 from unstale.handlers.rollout.waits import Wait, Waits
 from unstale.handlers.rollout.workloads import Workload
@@ -38,8 +38,10 @@ class Steps:
         self._comparison = comparison = Comparison(view, self._found, self._request)
         self._stored = comparison.stored or Record()
         runner, progress = workload.slowest(comparison.record.revision)
-        self._follower = Follower(runner, progress, generation_of(self._found), self._request.bake, view.now)
-        self._record = self._follower.advance(comparison.record, comparison.template)
+        self._tracker = RolloutTracker(
+            runner, progress, generation_of(self._found), self._request.bake, view.now
+        )
+        self._record = self._tracker.advance(comparison.record, comparison.template)
         self._in_audit = any(in_audit(view, each) for each in (self._found, *workload.rollouts[:1]))
         if self._in_audit:
             self._record = replace(self._record, place="")
@@ -93,15 +95,15 @@ class Steps:
         record = self._record
         if self._comparison.stored:
             # Which inputs count is in doubt, so none is dropped or added.
-            record = replace(self._follower.advance(self._stored, self._comparison.template), ticket="")
+            record = replace(self._tracker.advance(self._stored, self._comparison.template), ticket="")
         self._view.warn(self._found.ref, "BadValue", message)
-        change = self._put(record, "BaselineRecorded", "restarts are held", self._follower.due(record))
+        change = self._put(record, "BaselineRecorded", "restarts are held", self._tracker.due(record))
         return Plan(change, State.REFUSED, "BadValue", message)
 
     def _taken_up(self) -> Record:
-        comparison, follower, before = self._comparison, self._follower, self._record
+        comparison, tracker, before = self._comparison, self._tracker, self._record
         # By now the edit may have made its own revision.
-        made_one = follower.progress.observed >= follower.generation and (
+        made_one = tracker.progress.observed >= tracker.generation and (
             self._found.ref.kind == KNATIVE_SERVICE or not why_pods_stay(self._found)
         )
         record = replace(
@@ -113,17 +115,17 @@ class Steps:
             revision=max(0, revision_of(self._found) - made_one),
             repeated=False,
         )
-        if (before.unfinished or self._request.bake) and not why_pods_stay(follower.runner):
-            record = follower.begin(replace(record, place=before.place), follower.generation, self._view.now)
+        if (before.unfinished or self._request.bake) and not why_pods_stay(tracker.runner):
+            record = tracker.begin(replace(record, place=before.place), tracker.generation, self._view.now)
         return record
 
     def _at_rest(self, record: Record, reason: str, message: str) -> Plan:
         comparison = self._comparison
         record = replace(record.not_waiting(), template=self._template_to_keep(comparison.template))
-        plan = standing(self._view, self._workload, record, comparison)
+        plan = freshness(self._view, self._workload, record, comparison)
         symptom = NO_BASELINE if comparison.newcomers else None
         return replace(
-            plan, change=self._put(record, reason, message, self._follower.due(record)), symptom=symptom
+            plan, change=self._put(record, reason, message, self._tracker.due(record)), symptom=symptom
         )
 
     def _template_to_keep(self, template: str) -> str:
@@ -163,7 +165,7 @@ class Steps:
         # A change on top of an unfinished rollout is likely its fix, and must not wait behind it.
         if (wait := waits.for_upgrade() or waits.for_synced_secret()) or self._record.unfinished:
             return wait
-        if (wait := waits.for_time()) or self._in_audit or why_pods_stay(self._follower.runner):
+        if (wait := waits.for_time()) or self._in_audit or why_pods_stay(self._tracker.runner):
             return wait
         wait = waits.for_others(bool(self._cycle)) or waits.for_failure(self._queue)
         return wait or (waits.for_slot(self._queue) if self._capped else None)
@@ -174,7 +176,7 @@ class Steps:
 
     def _wait(self, wait: Wait) -> Plan:
         record = self._waiting_record(wait.ticket)
-        due = wait.until or wait.due or self._follower.due(record)
+        due = wait.until or wait.due or self._tracker.due(record)
         change = self._put(record, wait.reason, wait.message, due)
         return Plan(change, wait.state, wait.reason, wait.message, wait.until)
 
@@ -206,7 +208,7 @@ class Steps:
 
     def _record_restart(self, record: Record, message: str) -> Json:
         comparison, found = self._comparison, self._found
-        if why := why_pods_stay(self._follower.runner):
+        if why := why_pods_stay(self._tracker.runner):
             self._view.warn(found.ref, "PodsNotReplaced", f"its template is updated, but {why}")
         for ref in comparison.changed_refs:
             if (source := comparison.inputs.found.get(ref)) and source.at("immutable"):
@@ -214,9 +216,7 @@ class Steps:
                 self._view.warn(found.ref, "ImmutableInput", warning)
         if comparison.storage.in_ledger:
             self._view.wake([found.ref])
-        metadata = comparison.storage.store(
-            record, record.render(), self._follower.due(record), restarts=True
-        )
+        metadata = comparison.storage.store(record, record.render(), self._tracker.due(record), restarts=True)
         metadata["annotations"] |= history.cause_of_restart(found, message, record.at)
         return metadata
 
@@ -233,16 +233,16 @@ class Steps:
             at=time,
             cause=comparison.versions or before.cause,
             revision=revision_of(found),
-            pods=self._follower.progress.available,
+            pods=self._tracker.progress.available,
             repeated=not comparison.changed,
             undone="",
             template=self._template_to_keep(template),
         )
         tuned = request.settle or request.windows or request.bake or request.after
-        if why_pods_stay(self._follower.runner) or not (self._capped or tuned or before.unfinished):
+        if why_pods_stay(self._tracker.runner) or not (self._capped or tuned or before.unfinished):
             return record
         record = replace(record, place=before.ticket or before.place)
-        return self._follower.begin(record, generation_of(found) + 1, parse_time(time))
+        return self._tracker.begin(record, generation_of(found) + 1, parse_time(time))
 
     def _put(self, record: Record, reason: str, message: str, due: datetime | None) -> Put:
         comparison = self._comparison

@@ -10,16 +10,14 @@ from unstale.contract.inputs import opted_in
 from unstale.contract.plans import Plan
 from unstale.contract.policy import Policy
 from unstale.contract.view import METADATA, Finder, Reader, View
-from unstale.handlers.trust import injected, keys, named, sources, trust_manager
+from unstale.handlers.trust import injected, keys, named, overlap, sources, trust_manager
+from unstale.handlers.trust.keys import BUNDLE_KINDS
 from unstale.model import marks
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, DATA_KINDS, NAMESPACE, PROXY, SECRET
 from unstale.model.needs import GET, PATCH, Need
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
-
-# What can be a source or a target of a named bundle.
-BUNDLE_KINDS = (*DATA_KINDS, CLUSTER_TRUST_BUNDLE)
 
 
 class Trust(Handler):
@@ -77,6 +75,9 @@ class Trust(Handler):
         if ref.kind == CONFIG_MAP and opted_in(target, keys.INJECT_TRUSTED_CA):
             return _injected(view, target)
         return named.derive(view, target) if keys.INJECT_BUNDLE in target.labels else None
+
+    def unused_ledgers(self, view: Reader) -> Iterable[KubeObject]:
+        return overlap.unused_ledgers(view)
 
     def beside(self, view: Reader, ref: Ref) -> Iterable[Outcome]:
         return injected.operator_step(view, ref)

@@ -1,7 +1,11 @@
 """The labels, annotations and settings of `trust`."""
 
 from unstale.contract.policy import NO_NAMESPACES, Policy, Setting, parse_namespaces
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, DATA_KINDS
 from unstale.model.marks import PREFIX
+
+# What can be a source or a target of a named bundle.
+BUNDLE_KINDS = (*DATA_KINDS, CLUSTER_TRUST_BUNDLE)
 
 INJECT_TRUSTED_CA = "config.openshift.io/inject-trusted-cabundle"
 INJECT_BUNDLE = PREFIX + "inject-bundle"

@@ -6,16 +6,20 @@ from functools import partial
 
 import msgspec
 
-from unstale.contract.ledger import Ledger
-from unstale.contract.view import View
+from unstale.contract.ledger import NAME_PREFIX, Ledger
+from unstale.contract.view import METADATA, Reader, View
 from unstale.formats.pem import Certificate, certificate_from_der
 from unstale.formats.values import format_time, parse_time
-from unstale.handlers.trust.sources import Supply
+from unstale.handlers.trust import keys
+from unstale.handlers.trust.sources import Supply, supplied_bundles
+from unstale.model import marks
 from unstale.model.digests import digest
-from unstale.model.objects import Json
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.objects import Json, KubeObject
 
 MAX_OVERLAP = timedelta(days=366)
 MAX_RETIRED = 200
+_PREFIX = "bundle-"
 
 
 class _Entry(msgspec.Struct):
@@ -34,7 +38,7 @@ def retired_certificates(
     view: View, bundle: str, supply: Supply, overlap: timedelta
 ) -> list[tuple[Certificate, datetime]]:
     """Each CA that is still within the overlap, and when that ends."""
-    ledger = Ledger(f"bundle-{digest(bundle, length=16)}", dict[str, _Entry])
+    ledger = _ledger_of(bundle)
     # Once begun, every target keeps the ledger up, or a CA that left long ago would look as if it had just left.
     if not view.ledger(ledger) and not (overlap and supply.trusted):
         return []
@@ -45,6 +49,26 @@ def retired_certificates(
         for entry, end in ends
         if overlap and end > view.now
     ]
+
+
+def unused_ledgers(view: Reader) -> list[KubeObject]:
+    """Those of bundles with no target and no source. While either is left, the other may be about to return."""
+    home = view.policy.home
+    ledgers = view.list(CONFIG_MAP, home, f"{marks.MANAGED}=ledger", METADATA)
+    unused = {each.ref: each for each in ledgers if each.ref.name.startswith(NAME_PREFIX + _PREFIX)}
+    for bundles in (_asked_for, supplied_bundles):
+        for bundle in bundles(view) if unused else ():
+            unused.pop(_ledger_of(bundle).ref(home), None)
+    return [*unused.values()]
+
+
+def _asked_for(view: Reader) -> set[str]:
+    targets = (view.list(kind, "", keys.INJECT_BUNDLE, METADATA) for kind in keys.BUNDLE_KINDS)
+    return {each.labels[keys.INJECT_BUNDLE] for found in targets for each in found}
+
+
+def _ledger_of(bundle: str) -> Ledger:
+    return Ledger(_PREFIX + digest(bundle, length=16), dict[str, _Entry])
 
 
 def _updated(supply: Supply, now: datetime, entries: Json) -> Json:

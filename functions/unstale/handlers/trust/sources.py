@@ -6,7 +6,7 @@ from unstale.contract.annotations import annotation
 from unstale.contract.inputs import opted_in, refusing
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT, METADATA, View
+from unstale.contract.view import CONTEXT, METADATA, Reader, Role, View
 from unstale.formats.ca_files import CaFile, read_ca_file
 from unstale.formats.pem import Certificate
 from unstale.formats.values import parse_bool
@@ -49,22 +49,26 @@ def why_no_supplier(policy: Policy, found: KubeObject) -> str | None:
     return None
 
 
-def _supplying_namespaces(view: View) -> list[str]:
-    """Sources are listed only in these, so that no other namespace can slow a bundle by editing a labelled object."""
+def _candidates(view: Reader, labels: str, role: Role) -> list[KubeObject]:
+    """Only from supplying namespaces, so that no other can slow a bundle by editing a labelled object."""
     names = view.policy[keys.BUNDLE_NAMESPACES].literals
     if names is None:
         names = tuple(each.ref.name for each in view.list(NAMESPACE, role=METADATA))
-    return [name for name in dict.fromkeys([view.policy.home, *names]) if keys.may_supply(view.policy, name)]
+    supplying = [
+        name for name in dict.fromkeys([view.policy.home, *names]) if keys.may_supply(view.policy, name)
+    ]
+    scopes = [*((kind, name) for name in supplying for kind in DATA_KINDS), (CLUSTER_TRUST_BUNDLE, "")]
+    return [found for kind, namespace in scopes for found in view.list(kind, namespace, labels, role)]
+
+
+def supplied_bundles(view: Reader) -> set[str]:
+    return {bundle for each in _candidates(view, "", METADATA) for bundle in bundles_fed_by(each)}
 
 
 def gather(view: View, bundle: str) -> Supply:
     label = keys.BUNDLE_SOURCE_PREFIX + bundle
     supply = Supply()
-    places = [(kind, namespace) for namespace in _supplying_namespaces(view) for kind in DATA_KINDS]
-    places.append((CLUSTER_TRUST_BUNDLE, ""))
-    for source in [
-        found for kind, namespace in places for found in view.list(kind, namespace, label, CONTEXT)
-    ]:
+    for source in _candidates(view, label, CONTEXT):
         try:
             if opted_in(source, label):
                 _add(view, supply, source, bundle)

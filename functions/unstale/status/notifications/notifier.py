@@ -31,7 +31,7 @@ class Notifier:
         self._home = home
         self._on_result = on_result
         self._lock = threading.Lock()
-        self._outboxes: dict[str, _Outbox] = {}
+        self._queues: dict[str, _SendQueue] = {}
 
     def tell(self, news: Sequence[News]) -> None:
         """Returns without waiting for any receiver, and never raises."""
@@ -43,22 +43,22 @@ class Notifier:
             log(logging.WARNING, "the receivers of notifications cannot be read", cause=str(error))
             return
         with self._lock:
-            self._outboxes = {name: each for name, each in self._outboxes.items() if name in receivers}
+            self._queues = {name: each for name, each in self._queues.items() if name in receivers}
             for name, receiver in receivers.items():
                 if isinstance(receiver, BadValue):
                     log(logging.WARNING, "a receiver is invalid", receiver=name, cause=str(receiver))
                     self._on_result(name, INVALID)
                 elif wanted := [each for each in news if receiver.wants(each)]:
-                    outbox = self._outboxes.get(name) or _Outbox(
+                    queue = self._queues.get(name) or _SendQueue(
                         name, receiver, partial(self._on_result, name)
                     )
-                    self._outboxes[name] = outbox
-                    outbox.add(receiver, wanted)
+                    self._queues[name] = queue
+                    queue.add(receiver, wanted)
 
     def close(self) -> None:
         """Sends what waits, and gives the receivers a moment to take it."""
         with self._lock:
-            pending = [each.bursts for each in self._outboxes.values()]
+            pending = [each.bursts for each in self._queues.values()]
         for bursts in pending:
             bursts.hurry()
         deadline = time.monotonic() + CLOSING_SECONDS
@@ -66,7 +66,7 @@ class Notifier:
             bursts.wait(deadline - time.monotonic())
 
 
-class _Outbox:
+class _SendQueue:
     """What waits for one receiver."""
 
     def __init__(self, name: str, receiver: Receiver, on_result: Callable[[str], None]) -> None:

@@ -1,4 +1,4 @@
-"""Where a workload stands when no restart is due. It is fresh only if nothing here speaks against it."""
+"""Whether a workload is fresh when no restart is due. It is fresh only if nothing here speaks against it."""
 
 from dataclasses import replace
 
@@ -7,10 +7,10 @@ from unstale.contract.view import View
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
-from unstale.handlers.rollout.following import is_recent, is_short_of_pods
 from unstale.handlers.rollout.inputs import first_missing
 from unstale.handlers.rollout.progress import generation_of, why_pods_stay
 from unstale.handlers.rollout.record import LOST, Record
+from unstale.handlers.rollout.tracking import is_recent, is_short_of_pods
 from unstale.handlers.rollout.workloads import Workload
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import State
@@ -28,7 +28,7 @@ _ROLLED_BACK = (
 _LOST = "it lost pods soon after its restart, so the change may be a bad one"
 
 
-def standing(view: View, workload: Workload, record: Record, comparison: Comparison) -> Plan:
+def freshness(view: View, workload: Workload, record: Record, comparison: Comparison) -> Plan:
     found, generation = workload.found, generation_of(workload.found)
     runner, progress = workload.slowest(record.revision)
 

@@ -1,4 +1,4 @@
-"""Follows a rollout of ours in its record: under way, baking, on probation, and done; or stuck, or lost."""
+"""Tracks a rollout of ours in its record: under way, baking, on probation, and done; or stuck, or lost."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -35,7 +35,7 @@ def is_short_of_pods(record: Record, progress: Progress) -> bool:
 
 
 @dataclass(frozen=True)
-class Follower:
+class RolloutTracker:
     """Moves a record on by what the object that runs the pods says now."""
 
     runner: KubeObject
