@@ -4,7 +4,7 @@ import pytest
 
 from tests.faults.soak import readers
 from tests.faults.soak.faults import FAULTS
-from tests.faults.soak.judge import Judge, Source, Target, Verdict, Version, Workload
+from tests.faults.soak.judge import Absence, Judge, Source, Target, Verdict, Version, Workload
 from tests.faults.soak.rig import Rig
 from tests.faults.soak.rounds import Result, Soak, deal
 from tests.support import marks
@@ -58,22 +58,31 @@ def test_faults_planted_in_the_cluster_are_found(soaked):
 def judged(story, chained=False, rolls_nodes=False):
     """All start with `a`. `=b` edits the source, `b` writes the copy, `-` deletes it, `R` restarts the workload.
 
+    `=` deletes a source whose value then has to go, and `0` empties the copy. The workload opts out with `(` and in
+    with `)`; `_` removes its record and `^` is a new baseline.
     A step that begins with `!` is the rival's. The workload reads the source, or if chained, the copy.
     """
     source = Source("source", [(0, "value=a")])
     target = Target(COPY, (source,), readers.pairs, rolls_nodes)
-    versions = {COPY: [Version(0, "uid", {"value": "a"})], APP: [Version(0, "app", {"template": 0})]}
-    judge = Judge([target], [Workload(APP, (target if chained else source,))], versions, since=0)
+    versions = {COPY: [Version(0, "uid", {"value": "a"})], APP: [Version(0, "app", {"template": 0}, True)]}
+    workload = Workload(APP, (target if chained else source,))
+    judge = Judge([target], [workload], versions, since=0)
     for revision, step in enumerate(story.split(), 1):
         if step.startswith("!"):
             step = step[1:]
             judge.foreign.add("uid" if step == "-" else revision)
         if step.startswith("="):
-            source.edits.append((revision, f"value{step}"))
+            source.edits.append((revision, f"value{step}" if step[1:] else None))
         elif step == "R":
-            versions[APP].append(Version(revision, "app", {"template": revision}))
+            versions[APP].append(Version(revision, "app", {"template": revision}, True))
+        elif step in "_^":
+            versions[APP].append(Version(revision, "app", versions[APP][-1].content, step == "^"))
+        elif step == "(":
+            workload.absences.append(Absence(revision))
+        elif step == ")":
+            workload.absences[-1].end = revision
         else:
-            versions[COPY].append(Version(revision, "uid", None if step == "-" else {"value": step}))
+            versions[COPY].append(Version(revision, "uid", {"-": None, "0": {}}.get(step, {"value": step})))
     verdict = judge.verdict()
     return len(verdict.stale), len(verdict.backward), len(verdict.needless)
 
@@ -103,6 +112,16 @@ def judged(story, chained=False, rolls_nodes=False):
         ("=b b R R", {}, (0, 0, 1)),
         ("=b R b R", {"chained": True}, (0, 0, 1)),
         ("!x R a R", {"chained": True}, (0, 0, 2)),
+        ("= 0 R =b b R", {}, (0, 0, 0)),
+        ("= R", {}, (1, 0, 0)),
+        ("0 a", {}, (0, 1, 0)),
+        ("= 0 =b b 0 b R", {}, (0, 1, 0)),
+        ("( _ =b b ) ^", {}, (0, 0, 0)),
+        ("( _ =b b ) ^ =c c", {}, (1, 0, 0)),
+        ("( =b b )", {}, (1, 0, 0)),
+        ("_ =b b ^", {}, (1, 0, 0)),
+        ("( =b b R )", {}, (0, 0, 1)),
+        ("( _ ) ^ R", {}, (0, 0, 1)),
         ("a", {"rolls_nodes": True}, (0, 0, 1)),
         ("!x a", {"rolls_nodes": True}, (0, 0, 0)),
     ],

@@ -24,7 +24,7 @@ def soak(seed, edits):
         judged = f"{len(rig.estate.targets)} targets and {len(rig.estate.workloads)} workloads"
     verdict = result.verdict
     click.echo(f"\nSeed {seed}: {judged}, {result.rounds} rounds, {time.monotonic() - began:.0f} s")
-    _table("Faults fired", result.fired)
+    _table("Faults, departures and waits", result.fired)
     work = {
         "edits": result.edits,
         "writes to targets": verdict.writes,

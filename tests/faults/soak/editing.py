@@ -3,7 +3,7 @@
 import itertools
 
 from tests.faults.soak import readers
-from tests.faults.soak.judge import Source
+from tests.faults.soak.judge import Absence, Source
 from tests.support import marks
 from unstale.cluster.client import object_path
 from unstale.local import samples
@@ -28,6 +28,9 @@ def revision_of(answer):
 class Editable(Source):
     """A part of an existing object. Subclasses say how a value is made, stored and recognised."""
 
+    # Whether it has opted out or is deleted.
+    away = False
+
     def __init__(self, admin, ref, part):
         super().__init__(f"{ref} {part}")
         self.ref = ref
@@ -48,13 +51,19 @@ class Editable(Source):
 
     def touch(self):
         """An edit that must change no target."""
-        patch(self._admin, self.ref, {"metadata": {"annotations": {"touched": str(next(_serials))}}})
+        return self._patch({"metadata": {"annotations": {"touched": str(next(_serials))}}})
 
     def _put(self, value):
         self._values.append(value)
-        self.edits.append(
-            (revision_of(patch(self._admin, self.ref, self._fields(value))), self._token(value))
-        )
+        revision = self._patch(self._fields(value))
+        if not self.away:
+            self._note(revision)
+
+    def _patch(self, fields):
+        return revision_of(patch(self._admin, self.ref, fields))
+
+    def _note(self, revision):
+        self.edits.append((revision, self._token(self._values[-1])))
 
     def _make(self, serial):
         return serial
@@ -78,6 +87,81 @@ class Authority(Editable):
 
     def _token(self, value):
         return readers.certificates(value).pop()
+
+
+class OptingOut(Key):
+    """A mirror source that opts out and in. What it gets while it is out counts only once it is back."""
+
+    LEFT = "a source opted out"
+
+    def leave(self):
+        patch(self._admin, self.ref, {"metadata": {"labels": {marks.MIRROR: None}}})
+        self.away = True
+
+    def come_back(self):
+        answer = patch(self._admin, self.ref, {"metadata": {"labels": {marks.MIRROR: "true"}}})
+        self.away = False
+        self._note(revision_of(answer))
+
+
+class Deleted(Editable):
+    """A source that is deleted, and made again with the last value that was chosen for it."""
+
+    LEFT = "a source was deleted"
+
+    def leave(self):
+        self._last = self._admin.get(self.ref)
+        self._admin.delete(self.ref)
+        self.away = True
+
+    def come_back(self):
+        ref, last = self.ref, self._last
+        body = samples.build(
+            ref.kind, ref.namespace, ref.name, labels=last.labels, annotations=last.annotations
+        )
+        self._admin.create(body | self._fields(self._values[-1]))
+        self.away = False
+        self._note(int(self._admin.get(ref).version))
+
+    def _patch(self, fields):
+        return None if self.away else super()._patch(fields)
+
+
+class DeletedKey(Deleted, Key):
+    """Its copies stay as they are while it is gone."""
+
+
+class DeletedAuthority(Deleted, Authority):
+    """Its CA leaves the bundle while it is gone."""
+
+    def leave(self):
+        # The deletion comes after this revision, and nothing else edits the source between.
+        before = self.touch()
+        super().leave()
+        self.edits.append((before, None))
+
+
+class Membership:
+    """A workload that opts out and in."""
+
+    LEFT = "a workload opted out"
+    away = False
+
+    def __init__(self, admin, workload):
+        self._admin = admin
+        self._workload = workload
+
+    def leave(self):
+        self._workload.absences.append(Absence(self._label("false")))
+        self.away = True
+
+    def come_back(self):
+        self._workload.absences[-1].end = self._label("true")
+        self.away = False
+
+    def _label(self, value):
+        labels = {"metadata": {"labels": {marks.ROLLOUT: value}}}
+        return revision_of(patch(self._admin, self._workload.ref, labels))
 
 
 class ProxyHost(Editable):

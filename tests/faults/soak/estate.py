@@ -3,7 +3,17 @@
 import itertools
 
 from tests.faults.soak import readers
-from tests.faults.soak.editing import Authority, Identity, Key, ProxyHost, Server
+from tests.faults.soak.editing import (
+    Authority,
+    DeletedAuthority,
+    DeletedKey,
+    Identity,
+    Key,
+    Membership,
+    OptingOut,
+    ProxyHost,
+    Server,
+)
 from tests.faults.soak.judge import Source, Target, Workload
 from tests.support import marks
 from unstale.local import samples
@@ -27,6 +37,10 @@ class Estate:
         self.weights = {}
         self.targets = []
         self.workloads = []
+        # What opts out or is deleted now and then.
+        self.leavers = []
+        # The copies of such sources. As orphans they are their users' to edit, so no rival touches them.
+        self.orphans = []
         self._admin = admin
         self._uses = []
         for name in (*TEAMS, "clusters", "openshift-config-managed"):
@@ -37,6 +51,7 @@ class Estate:
         for team, neighbour in itertools.pairwise([*TEAMS, TEAMS[0]]):
             self._add_own_inputs(team)
             self._add_mirror(team, neighbour)
+            self._add_leaving_mirror(team)
             self._add_kubeconfig(team)
             self._add_derivations(team)
         # Left out of the steady edits, since a fight is about one and the same write.
@@ -49,6 +64,13 @@ class Estate:
             spec = {"revisionHistoryLimit": 1} | ({} if kind == kinds.DAEMON_SET else {"replicas": 0})
             body = samples.workload(kind, team, name, spec=spec, labels={marks.ROLLOUT: "true"}, **uses)
             self.workloads.append(Workload(self._admin.create(body), inputs))
+            if name == "leaving":
+                self.leavers.append(Membership(self._admin, self.workloads[-1]))
+
+    def set_cap(self, cap):
+        self._admin.apply(
+            samples.config_map(HOME, marks.POLICY_NAME, {"max-rollouts": str(cap)} if cap else {})
+        )
 
     def tokens_are_filled(self):
         """Whether every token Secret that exists has been filled for its present account."""
@@ -61,9 +83,10 @@ class Estate:
     def _add_trust(self):
         supplies = {marks.BUNDLE_SOURCE_PREFIX + _BUNDLE: "true"}
         corporate = tuple(
-            self._edited(Authority, self._data(kind, HOME, "root", supplies), "ca.crt", RARELY)
-            for kind in (CONFIG_MAP, SECRET)
+            self._edited(sort, self._data(kind, HOME, "root", supplies), "ca.crt", RARELY)
+            for sort, kind in ((Authority, CONFIG_MAP), (DeletedAuthority, SECRET))
         )
+        self.leavers.append(corporate[-1])
         managed = self._data(CONFIG_MAP, "openshift-config-managed", "trusted-ca-bundle")
         cluster_wide = self._edited(Authority, managed, CA_KEY, RARELY)
         injected = {marks.INJECT_BUNDLE: _BUNDLE}
@@ -109,6 +132,9 @@ class Estate:
         self._uses.append((team, "one-key", (used,), {"env": one_key}))
         whole = [samples.env_from(ref.kind, ref.name) for ref in (settings, login)]
         self._uses.append((team, "all-keys", (used, spare, password), {"env_from": whole}))
+        self._uses.append((team, "leaving", (used,), {"env": one_key}))
+        settling = {"env_from": whole, "annotations": {marks.SETTLE: "2s"}}
+        self._uses.append((team, "settling", (used, spare, password), settling))
 
     def _add_mirror(self, team, neighbour):
         for kind in kinds.DATA_KINDS:
@@ -117,6 +143,13 @@ class Estate:
             copy = self._copy(source, team, readers.pairs)
             if kind == SECRET:
                 self._mount("mirrored", copy)
+
+    def _add_leaving_mirror(self, team):
+        for name, sort, kind in (("opts-out", OptingOut, SECRET), ("deleted", DeletedKey, CONFIG_MAP)):
+            source = self._edited(sort, self._mirrored(kind, f"{name}-{team}", [team]), "value", SOMETIMES)
+            self.leavers.append(source)
+            self.orphans.append(self._copy(source, team, readers.pairs))
+            self._mount(name, self.orphans[-1])
 
     def _add_kubeconfig(self, team):
         account = self._admin.create(

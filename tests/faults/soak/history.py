@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 import orjson
 
 from tests.faults.soak.judge import Version
+from tests.support import marks
 from unstale.local.control_plane import ControlPlane
 from unstale.local.waiting import wait_for
-from unstale.model.kinds import kind_of
+from unstale.model.kinds import WORKLOAD_KINDS, kind_of
 from unstale.model.refs import Ref
 
 _EVERY_KEY = {"key": "AA==", "range_end": "AA=="}
@@ -46,6 +47,10 @@ class History:
         self.versions = defaultdict(list)
         # By reason and the name of the object, the revision of the latest Warning Event.
         self.warnings = defaultdict(int)
+        # For the record's fields `since` and `ticket`: each workload with each value that it had.
+        self.waits = defaultdict(set)
+        # The workloads whose controller has yet to see their generation, with that generation.
+        self.unobserved = {}
         self._plane = plane
         self._revision = 1
         self._refs = {}
@@ -104,5 +109,17 @@ class History:
             metadata = body["metadata"]
             ref = self._refs[key] = Ref(kind, metadata.get("namespace", ""), metadata["name"])
             content, versions = body.get("data") or body.get("spec") or {}, self.versions[ref]
-            if not versions or versions[-1].content != content:
-                versions.append(Version(revision, metadata["uid"], content))
+            recorded = marks.INPUTS in metadata.get("annotations", ())
+            if kind in WORKLOAD_KINDS:
+                self._note_workload(ref, metadata, body.get("status", {}))
+            if not versions or (versions[-1].content, versions[-1].recorded) != (content, recorded):
+                versions.append(Version(revision, metadata["uid"], content, recorded))
+
+    def _note_workload(self, ref, metadata, status):
+        record = orjson.loads(metadata.get("annotations", {}).get(marks.INPUTS, "{}"))
+        if wait := next((name for name in ("ticket", "since") if name in record), None):
+            self.waits[wait].add((ref, record[wait]))
+        if int(status.get("observedGeneration", 0)) < metadata["generation"]:
+            self.unobserved[ref] = metadata["generation"]
+        else:
+            self.unobserved.pop(ref, None)

@@ -4,9 +4,11 @@ Every value of a source is a token that can be recognised in a target. Revisions
 edits and the versions of all objects into one order.
 """
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from unstale.model.refs import Ref
 
@@ -17,6 +19,8 @@ class Version:
     uid: str
     # The object's `data` or `spec`. None once it is deleted.
     content: dict | None
+    # Whether it carries a record of its inputs.
+    recorded: bool = False
 
 
 @dataclass(eq=False)
@@ -24,8 +28,8 @@ class Source:
     """One value that a user edits."""
 
     name: str
-    # (revision, token), oldest first.
-    edits: list[tuple[int, str]] = field(default_factory=list)
+    # (revision, token), oldest first. While the token is None, the source gives nothing.
+    edits: list[tuple[int, str | None]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +44,22 @@ class Target:
     created: bool = False
 
     def wanted(self):
-        return {source.edits[-1][1] for source in self.sources}
+        return {source.edits[-1][1] for source in self.sources} - {None}
+
+
+@dataclass
+class Absence:
+    """The revisions at which a workload opted out, and in again."""
+
+    start: int
+    end: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
 class Workload:
     ref: Ref
     inputs: tuple[Source | Target, ...]
+    absences: list[Absence] = field(default_factory=list)
 
 
 @dataclass
@@ -91,13 +104,13 @@ class Judge:
                 continue
             verdict.writes += 1
             held, where = self._held(target, version), f"{target.ref} at revision {version.revision}"
-            places = _places(reached, held, version.revision)
-            if places is None and before.content is None:
-                places = _places(dict.fromkeys(reached, 0), held, version.revision)
-                verdict.older_recreations += places is not None
-            if places is None:
+            positions = _explaining_edits(reached, held, version.revision)
+            if positions is None and before.content is None:
+                positions = _explaining_edits(dict.fromkeys(reached, 0), held, version.revision)
+                verdict.older_recreations += positions is not None
+            if positions is None:
                 verdict.backward.append(f"{where} went to {_named(target, held)}")
-            reached = places or reached
+            reached = positions or reached
             if target.rolls_nodes:
                 verdict.node_rolls += 1
                 if held == self._held(target, before) and not self._is_foreign(before):
@@ -115,10 +128,17 @@ class Judge:
         first, *later = self._since_start(workload.ref)
         template, restarted = first.content["template"], self._since
         possible = [_during(timeline, restarted, restarted) for timeline in timelines]
-        for version in later:
+        for before, version in pairwise([first, *later]):
+            left = [each for each in workload.absences if restarted < each.start < version.revision]
+            # Only an opt-out excuses a new baseline. Changes before that are no longer owed a restart.
+            if left and version.recorded and not before.recorded:
+                possible = [_during(timeline, left[0].start, version.revision) for timeline in timelines]
+                restarted = version.revision
             if version.content["template"] == template:
                 continue
             verdict.pod_restarts += 1
+            if left and version.revision < left[-1].end:
+                verdict.needless.append(f"{workload.ref} restarted at revision {version.revision}, opted out")
             seen = [_during(timeline, restarted, version.revision) for timeline in timelines]
             new = [{each for each in now if old - {each}} for old, now in zip(possible, seen, strict=True)]
             if not any(new):
@@ -151,13 +171,16 @@ class Judge:
         return self._tokens[version]
 
 
-def _places(reached, held, revision):
+def _explaining_edits(reached, held, revision):
     """For each source, its earliest edit that explains `held` without going back. None if there is no such edit."""
-    places = {}
+    positions = {}
     for source, start in reached.items():
+        its = next((token for _, token in source.edits if token in held), None)
         edits = enumerate(source.edits[start:], start)
-        places[source] = next((n for n, (at, token) in edits if token in held and at < revision), None)
-    return None if None in places.values() or len(held) != len(places) else places
+        positions[source] = next((n for n, (at, token) in edits if token == its and at < revision), None)
+    if None in positions.values() or held != {source.edits[n][1] for source, n in positions.items()} - {None}:
+        return None
+    return positions
 
 
 def _during(timeline, start, end):

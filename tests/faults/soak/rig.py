@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from tests.faults.soak.api_proxy import ApiProxy
+from tests.faults.soak.controllers import finishing_rollouts
 from tests.faults.soak.estate import Estate
 from tests.faults.soak.event_proxy import EventProxy
 from tests.faults.soak.history import History, OpenPlane
@@ -54,6 +55,7 @@ class Rig(ExitStack):
         self.admin.install_crds([*small_crds(), *own_crds()])
         accounts, home, logs = shipped_accounts(self.plane), marks.DEFAULT_HOME, self.plane.folder
         self.estate = Estate(self.admin)
+        self.enter_context(finishing_rollouts(self.admin, self.history))
         self.api = self.enter_context(ApiProxy(self.seed, self.fired, self.plane, self.history))
         kubeconfig = self.api.reroute(accounts.functions)
         replicas = [processes.serve(kubeconfig, home, log=logs / f"serve-{n}.log") for n in range(REPLICAS)]
@@ -91,7 +93,8 @@ class Rig(ExitStack):
         began = busy_at = time.monotonic()
         while True:
             idle, now = self.is_idle(), time.monotonic()
-            busy_at = busy_at if idle else now
+            # After a restart of the API server the controllers take a while, and the queue waits for them.
+            busy_at = busy_at if idle and not self.history.unobserved else now
             give_up = now - busy_at > QUIET_SECONDS or now - began > PATIENCE_SECONDS
             if give_up and not idle:
                 self._unrest.append(f"events were still unanswered {PATIENCE_SECONDS} s after the last edit")

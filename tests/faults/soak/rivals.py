@@ -16,7 +16,7 @@ _FOILED = (404, 409, 422)
 @contextmanager
 def rival(rig):
     """Rewinds, extends or deletes a target. Only once for the same inputs: a node roll is repeated only once."""
-    targets = [each for each in rig.estate.targets if each is not rig.estate.contested]
+    targets = [each for each in rig.estate.targets if each not in (rig.estate.contested, *rig.estate.orphans)]
     targets = [each for each in targets if each.ref.kind != NODE_POOL]
 
     def meddle():

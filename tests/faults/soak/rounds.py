@@ -1,5 +1,6 @@
 """Plays the soak. In each round edits and faults run together, then both stop and every target is judged."""
 
+import itertools
 import math
 import random
 import time
@@ -15,6 +16,10 @@ EDITS_PER_SWEEP = 150
 # While a round waits for a fault to fire, slower edits leave the processor to the replicas.
 OVERTIME_EDITS_PER_SECOND = 5
 FIRING_SECONDS = 240
+# The chance, after each edit, that something opts out, is deleted, or comes back.
+LEAVING = 0.1
+CAP = 4
+WAITS = {"since": "a restart waited to settle", "ticket": "a restart queued under the cap"}
 
 
 @dataclass(frozen=True)
@@ -68,11 +73,15 @@ class Soak:
         self._edits = 0
         self._random = random.Random(rig.seed)
         self._next_edit_at = 0
+        self._cap = 0
+        self._leavers = itertools.cycle(self._random.sample(rig.estate.leavers, len(rig.estate.leavers)))
 
     def run(self, edits):
         rounds, stale = deal(self._rig.seed, edits), []
         for number, (faults, length) in enumerate(rounds, 1):
             began = time.monotonic()
+            # A queue moves by events, so it has no place in a round that ends with a single sweep.
+            self._set_cap(CAP if number % 2 and not faults[0].blinding else 0)
             self._play(faults, length)
             stopped = time.monotonic()
             verdict = self._rig.settle()
@@ -85,9 +94,21 @@ class Soak:
         # A sweep of a settled cluster must not restart or rewind anything either.
         self._rig.events.sweep()
         verdict = self._rig.settle()
-        fired = {fault.name: self._rig.fired[fault.name] for fault in (*FAULTS, STALLS)}
+        names = [
+            *(fault.name for fault in (*FAULTS, STALLS)),
+            *(each.LEFT for each in self._rig.estate.leavers),
+        ]
+        fired = {name: self._rig.fired[name] for name in names}
+        fired |= {text: len(self._rig.history.waits[field]) for field, text in WAITS.items()}
         verdict = replace(verdict, stale=stale + verdict.stale)
         return Result(self._edits, len(rounds), verdict, fired, self._rig.malfunctions())
+
+    def _set_cap(self, cap):
+        """The watch follows a change of the policy with a sweep, which has to be over before the round."""
+        if cap != self._cap:
+            self._cap = cap
+            self._rig.estate.set_cap(cap)
+            self._rig.settle()
 
     def _play(self, faults, edits):
         rig, before = self._rig, self._rig.fired.copy()
@@ -97,9 +118,15 @@ class Soak:
             steps = {fault: lives[fault].enter_context(fault.during(rig)) for fault in faults}
             for made in range(edits):
                 self._edit(EDITS_PER_SECOND, steps.values())
+                if self._random.random() < LEAVING:
+                    self._toggle(next(self._leavers))
                 # Sweeps race with the events, but not late in a round, where they would hide a stale target.
                 if made % EDITS_PER_SWEEP == 0 and made < edits / 2 and not rig.events.under_way["sweep"]:
                     rig.events.sweep()
+            # All come back, since an orphan may rightly hold any of its source's last values.
+            for leaver in rig.estate.leavers:
+                if leaver.away:
+                    self._toggle(leaver)
             # One fault can keep another from firing, so each now goes on only until it has fired.
             give_up_at = time.monotonic() + FIRING_SECONDS
             while steps and time.monotonic() < give_up_at:
@@ -111,6 +138,14 @@ class Soak:
                     self._edit(OVERTIME_EDITS_PER_SECOND, steps.values())
         if faults[0].needs_sweep:
             rig.events.sweep()
+
+    def _toggle(self, leaver):
+        self._edits += 1
+        if leaver.away:
+            leaver.come_back()
+        else:
+            leaver.leave()
+            self._rig.fired.add(leaver.LEFT)
 
     def _edit(self, per_second, steps):
         time.sleep(max(0, self._next_edit_at - time.monotonic()))
