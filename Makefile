@@ -7,7 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.dev
 	$(BIN)/unstale demo $(ARGS)
 
+# The tests start hundreds of processes, which would each compile the source where Python may not save bytecode.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q functions
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 e2e: $(VENV)/.dev

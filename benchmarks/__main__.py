@@ -29,7 +29,7 @@ from unstale.model.objects import Json
 @click.option(
     "--against",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="In place of kopf, the release that `pip install --target` put into this folder.",
+    help="Compare with the release that `pip install --target` put into this folder, and not with kopf.",
 )
 @click.option("--json", "file", type=click.Path(dir_okay=False, path_type=Path), help="Save every sample.")
 def main(

@@ -107,7 +107,7 @@ class Lab:
     new_plane: Callable[[], AbstractContextManager[ControlPlane]] = _without_controllers
     # None leaves Unstale its default.
     concurrency: int | None = None
-    # Another release, which takes kopf's turn in the fan-out rows.
+    # Another release. It joins the cold start, and takes kopf's turn in the fan-out rows.
     against: Path | None = None
 
     @property

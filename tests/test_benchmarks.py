@@ -25,6 +25,7 @@ def lab():
 @pytest.mark.parametrize(
     ("name", "writes"), [("bundle", True), ("memory", True), ("events", False), ("derivations", True)]
 )
+@pytest.mark.slow
 def test_a_row_reports_its_figures_and_requests(lab, name, writes):
     row = ROWS[name](lab)
 

@@ -30,17 +30,21 @@ def cold_start(lab: Lab) -> Row:
     compileall.compile_dir(Path(unstale.__file__).parent, quiet=1)
     requests: list[Counter[str]] = []
     with lab.site() as site:
+        first_answer = partial(_first_answer, site, Deployments(site, 1).source)
         players = {
             "imports": partial(_run, IMPORTS),
             "imports, without the interpreter's clean-up": partial(_run, f"{IMPORTS}, os; os._exit(0)"),
-            "unstale": partial(_first_answer, site, Deployments(site, 1).source, requests),
+            "unstale": partial(first_answer, requests),
         }
+        if lab.against:
+            players["other release"] = partial(first_answer, [], lab.against)
         seconds = take_turns(players, lab.rounds or 7)
-    imports, bare, first = (Figure(name, "ms", [each * 1000 for each in seconds[name]]) for name in seconds)
+    figures = [Figure(name, "ms", [each * 1000 for each in seconds[name]]) for name in seconds]
+    imports, _, first, *others = figures
     return Row(
         "Process start to first event answered",
-        [imports, bare, first],
-        [ratio(first, imports, 1.3)],
+        figures,
+        [ratio(first, imports, 1.3), *(ratio(first, other, 1.1) for other in others)],
         {"unstale": requests[1:]},
     )
 
@@ -55,13 +59,16 @@ def _run(code: str) -> float:
     return time.perf_counter() - started
 
 
-def _first_answer(site: Site, changed: Ref, requests: list[Counter[str]]) -> float:
+def _first_answer(
+    site: Site, changed: Ref, requests: list[Counter[str]], release: Path | None = None
+) -> float:
     """Does not wait for the readiness probe, whose polling would blur the figure."""
     folder, event = site.plane.folder, event_about(changed)
     environment = _environment() | {
         "KUBECONFIG": str(site.accounts.functions),
         "TMPDIR": str(folder),
         **site.settings,
+        **({"PYTHONPATH": str(release)} if release else {}),
     }
     with reserved_port() as port:
         wire = wire_to(url := f"http://{LOOPBACK}:{port}")

@@ -1,6 +1,7 @@
 """Runs the commands as a person would, in this process, and sets up the chains that they look at."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 from click.testing import CliRunner
 
@@ -20,6 +21,16 @@ LONG_AGO = "2020-01-01T00:00:00Z"
 
 def run(*arguments, **options):
     return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False, **options)
+
+
+def stamp(**ahead):
+    return f"{datetime.now(UTC) + timedelta(**ahead):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def next_second():
+    """The API dates writes in whole seconds."""
+    now = stamp()
+    wait_for(lambda: stamp() > now, "the next second")
 
 
 def by_target(rows):

@@ -2,11 +2,10 @@
 
 import os
 import subprocess
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.cli.terminal import LONG_AGO, ca, run
+from tests.cli.terminal import LONG_AGO, ca, next_second, run, stamp
 from tests.support import marks
 from tests.support.workloads import consumer, finish, observed
 from unstale.local import samples
@@ -16,15 +15,6 @@ from unstale.local.programs import HELM, find_programs
 from unstale.local.waiting import wait_for
 from unstale.model import kinds
 from unstale.model.refs import Ref
-
-
-def stamp(**ahead):
-    return f"{datetime.now(UTC) + timedelta(**ahead):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def next_second():
-    now = stamp()
-    wait_for(lambda: stamp() > now, "the next second")
 
 
 def start(admin, pod, time):

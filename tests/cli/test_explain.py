@@ -4,7 +4,7 @@ import json
 import re
 from functools import partial
 
-from tests.cli.terminal import by_target
+from tests.cli.terminal import by_target, next_second
 from tests.support import marks
 from unstale.local import samples
 from unstale.model import kinds
@@ -17,6 +17,7 @@ def test_a_chain_across_functions_with_its_last_changes(terminal, admin, world, 
     terminal.proxy("new")
     world.event(proxy, follow=True)
     terminal.rolled_out(web)
+    next_second()
     terminal.proxy("newest")
 
     def tree(*arguments):

@@ -112,6 +112,7 @@ def rolling(admin, *namespaces):
     ]
 
 
+@pytest.mark.slow
 def test_fifty_workloads_and_three_replicas_never_have_a_fourth_rollout(world, team):
     world.policy(max_rollouts="3")
     source, apps = fleet(world, team, 50)

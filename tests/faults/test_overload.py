@@ -54,6 +54,7 @@ def test_with_every_place_taken_events_are_refused_and_probes_answered(server):
 
 
 @needs_proc
+@pytest.mark.slow
 def test_a_burst_is_answered_or_refused_in_bounded_memory(server):
     post(server.url, CHANGED, unused(0))
     worker, before = worker_and_its_peak_mib(server)
@@ -73,6 +74,7 @@ def test_a_burst_is_answered_or_refused_in_bounded_memory(server):
 
 
 @needs_proc
+@pytest.mark.slow
 def test_refusals_do_not_pile_up_what_their_requests_read(server, admin, ns):
     """If the error about the source were kept, it would tie what each request read into a cycle."""
     admin.create(config_map(HOME, "bad", {"ca": "none"}, labels={marks.BUNDLE_SOURCE_PREFIX + "b": "true"}))

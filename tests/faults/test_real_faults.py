@@ -1,9 +1,9 @@
-"""A short soak with every fault, and proof that its judge finds what it looks for. `make soak` is the long one."""
+"""One round of the soak, and proof that its judge finds what it looks for. `make soak` plays every fault."""
 
 import pytest
 
-from tests.faults.soak import readers
-from tests.faults.soak.faults import FAULTS
+from tests.faults.soak import api_proxy, event_proxy, readers
+from tests.faults.soak.faults import FAULTS, REPLICA_KILLED
 from tests.faults.soak.judge import Absence, Judge, Source, Target, Verdict, Version, Workload
 from tests.faults.soak.rig import Rig
 from tests.faults.soak.rounds import Result, Soak, deal
@@ -13,15 +13,16 @@ from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, MACHINE_CONFIG
 from unstale.model.refs import Ref
 
 COPY, APP = Ref(CONFIG_MAP, "team", "copy"), Ref(DEPLOYMENT, "team", "app")
+PLAYED = (event_proxy.DOUBLED, event_proxy.REORDERED, api_proxy.ANSWER_LOST, REPLICA_KILLED)
 
 
 @pytest.fixture(scope="module")
 def soaked():
     with Rig(seed=1) as rig:
-        yield rig, Soak(rig, print).run(edits=300)
+        yield rig, Soak(rig, print).run([([fault for fault in FAULTS if fault.name in PLAYED], 300)])
 
 
-def test_every_fault_fires_and_nothing_goes_stale_goes_back_or_restarts_needlessly(soaked):
+def test_the_faults_fire_and_nothing_goes_stale_goes_back_or_restarts_needlessly(soaked):
     _, result = soaked
     assert result.problems == []
     assert result.edits >= 300

@@ -244,6 +244,7 @@ def test_a_value_that_makes_no_sense_is_refused_by_name(values, named):
         render(values)
 
 
+@pytest.mark.slow
 def test_an_installation_works_in_any_namespace_and_its_removal_deletes_nothing_of_the_users():
     with ControlPlane() as plane:
         admin, release = Admin(plane.cluster), ["u", "--namespace", "ops", "--kubeconfig", plane.kubeconfig]

@@ -21,6 +21,8 @@ from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
 
+pytestmark = pytest.mark.slow
+
 AS_ROOT = os.geteuid() == 0
 # In a mount namespace of its own, the places where any user may write become read-only, except TMPDIR.
 READ_ONLY = """

@@ -107,7 +107,8 @@ def test_the_namespaced_mode_has_the_namespaced_part_of_every_need_and_only_role
         for kind in (*kinds.KINDS, kinds.EVENT, kinds.POD, kinds.FRESHNESS_REPORT)
         if kind.namespaced
     }
-    for account, besides in ((FUNCTIONS_ACCOUNT, {("", "namespaces", "", "get")}), (WATCH_ACCOUNT, set())):
+    elsewhere = {("", "namespaces", "", "get"), ("", "services", "kubernetes", "get")}
+    for account, besides in ((FUNCTIONS_ACCOUNT, elsewhere), (WATCH_ACCOUNT, set())):
         wanted = {
             right[1:]
             for right in rights(everything(besides=()), account)

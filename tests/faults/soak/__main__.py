@@ -6,7 +6,7 @@ import time
 import click
 
 from tests.faults.soak.rig import Rig
-from tests.faults.soak.rounds import Soak
+from tests.faults.soak.rounds import Soak, deal
 
 
 @click.command()
@@ -20,7 +20,7 @@ def soak(seed, edits):
     """Edit sources under real faults. Fails on a stale target, backward write, needless restart or idle fault."""
     began = time.monotonic()
     with Rig(seed) as rig:
-        result = Soak(rig, click.echo).run(edits)
+        result = Soak(rig, click.echo).run(deal(seed, edits))
         judged = f"{len(rig.estate.targets)} targets and {len(rig.estate.workloads)} workloads"
     verdict = result.verdict
     click.echo(f"\nSeed {seed}: {judged}, {result.rounds} rounds, {time.monotonic() - began:.0f} s")

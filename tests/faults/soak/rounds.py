@@ -76,8 +76,9 @@ class Soak:
         self._cap = 0
         self._leavers = itertools.cycle(self._random.sample(rig.estate.leavers, len(rig.estate.leavers)))
 
-    def run(self, edits):
-        rounds, stale = deal(self._rig.seed, edits), []
+    def run(self, rounds):
+        """Each round is its faults and its number of edits, as `deal` gives them."""
+        stale, dealt = [], {fault for faults, _ in rounds for fault in faults}
         for number, (faults, length) in enumerate(rounds, 1):
             began = time.monotonic()
             # A queue moves by events, so it has no place in a round that ends with a single sweep.
@@ -95,7 +96,8 @@ class Soak:
         self._rig.events.sweep()
         verdict = self._rig.settle()
         names = [
-            *(fault.name for fault in (*FAULTS, STALLS)),
+            *(fault.name for fault in FAULTS if fault in dealt),
+            STALLS.name,
             *(each.LEFT for each in self._rig.estate.leavers),
         ]
         fired = {name: self._rig.fired[name] for name in names}
