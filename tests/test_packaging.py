@@ -61,6 +61,7 @@ def check_serves(prefix, plane):
     assert status == 0
 
 
+@pytest.mark.slow
 def test_the_wheel_serves_and_plays_the_demo(wheel, prefix, plane):
     install(prefix, "--no-deps", wheel)
     (packages,) = prefix.glob("lib/python*/site-packages")

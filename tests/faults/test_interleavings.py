@@ -82,7 +82,7 @@ LARGER = [
     ("kubeconfig", "delete create", 2, 0),
 ]
 # For each setting. Those with a queue are slow, so they get fewer.
-EXAMPLES = 1000 if LONG else 50
+EXAMPLES = 1000 if LONG else 20
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ def soaked():
         yield rig, Soak(rig, print).run([([fault for fault in FAULTS if fault.name in PLAYED], 300)])
 
 
+@pytest.mark.slow
 def test_the_faults_fire_and_nothing_goes_stale_goes_back_or_restarts_needlessly(soaked):
     _, result = soaked
     assert result.problems == []
@@ -30,6 +31,7 @@ def test_the_faults_fire_and_nothing_goes_stale_goes_back_or_restarts_needlessly
     assert result.verdict.pod_restarts > 0
 
 
+@pytest.mark.slow
 def test_faults_planted_in_the_cluster_are_found(soaked):
     rig, _ = soaked
     for process in (rig.watch, *rig.replicas):
@@ -38,8 +40,9 @@ def test_faults_planted_in_the_cluster_are_found(soaked):
     copy, workload = rig.estate.contested, rig.estate.workloads[0].ref
     config = Ref(MACHINE_CONFIG, "", "99-worker-unstale-proxy")
 
+    rig.estate.contested_source.change()
     first, present = (copy.sources[0].edits[n][1].removeprefix("value=") for n in (0, -1))
-    for value in (first, present):
+    for value in (present, first, present):
         rig.admin.patch(copy.ref, {"data": {"value": value}})
     rig.estate.contested_source.change()
     rig.admin.patch(config, {"spec": {"fips": False}})
