@@ -147,8 +147,8 @@ class ControlPlane:
     def _start(self, name: str, *flags: str) -> Child:
         if name in self._children:
             raise LocalError(f"{name} is already running")
-        # Collecting garbage less often halves the processor time of a start.
-        environment = clean_environment() | {"GOGC": "400"}
+        # Collecting garbage less often halves the processor time of a start. The soft limit holds for large objects.
+        environment = clean_environment() | {"GOGC": "400", "GOMEMLIMIT": "2GiB"}
         child = Child(name, [self.programs / name, *flags], self.folder / f"{name}.log", environment)
         self._children[name] = child
         return child
