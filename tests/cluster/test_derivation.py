@@ -145,6 +145,15 @@ def test_a_selector_follows_objects_that_come_and_go(world, team, derive, out, s
     assert (world.data(out), state(app)) == ({"url": ""}, READY)
 
 
+def test_a_selector_takes_the_target_of_another_derivation_once(world, team, derive, out):
+    derive(name="part", target=named(Ref(SECRET, team, "part"), labels={"part": "yes"}))
+    parts = {"parts": {"kind": "Secret", "selector": {"matchLabels": {"part": "yes"}}}}
+    derive("{{ parts | map(attribute='url') | join(',') }}", inputs=parts)
+    assert world.data(out) == {"url": "one"}
+    world.sweep()
+    assert not world.writes
+
+
 def test_type_labels_and_annotations_follow_the_spec(world, admin, derive, out, state):
     app = derive(target=named(out, labels={"a": "1"}, annotations={"b": "{{ literal }}"}))
     assert (admin.get(out).labels["a"], admin.get(out).annotations["b"]) == ("1", "{{ literal }}")

@@ -62,8 +62,8 @@ class Reader(Protocol):
     ) -> Sequence[KubeObject]:
         """A short list. An empty namespace means wherever the policy lets us work.
 
-        `where` keeps the objects for which a function of their metadata has a value. The function is asked once about
-        each, however many targets share the list.
+        `where` keeps the objects for which a function has a value. The function is asked once about each, however many
+        targets share the list, and of a ConfigMap or Secret it sees only the metadata.
         """
 
     def ledger(self, ledger: Ledger, edit: LedgerEdit | None = None) -> Json:

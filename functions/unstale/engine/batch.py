@@ -20,7 +20,7 @@ from unstale.engine import admission, ledger
 from unstale.engine.decisions import Decision, audited_by, decide, paused_by
 from unstale.engine.digest_key import create_key, key_ref
 from unstale.engine.fights import FightGuard, may_be_a_repair
-from unstale.engine.reads import Key, Read
+from unstale.engine.reads import NOTABLE_BYTES, Key, Read
 from unstale.engine.statuses import status_patch, write_status
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
@@ -38,7 +38,6 @@ BATCH_SECONDS = 20.0
 # A batch takes no more tasks once its first decisions have cost this much, so that it can finish those it has.
 TAKING_SECONDS = 3.0
 TAKING_BYTES = 12 << 20
-NOTABLE_BYTES = 16 << 10
 
 
 class Cause(Enum):
@@ -73,12 +72,12 @@ class Job:
 
     def large_values(self) -> dict[int, int]:
         """The sizes of what it holds, by identity, since jobs share most of it."""
-        sizes = {id(each): each.size for read in self.basis for each in read.objects}
+        sizes = {identity: size for read in self.basis for identity, size in read.large_objects.items()}
         change = self.decision.plan.change if self.decision and self.decision.plan else None
         if isinstance(change, Patch):
             values = (value for name in DATA_FIELDS for value in change.fields.get(name, {}).values())
-            sizes |= {id(value): len(value) for value in values if value}
-        return {identity: size for identity, size in sizes.items() if size > NOTABLE_BYTES}
+            sizes |= {id(value): len(value) for value in values if value and len(value) > NOTABLE_BYTES}
+        return sizes
 
     def outcome(self) -> Outcome | None:
         outcome = self.decision.outcome() if self.decision else None

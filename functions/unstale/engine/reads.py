@@ -6,17 +6,19 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from unstale.cluster.client import Cluster, Query
 from unstale.engine.pool import WorkerPool
 from unstale.model.errors import ClusterError
-from unstale.model.kinds import NAMESPACE
+from unstale.model.kinds import DATA_KINDS, NAMESPACE
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 Key = Ref | Query
 
 KEPT_BYTES = 16 << 20
+NOTABLE_BYTES = 16 << 10
 # From this many on, one list of Namespaces by name is cheaper than a request for each.
 NAMESPACES_FOR_A_LIST = 5
 
@@ -39,9 +41,15 @@ class Read:
         if key not in self._indexes:
             index: dict[Hashable, list[KubeObject]] = {}
             for found in self.objects:
-                index.setdefault(key(found.without_content), []).append(found)
+                shown = found.without_content if found.ref.kind in DATA_KINDS else found
+                index.setdefault(key(shown), []).append(found)
             self._indexes[key] = index
         return self._indexes[key].get(value, ())
+
+    @cached_property
+    def large_objects(self) -> dict[int, int]:
+        """Their sizes, by identity."""
+        return {id(each): each.size for each in self.objects if each.size > NOTABLE_BYTES}
 
     @property
     def object(self) -> KubeObject | None:

@@ -1,25 +1,24 @@
 """Reads a Derivation's inputs: only those that it declares, and only where it may."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from unstale.contract.inputs import or_none, require_consent_to_proxy_credentials
 from unstale.contract.plans import Refusal
-from unstale.contract.view import METADATA, Role, View
+from unstale.contract.view import CONTEXT, METADATA, Role, View
 from unstale.formats.templates.jobs import MAX_INPUT_BYTES
 from unstale.handlers.derivation import keys
 from unstale.handlers.derivation.rendering import Found, holds_proxy_credentials
-from unstale.handlers.derivation.spec import Derivation, Input, read_derivation
-from unstale.model.kinds import DATA_KINDS, NAMESPACE, SECRET, Kind
+from unstale.handlers.derivation.spec import Derivation, Input, Target, read_derivation
+from unstale.model.kinds import DATA_KINDS, DERIVATION, NAMESPACE, SECRET, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 MAX_OBJECTS = 256
 
 
-def read_inputs(view: View, derivation: Derivation, claims: Mapping[Ref, Sequence[KubeObject]]) -> Found:
-    """`claims` are the namespace's Derivations, by their targets."""
-    refs = {each.alias: _refs(view, derivation, each, claims) for each in derivation.inputs}
+def read_inputs(view: View, derivation: Derivation) -> Found:
+    refs = {each.alias: _refs(view, derivation, each) for each in derivation.inputs}
     distinct = list(dict.fromkeys(ref for group in refs.values() for ref in group))
     if len(distinct) > MAX_OBJECTS:
         raise Refusal(derivation.ref, "TooLarge", f"its inputs are more than {MAX_OBJECTS} objects")
@@ -45,9 +44,7 @@ def read_inputs(view: View, derivation: Derivation, claims: Mapping[Ref, Sequenc
     }
 
 
-def _refs(
-    view: View, derivation: Derivation, wanted: Input, claims: Mapping[Ref, Sequence[KubeObject]]
-) -> list[Ref]:
+def _refs(view: View, derivation: Derivation, wanted: Input) -> list[Ref]:
     """The objects that the input names or selects, and the targets that it will select once they are written."""
     if (kind := wanted.data_kind or _allowed_kind(view, derivation, wanted)) is None:
         return []
@@ -55,12 +52,14 @@ def _refs(
     if not wanted.selector:
         return [Ref(kind, namespace, wanted.name)]
     selected = [each.ref for each in view.list(kind, namespace, str(wanted.selector), METADATA)]
-    return selected + [ref for ref, claimants in claims.items() if _will_select(wanted, claimants)]
+    coming = (each.ref for each in _targets_in(view, namespace) if wanted.takes(each.ref, each.labels))
+    return [*dict.fromkeys([*selected, *(coming if wanted.data_kind else ())])]
 
 
-def _will_select(wanted: Input, claimants: Sequence[KubeObject]) -> bool:
-    derivations = (or_none(partial(read_derivation, each)) for each in claimants)
-    return any(each and wanted.takes(each.target.ref, each.target.labels) for each in derivations)
+def _targets_in(view: View, namespace: str) -> Iterator[Target]:
+    for found in view.list(DERIVATION, namespace, role=CONTEXT):
+        if derivation := or_none(partial(read_derivation, found)):
+            yield derivation.target
 
 
 def _allowed_kind(view: View, derivation: Derivation, wanted: Input) -> Kind | None:

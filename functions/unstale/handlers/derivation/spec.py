@@ -1,8 +1,8 @@
 """A Derivation as a plain value. The CRD's schema checks much of this too, but `unstale render` has no API server."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -106,21 +106,6 @@ def read_derivation(found: KubeObject) -> Derivation:
 def target_of(found: KubeObject) -> Ref | None:
     """The target that a Derivation names, however wrong the rest of it is."""
     return found.once("target", lambda: _target_ref(found))
-
-
-def claimants_by_target(derivations: Sequence[KubeObject]) -> Mapping[Ref, Sequence[KubeObject]]:
-    """For the whole of one list."""
-
-    def index() -> dict[Ref, list[KubeObject]]:
-        claims: dict[Ref, list[KubeObject]] = {}
-        for found in derivations:
-            if target := target_of(found):
-                # A copy, since the index is kept on the first of them, and a cycle would outlive the request.
-                claims.setdefault(target, []).append(replace(found) if found is derivations[0] else found)
-        return claims
-
-    # Every target in the namespace asks this of the same list.
-    return derivations[0].once("claimants", index) if derivations else {}
 
 
 def _target_ref(found: KubeObject) -> Ref | None:

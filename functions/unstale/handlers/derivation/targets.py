@@ -10,7 +10,7 @@ from unstale.formats.values import parse_list
 from unstale.handlers.derivation import keys, status
 from unstale.handlers.derivation.inputs import read_inputs
 from unstale.handlers.derivation.rendering import render
-from unstale.handlers.derivation.spec import Derivation, claimants_by_target, read_derivation, target_of
+from unstale.handlers.derivation.spec import Derivation, read_derivation, target_of
 from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import DERIVATION
@@ -27,27 +27,30 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
         # A rival's own event, or a sweep, would end its being ready.
         if found and target_of(found) == ref and status.is_ready(found):
             view.declared_by(found)
-            return _wanted(view, found, existing, {})
+            return _wanted(view, found, existing)
     try:
-        derivations = view.list(DERIVATION, ref.namespace, role=CONTEXT)
+        claimants = _claimants(view, ref)
     except Denied:
         # Other functions ask about each input that is absent. They need not fail for lack of this one's rights.
         if existing is None:
             return None
         raise
-    claims = claimants_by_target(derivations)
-    if ref not in claims:
-        return _unwanted(view, existing, derivations) if existing else None
+    if not claimants:
+        return _unwanted(view, existing) if existing else None
     if (
         existing is None
         and (namespace := view.get(namespace_ref(ref.namespace), METADATA))
         and namespace.terminating
     ):
         return None
-    winner, *losers = _ranked(claims[ref], existing)
+    winner, *losers = _ranked(claimants, existing)
     view.wake(loser.ref for loser in losers)
     view.declared_by(winner)
-    return _wanted(view, winner, existing, claims)
+    return _wanted(view, winner, existing)
+
+
+def _claimants(view: View, target: Ref) -> Sequence[KubeObject]:
+    return view.list(DERIVATION, target.namespace, role=CONTEXT, where=(target_of, target))
 
 
 def owner_of(existing: KubeObject | None) -> Ref | None:
@@ -65,8 +68,7 @@ def owner_of(existing: KubeObject | None) -> Ref | None:
 def check_claim(view: View, found: KubeObject) -> None:
     """Refuses a Derivation that cannot have a target. Any other is reported with its target."""
     if target := target_of(found):
-        claims = claimants_by_target(view.list(DERIVATION, target.namespace, role=CONTEXT))
-        winner = _ranked(claims.get(target, [found]), view.get(target, METADATA))[0]
+        winner = _ranked(_claimants(view, target) or [found], view.get(target, METADATA))[0]
         if winner.ref != found.ref:
             view.declared_by(found)
             raise Refusal(
@@ -88,16 +90,14 @@ def _accepted(existing: KubeObject) -> list[str]:
     return parse_list(existing.annotations.get(keys.ACCEPT_DERIVATION, ""))
 
 
-def _wanted(
-    view: View, found: KubeObject, existing: KubeObject | None, claims: Mapping[Ref, Sequence[KubeObject]]
-) -> Plan:
+def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
     is_ours = existing is None or own_mark(existing, keys.NAME) is not None
     if existing and not is_ours:
         _check_consent(existing, found.ref)
     try:
         with refusing(found.ref):
             derivation = read_derivation(found)
-        inputs = read_inputs(view, derivation, claims)
+        inputs = read_inputs(view, derivation)
         status.refuse_again(found, (each for objects in inputs.values() for each in objects))
         data = render(derivation, inputs)
     except Refusal:
@@ -136,7 +136,7 @@ def _change(
     return Own("Derived", message, fields | ({"type": target.type} if target.type else {}), chosen=chosen)
 
 
-def _unwanted(view: View, existing: KubeObject, derivations: Sequence[KubeObject]) -> Plan | None:
+def _unwanted(view: View, existing: KubeObject) -> Plan | None:
     """No Derivation names it."""
     if (mark := own_mark(existing, keys.NAME)) is None:
         if keys.DERIVED_BY not in existing.labels or marks.MANAGED in existing.labels:
@@ -146,6 +146,7 @@ def _unwanted(view: View, existing: KubeObject, derivations: Sequence[KubeObject
             Patch("Released", "it no longer follows a Derivation, and keeps its keys", fields), State.IGNORED
         )
     keep = keys.KEEP in existing.annotations
+    derivations = view.list(DERIVATION, existing.ref.namespace, role=CONTEXT)
     if former := next((each for each in derivations if each.ref == mark.declared_by), None):
         if target_of(former) is None:
             return None
