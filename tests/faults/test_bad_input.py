@@ -6,6 +6,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import asdict, replace
 
 from tests.support import marks
 from tests.support.objects import stored
@@ -20,7 +21,7 @@ from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
 from unstale.handlers.mirror.declarations import accepted_namespaces
 from unstale.handlers.rollout import reloader, wave
 from unstale.handlers.rollout.compat import rollout_request
-from unstale.handlers.rollout.record import Record, inputs_id, read_record
+from unstale.handlers.rollout.record import VERSION, Record, inputs_id, read_record
 from unstale.handlers.rollout.slots import Queue
 from unstale.local.samples import config_map, namespace, secret, workload
 from unstale.model.errors import BadValue
@@ -133,14 +134,14 @@ def test_a_policy_as_people_type_it():
 
 
 @quick
-@given(st.dictionaries(st.sampled_from(["v", "other", *vars(Record())]), documents, max_size=3))
+@given(st.dictionaries(st.sampled_from(["v", "other", *asdict(Record())]), documents, max_size=3))
 def test_a_workloads_record_edited_by_hand(edits):
     text = json.dumps({"v": 1, "uid": "uid-1"} | edits)
     app = stored(workload(DEPLOYMENT, "ns", "app", annotations={marks.INPUTS: text}))
     with refusal_naming("annotation "), contextlib.suppress(Refusal):
         if record := read_record(app):
             again = stored(workload(DEPLOYMENT, "ns", "app", annotations={marks.INPUTS: record.render()}))
-            assert read_record(again) == record
+            assert read_record(again) == replace(record, version=VERSION)
             assert len(inputs_id(record.uid, record.inputs)) <= 63
             queue = Queue()
             queue.follow(str(app.ref), record, 2e9)

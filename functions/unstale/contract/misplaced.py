@@ -7,13 +7,14 @@ from unstale.contract.handler import Handler
 from unstale.contract.modes import mode_problem
 from unstale.model import marks
 from unstale.model.kinds import SECRET, Kind
-from unstale.model.objects import KubeObject, dig
+from unstale.model.objects import Json, KubeObject, dig
 
 MAX_PROBLEMS = 5
 # These count on any object, as a label or as an annotation.
 _ANYWHERE = (marks.PAUSED, marks.MODE)
 _FIELDS = {"labels": "label", "annotations": "annotation"}
-_TEMPLATES = (("spec", "template"), ("spec", "jobTemplate"), ("spec", "jobTemplate", "spec", "template"))
+# Under `spec`, as managed fields spell them.
+_TEMPLATES = (("f:template",), ("f:jobTemplate",), ("f:jobTemplate", "f:spec", "f:template"))
 
 
 class KnownKeys:
@@ -63,9 +64,11 @@ class KnownKeys:
         # What a controller generates has its owner's keys in its template.
         if found.ref.kind.group == "" or found.at("metadata", "ownerReferences"):
             return
+        templates = _template_metadata(found)
         for field, noun in _FIELDS.items():
+            keys = {key.removeprefix("f:") for each in templates for key in dig(each, f"f:{field}") or ()}
             # Charts put their common labels in both places.
-            for key in _template_keys(found, field) - set(found.at("metadata", field) or ()) - self._records:
+            for key in keys - set(found.at("metadata", field) or ()) - self._records:
                 kinds = self._kinds_for("labels", key) or self._kinds_for("annotations", key)
                 own = key in _ANYWHERE or found.ref.kind in kinds
                 if own or kinds:
@@ -84,15 +87,11 @@ class KnownKeys:
         return f" (did you mean {marks.PREFIX}{close[0]}?)" if close else ""
 
 
-def _template_keys(found: KubeObject, field: str) -> set[str]:
-    paths = [[f"f:{name}" for name in (*template, "metadata", field)] for template in _TEMPLATES]
+def _template_metadata(found: KubeObject) -> list[Json]:
+    """The fields that others wrote in the metadata of its templates."""
     theirs = (entry for entry in found.writes if entry.get("manager") != marks.FIELD_MANAGER)
-    return {
-        key.removeprefix("f:")
-        for entry in theirs
-        for path in paths
-        for key in dig(entry, "fieldsV1", *path) or ()
-    }
+    specs = filter(None, (dig(entry, "fieldsV1", "f:spec") for entry in theirs))
+    return [each for spec in specs for path in _TEMPLATES if (each := dig(spec, *path, "f:metadata"))]
 
 
 def _prefix(key: str) -> str:

@@ -36,6 +36,10 @@ def mark_metadata(function: str, target: Ref, declared_by: Ref, **notes: str | b
 
 def read_mark(found: KubeObject) -> Mark | None:
     """None unless the mark is whole and names this very object, so that someone's copy of it is not ours."""
+    return found.once("mark", lambda: _parse_mark(found))
+
+
+def _parse_mark(found: KubeObject) -> Mark | None:
     function, text = found.labels.get(marks.MANAGED), found.annotations.get(marks.OWNER, "")
     if not function or len(text) > MAX_MARK_LENGTH:
         return None

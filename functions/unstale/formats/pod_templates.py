@@ -148,7 +148,9 @@ def pod_template(workload: KubeObject) -> Any:
 
 def _pod_of(workload: KubeObject) -> _Pod:
     try:
-        return msgspec.convert(pod_template(workload) or {}, _Template).spec or _Pod()
+        return workload.once(
+            "pod", lambda: msgspec.convert(pod_template(workload) or {}, _Template).spec or _Pod()
+        )
     except msgspec.ValidationError as error:
         raise BadValue(f"spec.template is malformed: {error}") from None
 
@@ -175,9 +177,11 @@ def provider_classes(workload: KubeObject) -> tuple[str, ...]:
 
 def template_uses(workload: KubeObject) -> tuple[Use, ...]:
     """Raises BadValue, naming the field, if the pod template is malformed. So do the two above."""
-    pod = _pod_of(workload)
+    return workload.once("uses", lambda: _pod_uses(workload.ref.namespace, _pod_of(workload)))
+
+
+def _pod_uses(namespace: str, pod: _Pod) -> tuple[Use, ...]:
     containers = [*(pod.init_containers or ()), *(pod.containers or ())]
-    namespace = workload.ref.namespace
     uses = [use for container in containers for use in _environment_uses(namespace, container)]
     mounts = [mount for container in containers for mount in container.volume_mounts or ()]
     for volume in pod.volumes or ():

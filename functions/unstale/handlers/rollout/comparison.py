@@ -1,7 +1,8 @@
 """Compares a workload's record with its present inputs and template, allowing for what others did to the record."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unstale.contract.dating import last_data_write
 from unstale.contract.view import View

@@ -1,7 +1,8 @@
 """Whether a workload has opted in: by our label, by the annotations of Reloader or Wave, or through its namespace."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unstale.contract.annotations import is_true
 from unstale.contract.handler import Peer

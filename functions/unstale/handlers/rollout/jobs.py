@@ -6,9 +6,11 @@ UID is let go; and the record forgets it.
 """
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from unstale.contract.inputs import opted_in, refusing
 from unstale.contract.ownership import name_taken, own_mark
@@ -62,7 +64,7 @@ def plan_cron_job(view: View, cron_job: KubeObject, request: RolloutRequest) -> 
             plan.message or "the digests of its inputs are recorded",
         )
         change = Put(reason, message, {"metadata": metadata}, PERMITS, may_be_repair=not comparison.intact)
-        return replace(plan, change=change, symptom=NO_BASELINE if comparison.newcomers else None)
+        return dataclasses.replace(plan, change=change, symptom=NO_BASELINE if comparison.newcomers else None)
 
     if record.job:
         view.wake([cron_job.ref])

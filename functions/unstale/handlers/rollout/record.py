@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+import msgspec
+from msgspec.structs import asdict, replace
 
 from unstale.contract.plans import Refusal
 from unstale.formats.values import parse_time
@@ -19,18 +21,19 @@ STUCK, LOST = "stuck", "lost"
 _compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(msgspec.Struct, frozen=True):
+    """A struct, since each decision makes several changed copies, which is slow for a dataclass."""
+
     # The workload's own UID, so that a copy of its manifest starts with a baseline of its own.
     uid: str = ""
     # The digest of each input as the pods have it, and the ID of the key under which Secrets were digested.
-    inputs: dict[str, str] = field(default_factory=dict)
+    inputs: dict[str, str] = {}
     key: str = ""
     # The digests of the inputs that rule themselves out for now, and may start to count with any write.
-    idle: dict[str, str] = field(default_factory=dict)
+    idle: dict[str, str] = {}
     # For each input that was recorded without a restart of ours: when it was last written. Only pods that started
     # later are known to have it. Where that cannot be told, this is the time of recording, followed by `?`.
-    written: dict[str, str] = field(default_factory=dict)
+    written: dict[str, str] = {}
     # The digest of the template when we last looked; kept only where an edit of it can stand in for a restart.
     template: str = ""
     # The digest of a template that someone rolled back to.
@@ -42,7 +45,7 @@ class Record:
     restarted: str = ""
     # When it was made, and the version of each input that caused it.
     at: str = ""
-    cause: dict[str, str] = field(default_factory=dict)
+    cause: dict[str, str] = {}
     # The number of the revision before it, on kinds that may stay on an old one.
     revision: int = 0
     # Whether it has been made a second time, after someone undid it.
@@ -71,7 +74,7 @@ class Record:
     job_uid: str = ""
 
     # That in which it was stored.
-    version: int = field(default=VERSION, compare=False)
+    version: int = VERSION
 
     @property
     def followed(self) -> bool:
@@ -100,11 +103,11 @@ class Record:
         )
 
     def render(self) -> str:
-        present = {name: value for name, value in vars(self).items() if value and name in _TYPES}
+        present = {name: value for name, value in asdict(self).items() if value and name in _TYPES}
         return _compact({"v": VERSION, **present})
 
 
-_TYPES = {name: type(value) for name, value in vars(Record()).items() if name != "version"}
+_TYPES = {name: type(value) for name, value in asdict(Record()).items() if name != "version"}
 
 
 def read_record(workload: KubeObject) -> Record | None:

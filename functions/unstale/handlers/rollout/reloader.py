@@ -1,7 +1,9 @@
 """Reloader's annotations."""
 
+import dataclasses
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unstale.contract.annotations import annotation
 from unstale.formats.patterns import compile_pattern
@@ -44,7 +46,9 @@ def request(workload: KubeObject, *, auto_all: bool = False) -> RolloutRequest |
     patterns = [(kind, _unless(kind, test, excluded)) for kind, test in patterns]
     # Reloader does not take the creation or deletion of an object for a change.
     uses = tuple(
-        replace(use, absence=Absence.WAITS, optional_key=use.optional_key or use.absence == Absence.CHANGES)
+        dataclasses.replace(
+            use, absence=Absence.WAITS, optional_key=use.optional_key or use.absence == Absence.CHANGES
+        )
         for use in template_uses(workload)
         if use.input.kind in automatic | searching and (use.input.kind, use.input.name) not in excluded
     )

@@ -1,10 +1,12 @@
 """What a workload asks of `rollout`: which inputs count, and when it may restart."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
 
 from unstale.contract.annotations import annotation
 from unstale.contract.policy import Policy, Setting
@@ -34,8 +36,7 @@ from unstale.model.refs import Ref
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class RolloutRequest:
+class RolloutRequest(msgspec.Struct, frozen=True):
     uses: tuple[Use, ...]
     # All that the template reads, whether or not it counts: pods must be able to start before any restart.
     required: tuple[Use, ...] = ()

@@ -1,7 +1,9 @@
 """The next step for one workload: record a baseline, wait, restart, or say where it stands."""
 
-from dataclasses import replace
+import dataclasses
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from unstale.contract.modes import in_audit
 from unstale.contract.plans import BEHIND, Disruption, Permit, Plan, Put, Symptom, Waiting
@@ -124,7 +126,7 @@ class Steps:
         record = replace(record.not_waiting(), template=self._template_to_keep(comparison.template))
         plan = freshness(self._view, self._workload, record, comparison)
         symptom = NO_BASELINE if comparison.newcomers else None
-        return replace(
+        return dataclasses.replace(
             plan, change=self._put(record, reason, message, self._tracker.due(record)), symptom=symptom
         )
 
@@ -183,7 +185,7 @@ class Steps:
     def _restart(self) -> Plan:
         comparison, found = self._comparison, self._found
         trigger = trigger_for(found, self._request)
-        time = comparison.storage.time_for_restart(comparison.digests)
+        time = comparison.storage.time_for_restart(comparison.digests, comparison.stored)
         marker = (
             next_marker(self._record.marker, comparison.digests)
             if comparison.changed
@@ -222,7 +224,9 @@ class Steps:
 
     def _after_restart(self, trigger: Trigger, value: str, time: str) -> Record:
         comparison, found, before, request = self._comparison, self._found, self._record, self._request
-        template = template_digest(trigger.template_after(found, value))
+        template = (
+            template_digest(after) if (after := trigger.template_after(found, value)) else comparison.template
+        )
         record = replace(
             before.not_waiting().not_rolling(),
             inputs=comparison.digests,

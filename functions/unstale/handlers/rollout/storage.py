@@ -57,7 +57,7 @@ class Storage:
         if self._noted and self._noted.stamp and self._noted.stamp in stamps:
             self.text, self._noted = self._entry["next"], None
 
-    def time_for_restart(self, inputs: dict[str, str]) -> str:
+    def time_for_restart(self, inputs: dict[str, str], stored: Record | None) -> str:
         """The same for each attempt at one restart, and later than that of any other."""
         now, noted = (
             self._view.now,
@@ -65,7 +65,6 @@ class Storage:
         )
         if self._noted and noted and self._noted.inputs == inputs and now - noted < _NOTE_LASTS:
             return self._noted.stamp
-        stored = or_none(partial(parse_record, self._workload, self.text))
         ours = parse_time(stored.stamp) if stored and stored.stamp else None
         # A time that someone has set far ahead must not put our restart off.
         earlier = [

@@ -1,7 +1,9 @@
 """Tracks a rollout of ours in its record: under way, baking, on probation, and done; or stuck, or lost."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout.progress import (

@@ -30,10 +30,11 @@ class Trigger(Enum):
             fields = {key: fields}
         return fields
 
-    def template_after(self, workload: KubeObject, value: str) -> Json:
-        template: Json = workload.at("spec", "template")
+    def template_after(self, workload: KubeObject, value: str) -> Json | None:
+        """None where the template's digest stays as it is."""
         if self != Trigger.RESTARTED_AT:
-            return template
+            return None
+        template: Json = workload.at("spec", "template")
         annotations = (dig(template, "metadata", "annotations") or {}) | {keys.RESTARTED_AT: value}
         return template | {"metadata": (template.get("metadata") or {}) | {"annotations": annotations}}
 

@@ -1,6 +1,6 @@
 """Wave's annotations, and what Wave leaves behind on a workload."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from unstale.formats.pod_templates import Absence, Use, template_uses
 from unstale.handlers.rollout.request import RolloutRequest
