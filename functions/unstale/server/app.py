@@ -11,12 +11,12 @@ from werkzeug.exceptions import HTTPException
 
 from unstale.formats.events import REPORT, encode_event
 from unstale.logs import log, log_bug, log_context
+from unstale.memory import trim_heap
 from unstale.model.errors import BadValue
 from unstale.model.hints import Hints
 from unstale.model.outcomes import Report
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES, Event, TooLarge, UnsupportedMode, decode_request
-from unstale.server.memory import trim_heap
 from unstale.server.metrics import Metrics
 from unstale.server.short_waits import ShortWaits
 

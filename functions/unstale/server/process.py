@@ -1,6 +1,5 @@
 """Runs the app under gunicorn, configured here and by nothing else."""
 
-import gc
 import logging
 import os
 import shutil
@@ -19,10 +18,10 @@ from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
 from unstale.engine.engine import Engine
 from unstale.logs import log
+from unstale.memory import collect_seldom, share_one_heap
 from unstale.model.errors import BadValue
 from unstale.model.outcomes import Outcome
 from unstale.server.app import create_app
-from unstale.server.memory import share_one_heap
 from unstale.server.metrics import Metrics
 from unstale.server.reporting import ReportingEngine
 from unstale.status.notifications.notifier import Notifier
@@ -122,9 +121,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def _before_first_fork(self, arbiter: Any) -> None:
         log(logging.INFO, "serving", address=str(arbiter.LISTENERS[0]), cluster=self._connection.host)
-        # The collector writes to every object that it visits, which would unshare the master's pages.
-        gc.freeze()
-        gc.enable()
+        collect_seldom()
 
     def _before_worker_ends(self, arbiter: Any, worker: Any) -> None:
         if self._engine:

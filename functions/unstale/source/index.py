@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from unstale.contract.event_filter import Interest, Names
-from unstale.contract.handler import Handler
 from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
 from unstale.logs import log_bug
@@ -42,9 +41,12 @@ class Index:
     """
 
     def __init__(self, registry: Registry, policy: Policy) -> None:
-        self._handlers = [registry[name] for name in policy.functions]
-        self._filters = {each.name: each.event_filter(policy) for each in self._handlers}
-        self._chosen = [(each.name, kind) for each in self._handlers for kind in each.chosen_kinds(policy)]
+        handlers = [registry[name] for name in policy.functions]
+        self._filters = {each.name: each.event_filter(policy) for each in handlers}
+        self._chosen = [(each.name, kind) for each in handlers for kind in each.chosen_kinds(policy)]
+        self._keys = {
+            each.name: {*each.opt_in, *each.labels, *each.annotations, *each.records} for each in handlers
+        }
         self._covers = policy.covers
         self._misplaced_keys = registry.misplaced_keys
         self._policy_ref = Ref(CONFIG_MAP, policy.home, marks.POLICY_NAME)
@@ -75,7 +77,8 @@ class Index:
         ref = found.ref
         if ref.namespace and not self._covers(ref.namespace):
             return None
-        asked = {handler.name: self._interest(handler, found) for handler in self._handlers}
+        keys = _keys_on(found)
+        asked = {function: self._interest(function, found, keys) for function in self._filters}
         interests = {function: interest for function, interest in asked.items() if interest}
         with self._lock:
             before = self._replace(ref, {} if deleted else interests)
@@ -116,14 +119,15 @@ class Index:
         hinted = {name: frozenset(refs) for name, refs in look_at.items() if len(refs) <= MAX_HINTS}
         return Hints(hinted, complete=len(hinted) == len(look_at))
 
-    def _interest(self, handler: Handler, found: KubeObject) -> Interest | None:
-        declared = self._filters[handler.name]
+    def _interest(self, function: str, found: KubeObject, keys: set[str]) -> Interest | None:
+        declared = self._filters[function]
         try:
             interest = declared.interest(found)
         except Exception as error:
-            log_bug(error, function=handler.name, target=str(found.ref))
+            log_bug(error, function=function, target=str(found.ref))
             interest = Interest(targets=tuple(Names(kind, found.ref.namespace) for kind in declared.kinds))
-        return replace(interest or Interest(), only_with=None) if _is_marked(handler, found) else interest
+        is_marked = found.labels.get(marks.MANAGED) == function or not keys.isdisjoint(self._keys[function])
+        return replace(interest or Interest(), only_with=None) if is_marked else interest
 
     def _is_active(self, function: str, interest: Interest) -> bool:
         return interest.only_with is None or function in self._interests.get(interest.only_with, ())
@@ -142,6 +146,8 @@ class Index:
                     yield entry
 
     def _replace(self, holder: Ref, interests: dict[str, Interest]) -> dict[str, Interest]:
+        if self._interests.get(holder) == interests:
+            return interests
         before = self._interests.pop(holder, {})
         for function, interest in before.items():
             for key, entry in set(_entries_of(function, holder, interest)):
@@ -169,9 +175,7 @@ def _entries_of(function: str, holder: Ref | None, interest: Interest) -> Iterat
             yield _key(each.kind, each.namespace, each.name), _Entry(function, holder, is_input, test)
 
 
-def _is_marked(handler: Handler, found: KubeObject) -> bool:
-    """Whether the object carries one of the function's labels or annotations. Some of those are prefixes."""
+def _keys_on(found: KubeObject) -> set[str]:
+    """Its labels and annotations. A function may also declare a whole prefix."""
     keys = {*found.labels, *found.annotations}
-    keys |= {f"{key.partition('/')[0]}/" for key in keys}
-    declared = (*handler.opt_in, *handler.labels, *handler.annotations, *handler.records)
-    return found.labels.get(marks.MANAGED) == handler.name or not keys.isdisjoint(declared)
+    return keys | {f"{key.partition('/')[0]}/" for key in keys}

@@ -1,0 +1,31 @@
+"""Sets up the heap and the garbage collector for a process that runs long."""
+
+import ctypes
+import gc
+from collections.abc import Callable
+
+_M_ARENA_MAX = -8
+# Parsed JSON is many small objects and has no cycles. At Python's default of 700, each page is searched many times.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
+
+def _from_glibc(name: str) -> Callable[..., int]:
+    return getattr(ctypes.CDLL(None), name, lambda *arguments: 0)
+
+
+def share_one_heap() -> None:
+    """Only one thread runs Python at a time, so a heap for each would only keep freed memory apart."""
+    _from_glibc("mallopt")(_M_ARENA_MAX, 1)
+
+
+def collect_seldom() -> None:
+    """Call this once all code is loaded."""
+    # The collector writes to every object that it visits, which would unshare the pages of a forked worker.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
+
+
+def trim_heap() -> None:
+    """Gives freed memory back to the system, which the C library by itself does not do."""
+    _from_glibc("malloc_trim")(0)
