@@ -56,7 +56,7 @@ serviceAccount:
 # For `unstale watch`.
 watch:
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
+    requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 256Mi}
 
 # For the pods of both. Knative takes those about scheduling, and podSecurityContext, only with its feature flags.

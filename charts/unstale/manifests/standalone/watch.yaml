@@ -33,7 +33,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 10
           resources:
-            requests: {cpu: 20m, memory: 64Mi}
+            requests: {cpu: 20m, memory: 128Mi}
             limits: {memory: 256Mi}
           # No user id: the image has one, and OpenShift picks its own.
           securityContext:
