@@ -13,6 +13,7 @@ from benchmarks.contenders import Product, product
 from benchmarks.lab import Lab, Site
 from benchmarks.machine import MB, peak_rss
 from benchmarks.results import Figure, Goal, Row, ratio
+from benchmarks.rounds import take_turns
 from unstale.cluster.client import Query
 from unstale.handlers.mirror import keys as mirror
 from unstale.handlers.rollout import keys as rollout
@@ -35,7 +36,8 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
         source, names = _populate(site, count, SMALL_SECRET_BYTES)
         with product(site) as unstale:
             rounds = range(lab.rounds or 3)
-            edits = [_edit(site, unstale, source, names, SMALL_SECRET_BYTES) for _ in rounds]
+            edit = partial(_edit, site, unstale, source, names, SMALL_SECRET_BYTES)
+            edits = take_turns({"edit": edit}, len(rounds))["edit"]
             sweeps = [_timed(unstale, site, "replay", "--all", "--url", unstale.serve.url) for _ in rounds]
             serve, watch = (peak_rss(each.pid) / MB for each in (unstale.serve, unstale.watch))
             # No controller runs, so no rollout ends and `check` finds them waiting.
