@@ -4,7 +4,9 @@ import ctypes
 import gc
 from collections.abc import Callable
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LARGE_BLOCK_BYTES = 512 << 10
+_SPARE_HEAP_BYTES = 4 << 20
 # Parsed JSON is many small objects and has no cycles. At Python's default of 700, each page is searched many times.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
@@ -13,9 +15,14 @@ def _from_glibc(name: str) -> Callable[..., int]:
     return getattr(ctypes.CDLL(None), name, lambda *arguments: 0)
 
 
-def share_one_heap() -> None:
-    """Only one thread runs Python at a time, so a heap for each would only keep freed memory apart."""
-    _from_glibc("mallopt")(_M_ARENA_MAX, 1)
+def keep_heap_small() -> None:
+    set_option = _from_glibc("mallopt")
+    # Only one thread runs Python at a time, so a heap for each would only keep freed memory apart.
+    set_option(_M_ARENA_MAX, 1)
+    # orjson reserves a dozen times what it needs. Outside the heap, what it does not touch costs nothing.
+    set_option(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
+    # Setting that also fixes this one, at a value so low that the heap would shrink and grow for each page.
+    set_option(_M_TRIM_THRESHOLD, _SPARE_HEAP_BYTES)
 
 
 def collect_seldom() -> None:

@@ -9,7 +9,7 @@ import pytest
 from tests.support import marks
 from tests.support.workloads import consumer, unmanaged
 from unstale.cluster import client
-from unstale.engine import search
+from unstale.engine import batch, reads, search
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, env_from, secret, service_account
 from unstale.local.waiting import wait_for
@@ -164,3 +164,25 @@ def test_nothing_that_was_read_outlives_its_request(world, ns, monkeypatch):
     finally:
         gc.enable()
     assert {source, *targets} <= set(made)
+
+
+@pytest.mark.parametrize("look", ["sweep", "check"])
+def test_large_inputs_are_not_all_held_at_once(world, team, monkeypatch, look):
+    size, count = 100_000, 80
+    for number in range(count):
+        world.admin.create(secret(team, f"large-{number}", {"value": "x" * size}))
+        world.admin.create(unmanaged(team, f"app-{number}", env_from=[env_from(SECRET, f"large-{number}")]))
+    alive, held, wrap = weakref.WeakSet(), [], client._wrap
+
+    def noting(*arguments):
+        if (found := wrap(*arguments)).size > size:
+            alive.add(found)
+            held.append(len(alive))
+        return found
+
+    monkeypatch.setattr(client, "_wrap", noting)
+    for module, bound in ((search, "BATCH_BYTES"), (batch, "TAKING_BYTES"), (reads, "KEPT_BYTES")):
+        monkeypatch.setattr(module, bound, 4 * size)
+    assert sum(ref.namespace == team for ref in getattr(world, look)() if ref) == count
+    assert len(held) >= count
+    assert max(held) <= 20

@@ -37,7 +37,7 @@ MAX_TURNS = 20
 BATCH_SECONDS = 20.0
 # A batch takes no more tasks once its first decisions have cost this much, so that it can finish those it has.
 TAKING_SECONDS = 3.0
-TAKING_BYTES = 12 << 20
+TAKING_BYTES = 8 << 20
 
 
 class Cause(Enum):

@@ -17,7 +17,7 @@ from unstale.model.refs import Ref
 
 Key = Ref | Query
 
-KEPT_BYTES = 16 << 20
+KEPT_BYTES = 8 << 20
 NOTABLE_BYTES = 16 << 10
 # From this many on, one list of Namespaces by name is cheaper than a request for each.
 NAMESPACES_FOR_A_LIST = 5
@@ -68,6 +68,8 @@ class Reads:
         self.tick = itertools.count(1).__next__
         # With Roles alone, a Namespace can be read by name but not listed.
         self.may_list_namespaces = False
+        # The size of all that has been fetched so far.
+        self.fetched_bytes = 0
         self._lock = threading.Lock()
         # By key, and by whether content was asked for. A future is a read that is under way, or one that failed:
         # that is kept too, or each target would wait for it.
@@ -118,12 +120,13 @@ class Reads:
                     read.moved = True
 
     def shed(self) -> None:
-        """Between batches: if much is held, drops what the last batch did not use."""
+        """Between batches: if much is held, drops each large object, and all that the last batch did not use."""
         with self._lock:
             reads = [read for read in self._memo.values() if isinstance(read, Read)]
         too_much = sum(each.size for read in reads for each in read.objects) > KEPT_BYTES
         for read in reads:
-            if too_much and not read.used:
+            # A list may be as large as all the targets together, so reading it for each batch would be quadratic.
+            if too_much and (not read.used or (isinstance(read.key, Ref) and read.large_objects)):
                 self.forget(read.key)
             read.used = False
 
@@ -142,6 +145,7 @@ class Reads:
             future.set_result(copy(error))
             raise
         with self._lock:
+            self.fetched_bytes += sum(each.size for each in read.objects)
             if self._memo.get((key, content)) is future:
                 self._memo[key, content] = read
                 if not read.objects:

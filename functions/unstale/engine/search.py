@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, compress
+from typing import TypeVar
 
 from unstale.cluster.client import PAGE_BYTES
 from unstale.contract.handler import Handler, Subject
@@ -20,6 +22,7 @@ BATCH_TASKS = 256
 # As much as a page, since the next page is fetched while a batch is written.
 BATCH_BYTES = PAGE_BYTES
 
+T = TypeVar("T")
 Found = tuple[Task, KubeObject | None]
 
 
@@ -76,6 +79,21 @@ class Search:
             reads.load_namespaces(map(namespace_ref, names))
             yield batch
             self.release(batch)
+
+    def look_at(self, found: Iterable[Found], look: Callable[[Task], T]) -> Iterator[T]:
+        """For work that only reads. Small targets can have large inputs, so a batch may take several turns."""
+        reads = self._context.reads
+
+        def look_until(limit: int, task: Task) -> list[T]:
+            return [look(task)] if reads.fetched_bytes < limit else []
+
+        for tasks in self.batches(found):
+            while tasks:
+                results = reads.pool.each(partial(look_until, reads.fetched_bytes + BATCH_BYTES), tasks)
+                yield from chain.from_iterable(results)
+                done = list(compress(tasks, results))
+                if tasks := [task for task, result in zip(tasks, results, strict=True) if not result]:
+                    self.release(done)
 
     def release(self, done: Iterable[Task]) -> None:
         """Lets go of what was read for these tasks."""

@@ -18,7 +18,7 @@ from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
 from unstale.engine.engine import Engine
 from unstale.logs import log
-from unstale.memory import collect_seldom, share_one_heap
+from unstale.memory import collect_seldom, keep_heap_small
 from unstale.model.errors import BadValue
 from unstale.model.outcomes import Outcome
 from unstale.server.app import create_app
@@ -50,7 +50,7 @@ def run_server(listener: socket.socket, settings: Settings, connection: Connecti
         folder = tempfile.mkdtemp(prefix="unstale-")
     except OSError:
         raise BadValue("no temporary folder is writable; set TMPDIR to one") from None
-    share_one_heap()
+    keep_heap_small()
     master = os.getpid()
     try:
         _Server(listener, settings, connection, folder).run()

@@ -162,8 +162,7 @@ class Survey:
         search, view = Search(context, failed), RecordingView(context)
         try:
             context.reads.may_list_namespaces = not view.policy.scope
-            for tasks in search.batches(find(search, view)):
-                outcomes += filter(None, self.pool.each(partial(self._judge_one, context), tasks))
+            outcomes += filter(None, search.look_at(find(search, view), partial(self._judge_one, context)))
         except (Refusal, ClusterError) as error:
             outcomes.append(self._failure(error))
         return outcomes
