@@ -120,15 +120,22 @@ class Reads:
                     read.moved = True
 
     def shed(self) -> None:
-        """Between batches: if much is held, drops each large object, and all that the last batch did not use."""
-        with self._lock:
-            reads = [read for read in self._memo.values() if isinstance(read, Read)]
-        too_much = sum(each.size for read in reads for each in read.objects) > KEPT_BYTES
-        for read in reads:
-            # A list may be as large as all the targets together, so reading it for each batch would be quadratic.
-            if too_much and (not read.used or (isinstance(read.key, Ref) and read.large_objects)):
-                self.forget(read.key)
+        """Between batches: if much is held, drops each large object, and then what the last batch did not use."""
+        # A list stays, since it may be as large as all targets together, and each batch would read it again.
+        self._shed(lambda read: isinstance(read.key, Ref) and bool(read.large_objects))
+        self._shed(lambda read: not read.used)
+        for read in self._finished():
             read.used = False
+
+    def _shed(self, can_go: Callable[[Read], bool]) -> None:
+        reads = self._finished()
+        if sum(each.size for read in reads for each in read.objects) > KEPT_BYTES:
+            for read in filter(can_go, reads):
+                self.forget(read.key)
+
+    def _finished(self) -> list[Read]:
+        with self._lock:
+            return [read for read in self._memo.values() if isinstance(read, Read)]
 
     def _worth_a_list(self, namespaces: list[Ref]) -> bool:
         return self.may_list_namespaces and len(namespaces) >= NAMESPACES_FOR_A_LIST
