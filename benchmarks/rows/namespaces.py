@@ -65,7 +65,8 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
 
 
 def large_secret(lab: Lab) -> Row:
-    count = lab.sizes.namespaces * 256 // 100
+    # At 256 namespaces the run passes 8 GB, most of it in the control plane.
+    count = lab.sizes.namespaces * 80 // 100
     with lab.site() as site:
         source, names = _populate(site, count, LARGE_SECRET_BYTES)
         with product(site) as unstale:
