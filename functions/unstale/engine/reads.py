@@ -52,6 +52,10 @@ class Read:
         return {id(each): each.size for each in self.objects if each.size > NOTABLE_BYTES}
 
     @property
+    def size(self) -> int:
+        return sum(each.size for each in self.objects)
+
+    @property
     def object(self) -> KubeObject | None:
         return self.objects[0] if self.objects else None
 
@@ -129,7 +133,7 @@ class Reads:
 
     def _shed(self, can_go: Callable[[Read], bool]) -> None:
         reads = self._finished()
-        if sum(each.size for read in reads for each in read.objects) > KEPT_BYTES:
+        if sum(read.size for read in reads) > KEPT_BYTES:
             for read in filter(can_go, reads):
                 self.forget(read.key)
 
@@ -152,7 +156,7 @@ class Reads:
             future.set_result(copy(error))
             raise
         with self._lock:
-            self.fetched_bytes += sum(each.size for each in read.objects)
+            self.fetched_bytes += read.size
             if self._memo.get((key, content)) is future:
                 self._memo[key, content] = read
                 if not read.objects:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, compress
 from typing import TypeVar
 
 from unstale.cluster.client import PAGE_BYTES
@@ -84,15 +83,15 @@ class Search:
         """For work that only reads. Small targets can have large inputs, so a batch may take several turns."""
         reads = self._context.reads
 
-        def look_until(limit: int, task: Task) -> list[T]:
-            return [look(task)] if reads.fetched_bytes < limit else []
+        def look_until(limit: int, task: Task) -> tuple[Task, T] | None:
+            return (task, look(task)) if reads.fetched_bytes < limit else None
 
         for tasks in self.batches(found):
             while tasks:
-                results = reads.pool.each(partial(look_until, reads.fetched_bytes + BATCH_BYTES), tasks)
-                yield from chain.from_iterable(results)
-                done = list(compress(tasks, results))
-                if tasks := [task for task, result in zip(tasks, results, strict=True) if not result]:
+                limit = reads.fetched_bytes + BATCH_BYTES
+                done = dict(filter(None, reads.pool.each(partial(look_until, limit), tasks)))
+                yield from done.values()
+                if tasks := [task for task in tasks if task not in done]:
                     self.release(done)
 
     def release(self, done: Iterable[Task]) -> None:
