@@ -27,7 +27,7 @@ def keep_heap_small() -> None:
 
 def collect_seldom() -> None:
     """Call this once all code is loaded."""
-    # The collector writes to every object that it visits, which would unshare the pages of a forked worker.
+    # Code is never garbage, so the collector need not visit it again.
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()

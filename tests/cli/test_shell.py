@@ -72,7 +72,7 @@ def test_serve_imports_no_rich():
         import sys
         from unstale.cli.main import main
         main(["serve", "--help"], standalone_mode=False)
-        import unstale.server.process, unstale.engine.engine
+        import unstale.server.process, unstale.server.worker
         print("flask" in sys.modules, "rich" in sys.modules)
     """
     assert output_of([sys.executable, "-c", script], os.environ).splitlines()[-1] == "True False"

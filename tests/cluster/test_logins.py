@@ -117,6 +117,29 @@ def test_a_pod_trusts_an_intermediate_ca_without_key_usage_and_can_impersonate(p
     assert cluster.seen[0].headers["Impersonate-User"] == "x"
 
 
+@pytest.mark.parametrize(("name", "content"), [("token", ""), ("ca.crt", ""), ("ca.crt", None)])
+def test_a_pods_broken_account_is_named_before_any_request(pod, name, content):
+    (pod / name).unlink()
+    if content is not None:
+        (pod / name).write_text(content)
+    with pytest.raises(Unavailable, match=f"service account in .* cannot be used: .*{name}"):
+        Connection(account_folder=pod)
+
+
+@pytest.mark.parametrize("in_pod", [True, False])
+def test_the_kubernetes_client_is_not_loaded_until_it_is_asked_for_a_token(pod, cluster, in_pod):
+    kubeconfig = None if in_pod else str(cluster.config({"token": "file"}))
+    script = f"""if True:
+        import pathlib, sys
+        from unstale.cluster.connection import Connection
+        connection = Connection({kubeconfig!r}, account_folder=pathlib.Path({str(pod)!r}))
+        print("kubernetes" in sys.modules)
+        connection.send("GET", "/", {{}}, None, 10)
+        print("kubernetes" in sys.modules)
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]
+
+
 def test_a_pods_user_needs_no_home_folder(pod, monkeypatch):
     for name in ("HOME", "KUBECONFIG"):
         monkeypatch.delenv(name)

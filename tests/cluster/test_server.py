@@ -156,10 +156,14 @@ def test_a_bad_start_names_its_cause(plane, arguments, cause):
 
 
 @pytest.mark.parametrize(
-    ("command", "unwanted"),
-    [("server", {"rich", "cryptography"}), ("source", {"rich", "cryptography", "flask"})],
+    ("process", "unwanted"),
+    [
+        ("server.process", {"rich", "flask", "prometheus_client", "unstale.engine", "kubernetes"}),
+        ("server.worker", {"rich", "cryptography"}),
+        ("source.process", {"rich", "cryptography", "flask"}),
+    ],
 )
-def test_the_long_running_commands_import_nothing_that_they_can_do_without(command, unwanted):
-    code = f"import sys, unstale.cli.serve, unstale.cli.watch, unstale.{command}.process; print(*sys.modules)"
+def test_the_long_running_commands_import_nothing_that_they_can_do_without(process, unwanted):
+    code = f"import sys, unstale.cli.serve, unstale.cli.watch, unstale.{process}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert unwanted & set(loaded.split()) == set()

@@ -52,9 +52,10 @@ def serve(
     """
     configure_logging(log_level, log_format)
     listener = listen(*address)
-    # Imports make little garbage, so collecting only slows a cold start. It resumes before the first fork.
+    # Imports make little garbage, so collecting only slows a cold start. Each worker resumes it.
     gc.disable()
-    from unstale.server.process import Settings, run_server
+    from unstale.server.process import run_server
+    from unstale.server.settings import Settings
 
     # This reads the kubeconfig, so that a bad one fails here, but opens no socket yet.
     connection = access.connection(pool_size=threads + concurrency)

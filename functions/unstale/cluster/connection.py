@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
-from unstale.cluster.credentials import Credential
+from unstale.cluster.credentials import Credential, pod_account
 from unstale.cluster.destination import find_destination
 from unstale.cluster.kubeconfig_files import BadAccess
 from unstale.cluster.transport import Headers, HttpClient, Response, Tls, TransportError
@@ -37,7 +37,7 @@ class Connection:
             find_destination, kubeconfig, as_user=as_user, as_groups=as_groups, account_folder=account_folder
         )
         self._destination = self._find(context)
-        self.host = self._destination.server
+        self._account_folder = account_folder
         self.namespace = self._destination.namespace
         self._compress = compress and self._destination.allows_compression
         self._pool_size = pool_size
@@ -45,6 +45,10 @@ class Connection:
         self._credential = Credential(expires=0)
         self._failed_login = 0.0, ""
         self._clients: dict[Tls, HttpClient] = {}
+
+    @cached_property
+    def host(self) -> str:
+        return self._destination.server or pod_account(self._account_folder)[0]
 
     def send(
         self, method: str, path: str, headers: Mapping[str, str], body: bytes | None, timeout: float
@@ -86,7 +90,7 @@ class Connection:
     def _read_again(self) -> None:
         # The context stays, so that `kubectl config use-context` cannot move a running process to another cluster.
         found = self._find(self._destination.context)
-        if found.server != self.host:
+        if found.server != self._destination.server:
             raise BadAccess(f"the kubeconfig no longer names {self.host}; start again to follow it")
         self._destination = found
 

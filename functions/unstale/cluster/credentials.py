@@ -1,13 +1,13 @@
-"""What proves who we are, and the kinds of it that the Kubernetes client supplies."""
+"""What proves who we are, and the kinds of it that the Kubernetes client supplies.
+
+The client is imported when it is first asked, since that takes 0.3 s and 20 MB. Neither the master process of `serve`
+nor a command whose user has a certificate or a plugin ever asks it.
+"""
 
 import math
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from kubernetes.client import Configuration
-from kubernetes.config import ConfigException, load_kube_config_from_dict
-from kubernetes.config.incluster_config import InClusterConfigLoader
 
 from unstale.cluster.kubeconfig_files import BadAccess, Section
 
@@ -34,14 +34,24 @@ def checked_header(value: str, section: Section, key: str) -> str:
     return value
 
 
-def static_credential(user: Section) -> Credential:
-    """A token, the token in a file, or a name and password."""
-    key, entry, expires = "token", {"token": user.text("token").strip()}, math.inf
-    if user.text("tokenFile") and (not entry["token"] or user.path("tokenFile").is_file()):
+def static_entry(user: Section) -> tuple[dict[str, str], float]:
+    """A token, the token in a file, or a name and password, as a kubeconfig spells them, and when they expire."""
+    key, token, expires = "token", user.text("token"), math.inf
+    if user.text("tokenFile") and (not token.strip() or user.path("tokenFile").is_file()):
         key, expires = "tokenFile", time.time() + TOKEN_FILE_SECONDS
-        entry = {"token": user.file_content(key).decode("latin-1").strip()}
+        token = user.file_content(key).decode("latin-1")
     elif user.text("username") or user.text("password"):
-        key, entry = "username", {name: user.text(name) for name in ("username", "password")}
+        return {name: user.text(name) for name in ("username", "password")}, expires
+    if not (token := checked_header(token, user, key)):
+        raise user.error("the token is empty", key)
+    return {"token": token}, expires
+
+
+def static_credential(user: Section) -> Credential:
+    from kubernetes.client import Configuration
+    from kubernetes.config import load_kube_config_from_dict
+
+    entry, expires = static_entry(user)
     # The client gets this one user and no more, so it has nothing to merge, run or write to disk.
     config = {
         "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
@@ -49,17 +59,35 @@ def static_credential(user: Section) -> Credential:
         "users": [{"name": "only", "user": entry}],
     }
     load_kube_config_from_dict(config, "only", settings := Configuration(), persist_config=False)
-    if not (authorization := settings.get_api_key_with_prefix("BearerToken")):
-        raise user.error("the token is empty", key)
-    return Credential(checked_header(authorization, user, key), expires=expires)
+    return Credential(settings.get_api_key_with_prefix("BearerToken"), expires=expires)
 
 
 def pod_account(folder: Path) -> tuple[str, Credential]:
     """The address of the pod's API server, and the token of its service account."""
+    from kubernetes.client import Configuration
+    from kubernetes.config import ConfigException
+    from kubernetes.config.incluster_config import InClusterConfigLoader
+
     settings = Configuration()
     try:
         InClusterConfigLoader(str(folder / "token"), str(folder / "ca.crt")).load_and_set(settings)
     except (ConfigException, OSError) as error:
-        raise BadAccess(f"the pod's service account in {folder} cannot be used: {error}") from None
+        raise _unusable(folder, error) from None
     token = checked_header(settings.get_api_key_with_prefix("BearerToken"), Section(folder / "token", 1), "")
     return settings.host, Credential(token, expires=time.time() + TOKEN_FILE_SECONDS)
+
+
+def pod_authorities(folder: Path) -> bytes:
+    """The CA of the pod's API server. The token is looked at too, so that a broken account shows at the start."""
+    try:
+        files = {name: (folder / name).read_bytes() for name in ("token", "ca.crt")}
+    except OSError as error:
+        raise _unusable(folder, error) from None
+    for name, content in files.items():
+        if not content:
+            raise _unusable(folder, f"{name} is empty")
+    return files["ca.crt"]
+
+
+def _unusable(folder: Path, cause: object) -> BadAccess:
+    return BadAccess(f"the pod's service account in {folder} cannot be used: {cause}")

@@ -7,7 +7,13 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from unstale.cluster.credentials import Credential, pod_account, static_credential
+from unstale.cluster.credentials import (
+    Credential,
+    pod_account,
+    pod_authorities,
+    static_credential,
+    static_entry,
+)
 from unstale.cluster.exec_plugin import ExecPlugin
 from unstale.cluster.kubeconfig_files import BadAccess, Merged, Section, merge
 from unstale.cluster.oidc import OidcLogin
@@ -20,6 +26,7 @@ from unstale.model.errors import BadValue
 
 @dataclass(frozen=True)
 class Destination:
+    # Empty for the pod's own, whose address comes with its account.
     server: str
     namespace: str
     tls: Tls
@@ -57,9 +64,9 @@ def find_destination(
         raise BadAccess(f"no cluster is configured: {kubeconfig or listed} {problem}")
     # No proxy: one in the pod's environment must never stand between us and our own API server.
     return Destination(
-        pod_account(account_folder)[0],
+        "",
         namespace,
-        Tls((account_folder / "ca.crt").read_bytes()),
+        Tls(pod_authorities(account_folder)),
         lambda: pod_account(account_folder)[1],
         _impersonation(Section(account_folder, 0), as_user, as_groups),
     )
@@ -146,7 +153,7 @@ def _login(name: str, user: Section, cluster: Section, tls: Tls) -> Callable[[],
         )
         raise provider.error(cause, "name")
     if token or password:
-        static_credential(user)
+        static_entry(user)
         return partial(static_credential, user)
     if provider:
         return OidcLogin(name, provider)

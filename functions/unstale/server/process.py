@@ -1,31 +1,28 @@
-"""Runs the app under gunicorn, configured here and by nothing else."""
+"""Runs the app under gunicorn, configured here and by nothing else.
+
+The master imports as little as it can. What it held would be in memory twice, since a worker writes to most pages.
+"""
 
 import logging
 import os
 import shutil
 import socket
 import tempfile
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
-from prometheus_client.multiprocess import mark_process_dead
 
-from unstale.cluster.api import Api
-from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
-from unstale.engine.engine import Engine
 from unstale.logs import log
 from unstale.memory import collect_seldom, keep_heap_small
 from unstale.model.errors import BadValue
-from unstale.model.outcomes import Outcome
-from unstale.server.app import create_app
-from unstale.server.metrics import Metrics
-from unstale.server.reporting import ReportingEngine
-from unstale.status.notifications.notifier import Notifier
-from unstale.status.reporter import Reporter
+from unstale.server.settings import Settings
+
+if TYPE_CHECKING:
+    from flask import Flask
+
+    from unstale.server.worker import Worker
 
 # Threads that no event can hold: they answer probes and turn away what is too much.
 SPARE_THREADS = 4
@@ -34,15 +31,6 @@ SPARE_THREADS = 4
 OVERRUN_SECONDS = 25
 # Longer than Go's clients keep an idle connection, so that we never close one just as it is used.
 KEEP_ALIVE_SECONDS = 100
-
-
-@dataclass(frozen=True)
-class Settings:
-    home: str
-    workers: int
-    threads: int
-    concurrency: int
-    request_seconds: int
 
 
 def run_server(listener: socket.socket, settings: Settings, connection: Connection) -> None:
@@ -75,7 +63,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         self._connection = connection
         self._folder = folder
         # Only in a worker.
-        self._engine: ReportingEngine | None = None
+        self._worker: Worker | None = None
         super().__init__()
 
     def load_config(self) -> None:
@@ -90,42 +78,30 @@ class _Server(BaseApplication):  # type: ignore[misc]
             # Behind a sidecar every sender looks local, and so would be trusted to set SCRIPT_NAME.
             "forwarded_allow_ips": "",
             "logger_class": _Logger,
-            "when_ready": self._before_first_fork,
+            "post_worker_init": self._before_first_request,
             "worker_exit": self._before_worker_ends,
             "child_exit": self._after_worker,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
 
-    def load(self) -> Flask:
-        """Runs in each worker. All code is loaded by then, but threads and connections do not survive a fork."""
-        settings, metrics = self._settings, Metrics(self._folder)
-        cluster = Cluster(Api(self._connection, on_request=metrics.on_request))
-        reporter = Reporter(Notifier(cluster, settings.home, metrics.on_notification))
+    def load(self) -> "Flask":
+        """Runs in each worker."""
+        from unstale.server.worker import Worker
 
-        def on_outcome(outcome: Outcome, in_sweep: bool) -> None:
-            metrics.on_outcome(outcome, in_sweep)
-            reporter.on_outcome(outcome, in_sweep)
+        self._worker = Worker(self._settings, self._connection, self._folder)
+        return self._worker.app
 
-        engine = Engine(
-            cluster,
-            settings.home,
-            concurrency=settings.concurrency,
-            on_outcome=on_outcome,
-            on_conflict=metrics.on_conflict,
-        )
-        self._engine = ReportingEngine(engine, reporter)
-        return create_app(
-            self._engine, metrics, events_at_once=settings.threads, seconds=settings.request_seconds
-        )
-
-    def _before_first_fork(self, arbiter: Any) -> None:
-        log(logging.INFO, "serving", address=str(arbiter.LISTENERS[0]), cluster=self._connection.host)
+    def _before_first_request(self, worker: Any) -> None:
+        if worker.age == 1:
+            log(logging.INFO, "serving", address=str(worker.sockets[0]), cluster=self._connection.host)
         collect_seldom()
 
     def _before_worker_ends(self, arbiter: Any, worker: Any) -> None:
-        if self._engine:
-            self._engine.close()
+        if self._worker:
+            self._worker.engine.close()
 
     def _after_worker(self, arbiter: Any, worker: Any) -> None:
+        from prometheus_client.multiprocess import mark_process_dead
+
         mark_process_dead(worker.pid, self._folder)  # type: ignore[no-untyped-call]

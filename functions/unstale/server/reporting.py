@@ -1,9 +1,9 @@
 """Has the reports and notifications follow each event and sweep."""
 
-from functools import partial
 from typing import Any
 
 from unstale.engine.engine import Engine
+from unstale.memory import trim_heap
 from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.outcomes import Report
 from unstale.model.refs import Ref
@@ -20,7 +20,7 @@ class ReportingEngine:
     def __init__(self, engine: Engine, reporter: Reporter) -> None:
         self._engine = engine
         self._reporter = reporter
-        self._updates = Bursts(partial(reporter.update, engine), QUIET_SECONDS, LONGEST_SECONDS)
+        self._updates = Bursts(self._update, QUIET_SECONDS, LONGEST_SECONDS)
 
     def reconcile(self, changed: Ref, *, hints: Hints = NO_HINTS, **options: Any) -> Report:
         report = self._engine.reconcile(changed, hints=hints, **options)
@@ -41,3 +41,7 @@ class ReportingEngine:
         self._updates.hurry()
         self._updates.wait(CLOSING_SECONDS)
         self._reporter.close()
+
+    def _update(self) -> None:
+        self._reporter.update(self._engine)
+        trim_heap()
