@@ -20,7 +20,7 @@ from unstale.handlers.rollout import keys as rollout
 from unstale.local import samples
 from unstale.local.children import clean_environment
 from unstale.local.errors import LocalError
-from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, Kind
+from unstale.model.kinds import DEPLOYMENT, SECRET, Kind
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
@@ -30,7 +30,7 @@ SMALL_SECRET_BYTES, LARGE_SECRET_BYTES = 32, 900_000
 
 
 def many_namespaces(factor: int, lab: Lab) -> Row:
-    """Each has a mirrored Secret, a ConfigMap, a Deployment that reads both, and a Secret that nothing uses."""
+    """Each has a mirrored Secret, a Deployment that reads it, and a ConfigMap and a Secret that nothing uses."""
     count = lab.sizes.namespaces * factor
     with lab.site() as site:
         source, names = _populate(site, count, SMALL_SECRET_BYTES)
@@ -96,7 +96,7 @@ def _new_data(size: int) -> dict[str, str]:
 
 
 def _contents(namespace: str, copy: str) -> Iterator[Json]:
-    reads = [samples.env_from(SECRET, copy), samples.env_from(CONFIG_MAP, "settings")]
+    reads = [samples.env_from(SECRET, copy)]
     yield samples.config_map(namespace, "settings", {"mode": "fast"})
     yield samples.secret(namespace, "unused", {"release": "x" * 20_000})
     yield samples.workload(DEPLOYMENT, namespace, "web", env_from=reads, labels={rollout.ROLLOUT: "true"})
