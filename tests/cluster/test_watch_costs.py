@@ -2,6 +2,7 @@
 
 import random
 from contextlib import contextmanager
+from itertools import product
 from uuid import uuid4
 
 import pytest
@@ -138,7 +139,10 @@ def test_an_edit_costs_no_list_and_the_same_beside_any_number_of_workloads(insta
     assert len(eight) <= 8 * 20
 
 
-def test_a_mirrored_secret_and_its_readers_cost_twelve_requests_a_namespace(install, world, admin, ns):
+@pytest.mark.parametrize(("further_inputs", "most"), [(0, 12), (1, 15)])
+def test_what_a_mirrored_secret_and_its_readers_cost_a_namespace(
+    install, world, admin, ns, further_inputs, most
+):
     spaces = [ns("app") for _ in range(32)]
     source = admin.create(
         secret(
@@ -150,12 +154,18 @@ def test_a_mirrored_secret_and_its_readers_cost_twelve_requests_a_namespace(inst
         )
     )
     world.event(source)
-    readers = [admin.create(reader(each, "web", "login", SECRET)) for each in spaces]
+    names = [f"settings-{number}" for number in range(further_inputs)]
+    for space, name in product(spaces, names):
+        admin.create(config_map(space, name))
+    reads = [env_from(SECRET, "login"), *(env_from(CONFIG_MAP, name) for name in names)]
+    readers = [
+        admin.create(samples.workload(DEPLOYMENT, each, "web", env_from=reads, labels=ON)) for each in spaces
+    ]
     with install() as unstale:
         _, requests = unstale.cost_of(edit(admin, source))
     assert {world.restarts(each) for each in readers} == {1}
     assert len(lists(requests)) < len(spaces)
-    assert len(requests) <= 12 * len(spaces)
+    assert len(requests) <= most * len(spaces)
 
 
 def test_an_api_that_is_down_and_that_nothing_uses_holds_up_no_event(

@@ -9,6 +9,7 @@ from tests.cli.terminal import ca
 from tests.support import marks
 from unstale.local import samples
 from unstale.local.scenes.openshift import machine_config_pool
+from unstale.model.kinds import DEPLOYMENT
 from unstale.status import problems, reports
 
 pytestmark = pytest.mark.usefixtures("report_crd")
@@ -67,6 +68,23 @@ def test_an_ordinary_edit_costs_one_read_for_each_event_and_no_write(terminal, a
         world.event(ref)
         assert writes(world) == []
     assert world.restarts(web) == 1
+
+
+def test_a_restart_on_top_of_a_listed_rollout_costs_no_survey(terminal, world, team):
+    source, copy = terminal.mirrored(team, "shared", {"k": "1"})
+    # No pod gets ready here, so a rolling update never ends.
+    reads = [samples.env_from(copy.kind, copy.name)]
+    web = world.add(samples.workload(DEPLOYMENT, team, "web", env_from=reads, labels={marks.ROLLOUT: "true"}))
+    terminal.rolled_out(web)
+    world.put(source, k="2")
+    world.event(copy)
+    world.sweep()
+    assert [each["reason"] for each in world.status(team)["targets"]] == ["RolloutInProgress"]
+    world.put(source, k="3")
+    for ref in (copy, web):
+        world.event(ref)
+        assert [each.path for each in world.reporting if "/deployments" in each.path] == []
+    assert world.restarts(web) == 2
 
 
 def test_a_sweep_finds_what_events_missed_and_drops_a_report_without_targets(terminal, admin, world, team):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from unstale.model.refs import Ref
 
-# The most changes that one event stands for.
-MAX_BATCH = 32
+# The most changes that one event stands for. So many copies and their readers fill one batch of the engine.
+MAX_BATCH = 128
 # The most objects that one change names for a function. A list finds more readers in fewer requests.
 MAX_HINTS = 16
 

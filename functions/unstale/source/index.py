@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from unstale.contract.event_filter import Interest, Names
@@ -90,8 +89,9 @@ class Index:
         # A Namespace can pause, consent or opt in for everything in it.
         if ref.kind == NAMESPACE or ref == self._policy_ref:
             return NO_HINTS
-        needs_warning = not deleted and self._misplaced_keys(found)
-        return self._hints(ref, concerned) if concerned or needs_warning else None
+        if concerned or (not deleted and self._misplaced_keys(found)):
+            return self._hints(ref, concerned)
+        return None
 
     def observe_status(self, workload: KubeObject) -> Hints | None:
         """As `observe`, if only the status has changed. That matters to readers, and while something is due."""
@@ -127,7 +127,9 @@ class Index:
             log_bug(error, function=function, target=str(found.ref))
             interest = Interest(targets=tuple(Names(kind, found.ref.namespace) for kind in declared.kinds))
         is_marked = found.labels.get(marks.MANAGED) == function or not keys.isdisjoint(self._keys[function])
-        return replace(interest or Interest(), only_with=None) if is_marked else interest
+        if not is_marked:
+            return interest
+        return Interest(interest.inputs, interest.targets) if interest else Interest()
 
     def _is_active(self, function: str, interest: Interest) -> bool:
         return interest.only_with is None or function in self._interests.get(interest.only_with, ())

@@ -28,9 +28,9 @@ from unstale.status.survey import Survey
 MAX_PENDING = 2000
 # For each burst: tracing takes a few reads, and the restarts of a fan-out share their origin.
 MAX_TRACED = 10
+_BASELINE, _ROLLING = "BaselineRecorded", "RolloutInProgress"
 # The waits that an ordinary, successful edit passes through. An event does not put them into a report.
-_PASSING = {"Baking", "NoBaseline", "RolloutInProgress", "Settling", "UpstreamBehind", "WaitingForOther"}
-_BASELINE = "BaselineRecorded"
+_PASSING = {"Baking", "NoBaseline", _ROLLING, "Settling", "UpstreamBehind", "WaitingForOther"}
 
 
 @dataclass
@@ -134,7 +134,12 @@ class Reporter:
         for key, outcome in pending.outcomes.items():
             name = (outcome.target and outcome.target.namespace) or home
             if problem := listed.get(key):
-                is_news = (problem.reason, problem.cause) != (outcome.reason, cause_digest(outcome))
+                # One rollout on top of another leaves the workload where it is listed.
+                rolls_on = (problem.reason, outcome.reason) == (_ROLLING, RESTARTED)
+                is_news = not rolls_on and (problem.reason, problem.cause) != (
+                    outcome.reason,
+                    cause_digest(outcome),
+                )
             else:
                 # An outcome without inputs may only carry a warning, and then gives the namespace no target.
                 is_first = name not in overview.counts and bool(outcome.inputs)

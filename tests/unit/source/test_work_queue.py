@@ -269,7 +269,7 @@ def test_a_change_without_hints_takes_them_from_the_merged_event(queue):
 
 
 def test_echoes_go_in_batches_one_after_the_other():
-    queue = Stepped(size=1000)
+    queue = Stepped(size=10_000)
     echoes = [ref("copy", f"team-{number}") for number in range(MAX_BATCH + 2)]
     for each in echoes:
         queue.add(each, at(each), echo=True)
