@@ -1,6 +1,7 @@
 """Having no cache must not make Unstale a burden on the API server."""
 
 import gc
+import threading
 import weakref
 from collections import Counter
 
@@ -9,10 +10,11 @@ import pytest
 from tests.support import marks
 from tests.support.workloads import consumer, unmanaged
 from unstale.cluster import client
-from unstale.engine import batch, reads, search
+from unstale.engine import batch, pool, reads, search
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, env_from, secret, service_account
 from unstale.local.waiting import wait_for
+from unstale.model.hints import Hints
 from unstale.model.kinds import CONFIG_MAP, SECRET
 from unstale.model.refs import Ref
 
@@ -186,3 +188,28 @@ def test_large_inputs_are_not_all_held_at_once(world, team, monkeypatch, look):
     assert sum(ref.namespace == team for ref in getattr(world, look)() if ref) == count
     assert len(held) >= count
     assert max(held) <= 20
+
+
+def test_large_copies_are_written_and_read_only_a_few_at_once(world, ns, monkeypatch):
+    size, spaces = 100_000, [ns("large") for _ in range(24)]
+    offer = {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: ",".join(spaces)}}
+    source = world.admin.create(secret(world.home, "large", {"value": "x" * size}, **offer))
+    copies = frozenset(Ref(SECRET, each, "large") for each in spaces)
+    under_way, counts, request = set(), [], world.api.request
+
+    def counting(method, path, *arguments, **options):
+        if "/large-" in path and "/secrets" in path:
+            under_way.add(threading.get_ident())
+            counts.append(len(under_way))
+        try:
+            return request(method, path, *arguments, **options)
+        finally:
+            under_way.discard(threading.get_ident())
+
+    monkeypatch.setattr(world.api, "request", counting)
+    monkeypatch.setattr(pool, "BYTES_AT_ONCE", 3 * size)
+    world.event(source)
+    assert len(counts) >= len(copies)
+    world.event(source, hints=Hints({"mirror": copies}, changed=copies))
+    assert len(counts) >= 2 * len(copies)
+    assert max(counts) <= reads.SCOUTS

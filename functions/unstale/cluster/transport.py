@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -108,8 +109,8 @@ class HttpClient:
             handle = self._idle.pop()
         except IndexError:
             handle = self._new_handle()
-        pieces: list[bytes] = []
-        self._prepare(handle, method, path, headers, body, timeout, pieces)
+        received = BytesIO()
+        self._prepare(handle, method, path, headers, body, timeout, received)
         handle.setopt(pycurl.MAXFILESIZE_LARGE, most_bytes)
         # Python handles Ctrl-C only while it runs, so the main thread has libcurl call back now and then.
         handle.setopt(pycurl.NOPROGRESS, threading.current_thread() is not threading.main_thread())
@@ -118,7 +119,7 @@ class HttpClient:
         except pycurl.error as error:
             if error.args[0] != pycurl.E_FILESIZE_EXCEEDED:
                 raise _failure(handle, *error.args) from None
-        response = _response(handle, pieces)
+        response = _response(handle, received)
         if len(self._idle) < self._size:
             # An idle handle must not keep the request's body, which may be a Secret.
             handle.setopt(pycurl.POSTFIELDS, b"")
@@ -130,15 +131,15 @@ class HttpClient:
         self, path: str, headers: Headers, timeout: float
     ) -> Iterator[tuple[Response, Iterator[bytes]]]:
         """A GET on a connection of its own. The body comes in pieces if the status is 200, and else whole."""
-        pieces: list[bytes] = []
+        received = BytesIO()
         with closing(self._new_handle()) as handle, closing(pycurl.CurlMulti()) as multi:
-            self._prepare(handle, "GET", path, headers, None, timeout, pieces)
+            self._prepare(handle, "GET", path, headers, None, timeout, received)
             steps = _drive(multi, handle)
             for _ in steps:
                 if handle.getinfo(pycurl.RESPONSE_CODE) == 200:
-                    yield Response(200, b""), _as_they_come(steps, pieces)
+                    yield Response(200, b""), _as_they_come(steps, received)
                     return
-            yield _response(handle, pieces), iter(())
+            yield _response(handle, received), iter(())
 
     def _new_handle(self) -> pycurl.Curl:
         handle = pycurl.Curl()
@@ -158,7 +159,7 @@ class HttpClient:
         headers: Headers,
         body: bytes | None,
         timeout: float,
-        pieces: list[bytes],
+        received: BytesIO,
     ) -> None:
         pairs = headers if isinstance(headers, list) else headers.items()
         # libcurl sends a header with an empty value only if it is written with a semicolon.
@@ -174,7 +175,7 @@ class HttpClient:
         handle.setopt(pycurl.CUSTOMREQUEST, method)
         handle.setopt(pycurl.CONNECTTIMEOUT_MS, int(1000 * min(CONNECT_SECONDS, timeout)))
         handle.setopt(pycurl.LOW_SPEED_TIME, math.ceil(timeout))
-        handle.setopt(pycurl.WRITEFUNCTION, pieces.append)
+        handle.setopt(pycurl.WRITEFUNCTION, received.write)
 
 
 def system_roots() -> bytes:
@@ -228,21 +229,25 @@ def _drive(multi: pycurl.CurlMulti, handle: pycurl.Curl) -> Iterator[None]:
         raise _failure(handle, code, message)
 
 
-def _as_they_come(steps: Iterator[None], pieces: list[bytes]) -> Iterator[bytes]:
-    yield _drain(pieces)
+def _as_they_come(steps: Iterator[None], received: BytesIO) -> Iterator[bytes]:
+    yield _drain(received)
     for _ in steps:
-        if pieces:
-            yield _drain(pieces)
+        if received.tell():
+            yield _drain(received)
 
 
-def _drain(pieces: list[bytes]) -> bytes:
-    data = b"".join(pieces)
-    pieces.clear()
+def _drain(received: BytesIO) -> bytes:
+    """Makes no copy. It leaves the buffer empty, since an idle handle still refers to it."""
+    data = received.getvalue()
+    received.seek(0)
+    received.truncate()
     return data
 
 
-def _response(handle: pycurl.Curl, pieces: list[bytes]) -> Response:
-    return Response(handle.getinfo(pycurl.RESPONSE_CODE), _drain(pieces), handle.getinfo(pycurl.RETRY_AFTER))
+def _response(handle: pycurl.Curl, received: BytesIO) -> Response:
+    return Response(
+        handle.getinfo(pycurl.RESPONSE_CODE), _drain(received), handle.getinfo(pycurl.RETRY_AFTER)
+    )
 
 
 def _failure(handle: pycurl.Curl, code: int, message: str) -> TransportError:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import msgspec
 
 from unstale.contract.plans import Own, Put
-from unstale.engine.diff import data_size
 from unstale.engine.view import RecordingView
 from unstale.engine.writes import Write, difference
 from unstale.formats.words import some
@@ -35,9 +34,7 @@ class Admitted(msgspec.Struct, omit_defaults=True):
 def worth_learning(write: Write, first_attempt: bool) -> bool:
     if write.ref.kind not in DATA_KINDS or write.bookkeeping or not isinstance(write.change, Put | Own):
         return False
-    return write.body is not None and (
-        not first_attempt or data_size(write.ref.kind, write.body) < SMALL_BYTES
-    )
+    return write.body is not None and (not first_attempt or write.size < SMALL_BYTES)
 
 
 def is_explained(view: RecordingView, write: Write) -> bool:

@@ -20,6 +20,7 @@ from unstale.engine import admission, ledger
 from unstale.engine.decisions import Decision, audited_by, decide, paused_by
 from unstale.engine.digest_key import create_key, key_ref
 from unstale.engine.fights import FightGuard, may_be_a_repair
+from unstale.engine.pool import at_once_for
 from unstale.engine.reads import NOTABLE_BYTES, Key, Read
 from unstale.engine.statuses import status_patch, write_status
 from unstale.engine.view import Context, RecordingView, Task
@@ -118,7 +119,7 @@ class Batch:
             with lock:
                 sizes.update(job.large_values())
 
-        self._reads.pool.each(take_next, tasks)
+        self._reads.each_within_memory(take_next, tasks)
         return len(tasks) - len(waiting)
 
     def settle(self) -> list[Job]:
@@ -185,7 +186,8 @@ class Batch:
         ready = [(job, decision) for job, decision in acting if not job.outdated]
         self._store_edits([(job, decision) for job, decision in ready if decision.view.edits])
         writing = [job for job, decision in ready if decision.write and not job.outdated]
-        self._reads.pool.each(self._write, writing)
+        largest = max((decision.write.size for _, decision in ready if decision.write), default=0)
+        self._reads.pool.each(self._write, writing, at_once=at_once_for(largest))
 
     def _hold_if_asked(self, decision: Decision) -> None:
         if reason := paused_by(self._context, decision):

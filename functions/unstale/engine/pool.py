@@ -2,6 +2,7 @@
 
 import contextvars
 import itertools
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -9,6 +10,14 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# Of the objects that one request has under way together. Each is in memory several times over meanwhile.
+BYTES_AT_ONCE = 4 << 20
+
+
+def at_once_for(size: int) -> int:
+    """How many objects of this size may be read or written together."""
+    return max(2, BYTES_AT_ONCE // max(size, 1))
 
 
 class WorkerPool:
@@ -18,7 +27,7 @@ class WorkerPool:
         self._count = count
         self._executor = ThreadPoolExecutor(max(count, 1), thread_name_prefix="worker")
 
-    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def each(self, work: Callable[[T], R], items: Iterable[T], *, at_once: int = sys.maxsize) -> list[R]:
         todo = list(items)
         if len(todo) < 2:
             return [work(item) for item in todo]
@@ -29,7 +38,7 @@ class WorkerPool:
             while (turn := next(turns)) < len(todo):
                 results[turn] = work(todo[turn])
 
-        workers = [self._offer(drain) for _ in range(min(self._count, len(todo)) - 1)]
+        workers = [self._offer(drain) for _ in range(min(self._count, len(todo), at_once) - 1)]
         try:
             drain()
         finally:

@@ -25,7 +25,6 @@ def read_ahead(context: Context, changed: Ref, hints: Hints) -> None:
 
     # An input that is read after its reader needs no confirming. For a batch, that is worth a second wait.
     inputs = {ref for ref in hints.changed & in_use if ref.kind in DATA_KINDS}
-    context.reads.pool.each(
-        read, dict.fromkeys([context.policy_ref, changed, *namespace, *sorted(in_use - inputs)])
-    )
-    context.reads.pool.each(read, sorted(inputs))
+    first = dict.fromkeys([context.policy_ref, changed, *namespace, *sorted(in_use - inputs)])
+    context.reads.pool.each(read, first)
+    context.reads.each_within_memory(read, sorted(inputs))

@@ -7,20 +7,23 @@ from concurrent.futures import Future
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 from unstale.cluster.client import Cluster, Query
-from unstale.engine.pool import WorkerPool
+from unstale.engine.pool import WorkerPool, at_once_for
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import DATA_KINDS, NAMESPACE
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
+T = TypeVar("T")
 Key = Ref | Query
 
 KEPT_BYTES = 8 << 20
 NOTABLE_BYTES = 16 << 10
 # From this many on, one list of Namespaces by name is cheaper than a request for each.
 NAMESPACES_FOR_A_LIST = 5
+SCOUTS, MANY_ITEMS = 4, 16
 
 
 @dataclass(eq=False)
@@ -74,6 +77,7 @@ class Reads:
         self.may_list_namespaces = False
         # The size of all that has been fetched so far.
         self.fetched_bytes = 0
+        self._largest = 0
         self._lock = threading.Lock()
         # By key, and by whether content was asked for. A future is a read that is under way, or one that failed:
         # that is kept too, or each target would wait for it.
@@ -90,6 +94,12 @@ class Reads:
     def seed(self, listed: KubeObject) -> None:
         """Takes in an object from a list. When that list began is not known, so it counts as long ago."""
         self._store(Read(listed.ref, (listed,), 0, self.tick()), listed.complete)
+
+    def each_within_memory(self, work: Callable[[T], object], items: Sequence[T]) -> None:
+        """For work that reads. Of many items a few go first, to show how large objects are here."""
+        scouts = SCOUTS if len(items) > MANY_ITEMS else 0
+        self.pool.each(work, items[:scouts])
+        self.pool.each(work, items[scouts:], at_once=at_once_for(self._largest))
 
     def peek(self, ref: Ref) -> KubeObject | None:
         return next((read.object for read in self._live(ref)), None)
@@ -157,6 +167,7 @@ class Reads:
             raise
         with self._lock:
             self.fetched_bytes += read.size
+            self._largest = max([self._largest, *read.large_objects.values()])
             if self._memo.get((key, content)) is future:
                 self._memo[key, content] = read
                 if not read.objects:

@@ -41,6 +41,11 @@ class Write:
         return None if self.remakes else self.patch
 
     @property
+    def size(self) -> int:
+        """Of the data that it sends."""
+        return data_size(self.ref.kind, self.body or {})
+
+    @property
     def result(self) -> Json | None:
         """The object as it will be in the end."""
         before = self.base.object.body if self.base.object else {}

@@ -15,7 +15,7 @@ from unstale.handlers.mirror.offers import source_label
 from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
-from unstale.model.objects import KubeObject
+from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
 
@@ -56,10 +56,7 @@ def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *,
     consents = offers.consents(namespace, source.ref)
     if consents is None:
         consents = bool(mark and mark.notes.get("consent"))
-    fields = {
-        "metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}},
-        **data_fields(source.ref.kind, data),
-    }
+    fields = _fields(source, data)
     if source.ref.kind == SECRET:
         fields["type"] = _type_for(source, data)
     chosen = {
@@ -71,6 +68,12 @@ def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *,
     notes: dict[str, str | bool] = {"prune": offer.prune, "consent": consents, "peer": offer.peer}
     permits = Permit.CONSENT | (Permit.ADOPTION if adopt else Permit.NONE)
     return Plan(Own("Mirrored", f"it follows {source.ref}", fields, permits, notes, chosen))
+
+
+def _fields(source: KubeObject, data: Mapping[str, bytes]) -> Json:
+    # Encoded once for all copies, or each would hold a large Secret of its own.
+    content = source.once(("copied", *data), lambda: data_fields(source.ref.kind, data))
+    return {"metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}}, **content}
 
 
 def _type_for(source: KubeObject, data: Mapping[str, bytes]) -> str | None:
@@ -103,10 +106,7 @@ def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: A
     if (offer := offer or next(lent, None)) is None:
         return _not_offered(view, existing.ref, accepted.sources[0])
     source, data = _content(view, offer)
-    fields = {
-        "metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}},
-        **data_fields(source.ref.kind, data),
-    }
+    fields = _fields(source, data)
     permits = Permit.CONSENT | Permit.ADOPTION
     change = Put("Mirrored", f"it follows {source.ref}", fields, permits, accepted.exclusive)
     if existing.at("type") in (source.at("type"), _type_for(source, data)):
