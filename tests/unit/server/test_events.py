@@ -192,7 +192,7 @@ def test_hints_arrive_as_they_were_sent(decode):
         {"lookAt": {"trust": [], "rollout": [REFERENCE | {"name": "../x"}]}},
         {"lookAt": {"trust": [], "rollout": [REFERENCE | {"kind": "Unknown"}]}},
         {"lookAt": {"rollout": [REFERENCE] * 17}},
-        {"lookAt": {"rollout": []}, "changed": [REFERENCE] * 33},
+        {"lookAt": {"rollout": []}, "changed": [REFERENCE] * 129},
     ],
 )
 def test_hints_that_make_no_sense_cost_only_themselves(hints):
