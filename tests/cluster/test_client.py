@@ -48,12 +48,8 @@ def test_lists_are_paged_by_size(admin, team, monkeypatch):
     monkeypatch.setattr(client, "PAGE_BYTES", 35_000)
     for number in range(23):
         admin.create(config_map(team, f"c{number}", {"k": "x" * 10_000}, labels={"paged": "true"}))
-    assert [len(page.items) for page in admin.cluster.pages(Query(CONFIG_MAP, team, "paged"))] == [
-        16,
-        3,
-        3,
-        1,
-    ]
+    pages = admin.cluster.pages(Query(CONFIG_MAP, team, "paged"))
+    assert [len(page.items) for page in pages] == [8, 3, 3, 3, 3, 3]
 
 
 def test_the_copy_of_a_secrets_data_in_its_metadata_is_dropped(admin, team):

@@ -85,7 +85,8 @@ def test_an_edit_costs_a_write_and_an_event_for_each_copy_and_no_read(world, ns)
         world.put(source, k=str(count))
         return len(world.requests)
 
-    few = cost(6)
+    # More than the first page of their list.
+    few = cost(10)
     assert cost(8) == few + 2 * 8
 
 

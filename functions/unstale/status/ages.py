@@ -5,6 +5,8 @@ from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from cachetools import LRUCache
+
 from unstale.cluster.client import Cluster
 from unstale.contract.dating import DataWrite, data_writers, last_data_write
 from unstale.formats.pod_templates import Absence, Use
@@ -18,6 +20,8 @@ from unstale.status.pods import Pod, Reading
 # A kubelet refreshes a volume about once a minute, so a container that starts after a write can find the old file.
 VOLUME_LAG = timedelta(minutes=2)
 UNDATED = "Undated"
+# Of the inputs that are kept for the next pod. Any one object fits.
+KEPT_BYTES = 16 << 20
 
 # Given a use and the last write to it: the write that pods must not be older than, or None if they need not be dated.
 Bar = Callable[[Use, DataWrite], DataWrite | None]
@@ -40,7 +44,7 @@ class Ages:
         """With `strict`, a pod must be shown to be younger. Otherwise it is enough that it does not seem older."""
         self._cluster = cluster
         self._strict = strict
-        self._inputs: dict[Ref, KubeObject | None] = {}
+        self._inputs = LRUCache[Ref, KubeObject | None](KEPT_BYTES, lambda found: found.size if found else 1)
 
     def lenient(self) -> "Ages":
         """It shares what has been read."""
