@@ -28,7 +28,7 @@ def bundle(lab: Lab) -> Row:
     count, size = lab.sizes.targets, lab.sizes.bundle_bytes
     title = f"A {size // 1000} kB bundle into {count} namespaces"
     # A control plane keeps the old versions in memory, so each round leaves the three about a gigabyte larger.
-    return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=6, on_one_cluster=2)
+    return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=5, on_one_cluster=1)
 
 
 def derivations(lab: Lab) -> Row:
