@@ -12,6 +12,8 @@ from benchmarks.results import Figure, Goal, Row, ratio
 from benchmarks.rounds import Lane, Round, take_turns, times, where_time_goes
 from benchmarks.workloads import Bundles, Deployments, Derivations, Workload
 
+Starters = dict[str, Callable[[Site], AbstractContextManager[Contender]]]
+
 
 def one_deployment(lab: Lab) -> Row:
     return _race(lab, "One ConfigMap edit, one Deployment", partial(Deployments, count=1), goal=2, rounds=101)
@@ -27,8 +29,9 @@ def many_deployments(lab: Lab) -> Row:
 def bundle(lab: Lab) -> Row:
     count, size = lab.sizes.targets, lab.sizes.bundle_bytes
     title = f"A {size // 1000} kB bundle into {count} namespaces"
-    # A control plane keeps the old versions in memory, so each round leaves the three about a gigabyte larger.
-    return _race(lab, title, partial(Bundles, count=count, size=size), goal=1.2, rounds=5, on_one_cluster=1)
+    # A control plane keeps the old versions in memory. Three at once, or more rounds on one, would pass 8 GB.
+    make = partial(Bundles, count=count, size=size)
+    return _race(lab, title, make, goal=1.2, rounds=4, on_one_cluster=2, in_pairs=True)
 
 
 def derivations(lab: Lab) -> Row:
@@ -58,11 +61,16 @@ def burst(lab: Lab) -> Row:
     )
 
 
-def _play(lab: Lab, make: Callable[..., Workload], rounds: int) -> dict[str, list[Round]]:
-    starters: dict[str, Callable[[Site], AbstractContextManager[Contender]]]
-    starters = {"floor": floor, "unstale": product, **({"kopf": kopf} if lab.kopf else {})}
+def _line_ups(lab: Lab, in_pairs: bool) -> list[Starters]:
+    """Those that take turns with each other. Unstale is in each."""
+    first: Starters = {"floor": floor, "unstale": product}
+    rivals: Starters = {"kopf": kopf} if lab.kopf else {}
     if lab.against:
-        starters["other release"] = partial(product, release=lab.against)
+        rivals["other release"] = partial(product, release=lab.against)
+    return [first, {"unstale": product} | rivals] if in_pairs and rivals else [first | rivals]
+
+
+def _play(lab: Lab, starters: Starters, make: Callable[..., Workload], rounds: int) -> dict[str, list[Round]]:
     with ExitStack() as stack:
         players = {}
         for name, start in starters.items():
@@ -80,11 +88,13 @@ def _race(
     goal: float,
     rounds: int,
     on_one_cluster: int = 200,
+    in_pairs: bool = False,
 ) -> Row:
     played: dict[str, list[Round]] = defaultdict(list)
     for left in range(lab.rounds or rounds, 0, -on_one_cluster):
-        for name, each in _play(lab, make, min(left, on_one_cluster)).items():
-            played[name] += each
+        for starters in _line_ups(lab, in_pairs):
+            for name, each in _play(lab, starters, make, min(left, on_one_cluster)).items():
+                played[name] += each
     figures = {name: times(name, each) for name, each in played.items()}
     notes = [where_time_goes(name, each) for name, each in played.items()]
     if lab.kopf:
