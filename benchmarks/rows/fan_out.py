@@ -31,7 +31,7 @@ def bundle(lab: Lab) -> Row:
     title = f"A {size // 1000} kB bundle into {count} namespaces"
     # A control plane keeps the old versions in memory. Three at once, or more rounds on one, would pass 8 GB.
     make = partial(Bundles, count=count, size=size)
-    return _race(lab, title, make, goal=1.2, rounds=4, on_one_cluster=2, in_pairs=True)
+    return _race(lab, title, make, goal=1.2, rounds=3, on_one_cluster=3, in_pairs=True)
 
 
 def derivations(lab: Lab) -> Row:
@@ -91,21 +91,23 @@ def _race(
     in_pairs: bool = False,
 ) -> Row:
     played: dict[str, list[Round]] = defaultdict(list)
+    # For each of the others, Unstale's rounds beside its own.
+    beside: dict[str, list[Round]] = defaultdict(list)
     for left in range(lab.rounds or rounds, 0, -on_one_cluster):
         for starters in _line_ups(lab, in_pairs):
-            for name, each in _play(lab, starters, make, min(left, on_one_cluster)).items():
+            turns = _play(lab, starters, make, min(left, on_one_cluster))
+            for name, each in turns.items():
                 played[name] += each
+                beside[name] += turns["unstale"]
     figures = {name: times(name, each) for name, each in played.items()}
     notes = [where_time_goes(name, each) for name, each in played.items()]
     if lab.kopf:
         notes.append(f"kopf takes {figures['kopf'].median / figures['floor'].median:.2f}x the floor")
-    goals = [ratio(figures["unstale"], figures["floor"], goal)]
-    if lab.against:
-        goals.append(ratio(figures["unstale"], figures["other release"], 1.1))
+    limits = {"floor": goal, **({"other release": 1.1} if lab.against else {})}
     return Row(
         title,
         [*figures.values()],
-        goals,
+        [ratio(times("unstale", beside[name]), figures[name], most) for name, most in limits.items()],
         {"unstale": [each.requests for each in played["unstale"]]},
         notes,
     )
