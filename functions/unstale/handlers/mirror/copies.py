@@ -71,8 +71,8 @@ def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *,
 
 
 def _fields(source: KubeObject, data: Mapping[str, bytes]) -> Json:
-    # Encoded once for all copies, or each would hold a large Secret of its own.
-    content = source.once(("copied", *data), lambda: data_fields(source.ref.kind, data))
+    # A source offers the same data to all its copies. Encoded for each, a large Secret would fill the memory.
+    content = source.once("copied data", lambda: data_fields(source.ref.kind, data))
     return {"metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}}, **content}
 
 
