@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from unstale.contract.event_filter import Interest, Names
@@ -127,9 +128,7 @@ class Index:
             log_bug(error, function=function, target=str(found.ref))
             interest = Interest(targets=tuple(Names(kind, found.ref.namespace) for kind in declared.kinds))
         is_marked = found.labels.get(marks.MANAGED) == function or not keys.isdisjoint(self._keys[function])
-        if not is_marked:
-            return interest
-        return Interest(interest.inputs, interest.targets) if interest else Interest()
+        return replace(interest or Interest(), only_with=None) if is_marked else interest
 
     def _is_active(self, function: str, interest: Interest) -> bool:
         return interest.only_with is None or function in self._interests.get(interest.only_with, ())

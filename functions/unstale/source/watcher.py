@@ -12,7 +12,6 @@ from unstale.cluster.api import Api
 from unstale.cluster.client import DISCOVERY_SECONDS, Cluster, Query
 from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
-from unstale.memory import trim_heap
 from unstale.model.errors import ClusterError, Denied, Expired, Unavailable
 from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.marks import DUE, POLICY_NAME
@@ -91,7 +90,6 @@ class Watcher:
             try:
                 if not self._version or self._has_gone_back():
                     self._version = self._list()
-                    trim_heap()
                 self._watch()
             except Expired:
                 self._version = ""

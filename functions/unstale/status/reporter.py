@@ -136,10 +136,8 @@ class Reporter:
             if problem := listed.get(key):
                 # One rollout on top of another leaves the workload where it is listed.
                 rolls_on = (problem.reason, outcome.reason) == (_ROLLING, RESTARTED)
-                is_news = not rolls_on and (problem.reason, problem.cause) != (
-                    outcome.reason,
-                    cause_digest(outcome),
-                )
+                is_same = (problem.reason, problem.cause) == (outcome.reason, cause_digest(outcome))
+                is_news = not (is_same or rolls_on)
             else:
                 # An outcome without inputs may only carry a warning, and then gives the namespace no target.
                 is_first = name not in overview.counts and bool(outcome.inputs)
