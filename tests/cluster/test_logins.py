@@ -126,6 +126,19 @@ def test_a_pods_broken_account_is_named_before_any_request(pod, name, content):
         Connection(account_folder=pod)
 
 
+def test_a_pods_token_with_a_line_break_is_refused_before_any_request(pod):
+    (pod / "token").write_text("first-half\nsecond-half\n")
+    with pytest.raises(Unavailable, match="line break") as refusal:
+        Connection(account_folder=pod)
+    assert "half" not in str(refusal.value)
+
+
+def test_without_the_api_servers_port_a_pod_has_no_cluster(pod, monkeypatch):
+    monkeypatch.delenv("KUBERNETES_SERVICE_PORT")
+    with pytest.raises(Unavailable, match="no cluster is configured"):
+        Connection(account_folder=pod)
+
+
 @pytest.mark.parametrize("in_pod", [True, False])
 def test_the_kubernetes_client_is_not_loaded_until_it_is_asked_for_a_token(pod, cluster, in_pod):
     kubeconfig = None if in_pod else str(cluster.config({"token": "file"}))

@@ -86,6 +86,7 @@ def pod_authorities(folder: Path) -> bytes:
     for name, content in files.items():
         if not content:
             raise _unusable(folder, f"{name} is empty")
+    checked_header(files["token"].decode("latin-1"), Section(folder / "token", 1), "")
     return files["ca.crt"]
 
 

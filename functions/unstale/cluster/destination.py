@@ -47,7 +47,8 @@ def find_destination(
     listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
     files = [Path(each) for each in listed.split(os.pathsep) if each and os.path.exists(each)]  # noqa: PTH110
     merged = merge([Path(kubeconfig)] if kubeconfig else files)
-    in_pod = bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and (account_folder / "token").exists()
+    has_address = all(map(os.environ.get, ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")))
+    in_pod = has_address and (account_folder / "token").exists()
     namespace = _pod_namespace(account_folder) if in_pod else "default"
     if name := context or (merged.current and merged.current.text("current-context")):
         if name in merged.contexts:
