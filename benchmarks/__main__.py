@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import click
@@ -31,6 +31,11 @@ from unstale.model.objects import Json
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     help="Compare with the release that `pip install --target` put into this folder, and not with kopf.",
 )
+@click.option(
+    "--large-copies",
+    type=click.IntRange(1),
+    help="Namespaces in the row large-secret. Mind the memory that docs/performance.md gives for them.",
+)
 @click.option("--json", "file", type=click.Path(dir_okay=False, path_type=Path), help="Save every sample.")
 def main(
     only: tuple[str, ...],
@@ -40,6 +45,7 @@ def main(
     kopf: bool,
     concurrency: int | None,
     against: Path | None,
+    large_copies: int | None,
     file: Path | None,
 ) -> None:
     """Measure Unstale against its goals. A missed goal is reported; a wrong result is an error."""
@@ -50,8 +56,9 @@ def main(
     kopf = kopf and not against
     if kopf and not importlib.util.find_spec("kopf"):
         raise click.ClickException("kopf is not installed: run `make bench`, or pass --no-kopf")
+    sizes = QUICK if quick else FULL
     lab = Lab(
-        QUICK if quick else FULL,
+        replace(sizes, large_copies=large_copies or sizes.large_copies),
         rounds or (1 if quick else None),
         crds,
         kopf,

@@ -45,6 +45,8 @@ class Sizes:
     edits: int
     # One row has as many, and one ten times as many.
     namespaces: int
+    # Of a large Secret. With the embedded etcd, 256 of them take the control plane past 8 GB.
+    large_copies: int
 
 
 FULL = Sizes(
@@ -58,6 +60,7 @@ FULL = Sizes(
     events=400,
     edits=100,
     namespaces=100,
+    large_copies=80,
 )
 QUICK = Sizes(
     targets=3,
@@ -70,6 +73,7 @@ QUICK = Sizes(
     events=16,
     edits=10,
     namespaces=2,
+    large_copies=2,
 )
 
 

@@ -65,8 +65,7 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
 
 
 def large_secret(lab: Lab) -> Row:
-    # The control plane holds every copy many times over: at 256 namespaces the run passes 8 GB.
-    count = lab.sizes.namespaces * 80 // 100
+    count = lab.sizes.large_copies
     with lab.site() as site:
         source, names = _populate(site, count, LARGE_SECRET_BYTES)
         with product(site) as unstale:

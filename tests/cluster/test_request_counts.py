@@ -17,6 +17,7 @@ from unstale.local.waiting import wait_for
 from unstale.model.hints import Hints
 from unstale.model.kinds import CONFIG_MAP, SECRET
 from unstale.model.refs import Ref
+from unstale.status.survey import Survey
 
 
 def lists(world):
@@ -168,26 +169,47 @@ def test_nothing_that_was_read_outlives_its_request(world, ns, monkeypatch):
     assert {source, *targets} <= set(made)
 
 
-@pytest.mark.parametrize("look", ["sweep", "check"])
-def test_large_inputs_are_not_all_held_at_once(world, team, monkeypatch, look):
-    size, count = 100_000, 80
-    for number in range(count):
-        world.admin.create(secret(team, f"large-{number}", {"value": "x" * size}))
-        world.admin.create(unmanaged(team, f"app-{number}", env_from=[env_from(SECRET, f"large-{number}")]))
-    alive, held, wrap = weakref.WeakSet(), [], client._wrap
+LARGE = 100_000
+
+
+def watch_large_objects(monkeypatch):
+    """Returns a list that grows with each large object that is read, by the names of all those then in memory."""
+    alive, held, wrap, lock = weakref.WeakSet(), [], client._wrap, threading.Lock()
 
     def noting(*arguments):
-        if (found := wrap(*arguments)).size > size:
-            alive.add(found)
-            held.append(len(alive))
+        if (found := wrap(*arguments)).size > LARGE:
+            with lock:
+                alive.add(found)
+                held.append([each.ref.name for each in alive])
         return found
 
     monkeypatch.setattr(client, "_wrap", noting)
     for module, bound in ((search, "BATCH_BYTES"), (batch, "TAKING_BYTES"), (reads, "KEPT_BYTES")):
-        monkeypatch.setattr(module, bound, 4 * size)
+        monkeypatch.setattr(module, bound, 4 * LARGE)
+    monkeypatch.setattr(client, "PAGE_BYTES", 4 * LARGE)
+    monkeypatch.setattr(pool, "BYTES_AT_ONCE", 3 * LARGE)
+    return held
+
+
+@pytest.mark.parametrize("look", ["sweep", "check"])
+def test_large_inputs_are_not_all_held_at_once(world, team, monkeypatch, look):
+    count = 40
+    for number in range(count):
+        world.admin.create(secret(team, f"large-{number}", {"value": "x" * LARGE}))
+        world.admin.create(unmanaged(team, f"app-{number}", env_from=[env_from(SECRET, f"large-{number}")]))
+    held = watch_large_objects(monkeypatch)
     assert sum(ref.namespace == team for ref in getattr(world, look)() if ref) == count
     assert len(held) >= count
-    assert max(held) <= 20
+    assert max(map(len, held)) <= 10
+
+
+def test_a_long_list_lets_go_of_its_first_page(world, team, monkeypatch):
+    names = [f"large-{number:02}" for number in range(20)]
+    for name in names:
+        world.admin.create(secret(team, name, {"value": "x" * LARGE}))
+    held = watch_large_objects(monkeypatch)
+    assert [found.ref.name for found in Survey(world.engine).new_view().scan([SECRET], team)] == names
+    assert names[0] not in held[-1]
 
 
 def test_large_copies_are_written_and_read_only_a_few_at_once(world, ns, monkeypatch):

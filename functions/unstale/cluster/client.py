@@ -15,10 +15,10 @@ from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref, check_namespace
 
 DISCOVERY_SECONDS = 10.0
-PAGE_BYTES = 6 << 20
+PAGE_BYTES = 4 << 20
 MAX_PAGE_ITEMS = 500
-# Before sizes are known: at most 11 MB, even if every ConfigMap or Secret is as large as can be.
-FIRST_DATA_PAGE_ITEMS = 8
+# Before sizes are known: at most 6 MB, even if every ConfigMap or Secret is as large as can be.
+FIRST_DATA_PAGE_ITEMS = 4
 # `kubectl apply` keeps a copy of up to 256 kB of the content in the metadata.
 FIRST_METADATA_PAGE_ITEMS = 64
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"

@@ -134,7 +134,7 @@ class Batch:
             if not any(job.outdated for job in self._jobs.values()):
                 self._write_statuses()
             turn = [job for job in self._jobs.values() if job.outdated]
-            self._reads.pool.each(self._decide, turn)
+            self._reads.each_within_memory(self._decide, turn)
         return list(self._jobs.values())
 
     def _decide(self, job: Job) -> None:

@@ -15,7 +15,7 @@ from unstale.formats.keystores import store_content
 from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.formats.values import trim
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, SECRET
-from unstale.model.objects import DATA_FIELDS, Json, decode_data
+from unstale.model.objects import DATA_FIELDS, Data, Json
 from unstale.model.refs import Ref
 
 
@@ -74,7 +74,7 @@ def _keeps_secrets(ref: Ref, patch: Json, permits: Permit) -> bool:
         return True
     if Permit.CERTIFICATES_ONLY not in permits or ref.kind not in (CONFIG_MAP, CLUSTER_TRUST_BUNDLE):
         return False
-    return all(map(_holds_only_certificates, decode_data(ref.kind, patch).values()))
+    return all(map(_holds_only_certificates, Data(ref.kind, patch).values()))
 
 
 def _holds_only_certificates(raw: bytes) -> bool:

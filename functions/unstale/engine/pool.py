@@ -48,11 +48,11 @@ class WorkerPool:
             workers.pop().result()
         return [results[turn] for turn in range(len(todo))]
 
-    def ahead(self, stream: Iterator[T]) -> Iterator[T]:
-        """Has the next item fetched while the caller works on this one."""
+    def ahead(self, stream: Iterator[T], has_more: Callable[[T], bool]) -> Iterator[T]:
+        """Has the next item fetched while the caller works on this one. A stream of one needs no worker."""
         item = next(stream, None)
         while item is not None:
-            coming = self._offer(next, stream, None)
+            coming = self._offer(next, stream, None) if has_more(item) else Future()
             yield item
             item = next(stream, None) if coming.cancel() else coming.result()
 

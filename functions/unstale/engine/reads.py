@@ -17,6 +17,7 @@ from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 T = TypeVar("T")
+R = TypeVar("R")
 Key = Ref | Query
 
 KEPT_BYTES = 8 << 20
@@ -95,11 +96,11 @@ class Reads:
         """Takes in an object from a list. When that list began is not known, so it counts as long ago."""
         self._store(Read(listed.ref, (listed,), 0, self.tick()), listed.complete)
 
-    def each_within_memory(self, work: Callable[[T], object], items: Sequence[T]) -> None:
+    def each_within_memory(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """For work that reads. Of many items a few go first, to show how large objects are here."""
         scouts = SCOUTS if len(items) > MANY_ITEMS else 0
-        self.pool.each(work, items[:scouts])
-        self.pool.each(work, items[scouts:], at_once=at_once_for(self._largest))
+        first = self.pool.each(work, items[:scouts], at_once=at_once_for(self._largest))
+        return first + self.pool.each(work, items[scouts:], at_once=at_once_for(self._largest))
 
     def peek(self, ref: Ref) -> KubeObject | None:
         return next((read.object for read in self._live(ref)), None)

@@ -89,7 +89,7 @@ class Search:
         for tasks in self.batches(found):
             while tasks:
                 limit = reads.fetched_bytes + BATCH_BYTES
-                done = dict(filter(None, reads.pool.each(partial(look_until, limit), tasks)))
+                done = dict(filter(None, reads.each_within_memory(partial(look_until, limit), tasks)))
                 yield from done.values()
                 if tasks := [task for task in tasks if task not in done]:
                     self.release(done)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
-from itertools import chain as chained
 from typing import NamedTuple, overload
 
 from unstale.cluster.client import Query
@@ -199,11 +198,8 @@ class RecordingView:
         try:
             if self.serves(query.kind):
                 pages = self._context.bookmarks.pages(self._context.reads.cluster, query)
-                if first := next(pages, None):
-                    # Most lists end here, and need no worker.
-                    rest = chained([first], pages)
-                    for page in self._context.reads.pool.ahead(rest) if first.more else [first]:
-                        yield from filter(self._is_covered, page.items)
+                for page in self._context.reads.pool.ahead(pages, lambda page: page.more):
+                    yield from filter(self._is_covered, page.items)
         except ClusterError as error:
             self.unlisted.append(type(error)(f"cannot list {query.kind.plural}: {error}", error.status))
 

@@ -1,7 +1,7 @@
 """An object as the API server returned it."""
 
 import base64
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -31,7 +31,8 @@ class KubeObject:
     def once(self, question: Hashable, answer: Callable[[], T]) -> T:
         """For what many targets ask of one object. The answer lasts as long as this read of it, and no longer."""
         if question not in self._results:
-            self._results[question] = answer()
+            # Threads that ask together all get the first answer, so that a large one is held only once.
+            self._results.setdefault(question, answer())
         result: T = self._results[question]
         return result
 
@@ -100,7 +101,7 @@ class KubeObject:
     def data(self) -> Mapping[str, bytes]:
         """The decoded content of a ConfigMap (text and binary), a Secret or a ClusterTrustBundle."""
         assert self.complete, "only metadata was read"
-        return decode_data(self.ref.kind, self.body)
+        return Data(self.ref.kind, self.body)
 
 
 def dig(value: Any, *path: str) -> Any:
@@ -112,12 +113,28 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
-def decode_data(kind: Kind, body: Mapping[str, Any]) -> dict[str, bytes]:
-    if kind == CLUSTER_TRUST_BUNDLE:
-        pem = dig(body, "spec", TRUST_BUNDLE_KEY)
-        return {} if pem is None else {TRUST_BUNDLE_KEY: pem.encode()}
-    text, binary = ({}, body.get("data")) if kind == SECRET else (body.get("data"), body.get("binaryData"))
-    return {
-        **{key: value.encode() for key, value in (text or {}).items() if value is not None},
-        **{key: base64.b64decode(value or "") for key, value in (binary or {}).items()},
-    }
+class Data(Mapping[str, bytes]):
+    """Decodes a value each time that it is asked for. Kept, it would have every object in memory twice."""
+
+    def __init__(self, kind: Kind, body: Mapping[str, Any]) -> None:
+        text, binary = body.get("data"), body.get("binaryData")
+        if kind == SECRET:
+            text, binary = None, text
+        elif kind == CLUSTER_TRUST_BUNDLE:
+            text, binary = {TRUST_BUNDLE_KEY: dig(body, "spec", TRUST_BUNDLE_KEY)}, None
+        self._base64: Mapping[str, str | None] = binary or {}
+        self._values = {key: value for key, value in (text or {}).items() if value is not None}
+        self._values |= {key: value or "" for key, value in self._base64.items()}
+
+    def __getitem__(self, key: str) -> bytes:
+        value: str = self._values[key]
+        return base64.b64decode(value) if key in self._base64 else value.encode()
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)

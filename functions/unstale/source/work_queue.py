@@ -23,6 +23,8 @@ MAX_SWEEP_RETRY_SECONDS = 60.0
 MAX_OUTAGE_RETRY_SECONDS = 2.0
 # Long enough for a large fan-out to finish first.
 ECHO_SECONDS = 10.0
+# A second batch gets past one that hangs. More would only share the same threads, and each holds memory.
+BATCHES_AT_ONCE = 2
 
 
 @dataclass(eq=False)
@@ -231,8 +233,8 @@ class WorkQueue:
 
     def _gather_until(self) -> float:
         """Echoes gather for the next batch while one is in flight, unless that takes too long."""
-        sent = (item.sent_at for item in self._in_flight if item.can_be_batched and item.sent_at is not None)
-        return max(sent, default=-math.inf) + ECHO_SECONDS
+        sent = [item.sent_at for item in self._in_flight if item.can_be_batched and item.sent_at is not None]
+        return max(sent, default=-math.inf) + ECHO_SECONDS if len(sent) < BATCHES_AT_ONCE else math.inf
 
     def _echoes_overdue(self, now: float) -> bool:
         return now >= self._echoes.occupied_since + ECHO_SECONDS
@@ -245,7 +247,7 @@ class WorkQueue:
             self._sweep.retry_at if self._sweep else None,
             self._echoes.occupied_since + ECHO_SECONDS if self._echoes.turns else None,
         )
-        return min((moment - now for moment in moments if moment and moment > now), default=None)
+        return min((moment - now for moment in moments if moment and now < moment < math.inf), default=None)
 
     def _retry(self, item: Item, result: SendResult, now: float) -> None:
         most = MAX_RETRY_SECONDS if item.ref else MAX_SWEEP_RETRY_SECONDS

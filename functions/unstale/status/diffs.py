@@ -13,7 +13,7 @@ from unstale.formats.proxy import hide_credentials
 from unstale.formats.values import decode_text
 from unstale.formats.words import counted
 from unstale.model.kinds import DATA_KINDS, MACHINE_CONFIG, SECRET, Kind
-from unstale.model.objects import Json, decode_data, dig
+from unstale.model.objects import Data, Json, dig
 from unstale.model.refs import Ref
 
 MAX_LINES = 200
@@ -31,7 +31,7 @@ Content = Mapping[str, bytes]
 
 
 def changed_keys(kind: Kind, before: Json, after: Json) -> list[str]:
-    return _changed(decode_data(kind, before), decode_data(kind, after))
+    return _changed(Data(kind, before), Data(kind, after))
 
 
 def describe_difference(kind: Kind, sources: Iterable[Ref], before: Json, after: Json) -> tuple[str, ...]:
@@ -42,7 +42,7 @@ def describe_difference(kind: Kind, sources: Iterable[Ref], before: Json, after:
     elif kind in DATA_KINDS:
         from_secret = any(source.kind == SECRET for source in sources)
         content = _nothing if kind == SECRET else _certificates_only if from_secret else _value
-        lines += _entries("key", decode_data(kind, before), decode_data(kind, after), content)
+        lines += _entries("key", Data(kind, before), Data(kind, after), content)
     return tuple(lines)
 
 

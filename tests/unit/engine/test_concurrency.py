@@ -88,7 +88,7 @@ def test_reading_ahead_keeps_the_order_and_passes_errors_on(count):
 
     seen = []
     with pytest.raises(KeyError):
-        seen.extend(WorkerPool(count).ahead(pages()))
+        seen.extend(WorkerPool(count).ahead(pages(), lambda page: True))
     assert seen == [0, 1, 2, 3, 4]
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from unstale.contract.plans import data_fields
 from unstale.engine.diff import data_size, merge_patch, patched
 from unstale.model.kinds import DATA_KINDS
-from unstale.model.objects import DATA_FIELDS, decode_data
+from unstale.model.objects import DATA_FIELDS, Data
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_one_patch_reaches_the_wanted_content_and_then_nothing_differs(kind, bef
     whole = DATA_FIELDS if owned_whole else ()
     after = patched(actual, merge_patch(actual, fields, whole))
     expected = wanted if owned_whole else before | wanted
-    assert decode_data(kind, after) == expected
+    assert Data(kind, after) == expected
     assert not after.get("data", {}).keys() & after.get("binaryData", {}).keys()
     assert data_size(kind, after) == sum(map(len, expected.values()))
     assert merge_patch(after, fields, whole) == {}

@@ -292,6 +292,17 @@ def test_a_batch_that_hangs_holds_up_other_echoes_only_so_long(queue):
     assert queue.drain() == [B]
 
 
+def test_however_slow_batches_are_a_third_waits_for_one_of_two():
+    queue, sent = Stepped(senders=16), []
+    for each in (A, B, ref("c")):
+        queue.add(each, at(each), echo=True)
+        queue.now += ECHO_SECONDS
+        sent.append(queue.next())
+    assert [item and item.ref for item in sent] == [A, B, None]
+    queue.done(sent[0], DONE)
+    assert queue.drain() == [ref("c")]
+
+
 def test_the_members_of_a_batch_that_failed_go_alone(queue):
     for each in (A, B):
         queue.add(each, at(each), echo=True)
