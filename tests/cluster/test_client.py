@@ -46,10 +46,10 @@ def test_a_write_can_return_the_object_as_it_was_admitted(admin, team):
 
 def test_lists_are_paged_by_size(admin, team, monkeypatch):
     monkeypatch.setattr(client, "PAGE_BYTES", 35_000)
-    for number in range(22):
+    for number in range(21):
         admin.create(config_map(team, f"c{number}", {"k": "x" * 10_000}, labels={"paged": "true"}))
     pages = admin.cluster.pages(Query(CONFIG_MAP, team, "paged"))
-    assert [len(page.items) for page in pages] == [8, 3, 3, 3, 3, 2]
+    assert [len(page.items) for page in pages] == [4, 3, 3, 3, 3, 3, 2]
 
 
 def test_the_copy_of_a_secrets_data_in_its_metadata_is_dropped(admin, team):
