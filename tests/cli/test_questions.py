@@ -8,6 +8,7 @@ from tests.cli.terminal import PASSWORD, run
 from tests.support import marks
 from unstale.local import samples
 from unstale.model import kinds
+from unstale.model.refs import namespace_ref
 
 
 def test_one_object_or_a_selector_narrows_the_answer(terminal, admin, team):
@@ -72,3 +73,15 @@ def test_our_label_in_a_pod_template_gets_a_warning(terminal, admin, team):
     assert (
         f"warning: deployment {team}/web: label {marks.ROLLOUT} has no effect" in terminal.run("check").stdout
     )
+
+
+def test_an_option_on_a_workload_that_has_not_opted_in_gets_a_warning(terminal, admin, team):
+    tuned = {"annotations": {marks.SETTLE: "30s"}, "spec": {"replicas": 0}}
+    for name, labels in {"forgotten": {}, "out": {marks.ROLLOUT: "false"}}.items():
+        admin.create(samples.workload(kinds.DEPLOYMENT, team, name, labels=labels, **tuned))
+    result = terminal.run("check")
+    assert (result.exit_code, result.stdout.count("has not opted in")) == (0, 1)
+    assert f"warning: deployment {team}/forgotten: it has not opted in" in result.stdout
+
+    admin.patch(namespace_ref(team), {"metadata": {"labels": {marks.ROLLOUT: "true"}}})
+    assert "has not opted in" not in terminal.run("check").stdout

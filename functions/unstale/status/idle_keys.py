@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from unstale.contract.view import CONTEXT, METADATA
+from unstale.handlers.rollout.workloads import idle_options
 from unstale.model.kinds import CRON_JOB, DATA_KINDS, WORKLOAD_KINDS
 from unstale.model.outcomes import Notice, Outcome, State, unreadable
 from unstale.model.refs import Ref
@@ -15,8 +16,12 @@ NOT_HONOURED = "NotHonoured"
 def misplaced(survey: Survey, namespace: str, judged: Collection[Ref | None]) -> Iterator[Outcome]:
     """Our own keys on workloads, as warnings. What may not be listed is passed over, since no target is missed."""
     for found in survey.new_view().scan((*WORKLOAD_KINDS, CRON_JOB), namespace, role=METADATA):
-        if found.ref not in judged and (problem := survey.registry.misplaced_keys(found)):
+        if found.ref in judged:
+            continue
+        if problem := survey.registry.misplaced_keys(found):
             yield _warning("engine", Notice(found.ref, "UnknownKey", problem))
+        elif problem := idle_options(found):
+            yield _warning("rollout", Notice(found.ref, "NoEffect", problem))
 
 
 def unhonoured(survey: Survey, namespace: str, *, as_rows: bool) -> Iterator[Outcome]:

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 
 from unstale.contract.inputs import or_none
 from unstale.contract.view import CONTEXT, METADATA, Reader
+from unstale.formats.words import some
+from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.compat import label_on, rollout_request
 from unstale.handlers.rollout.progress import Progress, generation_of, number, progress_of
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model.errors import Denied
-from unstale.model.kinds import ARGO_ROLLOUT, DEPLOYMENT
+from unstale.model.kinds import ARGO_ROLLOUT, CRON_JOB, DEPLOYMENT
 from unstale.model.objects import KubeObject, dig
 from unstale.model.refs import Ref, namespace_ref
 
@@ -64,6 +66,17 @@ def opted_in(view: Reader, found: KubeObject) -> Workload | None:
 
 def request_of(view: Reader, found: KubeObject) -> RolloutRequest | None:
     return rollout_request(found, view.policy, view.get(namespace_ref(found.ref.namespace), METADATA))
+
+
+def idle_options(found: KubeObject) -> str | None:
+    """Names the annotations of `rollout` on a workload whose metadata shows no sign of taking part."""
+    label = keys.RUN_ON_CHANGE if found.ref.kind == CRON_JOB else keys.ROLLOUT
+    options = [key for key in (keys.ALSO, keys.EXCEPT, keys.AFTER, *keys.TIMING) if key in found.annotations]
+    # One that opted out may keep them. The record of a Rollout or of an owned workload may be kept elsewhere.
+    is_known = found.labels.keys() & {label, keys.INPUTS_ID} or keys.WORKLOAD_GENERATION in found.annotations
+    if not options or is_known or found.at("metadata", "ownerReferences"):
+        return None
+    return f"it has not opted in, so nothing comes of {some(options)}; label it {label}=true"
 
 
 def referred_to(rollout: KubeObject) -> Ref | None:
