@@ -5,24 +5,25 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from benchmarks.workloads import Workload
+from benchmarks.lab import Site
+from unstale.cluster.client import Query
 from unstale.local.errors import LocalError
 from unstale.model.errors import ClusterError
 from unstale.model.refs import Ref
 
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 300
 _WATCH_SECONDS = 3600
 
 
 class Observer:
     """No controller runs, so each change of a target is a contender's write. It ends with its cluster."""
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, site: Site, query: Query, count: int) -> None:
         self.writes: Counter[Ref] = Counter()
         self.first_write = self.last_write = 0.0
-        self._count = len(workload.targets)
-        self._cluster = workload.site.plane.cluster
-        self._query = replace(workload.query, metadata_only=True)
+        self._count = count
+        self._cluster = site.plane.cluster
+        self._query = replace(query, metadata_only=True)
         self._done = threading.Event()
         self._failure: ClusterError | None = None
         version = next(self._cluster.pages(self._query)).version

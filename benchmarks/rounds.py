@@ -43,7 +43,7 @@ class Lane:
     def __init__(self, workload: Workload, contender: Contender) -> None:
         self._workload = workload
         self._contender = contender
-        self._observer = Observer(workload)
+        self._observer = Observer(workload.site, workload.query, len(workload.targets))
         self._stored = 0
         self._rested_at = 0.0
         pids = workload.site.plane.pids | contender.programs()

@@ -6,12 +6,13 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
+from typing import NamedTuple
 from uuid import uuid4
 
 from benchmarks.contenders import Product, product
 from benchmarks.lab import Lab, Site
 from benchmarks.machine import MB, peak_rss
+from benchmarks.observer import Observer
 from benchmarks.results import Figure, Goal, Row, ratio
 from benchmarks.rounds import take_turns
 from unstale.cluster.client import Query
@@ -20,31 +21,39 @@ from unstale.handlers.rollout import keys as rollout
 from unstale.local import samples
 from unstale.local.children import clean_environment
 from unstale.local.errors import LocalError
-from unstale.model.kinds import DEPLOYMENT, SECRET, Kind
+from unstale.model.kinds import DEPLOYMENT, SECRET
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
-PATIENCE_SECONDS = 300
 SMALL_SECRET_BYTES, LARGE_SECRET_BYTES = 32, 900_000
+
+
+class _Edit(NamedTuple):
+    # Seconds to the last such write.
+    copied: float
+    restarted: float
+    requests: Counter[str]
 
 
 def many_namespaces(factor: int, lab: Lab) -> Row:
     """Each has a mirrored Secret, a Deployment that reads it, and a ConfigMap and a Secret that nothing uses."""
     count = lab.sizes.namespaces * factor
     with lab.site() as site:
-        source, names = _populate(site, count, SMALL_SECRET_BYTES)
+        source = _populate(site, count, SMALL_SECRET_BYTES)
         with product(site) as unstale:
             rounds = range(lab.rounds or 3)
-            edit = partial(_edit, site, unstale, source, names, SMALL_SECRET_BYTES)
+            edit = _editor(site, unstale, source, count, SMALL_SECRET_BYTES)
             edits = take_turns({"edit": edit}, len(rounds))["edit"]
             sweeps = [_timed(unstale, site, "replay", "--all", "--url", unstale.serve.url) for _ in rounds]
             serve, watch = (peak_rss(each.pid) / MB for each in (unstale.serve, unstale.watch))
             # No controller runs, so no rollout ends and `check` finds them waiting.
             checks = [_timed(unstale, site, "check")[0] for _ in rounds]
-    copied = Figure("edit to the last copy", "s", [each[0] for each in edits])
-    restarted = Figure("edit to the last restart", "s", [each[1] for each in edits])
-    cost = Figure("requests a namespace, echoes included", "", [each[2].total() / count for each in edits])
+    copied = Figure("edit to the last copy", "s", [each.copied for each in edits])
+    restarted = Figure("edit to the last restart", "s", [each.restarted for each in edits])
+    cost = Figure(
+        "requests a namespace, echoes included", "", [each.requests.total() / count for each in edits]
+    )
     return Row(
         f"{count} namespaces, each with a reader of one mirrored Secret",
         [
@@ -60,16 +69,16 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
             Goal(cost.name, "", cost.median, 12),
             Goal("peak RSS of watch", "MB", watch, 100),
         ],
-        {"edit": [each[2] for each in edits], "sweep": [requests for _, requests in sweeps]},
+        {"edit": [each.requests for each in edits], "sweep": [requests for _, requests in sweeps]},
     )
 
 
 def large_secret(lab: Lab) -> Row:
     count = lab.sizes.large_copies
     with lab.site() as site:
-        source, names = _populate(site, count, LARGE_SECRET_BYTES)
+        source = _populate(site, count, LARGE_SECRET_BYTES)
         with product(site) as unstale:
-            _, restarted, requests = _edit(site, unstale, source, names, LARGE_SECRET_BYTES)
+            _, restarted, requests = _editor(site, unstale, source, count, LARGE_SECRET_BYTES)()
             serve = peak_rss(unstale.serve.pid) / MB
     return Row(
         f"A {LARGE_SECRET_BYTES // 1000} kB Secret mirrored to {count} namespaces, each with a reader",
@@ -79,15 +88,15 @@ def large_secret(lab: Lab) -> Row:
     )
 
 
-def _populate(site: Site, count: int, size: int) -> tuple[Ref, set[str]]:
-    """The source of the copies, and the namespaces."""
+def _populate(site: Site, count: int, size: int) -> Ref:
+    """Returns the source of the copies."""
     prefix = f"n{uuid4().hex[:4]}"
     names = {f"{prefix}-{number}" for number in range(count)}
     site.create_all(map(samples.namespace, names))
     offer = {"labels": {mirror.MIRROR: "true"}, "annotations": {mirror.TO: f"{prefix}-*"}}
     source = site.admin.create(samples.secret(DEFAULT_HOME, prefix, _new_data(size), **offer))
     site.create_all(each for name in names for each in _contents(name, source.name))
-    return source, names
+    return source
 
 
 def _new_data(size: int) -> dict[str, str]:
@@ -101,29 +110,23 @@ def _contents(namespace: str, copy: str) -> Iterator[Json]:
     yield samples.workload(DEPLOYMENT, namespace, "web", env_from=reads, labels={rollout.ROLLOUT: "true"})
 
 
-def _edit(
-    site: Site, unstale: Product, source: Ref, names: set[str], size: int
-) -> tuple[float, float, Counter[str]]:
-    copies, restarts = (_watch(site, kind, names) for kind in (SECRET, DEPLOYMENT))
-    before, started = unstale.api_requests(), time.perf_counter()
-    site.admin.patch(source, {"data": samples.encoded(_new_data(size))})
-    seconds = [wait() - started for wait in (copies, restarts)]
-    unstale.wait_for_quiet()
-    return seconds[0], seconds[1], unstale.api_requests() - before
+def _editor(site: Site, unstale: Product, source: Ref, count: int, size: int) -> Callable[[], _Edit]:
+    is_copy = f"metadata.name={source.name},metadata.namespace!={source.namespace}"
+    queries = Query(SECRET, fields=is_copy), Query(DEPLOYMENT)
+    copies, restarts = observers = [Observer(site, query, count) for query in queries]
 
+    def edit() -> _Edit:
+        for observer in observers:
+            observer.reset()
+        before, started = unstale.api_requests(), time.perf_counter()
+        site.admin.patch(source, {"data": samples.encoded(_new_data(size))})
+        for observer in observers:
+            observer.wait_for_every_target()
+        seconds = copies.last_write - started, restarts.last_write - started
+        unstale.wait_for_quiet()
+        return _Edit(*seconds, unstale.api_requests() - before)
 
-def _watch(site: Site, kind: Kind, names: set[str]) -> Callable[[], float]:
-    """What it returns waits for a write in each namespace, and gives the time of the last."""
-    cluster, query = site.plane.cluster, Query(kind, metadata_only=True)
-    return partial(_last_write, site, query, next(cluster.pages(query)).version, set(names))
-
-
-def _last_write(site: Site, query: Query, version: str, unwritten: set[str]) -> float:
-    for event in site.plane.cluster.watch(query, version, PATIENCE_SECONDS):
-        unwritten.discard(event.object.ref.namespace if event.object else "")
-        if not unwritten:
-            return time.perf_counter()
-    raise LocalError(f"{len(unwritten)} namespaces saw no write to their {query.kind}")
+    return edit
 
 
 def _timed(unstale: Product, site: Site, *arguments: str) -> tuple[float, Counter[str]]:
