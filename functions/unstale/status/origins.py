@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from unstale.contract.dating import DataWrite, last_data_write
+from unstale.contract.dating import DataWrite, data_writers, last_data_write
 from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import Json, KubeObject, dig
@@ -15,10 +16,16 @@ from unstale.status.survey import Survey
 RESTARTED = "Restarted"
 
 
+class Edit(NamedTuple):
+    time: str
+    managers: set[str]
+
+
 @dataclass(frozen=True)
 class Origin:
     edited: Ref
     time: str
+    # Empty if it is not known who made the edit.
     manager: str
     # What Unstale wrote on the way from there, in that order.
     through: tuple[Ref, ...] = ()
@@ -38,20 +45,33 @@ def origin_of(
 ) -> Origin | None:
     """Of a write that was made from these sources. None if a later edit has covered the trace. Raises ClusterError."""
     found = (survey.cluster.get(ref, metadata_only=True) for ref in sources if ref not in through)
-    edits = [(_last_edit(each), each) for each in found if each]
+    edits = [(last_edit(each), each) for each in found if each]
     if not edits or any(not edit.time or edit.time > before for edit, _ in edits):
         return None
     # Within one second, an edit says more than a creation.
     edit, source = max(edits, key=lambda each: (each[0].time, each[0].time > each[1].seniority[0]))
-    if edit.manager != marks.FIELD_MANAGER:
-        return Origin(source.ref, edit.time, edit.manager, through)
+    manager, *rivals = edit.managers
+    if marks.FIELD_MANAGER not in edit.managers:
+        return Origin(source.ref, edit.time, "" if rivals else manager, through)
+    if rivals:
+        # The chain may begin here or further up.
+        return None
     above = (ref for outcome in survey.writers_of(source.ref) for ref in outcome.sources)
     return origin_of(survey, dict.fromkeys(above), edit.time, (source.ref, *through))
 
 
-def _last_edit(found: KubeObject) -> DataWrite:
+def last_edit(found: KubeObject) -> Edit:
+    """Of the data or the spec. Managed fields count whole seconds, so several managers may have made it."""
     if found.ref.kind in DATA_KINDS:
-        return last_data_write(found)
-    entries = (each for each in found.writes if dig(each, "fieldsV1", "f:spec") is not None)
-    writes = (DataWrite(each.get("time") or "", each.get("manager") or "") for each in entries)
-    return max(writes, key=lambda write: write.time, default=DataWrite(found.seniority[0]))
+        entries, write = data_writers(found), last_data_write(found)
+    else:
+        entries = [each for each in found.writes if dig(each, "fieldsV1", "f:spec") is not None]
+        write = DataWrite(max((each.get("time") or "" for each in entries), default=found.seniority[0]))
+    latest = [each for each in entries if each.get("time") == write.time]
+    managers = {each.get("manager") or "" for each in [*filter(_owns_a_value, latest)] or latest}
+    return Edit(write.time, managers or {write.manager})
+
+
+def _owns_a_value(entry: Json) -> bool:
+    """The creator keeps the map itself, as ".", when others have overwritten all that was in it."""
+    return any(part.keys() - {"."} for name, part in entry["fieldsV1"].items() if name != "f:metadata")
