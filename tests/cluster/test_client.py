@@ -239,6 +239,7 @@ def test_a_command_asks_for_compression_unless_the_kubeconfig_forbids_it(tmp_pat
     assert server.seen[0].headers["Accept-Encoding"] == asked
 
 
+@pytest.mark.slow
 def test_a_write_outwaits_a_webhook_that_takes_twelve_seconds(admin, team, tmp_path):
     ca = Certificate("webhook", ca=True)
 

@@ -25,7 +25,7 @@ def helm(cluster, installation):
 
 @pytest.mark.parametrize(
     "layout",
-    [pytest.param("standalone", marks=pytest.mark.short), pytest.param("knative", marks=pytest.mark.knative)],
+    ["standalone", pytest.param("knative", marks=pytest.mark.knative)],
 )
 def test_it_installs_upgrades_and_uninstalls_with_one_restart_for_one_edit(cluster, helm, image, ns, layout):
     repository, tag = split_image(image)

@@ -40,7 +40,7 @@ SMALL = [
     ("chain", "B", 3, 1),
     ("chain", "damage touch", 2, 1),
     ("queue", "B", 1, 0),
-    ("full-queue", "B web", 2, 0),
+    pytest.param("full-queue", "B web", 2, 0, marks=pytest.mark.slow),
     ("node-proxy", "B A", 2, 0),
     ("node-proxy", "out in", 2, 0),
     ("proxy-variables", "B A", 2, 1),

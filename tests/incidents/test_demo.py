@@ -29,6 +29,7 @@ main(["demo"])
 
 @needs_proc
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+@pytest.mark.slow
 def test_keep_prints_lines_that_work_and_ctrl_c_leaves_nothing(tmp_path):
     find_programs()  # A download could not pass the proxy below.
     users_own = tmp_path / "config"
@@ -65,6 +66,7 @@ def test_keep_prints_lines_that_work_and_ctrl_c_leaves_nothing(tmp_path):
     assert not kubeconfig.parent.exists()
 
 
+@pytest.mark.slow
 def test_a_failed_scene_fails_the_demo_and_the_rest_still_play():
     find_programs()
     done = subprocess.run([sys.executable, "-c", WITH_A_FALSE_CLAIM], capture_output=True, text=True)
