@@ -16,7 +16,7 @@ from unstale.status.survey import Survey
 RESTARTED = "Restarted"
 
 
-class Edit(NamedTuple):
+class _Edit(NamedTuple):
     time: str
     managers: set[str]
 
@@ -45,7 +45,7 @@ def origin_of(
 ) -> Origin | None:
     """Of a write that was made from these sources. None if a later edit has covered the trace. Raises ClusterError."""
     found = (survey.cluster.get(ref, metadata_only=True) for ref in sources if ref not in through)
-    edits = [(last_edit(each), each) for each in found if each]
+    edits = [(_last_edit(each), each) for each in found if each]
     if not edits or any(not edit.time or edit.time > before for edit, _ in edits):
         return None
     # Within one second, an edit says more than a creation.
@@ -60,7 +60,7 @@ def origin_of(
     return origin_of(survey, dict.fromkeys(above), edit.time, (source.ref, *through))
 
 
-def last_edit(found: KubeObject) -> Edit:
+def _last_edit(found: KubeObject) -> _Edit:
     """Of the data or the spec. Managed fields count whole seconds, so several managers may have made it."""
     if found.ref.kind in DATA_KINDS:
         entries, write = data_writers(found), last_data_write(found)
@@ -69,7 +69,7 @@ def last_edit(found: KubeObject) -> Edit:
         write = DataWrite(max((each.get("time") or "" for each in entries), default=found.seniority[0]))
     latest = [each for each in entries if each.get("time") == write.time]
     managers = {each.get("manager") or "" for each in [*filter(_owns_a_value, latest)] or latest}
-    return Edit(write.time, managers or {write.manager})
+    return _Edit(write.time, managers or {write.manager})
 
 
 def _owns_a_value(entry: Json) -> bool:
