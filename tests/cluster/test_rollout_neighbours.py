@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import marks
-from tests.support.workloads import consumer, finish, fleet, record_of, unmanaged
+from tests.support.workloads import consumer, finish, fleet, owned_by, record_of, unmanaged
 from unstale.local.admin import Admin
 from unstale.local.samples import config_map, service_account
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, STATEFUL_SET
@@ -90,12 +90,8 @@ def test_a_bad_value_on_the_namespace_holds_restarts_and_loses_no_change(world, 
 
 
 def owned(world, team, kind, **parts):
-    """Any object that exists can play the operator's resource."""
     owner = world.admin.get(world.admin.create(service_account(team, "operator")))
-    manifest = consumer(team, kind=kind, **parts)
-    reference = {"apiVersion": "v1", "kind": "ServiceAccount", "name": "operator", "uid": owner.uid}
-    manifest["metadata"]["ownerReferences"] = [reference | {"controller": True}]
-    return world.admin.create(manifest)
+    return world.admin.create(owned_by(owner, consumer(team, kind=kind, **parts)))
 
 
 def operate(world, app, strip):

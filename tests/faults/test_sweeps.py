@@ -279,8 +279,7 @@ def test_after_one_failure_only_that_target_is_retried(real_fleet):
         if method == "PATCH" and path.endswith(fleet.copies[3].name):
             raise Unavailable("the API server answered 503", 503)
 
-    for _ in range(2):
-        assert fleet.replica(failing).sweep("ping").retry
+    assert fleet.replica(failing).sweep("ping").retry
     first_success, fleet.now = (
         read_sweep_record(fleet.admin.cluster, fleet.home).succeeded,
         fleet.now + timedelta(seconds=5),
@@ -297,10 +296,11 @@ def test_a_target_that_keeps_failing_does_not_end_the_sweeps(fleet):
         if method == "PATCH" and path.endswith(fleet.copies[0].name):
             raise Unavailable("the API server answered 503", 503)
 
-    assert fleet.replica(failing).sweep("ping").retry
+    assert [bool(fleet.replica(failing).sweep("ping").retry) for _ in range(2)] == [True, False]
     fleet.edit("newer")
-    fleet.now += timedelta(seconds=sweep.RETRY_SECONDS)
-    assert fleet.replica(failing).sweep("ping").retry
+    fleet.now += timedelta(minutes=10)
+    assert not fleet.replica(failing).sweep("next").retry
+    assert read_sweep_record(fleet.admin.cluster, fleet.home).succeeded == fleet.now.replace(microsecond=0)
     assert fleet.values() == ["old", *["newer"] * (COPIES - 1)]
 
 

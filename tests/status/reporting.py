@@ -25,7 +25,8 @@ class ReportingWorld(World):
 
     def sweep(self):
         outcomes = super().sweep()
-        self.reporter.on_sweep()
+        if self.report.swept:
+            self.reporter.on_sweep()
         self._report(in_sweep=True)
         return outcomes
 

@@ -114,7 +114,10 @@ class Store:
                 200, {"groups": [{"versions": [{"groupVersion": k.api_version}]} for k in self.kinds]}
             )
         kinds = [kind for kind in (SERVICE, *self.kinds) if path.split("/", 2)[2] == kind.api_version]
-        served = [{"name": kind.plural, "kind": kind.name, "namespaced": kind.namespaced} for kind in kinds]
+        served = [
+            {"name": kind.plural, "kind": kind.name, "namespaced": kind.namespaced, "verbs": ["create"]}
+            for kind in kinds
+        ]
         return _reply(200, {"resources": served})
 
     def _list(self, call):

@@ -22,6 +22,14 @@ def unmanaged(namespace, name="app", **parts):
     return consumer(namespace, name, kind=ARGO_ROLLOUT, **parts)
 
 
+def owned_by(owner, manifest):
+    """Any object that exists can play the operator's resource."""
+    kind = owner.ref.kind
+    reference = {"apiVersion": kind.api_version, "kind": kind.name, "name": owner.ref.name, "uid": owner.uid}
+    manifest["metadata"]["ownerReferences"] = [reference | {"controller": True}]
+    return manifest
+
+
 def fleet(world, namespace, count, **parts):
     """One ConfigMap and its readers, each with its baseline."""
     source = world.admin.create(samples.config_map(namespace, "settings", {"a": "1"}))

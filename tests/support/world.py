@@ -35,6 +35,7 @@ class World:
         self.home = home
         self.api = RecordingApi(admin.cluster.api.connection)
         self.ahead = timedelta()
+        self.expects_bugs = False
         self._clock = clock
         self._outcomes = []
         self.engine = Engine(
@@ -121,7 +122,7 @@ class World:
         self.api.requests, self._outcomes = [], []
         self.report = work()
         bugs = [each for each in self._outcomes if each.state == State.FAILED and "internal" in each.message]
-        assert not bugs
+        assert self.expects_bugs or not bugs
         return {each.target: each for each in self._outcomes}
 
 

@@ -10,10 +10,10 @@ import orjson
 import tenacity
 
 from unstale.cluster.answers import error_for, parse_status
-from unstale.cluster.connection import Connection
+from unstale.cluster.connection import MAX_ANSWER_BYTES, Connection
 from unstale.cluster.kubeconfig_files import BadAccess
 from unstale.cluster.transport import Response, TransportError
-from unstale.model.errors import ClusterError, Unavailable
+from unstale.model.errors import ClusterError, Oversized, Unavailable
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import Json, dig
 
@@ -86,6 +86,8 @@ class Api:
 
         def attempt() -> Answer:
             response = self._send_patiently(method, _url(path, query), headers, payload)
+            if len(response.body) >= MAX_ANSWER_BYTES:
+                raise Oversized(f"the API server's answer is larger than {MAX_ANSWER_BYTES >> 20} MiB")
             parsed = parse_status(response.body)
             if response.status == 404:
                 self._confirm_absent(path, parsed)

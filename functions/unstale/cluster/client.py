@@ -4,11 +4,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from http import HTTPStatus
+from urllib.parse import quote
 
 from unstale.cluster.answers import error_for
 from unstale.cluster.api import JSON, Api
 from unstale.cluster.connection import Connection
-from unstale.model.errors import Conflict, Denied, Expired, GroupDown, Unavailable
+from unstale.model.errors import Conflict, Denied, Expired, GroupDown, Oversized, Unavailable
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import Json, KubeObject, dig
@@ -87,7 +88,7 @@ class Cluster:
         return next(filter(self._serves_exactly, versions), kind)
 
     def _path(self, ref: Ref) -> str:
-        return f"{collection_path(self._as_served(ref.kind), ref.namespace)}/{ref.name}"
+        return f"{collection_path(self._as_served(ref.kind), ref.namespace)}/{quote(ref.name, ':')}"
 
     def _serves_exactly(self, kind: Kind) -> bool:
         if not kind.optional:
@@ -106,6 +107,12 @@ class Cluster:
                 if "/" not in plural and name.lower() in (plural, each["kind"].lower()):
                     return Kind(group, each["kind"], served_version, plural, each["namespaced"])
         return None
+
+    def accepts_new(self, kind: Kind) -> bool:
+        """Asked afresh. False from the moment that its CRD is being deleted, before any object of the kind goes."""
+        path = f"/apis/{kind.api_version}"
+        self._discovered.pop(path, None)
+        return "create" in self._discover(path).get(kind.plural, {}).get("verbs", ())
 
     def forget_discovery(self) -> None:
         self._discovered, self._down_at = {}, {}
@@ -167,7 +174,15 @@ class Cluster:
         path = collection_path(self._as_served(query.kind), query.namespace)
         while True:
             paging = {"limit": str(limit), "continue": token} if token else {"limit": str(limit)}
-            answer = self.api.request("GET", path, query.selectors | paging, accept=accept, expect=(404, 410))
+            try:
+                answer = self.api.request(
+                    "GET", path, query.selectors | paging, accept=accept, expect=(404, 410)
+                )
+            except Oversized:
+                if limit == 1:
+                    raise
+                limit = max(1, limit // 8)
+                continue
             if answer.code == 404:
                 return
             # The answer to an expired page carries a token that goes on from the same place, in newer data.
@@ -267,7 +282,7 @@ def collection_path(kind: Kind, namespace: str = "") -> str:
 
 
 def object_path(ref: Ref) -> str:
-    return f"{collection_path(ref.kind, ref.namespace)}/{ref.name}"
+    return f"{collection_path(ref.kind, ref.namespace)}/{quote(ref.name, ':')}"
 
 
 def _wrap(kind: Kind, body: Json, complete: bool, size: int) -> KubeObject:

@@ -17,6 +17,9 @@ from unstale.cluster.transport import Headers, HttpClient, Response, Tls, Transp
 FAILED_LOGIN_SECONDS = 5.0
 _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
+# More than any one object takes. A page of a list that comes to this is asked for again, in smaller pages.
+MAX_ANSWER_BYTES = 8 << 20
+
 
 class Connection:
     """Reaches the cluster that kubectl would, as the same user. Thread-safe; it opens nothing until asked."""
@@ -56,7 +59,7 @@ class Connection:
         """One attempt, whatever its status. Raises TransportError, or BadAccess if there are no credentials."""
         client, signed = self._sign(headers)
         try:
-            return client.request(method, path, signed, body, timeout)
+            return client.request(method, path, signed, body, timeout, most_bytes=MAX_ANSWER_BYTES)
         except TransportError as error:
             self._after(error)
             raise

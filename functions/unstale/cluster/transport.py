@@ -111,13 +111,17 @@ class HttpClient:
             handle = self._new_handle()
         received = BytesIO()
         self._prepare(handle, method, path, headers, body, timeout, received)
-        handle.setopt(pycurl.MAXFILESIZE_LARGE, most_bytes)
+        if most_bytes:
+            # libcurl's own limit counts compressed bytes. Taking less than is offered ends the transfer.
+            handle.setopt(
+                pycurl.WRITEFUNCTION, lambda piece: received.write(piece[: most_bytes - received.tell()])
+            )
         # Python handles Ctrl-C only while it runs, so the main thread has libcurl call back now and then.
         handle.setopt(pycurl.NOPROGRESS, threading.current_thread() is not threading.main_thread())
         try:
             handle.perform()
         except pycurl.error as error:
-            if error.args[0] != pycurl.E_FILESIZE_EXCEEDED:
+            if error.args[0] != pycurl.E_WRITE_ERROR:
                 raise _failure(handle, *error.args) from None
         response = _response(handle, received)
         if len(self._idle) < self._size:

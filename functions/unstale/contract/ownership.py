@@ -23,7 +23,7 @@ class Mark:
     notes: Mapping[str, object]
 
 
-def mark_metadata(function: str, target: Ref, declared_by: Ref, **notes: str | bool) -> Json:
+def mark_metadata(function: str, target: Ref, declared_by: Ref, notes: Mapping[str, object]) -> Json:
     record = {
         "v": VERSION,
         "by": str(declared_by),

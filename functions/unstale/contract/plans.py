@@ -52,7 +52,10 @@ class Change:
 
 @dataclass(frozen=True)
 class Delete(Change):
-    """Deletes an object that has this function's mark."""
+    """Deletes an object that has this function's mark. The engine keeps one that may still be needed."""
+
+    # The declaration, if it is for the lack of that one that the object is to go.
+    missing: Ref | None = None
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
+from http import HTTPStatus
 
 from unstale.cluster.client import Query
-from unstale.contract.plans import Patch, Refusal
+from unstale.contract.plans import Delete, Patch, Refusal
 from unstale.engine import admission, ledger
-from unstale.engine.decisions import Decision, audited_by, decide, paused_by
+from unstale.engine.decisions import Decision, audited_by, decide, paused_by, safe_message
 from unstale.engine.digest_key import create_key, key_ref
 from unstale.engine.fights import FightGuard, may_be_a_repair
 from unstale.engine.pool import at_once_for
@@ -30,12 +31,15 @@ from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
-from unstale.model.outcomes import PAUSED, Outcome, State
+from unstale.model.outcomes import PAUSED, WRITE_DENIED, WRITE_FAILED, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
+from unstale.model.turns import in_turns
 
 # Conflicts and moving inputs each cost a round. Past this, the sender's retry is the better way to wait.
 MAX_TURNS = 20
 BATCH_SECONDS = 20.0
+# A webhook that is down fails each write, and slowly. After so many, one request tries no more in that namespace.
+MAX_FAILED_WRITES = 8
 # A batch takes no more tasks once its first decisions have cost this much, so that it can finish those it has.
 TAKING_SECONDS = 3.0
 TAKING_BYTES = 8 << 20
@@ -89,7 +93,10 @@ class Job:
             return outcome
         change = (real or [self.made[-1][0]])[-1].change
         outcome = outcome or Outcome(self.task.function, self.task.subject, State.CHANGED)
-        return replace(outcome, state=State.CHANGED, reason=change.reason, message=change.message)
+        deleted = isinstance(change, Delete)
+        return replace(
+            outcome, state=State.CHANGED, reason=change.reason, message=change.message, deleted=deleted
+        )
 
 
 class Batch:
@@ -187,6 +194,8 @@ class Batch:
         self._store_edits([(job, decision) for job, decision in ready if decision.view.edits])
         writing = [job for job, decision in ready if decision.write and not job.outdated]
         largest = max((decision.write.size for _, decision in ready if decision.write), default=0)
+        # Namespaces take turns, so that one whose writes hang does not occupy every thread.
+        writing = list(in_turns(writing, lambda job: job.task.subject.namespace))
         self._reads.pool.each(self._write, writing, at_once=at_once_for(largest))
 
     def _hold_if_asked(self, decision: Decision) -> None:
@@ -203,17 +212,21 @@ class Batch:
         by_ledger: dict[Read, list[Decision]] = {}
         for _, decision in editing:
             by_ledger.setdefault(decision.view.edits[0][0], []).append(decision)
-        for read, decisions in by_ledger.items():
-            entries = ledger.entries_of(decisions[0].view.edits[0][1], read.object)
-            for decision in decisions:
-                entries = decision.view.edits[0][2](entries)
-            ref = read.key
-            assert isinstance(ref, Ref)
-            store = partial(ledger.store, self._cluster, ref, read.object, entries)
-            if not self._shared_write(decisions, ref, store):
-                ledger.step_aside(max(job.turns for job, _ in editing))
+        if not all(self._reads.pool.each(lambda each: self._store(*each), by_ledger.items())):
+            ledger.step_aside(max(job.turns for job, _ in editing))
         for job, _ in editing:
             job.acted_at = self._reads.tick()
+
+    def _store(self, read: Read, decisions: list[Decision]) -> bool:
+        entries = ledger.entries_of(decisions[0].view.edits[0][1], read.object)
+        for decision in decisions:
+            # An edit that fitted by itself may not fit beside the others.
+            with decision.catching():
+                entries = decision.view.edits[0][2](entries)
+        ref, fitting = read.key, [decision for decision in decisions if decision.view.edits]
+        assert isinstance(ref, Ref)
+        store = partial(ledger.store, self._cluster, ref, read.object, entries)
+        return not fitting or self._shared_write(fitting, ref, store)
 
     def _shared_write(self, decisions: list[Decision], ref: Ref, write: Callable[[], None]) -> bool:
         try:
@@ -222,7 +235,7 @@ class Batch:
             self._on_conflict()
             self._reads.forget(ref)
             return False
-        except ClusterError as error:
+        except Exception as error:
             for decision in decisions:
                 _write_failed(decision, ref, error)
             return False
@@ -236,7 +249,10 @@ class Batch:
         write, subject = decision.write, job.task.subject
         try:
             if time.monotonic() > self._give_up_at:
-                raise Unavailable("out of time")
+                decision.fail(Unavailable("out of time"))
+                return
+            if len(failures := self._context.failed_writes[subject.namespace]) >= MAX_FAILED_WRITES:
+                raise Unavailable(f"not tried, since other writes in its namespace failed: {failures[0]}")
             if job.fight_guard:
                 job.fight_guard.check()
                 job.fight_guard.before(self._ledgers)
@@ -246,8 +262,10 @@ class Batch:
             self._reads.forget(subject)
             write.base.moved = True
             return
-        except (Refusal, ClusterError) as error:
+        except Exception as error:
             _write_failed(decision, subject, error)
+            if isinstance(error, Unavailable) and error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+                self._context.failed_writes[subject.namespace].append(str(error))
             if not decision.retry and job.task not in self._context.stuck:
                 self._context.stuck.add(job.task)
                 self._outdate_dependents(job)
@@ -303,8 +321,9 @@ class Batch:
                 record = admission.learn(decision.view, write, stored)
             if record:
                 return self._cluster.patch(stored, record)
-        except (Refusal, ClusterError) as error:
-            log(logging.INFO, "what admission did was not recorded", target=str(write.ref), cause=str(error))
+        except Exception as error:
+            cause = str(error) if isinstance(error, Refusal) else safe_message(error)
+            log(logging.INFO, "what admission did was not recorded", target=str(write.ref), cause=cause)
         return stored.without_content
 
     def _write_statuses(self) -> None:
@@ -355,10 +374,10 @@ def _has_work(decision: Decision) -> bool:
     return _writes(decision) or bool(decision.view.notices)
 
 
-def _write_failed(decision: Decision, ref: Ref, error: Refusal | ClusterError) -> None:
+def _write_failed(decision: Decision, ref: Ref, error: Exception) -> None:
     if isinstance(error, Refusal):
         decision.refuse(error)
     elif isinstance(error, Denied):
-        decision.refuse(Refusal(ref, "WriteDenied", str(error)))
+        decision.refuse(Refusal(ref, WRITE_DENIED, str(error)))
     else:
-        decision.fail(error)
+        decision.fail(error, WRITE_FAILED)

@@ -8,6 +8,7 @@ from unstale.contract.annotations import pause_on
 from unstale.contract.modes import audit_asked_by
 from unstale.contract.plans import BEHIND, Delete, Own, Patch, Plan, Put, Refusal, Waiting
 from unstale.engine import admission
+from unstale.engine.deletions import instead_of
 from unstale.engine.field_managers import forgotten_keys, shared_key
 from unstale.engine.permits import check_permits, check_records
 from unstale.engine.reads import Read
@@ -17,7 +18,7 @@ from unstale.formats.words import some
 from unstale.logs import log_bug
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import AUDIT, Notice, Outcome, State, unreadable
+from unstale.model.outcomes import AUDIT, INTERNAL_ERROR, Notice, Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
 
 
@@ -68,12 +69,12 @@ class Decision:
             if about:
                 self.view.warn(about, refusal.reason, str(refusal))
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: Exception, reason: str = "") -> None:
         message = safe_message(error, function=self.task.function, target=str(self.task.subject))
-        self.retry, self.forbidden = not isinstance(error, Denied), unreadable(error).forbidden
-        self.stop(State.FAILED, "Unavailable" if self.retry else "Unreadable", message)
-        if not self.retry:
-            self.view.warn(self.task.subject, "Unreadable", message)
+        self.retry, self.forbidden = may_pass(error), unreadable(error).forbidden
+        self.stop(State.FAILED, reason or reason_of(error), message)
+        if reason or not self.retry:
+            self.view.warn(self.task.subject, reason or reason_of(error), message)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -114,7 +115,17 @@ def safe_message(error: Exception, **where: object) -> str:
     if isinstance(error, ClusterError):
         return str(error)
     log_bug(error, **where)
-    return f"internal error ({type(error).__name__})"
+    module = f" of {error.name}" if isinstance(error, ImportError) and error.name else ""
+    return f"internal error ({type(error).__name__}{module}); the functions' log says where"
+
+
+def may_pass(error: Exception) -> bool:
+    """Whether sending the event again can help. A bug would only be met again, so it is left to the sweeps."""
+    return isinstance(error, ClusterError) and not isinstance(error, Denied)
+
+
+def reason_of(error: Exception) -> str:
+    return "Unavailable" if may_pass(error) else "Unreadable" if isinstance(error, Denied) else INTERNAL_ERROR
 
 
 def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decision:
@@ -128,13 +139,16 @@ def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decis
         decision.target = base.object
         handler = context.registry[task.function]
         decision.plan = plan = handler.derive(view, task.subject, base.object)
+        if plan and isinstance(plan.change, Delete) and base.object:
+            decision.plan = plan = instead_of(context, view, base.object, plan.change) or plan
         if plan and plan.change:
             decision.plan = plan = _with_write(context, decision, plan, plan.change, base)
         if plan and plan.state == State.ORPHANED:
             view.warn(task.subject, plan.reason, plan.message)
-    for found in filter(None, [decision.target, view.declaration]):
-        if problem := context.registry.misplaced_keys(found):
-            view.warn(found.ref, "UnknownKey", problem)
+    with decision.catching():
+        for found in filter(None, [decision.target, view.declaration]):
+            if problem := context.registry.misplaced_keys(found):
+                view.warn(found.ref, "UnknownKey", problem)
     return decision
 
 

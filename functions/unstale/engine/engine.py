@@ -3,13 +3,16 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from unstale.cluster.client import Cluster
 from unstale.contract.registry import Registry
-from unstale.engine.decisions import is_behind
+from unstale.engine.decisions import home_pause, is_behind
+from unstale.engine.ledger import Ledgers
+from unstale.engine.policy import POLICY_SEEN
 from unstale.engine.pool import WorkerPool
 from unstale.engine.read_ahead import read_ahead
 from unstale.engine.reads import Reads
@@ -44,7 +47,8 @@ class Engine:
         self._cluster = cluster
         self._home = home
         self._pool = WorkerPool(concurrency)
-        self._hooks = Hooks(on_outcome, on_conflict)
+        self._hooks = Hooks(on_outcome, on_conflict, self._note_policy)
+        self._has_noted_policy = False
         self._clock = clock
         self._registry = registry
         self._single_flight: SingleFlight[Report] = SingleFlight()
@@ -65,7 +69,16 @@ class Engine:
         deadline = time.monotonic() + seconds
         return self._sweep(asked_by, partial(self._new_run, deadline, in_sweep=True, by_hand=by_hand))
 
+    def _note_policy(self, context: Context) -> None:
+        """Once for each process and sweep. If this fails, the next request tries again."""
+        if not self._has_noted_policy and context.reads.read(context.policy_ref, content=True).object:
+            with suppress(ClusterError):
+                if not home_pause(context):
+                    Ledgers(self._cluster, self._home).update(POLICY_SEEN, lambda _: {"seen": True})
+                    self._has_noted_policy = True
+
     def _sweep(self, asked_by: str, new_run: Callable[[], Run]) -> Report:
+        self._has_noted_policy = False
         try:
             return Sweep(new_run, asked_by).answer()
         except ClusterError as error:

@@ -10,6 +10,7 @@ from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.errors import ClusterError, Conflict
 from unstale.model.kinds import EVENT
+from unstale.model.names import is_dns_subdomain
 from unstale.model.outcomes import Notice
 from unstale.model.refs import Ref
 
@@ -21,7 +22,7 @@ def record_event(cluster: Cluster, notice: Notice, uid: str, occasion: str, now:
     about = notice.about
     suffix = digest(str(about), uid, notice.reason, notice.message, occasion, length=16)
     # Kubernetes keeps the Events of cluster-scoped objects in `default`.
-    prefix = about.name.replace(":", ".")[:200].rstrip(".-")
+    prefix = about.name[:200].rstrip(".-") if is_dns_subdomain(about.name) else str(about.kind)
     ref = Ref(EVENT, about.namespace or "default", f"{prefix}.{suffix}")
     involved = {"apiVersion": about.kind.api_version, "kind": about.kind.name, "name": about.name}
     moment = format_time(now.replace(microsecond=0))

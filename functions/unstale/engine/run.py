@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +23,8 @@ from unstale.model.refs import Ref, namespace_ref
 ENGINE = "engine"
 # Events wait for the end of the request, so that they do not slow the writes, unless this many pile up.
 MAX_PENDING_EVENTS = 2000
-MAX_FAILED_EVENTS = 20
+# Events are given up in a namespace where this many failed, and everywhere once that holds for as many namespaces.
+MAX_FAILED_EVENTS = 8
 SHORT_WAIT_SECONDS = 15
 _LOG_LEVELS = {State.REFUSED: logging.WARNING, State.FAILED: logging.ERROR, State.PAUSED: logging.INFO}
 
@@ -33,6 +35,7 @@ class Hooks:
 
     on_outcome: Callable[[Outcome, bool], None]
     on_conflict: Callable[[], None]
+    on_policy: Callable[[Context], None]
 
 
 class Run:
@@ -50,7 +53,9 @@ class Run:
         self._in_sweep = in_sweep
         # Each notice with its occasion, and the UID of its object where that is known.
         self._events: dict[tuple[Notice, str], str | None] = {}
-        self._failed_events = 0
+        self._failed_events = Counter[str]()
+        # Whether a search has failed, so that some targets were not even found.
+        self.is_blind = False
 
     @property
     def search(self) -> Search:
@@ -64,6 +69,7 @@ class Run:
     def read_policy(self) -> Policy | None:
         """None if it is unreadable or invalid, and then nothing may be written."""
         try:
+            self._hooks.on_policy(self.context)
             policy = RecordingView(self.context).policy
         except (Refusal, ClusterError) as error:
             self.note(failure(self.context, ENGINE, error))
@@ -120,11 +126,11 @@ class Run:
 
     def note(self, outcome: Outcome) -> None:
         self.report.counts[outcome.function, outcome.state] += 1
+        of_search = outcome.target == self.context.policy_ref
+        self.is_blind |= of_search and outcome.state in (State.FAILED, State.REFUSED)
         if outcome.retry:
-            self.report.retry = "the API server did not answer, or a target kept changing"
-            self.failures.append(
-                (outcome.function, "" if outcome.target == self.context.policy_ref else str(outcome.target))
-            )
+            self.report.retry = f"{'a search' if of_search else outcome.target} failed: {outcome.message}"
+            self.failures.append((outcome.function, "" if of_search else str(outcome.target)))
         if outcome.until and outcome.state == State.WAITING:
             self._note_wait((outcome.until - self.context.clock()).total_seconds())
         if outcome.expiry:
@@ -175,7 +181,7 @@ class Run:
 
     def _record(self, event: tuple[tuple[Notice, str], str | None]) -> None:
         (notice, occasion), uid = event
-        if self._failed_events >= MAX_FAILED_EVENTS:
+        if max(self._failed_events[notice.about.namespace], len(self._failed_events)) >= MAX_FAILED_EVENTS:
             return
         if uid is None:
             try:
@@ -184,4 +190,4 @@ class Run:
                 found = None
             uid = found.uid if found else ""
         if not record_event(self.context.reads.cluster, notice, uid, occasion, self.context.clock()):
-            self._failed_events += 1
+            self._failed_events[notice.about.namespace] += 1

@@ -8,9 +8,9 @@ from unstale.cluster.client import PAGE_BYTES
 from unstale.contract.handler import Handler, Subject
 from unstale.contract.plans import Refusal
 from unstale.contract.view import Finder
-from unstale.engine.decisions import safe_message
+from unstale.engine.decisions import may_pass, reason_of, safe_message
 from unstale.engine.view import Context, RecordingView, Task
-from unstale.model.errors import Denied, GroupDown
+from unstale.model.errors import GroupDown
 from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.kinds import NAMESPACE
 from unstale.model.objects import KubeObject
@@ -116,12 +116,14 @@ class Search:
 def failure(context: Context, function: str, error: Exception) -> Outcome:
     """The outcome of a fault that belongs to no one target. It is reported on the policy."""
     about = context.policy_ref
-    if isinstance(error, Refusal | Denied | GroupDown):
+    if isinstance(error, Refusal):
+        state, reason, message = State.REFUSED, error.reason, str(error)
+    elif isinstance(error, GroupDown):
         # A group can be down for days, and no event could be finished meanwhile. Sweeps make up for it.
-        state, reason = (
-            (State.REFUSED, error.reason) if isinstance(error, Refusal) else (State.FAILED, "Unreadable")
-        )
-        notice, forbidden = Notice(about, reason, str(error)), unreadable(error).forbidden
-        return Outcome(function, about, state, reason, str(error), notices=(notice,), forbidden=forbidden)
-    message = safe_message(error, function=function)
-    return Outcome(function, about, State.FAILED, "Unavailable", message, retry=True)
+        state, reason, message = State.FAILED, "Unreadable", str(error)
+    elif may_pass(error):
+        return Outcome(function, about, State.FAILED, "Unavailable", str(error), retry=True)
+    else:
+        state, reason, message = State.FAILED, reason_of(error), safe_message(error, function=function)
+    notice, forbidden = Notice(about, reason, message), unreadable(error).forbidden
+    return Outcome(function, about, state, reason, message, notices=(notice,), forbidden=forbidden)

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from unstale.contract.plans import Refusal
@@ -33,7 +34,7 @@ BEAT_SECONDS = 3.0
 POLL_SECONDS = 0.2
 MAX_ASKERS = 64
 MAX_BUNDLES = 200
-# Up to so many failures are retried alone, and only for so long: a target that stays broken must not end all sweeps.
+# Up to so many failures are retried alone, and only for so long. Otherwise a retry is a whole sweep.
 MAX_FAILURES = 200
 RETRY_SECONDS = 120.0
 _UNFINISHED = "the sweep is not finished; sending the event again continues it"
@@ -77,9 +78,9 @@ class Sweep:
     def _in_turn(self) -> Report:
         entries = self._ledgers.read(SWEEPS)
         needed = dict(entries.get("askers", ())).get(self._asker) or entries.get("started", 0) + 1
-        if entries.get("finished", 0) >= needed and entries["last"].get("failures"):
-            if abs(self._clock().timestamp() - entries["last"].get("at", 0)) < RETRY_SECONDS:
-                entries = self._retry_failures(entries["finished"], entries["last"])
+        if entries.get("finished", 0) >= needed and (last := entries["last"]).get("retry"):
+            if _can_retry(last) and abs(self._clock().timestamp() - last.get("at", 0)) < RETRY_SECONDS:
+                entries = self._retry_failures(entries["finished"], last)
             else:
                 needed = entries["started"] + 1
         for attempt in itertools.count():
@@ -95,11 +96,11 @@ class Sweep:
                 entries = self._work(entries["started"], entries["running"])
             elif entries.get("finished", 0) < needed:
                 time.sleep(POLL_SECONDS)
-        if entries["last"].get("failures"):
+        if entries["last"].get("retry"):
             self._set_asker(needed)
         elif self._asker in dict(entries.get("askers", ())):
             self._set_asker(None)
-        return report_of(entries["last"])
+        return replace(report_of(entries["last"]), swept=True)
 
     def _take(self, needed: int, entries: Json) -> Json:
         running, now = entries.get("running"), self._clock().timestamp()
@@ -126,7 +127,7 @@ class Sweep:
         run = self._new_run()
         run.context.reads.cluster.forget_discovery()
         run.report = report_of(running)
-        run.expiry = expiry_of(running)
+        run.expiry, run.is_blind = expiry_of(running), running.get("blind", False)
         run.failures = [tuple(each) for each in running.get("failures", ())]
         beat_at = time.monotonic()
         try:
@@ -171,6 +172,7 @@ class Sweep:
         run.report, run.expiry = Report(report_of(last).counts), expiry_of(last)
         failures = [(function, subject) for function, subject in last["failures"]]
         searched_again = {function for function, subject in failures if not subject}
+        run.is_blind = last.get("blind", False) and not searched_again
         run.report.counts -= Counter((function, State.FAILED) for function, _ in failures)
         run.report.counts = Counter(
             {key: n for key, n in run.report.counts.items() if key[0] not in searched_again}
@@ -184,12 +186,19 @@ class Sweep:
         )
 
     def _with_result(self, entries: Json, run: Run) -> Json:
+        """A target that fails earns the event one retry. If it fails again, that is its outcome and no more."""
         now, last = self._clock(), _summary(run)
-        if len(run.failures) > MAX_FAILURES or any(function == ENGINE for function, _ in run.failures):
-            del last["failures"]
+        known = {tuple(each) for each in entries.get("last", {}).get("failures", ())}
+        if all(subject and (function, subject) in known for function, subject in run.failures[:MAX_FAILURES]):
+            last["retry"] = ""
         done = {**entries, "last": last | ({"at": now.timestamp()} if run.failures else {})}
-        sound = not run.report.count(State.FAILED) and not run.report.counts[ENGINE, State.REFUSED]
-        return {**done, "succeeded": format_time(now.replace(microsecond=0))} if sound else done
+        return done if run.is_blind else {**done, "succeeded": format_time(now.replace(microsecond=0))}
+
+
+def _can_retry(last: Json) -> bool:
+    """Whether the failures can be retried alone, rather than by a whole sweep."""
+    failures = last.get("failures", ())
+    return 0 < len(failures) <= MAX_FAILURES and all(function != ENGINE for function, _ in failures)
 
 
 def _delete_unused_ledgers(context: Context) -> None:
@@ -208,7 +217,8 @@ def _is_running(entries: Json, number: int) -> bool:
 def _summary(run: Run) -> Json:
     soonest = sorted(run.expiry.items(), key=lambda item: item[1])[:MAX_BUNDLES]
     expiry = {bundle: format_time(moment) for bundle, moment in soonest}
-    summary = {"counts": run.report.by_function(), "retry": run.report.retry, "expiry": expiry}
+    summary: Json = {"counts": run.report.by_function(), "retry": run.report.retry, "expiry": expiry}
+    summary |= {"blind": True} if run.is_blind else {}
     return summary | (
         {"failures": [list(each) for each in run.failures[: MAX_FAILURES + 1]]} if run.failures else {}
     )

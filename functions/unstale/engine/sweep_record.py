@@ -26,6 +26,8 @@ class _Summary(msgspec.Struct, kw_only=True):
     # The function and subject of each failure that a retry can mend, and when they were met.
     failures: list[tuple[str, str]] = []
     at: float = 0
+    # Whether a search failed.
+    blind: bool = False
 
 
 class _Running(_Summary):
@@ -60,7 +62,7 @@ SWEEPS = Ledger("sweep", _Entries, disposable=True)
 class SweepRecord:
     """The result of the last sweep."""
 
-    # When a sweep last ended having read everything that it needed.
+    # When a sweep last ended having found every target.
     succeeded: datetime | None
     counts: dict[str, dict[str, int]]
     expiry: dict[str, datetime]

@@ -1,5 +1,6 @@
 """The view that a handler reads through. It records each read and each remark."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -16,6 +17,7 @@ from unstale.contract.view import CONTEXT, METADATA, Role, Where
 from unstale.engine import digest_key
 from unstale.engine.bookmarks import Bookmarks
 from unstale.engine.ledger import entries_of
+from unstale.engine.policy import read_policy
 from unstale.engine.reads import Key, Read, Reads
 from unstale.model import marks
 from unstale.model.errors import ClusterError, Denied, Unavailable
@@ -25,6 +27,8 @@ from unstale.model.outcomes import Notice
 from unstale.model.refs import Ref, namespace_ref
 
 MAX_CHAIN = 16
+# Of what one target reads, so that no namespace can fill the memory.
+MAX_INPUT_BYTES = 16 << 20
 _SOURCES = (Role.SOURCE, Role.CERTIFICATES)
 
 
@@ -59,6 +63,8 @@ class Context:
     dry_runs: dict[Task, DryRun] = field(default_factory=dict)
     # The tasks whose write was refused in this request.
     stuck: set[Task] = field(default_factory=set)
+    # By namespace, what the API server answered to the writes that failed.
+    failed_writes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     bookmarks: Bookmarks = field(default_factory=Bookmarks)
     by_hand: bool = False
     # Only for looking: a policy to use without reading one, or a change to the one that is read.
@@ -90,6 +96,7 @@ class RecordingView:
         self.leads_back_to: set[Task] = set()
         self.unlisted: list[ClusterError] = []
         self.lacks_key = False
+        self._sizes: dict[Ref, int] = {}
         # Not cached_property: before Python 3.12 it holds one lock for all instances, across the read.
         self._policy = context.policy
 
@@ -102,8 +109,13 @@ class RecordingView:
     def policy(self) -> Policy:
         if self._policy is None:
             ref = self._context.policy_ref
+            self.record(ref, content=True)
+
+            def get(each: Ref) -> KubeObject | None:
+                return self._context.reads.read(each, content=True).object
+
             with refusing(ref, reason="BadPolicy"):
-                policy = self._context.registry.read_policy(ref.namespace, self.record(ref, True).object)
+                policy = read_policy(self._context.registry, ref.namespace, get)
             self._policy = self._context.suppose(policy)
         return self._policy
 
@@ -131,7 +143,15 @@ class RecordingView:
             # Named first, so that a source that cannot be read is still known to be one.
             self.named_sources.setdefault(what)
         found = self.record(what, content=role != METADATA).object if self.serves(what.kind) else None
+        if found and role != METADATA:
+            self._count(found)
         return self._note(found, role) if found else None
+
+    def _count(self, found: KubeObject) -> None:
+        self._sizes[found.ref] = found.size
+        if self._chain and sum(list(self._sizes.values())) > MAX_INPUT_BYTES:
+            cause = f"its inputs are larger than {MAX_INPUT_BYTES >> 20} MiB together"
+            raise Refusal(self._chain[-1].subject, "TooLarge", cause)
 
     def _note(self, found: KubeObject, role: Role) -> KubeObject:
         if role in _SOURCES:

@@ -123,7 +123,7 @@ def _marked(
     earlier = {name: str(mark.notes.get(name, "")).split(",") if mark else [] for name in _KEY_FIELDS}
     dropped = {name: dict.fromkeys(filter(None, keys)) for name, keys in earlier.items()}
     lists = {name: ",".join(keys) for name, keys in change.chosen.items()}
-    metadata = mark_metadata(handler.name, ref, declared_by, **change.notes, **lists)
+    metadata = mark_metadata(handler.name, ref, declared_by, {**change.notes, **lists})
     if len(metadata["annotations"][marks.OWNER]) > MAX_MARK_LENGTH:
         raise Refusal(
             declared_by, "TooLarge", f"it asks for more labels and annotations than {marks.OWNER} can list"

@@ -10,7 +10,7 @@ import msgspec
 
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
-from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, CRON_JOB, SECRET, Kind
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, CRON_JOB, POD, SECRET, Kind
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
@@ -142,6 +142,8 @@ class _Template(_Part):
 
 
 def pod_template(workload: KubeObject) -> Any:
+    if workload.ref.kind == POD:
+        return workload.body
     jobs = ("spec", "jobTemplate") if workload.ref.kind == CRON_JOB else ()
     return workload.at(*jobs, "spec", "template")
 

@@ -35,3 +35,7 @@ class Denied(ClusterError):
 
 class Expired(ClusterError):
     """A watch or a list page asked for a version that the API server no longer has."""
+
+
+class Oversized(ClusterError):
+    """Ask for less: the answer was dropped before it could fill the memory."""

@@ -6,13 +6,16 @@ from datetime import datetime
 from enum import StrEnum
 from http import HTTPStatus
 
-from unstale.model.errors import ClusterError
+from unstale.model.errors import ClusterError, GroupDown, Unavailable
 from unstale.model.refs import Ref
 
 # The reason of a pause that holds nothing else. A paused target that also waits keeps the reason of its wait.
 PAUSED = "Paused"
 # The reason of a stale target whose write audit mode has withheld.
 AUDIT = "Audit"
+INTERNAL_ERROR = "InternalError"
+# The reasons of a write that was tried and did not get through. Looking at the target cannot show these.
+WRITE_DENIED, WRITE_FAILED = "WriteDenied", "WriteFailed"
 
 
 class State(StrEnum):
@@ -90,6 +93,7 @@ class Outcome:
     diff: tuple[str, ...] = ()
     # In audit mode: the reason of the write that was not made, such as `Restarted`.
     withheld: str = ""
+    deleted: bool = False
     # The arguments of each kubectl command that mends it.
     remedies: tuple[tuple[str, ...], ...] = ()
 
@@ -109,8 +113,9 @@ class Outcome:
 def unreadable(error: Exception, what: str = "") -> Outcome:
     """Stands for the targets that could not be seen."""
     forbidden = isinstance(error, ClusterError) and error.status == HTTPStatus.FORBIDDEN
+    retry = isinstance(error, Unavailable) and not isinstance(error, GroupDown)
     message = f"{what}: {error}" if what else str(error)
-    return Outcome("", None, State.FAILED, "Unreadable", message, forbidden=forbidden)
+    return Outcome("", None, State.FAILED, "Unreadable", message, retry=retry, forbidden=forbidden)
 
 
 @dataclass
@@ -122,6 +127,8 @@ class Report:
     retry: str = ""
     # The seconds until the first short wait ends, which is too soon to leave to a sweep.
     again_in: float | None = None
+    # Whether a sweep came to its end, although some targets may have failed.
+    swept: bool = False
 
     def by_function(self) -> dict[str, dict[str, int]]:
         table: dict[str, dict[str, int]] = {}

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from unstale.model.errors import BadValue
-from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, NAMESPACE, Kind
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, KINDS, NAMESPACE, Kind
 from unstale.model.names import is_dns_label, is_dns_subdomain
 
 _DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
+# Other kinds have rules of their own, as the RoleBinding `system:nodes` and the bundle `example.com:corp` show.
+_DNS_NAMED = frozenset(KINDS) - {CLUSTER_TRUST_BUNDLE}
 
 
 def check_namespace(name: str) -> str:
@@ -23,6 +25,13 @@ def check_name(name: str) -> str:
     return name
 
 
+def check_path_segment(name: str) -> str:
+    """The one rule that holds for the names of every kind."""
+    if name in ("", ".", "..") or "/" in name or "%" in name:
+        raise BadValue(f"{name[:70]!r} is not a valid object name")
+    return name
+
+
 def check_key(key: str) -> str:
     if not _DATA_KEY.fullmatch(key):
         raise BadValue(f"{key[:70]!r} is not a valid data key")
@@ -31,19 +40,19 @@ def check_key(key: str) -> str:
 
 @dataclass(frozen=True, order=True)
 class Ref:
-    """Names one object. It cannot hold a name that Kubernetes refuses, so it is safe in an API path."""
+    """Names one object. Its name is always a single segment of an API path."""
 
     kind: Kind
     namespace: str
     name: str
 
     def __post_init__(self) -> None:
-        if ":" in self.name and self.kind == CLUSTER_TRUST_BUNDLE:
-            # Its name starts with that of its signer, as in `example.com:corp:live`.
-            for part in self.name.split(":", 2):
-                check_name(part)
+        if self.kind == NAMESPACE:
+            check_namespace(self.name)
+        elif self.kind in _DNS_NAMED:
+            check_name(self.name)
         else:
-            (check_namespace if self.kind == NAMESPACE else check_name)(self.name)
+            check_path_segment(self.name)
         if self.kind.namespaced and not self.namespace:
             raise BadValue(f"a {self.kind.name} needs a namespace")
         if self.kind.namespaced:

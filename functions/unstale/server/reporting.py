@@ -32,7 +32,7 @@ class ReportingEngine:
 
     def sweep(self, asked_by: str, **options: Any) -> Report:
         report = self._engine.sweep(asked_by, **options)
-        if not report.retry:
+        if report.swept or not report.retry:
             self._reporter.on_sweep()
         self._updates.request()
         return report

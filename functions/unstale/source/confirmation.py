@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 from unstale.cluster.client import Cluster
 from unstale.contract.annotations import pause_on
+from unstale.engine.policy import read_policy
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.handlers import REGISTRY
 from unstale.logs import log
 from unstale.model.errors import BadValue, ClusterError, Denied
-from unstale.model.kinds import CONFIG_MAP
-from unstale.model.marks import POLICY_NAME
-from unstale.model.refs import Ref, namespace_ref
+from unstale.model.refs import namespace_ref
 from unstale.source.sink import SendResult
 
 FOLLOW_UP_SECONDS = 10.0
@@ -78,7 +77,7 @@ class SweepConfirmation:
         """Why the record would show no sweep even if the request was delivered."""
         try:
             read_sweep_record(self._cluster, self._home)
-            REGISTRY.read_policy(self._home, self._cluster.get(Ref(CONFIG_MAP, self._home, POLICY_NAME)))
+            read_policy(REGISTRY, self._home, self._cluster.get)
             home = self._cluster.get(namespace_ref(self._home), metadata_only=True)
         except BadValue as error:
             return f"the policy is invalid: {error}"

@@ -1,8 +1,10 @@
 """Remembers which objects take part and which read which, and so tells the changes that can matter."""
 
 import threading
+import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from unstale.contract.event_filter import Interest, Names
@@ -17,6 +19,8 @@ from unstale.model.refs import Ref
 
 # The group, the kind in lower case (users may type it in any), the namespace and the name.
 _Key = tuple[str, str, str, str]
+# An object that names more has them kept in a filter of this size.
+MAX_NAMES, FILTER_BITS = 16, 4096
 
 
 class _Entry(NamedTuple):
@@ -128,6 +132,7 @@ class Index:
             log_bug(error, function=function, target=str(found.ref))
             interest = Interest(targets=tuple(Names(kind, found.ref.namespace) for kind in declared.kinds))
         is_marked = found.labels.get(marks.MANAGED) == function or not keys.isdisjoint(self._keys[function])
+        interest = interest and replace(interest, inputs=_bounded(interest.inputs))
         return replace(interest or Interest(), only_with=None) if is_marked else interest
 
     def _is_active(self, function: str, interest: Interest) -> bool:
@@ -163,6 +168,30 @@ class Index:
     def _enter(self, function: str, holder: Ref | None, interest: Interest) -> None:
         for key, entry in _entries_of(function, holder, interest):
             self._entries.setdefault(key, set()).add(entry)
+
+
+@dataclass(frozen=True, slots=True)
+class _Blurred:
+    """A Bloom filter of names. It passes a few others too, which costs an event and loses none."""
+
+    bits: int
+
+    def __call__(self, name: str) -> bool:
+        return bool(self.bits & _bit(name))
+
+
+def _bit(name: str) -> int:
+    return 1 << zlib.crc32(name.encode()) % FILTER_BITS if name else (1 << FILTER_BITS) - 1
+
+
+def _bounded(named: tuple[Ref | Names, ...]) -> tuple[Ref | Names, ...]:
+    """However much one object names, it takes little memory."""
+    if len(named) <= MAX_NAMES:
+        return named
+    bits: dict[tuple[Kind, str], int] = defaultdict(int)
+    for each in named:
+        bits[each.kind, each.namespace] |= _bit(each.name)
+    return tuple(Names(*place, test=_Blurred(own)) for place, own in bits.items())
 
 
 def _key(kind: Kind, namespace: str, name: str) -> _Key:

@@ -147,7 +147,7 @@ def _readings(pod: KubeObject, container: Json, started: str) -> Iterator[Readin
         (False, {"containers": [container]}),
         (True, {"containers": [{"volumeMounts": mounts}], "volumes": volumes}),
     ):
-        uses = template_uses(KubeObject(pod.ref, {"spec": {"template": {"spec": spec}}}))
+        uses = template_uses(KubeObject(pod.ref, {"spec": spec}))
         yield from (Reading(use, started, mounted) for use in uses)
 
 

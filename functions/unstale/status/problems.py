@@ -1,9 +1,9 @@
 """The ledger of what is not fresh. Metrics come from it, and its changes are what notifications tell."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
-from itertools import zip_longest
+from itertools import islice
 from typing import Annotated, Self
 
 import msgspec
@@ -15,6 +15,7 @@ from unstale.model.digests import digest
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
+from unstale.model.turns import in_turns
 from unstale.status.documents import exit_code_of
 
 MAX_PROBLEMS = 1000
@@ -38,6 +39,8 @@ class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
     inputs: tuple[str, ...] = ()
     # Whether receivers have heard that it is broken, and so are to hear when it is not.
     told: bool = False
+    # What the API server answered to the last write, if that failed. Only the engine sees this.
+    failure: str = ""
 
     @classmethod
     def of(cls, outcome: Outcome, report: str, since: datetime) -> Self:
@@ -100,8 +103,5 @@ def cause_digest(outcome: Outcome) -> str:
 
 def bounded(problems: Iterable[Problem]) -> list[Problem]:
     """Namespaces take turns, so that one with many problems crowds out no other."""
-    queues: dict[str, list[Problem]] = defaultdict(list)
-    for each in sorted(problems, key=lambda each: (each.report, each.state.rank, each.key)):
-        queues[each.report].append(each)
-    turns: Iterator[Problem] = (each for turn in zip_longest(*queues.values()) for each in turn if each)
-    return [each for each, _ in zip(turns, range(MAX_PROBLEMS), strict=False)]
+    worst_first = sorted(problems, key=lambda each: (each.report, each.state.rank, each.key))
+    return list(islice(in_turns(worst_first, lambda each: each.report), MAX_PROBLEMS))

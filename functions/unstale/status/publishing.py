@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -12,10 +12,10 @@ from unstale.cluster.client import Query
 from unstale.engine.ledger import Ledgers
 from unstale.formats.values import format_time
 from unstale.logs import log
-from unstale.model.errors import BadValue, ClusterError, Conflict, Denied, Unavailable
+from unstale.model.errors import BadValue, ClusterError, Conflict, Unavailable
 from unstale.model.kinds import FRESHNESS_REPORT
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import AUDIT, Outcome, State
+from unstale.model.outcomes import AUDIT, INTERNAL_ERROR, Outcome, State
 from unstale.status import reports
 from unstale.status.documents import exit_code_of
 from unstale.status.notifications import news
@@ -30,18 +30,28 @@ MAX_ROUNDS = 3
 PATIENCE = timedelta(minutes=1)
 EXPIRY_NOTICE = timedelta(days=30)
 MAX_EXPIRING = 200
+MAX_OUTDATED = 1000
+MAX_FAILURE_LENGTH = 300
 
 
 class Publication:
     """One update. Like a reconcile, it looks again after it has written, since another replica may have too."""
 
-    def __init__(self, survey: Survey, now: datetime) -> None:
+    def __init__(
+        self, survey: Survey, now: datetime, failed_writes: Mapping[tuple[str, str], Outcome]
+    ) -> None:
         self._survey = survey
         self._cluster = survey.cluster
         self._home = survey.policy.home
         self._ledgers = Ledgers(self._cluster, self._home)
         self._now = now.replace(microsecond=0)
-        self._reports_are_current = True
+        # The reason and the answer for each target whose write has failed.
+        self._failures = {
+            key: (each.reason, each.message.removeprefix(f"{each.target}: ")[:MAX_FAILURE_LENGTH])
+            for key, each in failed_writes.items()
+        }
+        # The UIDs of the reports that are out of date and could not be written.
+        self._outdated: set[str] = set()
         # What has changed. It is complete also if `publish` raised.
         self.news: list[News] = []
 
@@ -52,14 +62,20 @@ class Publication:
                 namespaces = None
             if not (namespaces := self._round(namespaces, after_sweep)):
                 break
-        if after_sweep and self._reports_are_current and self._cluster.serves(FRESHNESS_REPORT):
-            self._ledgers.update(reports.HEARTBEAT, lambda _: {"swept": format_time(self._now)})
+        if (after_sweep or self._outdated) and self._cluster.serves(FRESHNESS_REPORT):
+            self._ledgers.update(reports.HEARTBEAT, partial(self._heartbeat, after_sweep))
+
+    def _heartbeat(self, after_sweep: bool, entries: Json) -> Json:
+        """One namespace whose report cannot be written must not discredit the others."""
+        entries = {"swept": format_time(self._now)} if after_sweep else entries
+        outdated = sorted({*entries.get("outdated", ()), *self._outdated})
+        return {} if len(outdated) > MAX_OUTDATED else entries | ({"outdated": outdated} if outdated else {})
 
     def _round(self, namespaces: Collection[str] | None, after_sweep: bool) -> set[str]:
         """Returns the namespaces that need another look."""
         outcomes = self._look(namespaces)
         gaps = [each for each in outcomes if each.target is None or each.reason == "BadPolicy"]
-        if passing := [each for each in gaps if each.state == State.FAILED and not each.forbidden]:
+        if passing := [each for each in gaps if each.retry]:
             raise Unavailable(passing[0].message)
         found: dict[str, list[Outcome]] = defaultdict(list)
         for outcome in outcomes:
@@ -70,6 +86,10 @@ class Publication:
         def edit(entries: Json) -> Json:
             nonlocal before, after
             before = Overview.of(entries)
+            known = {each.key: (each.reason, each.failure) for each in before.problems if each.failure}
+            self._failures = known | self._failures
+            for own in found.values():
+                own[:] = map(self._with_failure, own)
             after = self._merged(before, found, namespaces, blind=bool(gaps))
             return after.entries()
 
@@ -79,6 +99,14 @@ class Publication:
         if self._cluster.serves(FRESHNESS_REPORT):
             to_revisit |= self._write_reports(found, gaps, after, namespaces, after_sweep)
         return to_revisit
+
+    def _with_failure(self, outcome: Outcome) -> Outcome:
+        """Looking shows that a write is due, and not that it has been tried."""
+        reason, answer = self._failures.get(key_of(outcome), ("", ""))
+        is_due = (outcome.state == State.STALE and not outcome.withheld) or outcome.reason == "NoBaseline"
+        if not (reason and is_due) or outcome.reason == reason:
+            return outcome
+        return outcome.becomes(State.STALE, reason, f"{outcome.message}, and the write fails: {answer}")
 
     def _look(self, namespaces: Collection[str] | None) -> list[Outcome]:
         def look_in(namespace: str) -> list[Outcome]:
@@ -121,9 +149,12 @@ class Publication:
         since = earlier.since if earlier and earlier.state == outcome.state else self._now
         is_recent = self._now - since < PATIENCE
         may_pass = is_recent and outcome.state in (State.STALE, State.FAILED) and not outcome.withheld
-        is_broken = outcome.state.rank <= State.FAILED.rank and not may_pass
+        reason, answer = self._failures.get(key_of(outcome), ("", ""))
+        failure = answer if outcome.reason == reason else ""
+        is_certain = bool(failure) or outcome.reason == INTERNAL_ERROR
+        is_broken = outcome.state.rank <= State.FAILED.rank and (is_certain or not may_pass)
         was_broken = earlier is not None and earlier.told and earlier.reason != AUDIT
-        return replace(Problem.of(outcome, report, since), told=is_broken or was_broken)
+        return replace(Problem.of(outcome, report, since), told=is_broken or was_broken, failure=failure)
 
     def _write_reports(
         self,
@@ -168,9 +199,7 @@ class Publication:
             return name
         except ClusterError as error:
             log(logging.WARNING, "a report was not written", namespace=name, cause=str(error))
-            # A report that a namespace's quota keeps out misleads nobody, and must not discredit the others.
-            if name in seen or not isinstance(error, Denied):
-                self._reports_are_current = False
+            self._outdated |= {seen[name].uid} if name in seen else set()
         return ""
 
 

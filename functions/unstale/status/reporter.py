@@ -14,7 +14,7 @@ from unstale.formats.values import format_time
 from unstale.logs import log, log_bug
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE
-from unstale.model.outcomes import Outcome, State
+from unstale.model.outcomes import WRITE_DENIED, WRITE_FAILED, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.notifications import news
 from unstale.status.notifications.news import News
@@ -40,12 +40,14 @@ class _Pending:
     changed: set[Ref] = field(default_factory=set)
     outcomes: dict[tuple[str, str], Outcome] = field(default_factory=dict)
     restarts: list[Outcome] = field(default_factory=list)
+    deletions: list[Outcome] = field(default_factory=list)
+    failed_writes: dict[tuple[str, str], Outcome] = field(default_factory=dict)
     everything: bool = False
     swept: bool = False
 
 
 class Reporter:
-    """Is told of each outcome, event and sweep. What a crash makes it miss, the next sweep brings, except restarts."""
+    """Is told of each outcome, event and sweep. Each state that a crash makes it miss, the next sweep brings."""
 
     def __init__(self, notifier: Notifier, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
         self._notifier = notifier
@@ -59,6 +61,10 @@ class Reporter:
             pending = self._pending
             if (outcome.state, outcome.reason) == (State.CHANGED, RESTARTED):
                 pending.restarts += [outcome][: MAX_PENDING - len(pending.restarts)]
+            if outcome.deleted:
+                pending.deletions += [outcome][: MAX_PENDING - len(pending.deletions)]
+            if outcome.reason in (WRITE_DENIED, WRITE_FAILED) and len(pending.failed_writes) < MAX_PENDING:
+                pending.failed_writes[key_of(outcome)] = outcome
             if len(pending.outcomes) >= MAX_PENDING:
                 pending.everything = True
             elif not in_sweep:
@@ -83,7 +89,8 @@ class Reporter:
             if pending == _Pending():
                 return
             survey = Survey(engine, thrifty=True)
-            publication = Publication(survey, self._clock())
+            publication = Publication(survey, self._clock(), pending.failed_writes)
+            publication.news += map(news.deleted, pending.deletions)
             try:
                 publication.news += self._restarts(survey, pending.restarts)
                 namespaces = self._where_to_look(survey, pending)
@@ -136,7 +143,9 @@ class Reporter:
             if problem := listed.get(key):
                 # One rollout on top of another leaves the workload where it is listed.
                 rolls_on = (problem.reason, outcome.reason) == (_ROLLING, RESTARTED)
-                is_same = (problem.reason, problem.cause) == (outcome.reason, cause_digest(outcome))
+                is_same = problem.reason == outcome.reason and (
+                    bool(problem.failure) or problem.cause == cause_digest(outcome)
+                )
                 is_news = not (is_same or rolls_on)
             else:
                 # An outcome without inputs may only carry a warning, and then gives the namespace no target.
@@ -153,4 +162,4 @@ class Reporter:
         if outcome.state in (State.FRESH, State.CHANGED):
             # Its pods may be older than its inputs.
             return outcome.reason == _BASELINE
-        return outcome.reason not in _PASSING and not outcome.retry
+        return outcome.reason not in (*_PASSING, "Unavailable")

@@ -15,7 +15,7 @@ from unstale.formats.values import format_time, parse_time
 from unstale.model import marks
 from unstale.model.kinds import FRESHNESS_REPORT, KINDS, NAMESPACE, kind_of
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import Outcome, State
+from unstale.model.outcomes import INTERNAL_ERROR, Outcome, State
 from unstale.model.refs import Ref
 from unstale.status.ages import UNDATED
 from unstale.status.documents import RESULTS, exit_code, exit_code_of, ref_fields
@@ -34,9 +34,11 @@ _PRINTED_REF = re.compile(rf"\b(?:{_KIND_WORDS}) ([a-z0-9-]+)/[a-z0-9]")
 
 class _Heartbeat(msgspec.Struct):
     swept: Moment | None = None
+    # The UIDs of the reports that it does not vouch for. A name would tell everyone of a namespace.
+    outdated: list[str] = []
 
 
-# When a sweep last confirmed every report. It holds nothing else, so that everyone may read it.
+# When a sweep last confirmed the reports. It names nothing, so that everyone may read it.
 HEARTBEAT = Ledger("heartbeat", _Heartbeat, disposable=True)
 
 
@@ -78,7 +80,9 @@ def _entry(outcome: Outcome, since: datetime, confined_to: str) -> Json:
 
 def _speaks_of_others(outcome: Outcome, namespace: str) -> bool:
     """In doubt it does. The text is searched as a second guard, for a cause that names no culprit."""
-    if outcome.target is None or (outcome.state == State.FAILED and outcome.reason != UNDATED):
+    if outcome.target is None or (
+        outcome.state == State.FAILED and outcome.reason not in (UNDATED, INTERNAL_ERROR)
+    ):
         return True
     named = {*_PRINTED_REF.findall(outcome.message), _namespace_of(outcome.culprit or outcome.target)}
     named |= set(map(_namespace_of, outcome.inputs)) & set(re.findall(r"[a-z0-9-]+", outcome.message))

@@ -13,7 +13,7 @@ from unstale.contract.plans import Refusal
 from unstale.contract.policy import NO_NAMESPACES, Policy
 from unstale.contract.view import CONTEXT
 from unstale.engine.engine import Engine
-from unstale.engine.search import Found, Search
+from unstale.engine.search import Found, Search, failure
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.kinds import NAMESPACE
@@ -155,9 +155,9 @@ class Survey:
     def _judge(self, find: Callable[[Search, RecordingView], Iterable[Found]]) -> list[Outcome]:
         context, outcomes = self._new_context(), []
 
-        def failed(failure: Outcome) -> None:
-            unseen = replace(failure, function="", target=None, notices=())
-            outcomes.append(unseen if failure.state == State.FAILED else failure)
+        def failed(outcome: Outcome) -> None:
+            unseen = replace(outcome, function="", target=None, notices=())
+            outcomes.append(unseen if outcome.state == State.FAILED else outcome)
 
         search, view = Search(context, failed), RecordingView(context)
         try:
@@ -168,6 +168,12 @@ class Survey:
         return outcomes
 
     def _judge_one(self, context: Context, task: Task) -> Outcome | None:
+        try:
+            return self._judged(context, task)
+        except Exception as error:
+            return replace(failure(context, task.function, error), target=task.subject, notices=())
+
+    def _judged(self, context: Context, task: Task) -> Outcome | None:
         outcome = judge(context, task, self._with_diff)
         # A thrifty survey is the server's. It reads with Unstale's rights, and tenants read its reports.
         if outcome and not self._thrifty:

@@ -135,7 +135,8 @@ def _read_report(survey: Survey, namespace: str) -> _Report | None:
     if found is None:
         return None
     try:
-        swept = Ledgers(survey.cluster, survey.policy.home).read(reports.HEARTBEAT).get("swept")
+        heartbeat = Ledgers(survey.cluster, survey.policy.home).read(reports.HEARTBEAT)
+        swept = None if found.uid in heartbeat.get("outdated", ()) else heartbeat.get("swept")
     except Denied:
         swept = found.at("status", "lastSweep")
     confirmed = parse_time(swept) if swept else None

@@ -1,15 +1,8 @@
-"""Which edits of a template count as one, and the bounds of the ledger of records."""
-
-from types import SimpleNamespace
+"""Which edits of a template count as one."""
 
 import pytest
 
-from unstale.contract.plans import Refusal
-from unstale.contract.policy import Policy
-from unstale.handlers.rollout.storage import _with_entry
 from unstale.handlers.rollout.templates import same_but_for_a_restart, template_digest
-from unstale.model.kinds import DEPLOYMENT
-from unstale.model.refs import Ref
 
 
 def digest_of(annotations=None, **container):
@@ -42,12 +35,3 @@ def test_only_an_edit_that_replaces_pods_changes_the_digest(one, other, same):
 def test_a_restart_by_kubectl_can_be_told_from_any_other_edit():
     assert same_but_for_a_restart(digest_of(), digest_of({"kubectl.kubernetes.io/restartedAt": "now"}))
     assert not same_but_for_a_restart(digest_of(), digest_of({"release": "2"}))
-
-
-@pytest.mark.parametrize("name", ["app", "another"], ids=["by growing", "by adding"])
-def test_one_namespace_cannot_fill_the_ledger_of_records(name):
-    view = SimpleNamespace(policy=Policy("home"), serves=lambda kind: True)
-    entries = _with_entry(view, Ref(DEPLOYMENT, "greedy", "app"), {"record": "x" * 60_000}, {})
-    with pytest.raises(Refusal, match="no room"):
-        _with_entry(view, Ref(DEPLOYMENT, "greedy", name), {"record": "x" * 120_000}, entries)
-    assert len(_with_entry(view, Ref(DEPLOYMENT, "modest", "app"), {"record": "x" * 60_000}, entries)) == 2

@@ -47,15 +47,14 @@ class Derivations(Handler):
         return EventFilter((DERIVATION, *DATA_KINDS), _interest, with_spec=(DERIVATION,))
 
     def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
-        if view.serves(DERIVATION):
-            yield from view.scan(DATA_KINDS, namespace, keys.DERIVED_BY)
-            yield from _subjects_of(view.scan([DERIVATION], namespace))
+        yield from view.scan(DATA_KINDS, namespace, keys.DERIVED_BY)
+        yield from _subjects_of(view.scan([DERIVATION], namespace))
 
     def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
         may_be_input = changed.kind in DATA_KINDS or any(
             each.names(changed.kind) for each in view.policy[keys.INPUT_KINDS]
         )
-        if not (may_be_input or changed.kind == DERIVATION) or not view.serves(DERIVATION):
+        if changed.kind != DERIVATION and not (may_be_input and view.serves(DERIVATION)):
             return
         if changed.kind == DERIVATION:
             yield from view.scan(DATA_KINDS, changed.namespace, f"{keys.DERIVED_BY}={keys.label_of(changed)}")

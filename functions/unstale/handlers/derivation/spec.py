@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from unstale.formats.selectors import Selector, selector_from_object
@@ -12,10 +12,10 @@ from unstale.formats.values import shown, trim
 from unstale.handlers.derivation import keys
 from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import DATA_KINDS, SECRET, Kind
+from unstale.model.kinds import DATA_KINDS, SECRET, Kind, kind_of
 from unstale.model.names import is_label_key, is_label_value
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
-from unstale.model.refs import Ref, check_key, check_name, check_namespace
+from unstale.model.refs import Ref, check_key, check_name, check_path_segment
 
 T = TypeVar("T")
 
@@ -195,9 +195,11 @@ def _input(inputs: _Fields, alias: str) -> Input:
     selector = None if name else fields.parsed("selector", selector_from_object, fields.values["selector"])
     if selector and not selector.requirements:
         raise fields.error("selector", "is empty, which would select everything")
-    name = name and fields.parsed(
-        "name", check_namespace if kind.lower() == "namespace" else check_name, name
-    )
+    known = kind_of(api_version, kind)
+    if name and known:
+        fields.parsed("name", partial(Ref, known, "default" if known.namespaced else ""), name)
+    elif name:
+        fields.parsed("name", check_path_segment, name)
     return Input(alias, api_version or "v1", kind, name, selector, fields.flag("optional"))
 
 

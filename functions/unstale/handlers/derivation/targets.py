@@ -1,10 +1,11 @@
 """What one target should hold: an object of ours, keys in one that consents, or nothing any more."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from unstale.contract.inputs import refusing
 from unstale.contract.ownership import name_taken, own_mark
-from unstale.contract.plans import Delete, Own, Patch, Permit, Plan, Put, Refusal, data_fields
+from unstale.contract.plans import Delete, Own, Patch, Permit, Plan, Put, Refusal, data_fields, orphaned
 from unstale.contract.view import CONTEXT, METADATA, View
 from unstale.formats.values import parse_list
 from unstale.handlers.derivation import keys, status
@@ -20,8 +21,6 @@ from unstale.model.refs import Ref, namespace_ref
 
 
 def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
-    if not view.serves(DERIVATION):
-        return None
     if (owner := owner_of(existing)) and view.has_read(owner):
         found = view.get(owner, CONTEXT)
         # A rival's own event, or a sweep, would end its being ready.
@@ -108,7 +107,12 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
         return Plan(
             Patch("Kept", "it will outlive its Derivation", _metadata(annotations={keys.KEEP: "true"}))
         )
-    return Plan(_change(view, derivation, data, None if is_ours else existing))
+    change = _change(view, derivation, data, None if is_ours else existing)
+    mark = own_mark(existing, keys.NAME)
+    if isinstance(change, Own) and (mark is None or "uid" in mark.notes):
+        # After a restore this differs, and the write shows that the Derivation has come back.
+        change = replace(change, notes={"uid": found.uid})
+    return Plan(change)
 
 
 def _check_consent(existing: KubeObject, derivation: Ref) -> None:
@@ -148,12 +152,17 @@ def _unwanted(view: View, existing: KubeObject) -> Plan | None:
     keep = keys.KEEP in existing.annotations
     derivations = view.list(DERIVATION, existing.ref.namespace, role=CONTEXT)
     if former := next((each for each in derivations if each.ref == mark.declared_by), None):
-        if target_of(former) is None:
-            return None
         view.declared_by(former)
         keep = bool(former.at("spec", "keep"))
+        successor = target_of(former)
+        found = view.get(successor, METADATA) if successor else None
+        if successor is None or (not keep and not (found and _follows(found, former.ref))):
+            view.wake(filter(None, [successor]))
+            return orphaned(f"{former.ref} names another target; this one is kept until that is written")
+    if not keep and former:
+        return Plan(Delete("Removed", f"{former.ref} names another target"))
     if not keep:
-        return Plan(Delete("Removed", f"{mark.declared_by} is gone, or names another target"))
+        return Plan(Delete("Removed", f"{mark.declared_by} is gone", mark.declared_by))
     # With this consent, the same Derivation can be created again and go on where it left off.
     consent = {
         keys.ACCEPT_DERIVATION: mark.declared_by.name,
@@ -165,6 +174,10 @@ def _unwanted(view: View, existing: KubeObject) -> Plan | None:
     return Plan(
         Patch("Released", f"it is kept, and no longer follows {mark.declared_by}", fields), State.IGNORED
     )
+
+
+def _follows(found: KubeObject, derivation: Ref) -> bool:
+    return found.labels.get(keys.DERIVED_BY) == keys.label_of(derivation)
 
 
 def _metadata(

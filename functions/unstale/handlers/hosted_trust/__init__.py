@@ -21,7 +21,7 @@ from unstale.contract.plans import (
     data_fields,
 )
 from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT, Finder, Reader, View
+from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
 from unstale.formats.documents import dig_list
 from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
 from unstale.formats.pem import render_bundle
@@ -144,7 +144,11 @@ def _retire(view: View, ref: Ref) -> Plan:
     # A listed ConfigMap that is missing halts the NodePool, scaling included.
     if pools := _listing(view, ref):
         raise Waiting("StillListed", f"it is deleted once {pools[0]} no longer lists it")
-    return Plan(Delete("TrustRemoved", "the hosted cluster no longer asks for this node configuration"))
+    cluster = _cluster_of(ref)
+    missing = None if cluster and view.get(cluster, METADATA) else cluster
+    return Plan(
+        Delete("TrustRemoved", "the hosted cluster no longer asks for this node configuration", missing)
+    )
 
 
 def _listing(view: View, config: Ref) -> list[Ref]:
@@ -191,6 +195,10 @@ def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
         if wanted:
             raise name_taken(config_ref)
         return None
+    if not wanted and view.get(cluster_ref, METADATA) is None:
+        raise Waiting(
+            "ClusterMissing", f"{cluster_ref} is missing and may be on its way back, so no node rolls"
+        )
     if not wanted:
         entries = [entry for entry in _entries(pool) if dig(entry, "name") != config_ref.name]
         remedy = f"remove `- name: {config_ref.name}` from spec.config in the NodePool's manifest"

@@ -174,7 +174,13 @@ def _unwanted(view: View, namespace: KubeObject, mark: Mark) -> Plan:
         prune = bool(or_none(lambda: parse_bool(said)))
     if not (prune and mark.notes.get("prune")):
         return left
-    return Plan(Delete("MirrorRemoved", f"{ref} no longer asks for this copy, and had {keys.PRUNE}"))
+    return Plan(
+        Delete(
+            "MirrorRemoved",
+            f"{ref} no longer asks for this copy, and had {keys.PRUNE}",
+            None if source else ref,
+        )
+    )
 
 
 def _hold_for_bad_declaration(view: View, ref: Ref, namespace: KubeObject, owner: Ref) -> None:

@@ -165,7 +165,9 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
         message = "the pool no longer asks for it, so its nodes reboot"
         disruption = Disruption("delete", "remove this MachineConfig from whatever creates it again")
         return (
-            Plan(Delete("ProxyRemoved", message, disruption=disruption)) if own_mark(existing, NAME) else None
+            Plan(Delete("ProxyRemoved", message, None if pool else pool_ref, disruption=disruption))
+            if own_mark(existing, NAME)
+            else None
         )
     if existing and not own_mark(existing, NAME):
         raise name_taken(ref)

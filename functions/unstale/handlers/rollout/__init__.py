@@ -78,7 +78,10 @@ class Rollout(Handler):
         yield from finding.everyone(view, namespace)
         if not namespace:
             yield from slots.everyone(view)
-            yield from storage.everyone(view)
+            yield from (ref for _, refs in storage.ledgers(view) for ref in refs)
+
+    def unused_ledgers(self, view: Reader) -> list[KubeObject]:
+        return [found for found, refs in storage.ledgers(view) if not refs]
 
     def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
         return False

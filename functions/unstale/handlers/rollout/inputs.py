@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from unstale.contract.inputs import or_none
+from unstale.contract.plans import Refusal
 from unstale.contract.view import CONTEXT, METADATA, View
 from unstale.formats.pod_templates import Absence, BundleUse, Use
 from unstale.handlers.rollout.record import Record
@@ -18,6 +19,8 @@ from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 ABSENT = "absent"
+# Each object costs requests, and each use takes room in an annotation.
+MAX_OBJECTS, MAX_USES = 256, 1000
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,12 @@ def _read_data(view: View, workload: KubeObject, request: RolloutRequest, record
     # Of two uses of the same thing, the stricter comes last and wins.
     ordered = sorted(uses, key=lambda use: (-use.absence.value, not use.optional_key))
     by_name = {use.name: use for use in ordered if use.input not in request.excluded}
+    objects = {use.input for use in (*by_name.values(), *request.required)}
+    if len(objects) > MAX_OBJECTS or len(by_name) > MAX_USES:
+        cause = (
+            f"it reads more than {MAX_OBJECTS} objects or {MAX_USES:,} single keys, so it is not restarted"
+        )
+        raise Refusal(workload.ref, "TooLarge", cause)
     found = view.get_all(sorted({use.input for use in by_name.values()}))
     digests, idle, undecided = {}, {}, set()
     for name, use in by_name.items():

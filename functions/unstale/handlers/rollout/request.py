@@ -35,6 +35,8 @@ from unstale.model.refs import Ref
 
 T = TypeVar("T")
 
+MAX_NAMED = 100
+
 
 class RolloutRequest(msgspec.Struct, frozen=True):
     uses: tuple[Use, ...]
@@ -123,8 +125,10 @@ def _named(workload: KubeObject, key: str, kinds: tuple[Kind, ...]) -> tuple[Ref
 
 
 def parse_refs(namespace: str, kinds: tuple[Kind, ...], text: str) -> tuple[Ref, ...]:
+    if len(items := parse_list(text)) > MAX_NAMED:
+        raise BadValue(f"it names more than {MAX_NAMED} objects")
     refs = []
-    for item in parse_list(text):
+    for item in items:
         kind, slash, name = item.partition("/")
         if not slash or kind_named(kind) not in kinds:
             raise BadValue(

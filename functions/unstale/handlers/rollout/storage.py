@@ -5,27 +5,32 @@ put on its workloads, so their records are in a ledger. There a restart is noted
 the workload shows its time. The workload still gets a copy, for `unstale watch`, until that has vanished a few times.
 """
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import NotRequired, TypedDict
 
 from unstale.contract.inputs import or_none
-from unstale.contract.ledger import Ledger
+from unstale.contract.ledger import NAME_PREFIX, Ledger
 from unstale.contract.ownership import parse_ref
 from unstale.contract.plans import Refusal, due_annotation
-from unstale.contract.view import Reader
+from unstale.contract.view import METADATA, Reader
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.record import Record, inputs_id, parse_record
 from unstale.handlers.rollout.triggers import Trigger, has_operator, last_stamp
+from unstale.model.digests import digest
+from unstale.model.errors import Denied
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.marks import MANAGED
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
 MAX_COPIES = 3
-# No namespace can fill the ledger, and records that are in it have room to grow. Stored as JSON inside JSON, they take
-# about a quarter more than this.
-MAX_BYTES, MAX_BYTES_PER_NAMESPACE = 500_000, 70_000
-ROOM_TO_GROW = 1.5
+# Each namespace has ledgers of its own, so none can crowd out another. Stored as JSON inside JSON, the records of
+# one take about a quarter more than this.
+SHARDS, MAX_BYTES = 16, 700_000
+_PREFIX = "records-"
 _SECOND = timedelta(seconds=1)
 _NOTE_LASTS = timedelta(minutes=1)
 
@@ -39,7 +44,13 @@ class _Entry(TypedDict):
     bare: NotRequired[list[str]]
 
 
-LEDGER = Ledger("records", dict[str, _Entry])
+# Where an earlier release kept them all. An entry moves out when its workload is next looked at.
+_UNSHARDED = Ledger("records", dict[str, _Entry])
+
+
+def _ledger_of(ref: Ref) -> Ledger:
+    shard = int(digest(str(ref), length=8), 16) % SHARDS
+    return Ledger(f"{_PREFIX}{digest(ref.namespace, length=16)}-{shard}", _UNSHARDED.shape)
 
 
 class Storage:
@@ -49,7 +60,8 @@ class Storage:
         self._view = view
         self._workload = workload
         self.in_ledger = has_operator(workload)
-        entry = view.ledger(LEDGER).get(str(workload.ref), {}) if self.in_ledger else {}
+        ledgers = (_ledger_of(workload.ref), _UNSHARDED) if self.in_ledger else ()
+        entry: Json = next(filter(None, (view.ledger(each).get(str(workload.ref)) for each in ledgers)), {})
         self._entry: Json = entry if entry.get("uid") == workload.uid else {}
         self.text: str | None = self._entry.get("record", workload.annotations.get(keys.INPUTS))
         self._noted = or_none(partial(parse_record, workload, self._entry.get("next")))
@@ -87,7 +99,7 @@ class Storage:
         entry = {"uid": workload.uid, "record": text, "bare": bare}
         if restarts:
             entry |= {"record": self.text or text, "next": text}
-        self._view.ledger(LEDGER, partial(_with_entry, self._view, workload.ref, entry))
+        _keep(self._view, workload.ref, entry)
         return metadata if len(bare) <= MAX_COPIES else {"labels": {}, "annotations": {}}
 
 
@@ -97,11 +109,26 @@ def stored_record(view: Reader, workload: KubeObject) -> Record | None:
 
 
 def forget(view: Reader, ref: Ref) -> None:
-    view.ledger(LEDGER, partial(_with_entry, view, ref, None))
+    _keep(view, ref, None)
 
 
-def everyone(view: Reader) -> list[Ref]:
-    return [ref for name in view.ledger(LEDGER) if (ref := or_none(partial(parse_ref, name)))]
+def _keep(view: Reader, ref: Ref, entry: Json | None) -> None:
+    view.ledger(_ledger_of(ref), partial(_with_entry, ref, entry))
+    view.ledger(_UNSHARDED, partial(_with_entry, ref, None))
+
+
+def ledgers(view: Reader) -> list[tuple[KubeObject, list[Ref]]]:
+    """Each with the workloads in it."""
+    prefix, result = _UNSHARDED.ref(view.policy.home).name, []
+    for found in view.list(CONFIG_MAP, view.policy.home, f"{MANAGED}=ledger", METADATA):
+        if found.ref.name.startswith(prefix):
+            try:
+                entries = view.ledger(replace(_UNSHARDED, name=found.ref.name.removeprefix(NAME_PREFIX)))
+            except Denied:
+                # The workloads that need a damaged one report it.
+                continue
+            result.append((found, [ref for name in entries if (ref := or_none(partial(parse_ref, name)))]))
+    return result
 
 
 def within_reach(view: Reader, name: str) -> bool:
@@ -110,16 +137,12 @@ def within_reach(view: Reader, name: str) -> bool:
     return ref is not None and view.policy.covers(ref.namespace) and view.serves(ref.kind)
 
 
-def _with_entry(view: Reader, ref: Ref, entry: Json | None, entries: Json) -> Json:
+def _with_entry(ref: Ref, entry: Json | None, entries: Json) -> Json:
     if entries.get(str(ref)) == entry:
         return entries
-    result = {name: each for name, each in entries.items() if name != str(ref) and within_reach(view, name)}
-    if entry is None:
-        return result
-    if len(str(entry)) > len(str(entries.get(str(ref)))):
-        sizes = {name: len(str(each)) for name, each in (result | {str(ref): entry}).items()}
-        own = sum(size for name, size in sizes.items() if f" {ref.namespace}/" in name)
-        room = ROOM_TO_GROW if str(ref) in entries else 1
-        if own > MAX_BYTES_PER_NAMESPACE * room or sum(sizes.values()) > MAX_BYTES * room:
-            raise Refusal(ref, "TooLarge", "its operator owns it, and the ledger has no room for its record")
-    return result | {str(ref): entry}
+    others = {name: each for name, each in entries.items() if name != str(ref)}
+    if entry and len(str(others)) + len(str(entry)) > MAX_BYTES:
+        raise Refusal(
+            ref, "TooLarge", "its operator owns it, and its namespace's ledger has no room for its record"
+        )
+    return others | ({str(ref): entry} if entry else {})

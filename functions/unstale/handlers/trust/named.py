@@ -11,7 +11,7 @@ from unstale.formats.words import some
 from unstale.handlers.trust import keys, trust_manager
 from unstale.handlers.trust.options import Options, options_of
 from unstale.handlers.trust.overlap import retired_certificates
-from unstale.handlers.trust.sources import Supply, gather, label_for
+from unstale.handlers.trust.sources import Supply, add_excluded, gather, label_for
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE
 from unstale.model.objects import KubeObject
@@ -29,6 +29,7 @@ def derive(view: View, target: KubeObject) -> Plan:
             target.ref, "NoEffect", f"{some(options.unread)} counts only if {keys.FORMATS} lists its format"
         )
     supply = gather(view, bundle)
+    add_excluded(view, supply, target)
     view.wait_for_upstream(supply.refs)
     certificates, due = _choose(view, target, supply, options)
     problems = supply.problems
@@ -53,7 +54,7 @@ def derive(view: View, target: KubeObject) -> Plan:
     )
     changes = any(target.data.get(key) != value for key, value in data.items())
     metadata = {
-        "labels": dict.fromkeys(map(label_for, supply.refs), "true"),
+        "labels": dict.fromkeys([*map(label_for, supply.refs), *supply.excluded], "true"),
         "annotations": due_annotation(due),
     }
     message = (

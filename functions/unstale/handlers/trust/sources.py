@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from unstale.contract.annotations import annotation
+from unstale.contract.annotations import annotation, is_true
 from unstale.contract.inputs import opted_in, refusing
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
@@ -29,6 +29,8 @@ class Supply:
     trusted: dict[str, tuple[Certificate, Ref]] = field(default_factory=dict)
     distrusted: set[str] = field(default_factory=set)
     problems: list[Notice] = field(default_factory=list)
+    # The target's labels for the sources that it had, and that the policy now excludes.
+    excluded: set[str] = field(default_factory=set)
 
 
 def bundles_fed_by(found: KubeObject) -> list[str]:
@@ -80,6 +82,35 @@ def gather(view: View, bundle: str) -> Supply:
             supply.refs[-1], "TooManySources", f"the bundle {bundle} has more than {MAX_SOURCES} sources"
         )
     return supply
+
+
+def add_excluded(view: View, supply: Supply, target: KubeObject) -> None:
+    """A mistyped setting must not take a CA away. Only a source's own label, or its deletion, does that."""
+    policy, bundle = view.policy, target.labels[keys.INJECT_BUNDLE]
+    label = keys.BUNDLE_SOURCE_PREFIX + bundle
+    lost = {key for key in target.labels if key.startswith(keys.SOURCE_LABEL_PREFIX)} - {
+        *map(label_for, supply.refs)
+    }
+    for source in (each for kind in DATA_KINDS if lost for each in view.list(kind, "", label, METADATA)):
+        if (
+            label_for(source.ref) in lost
+            and is_true(source.labels[label])
+            and why_no_supplier(policy, source)
+        ):
+            cause = (
+                f"bundle-namespaces in the policy no longer has {source.ref.namespace}, so the bundle {bundle} stays "
+                f"as it is; add that again, or take this source out by removing its label {label}"
+            )
+            supply.problems.append(Refusal(source.ref, "SourceExcluded", cause).notice)
+            supply.excluded.add(label_for(source.ref))
+    hidden = [name for name in policy[keys.BUNDLE_NAMESPACES].plain_names if not policy.covers(name)]
+    if lost and hidden:
+        cause = (
+            f"only-namespaces in the policy hides {some(hidden)}, which may supply the bundle {bundle}, so that "
+            "stays as it is; add it there, or remove it from bundle-namespaces"
+        )
+        supply.problems.append(Refusal(target.ref, "SourceExcluded", cause).notice)
+        supply.excluded |= lost
 
 
 def _add(view: View, supply: Supply, source: KubeObject, bundle: str) -> None:

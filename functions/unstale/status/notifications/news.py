@@ -22,6 +22,7 @@ class Topic(Enum):
     BROKEN = "broken", "broken", "{count} broken"
     EXPIRING = "expiry", "expiring", "{count} near expiry"
     AUDITED = "audit", "audited", "{count} held by audit mode"
+    DELETED = "deleted", "deleted", "{count} deleted"
     RESTARTED = "restart", "restarted", "{count} restarted"
     RECOVERED = "recovered", "recovered", "{count} recovered"
     SWEEP_RESUMED = "sweep", "sweep.resumed", "sweeps have resumed"
@@ -47,6 +48,10 @@ class News:
 
 def restarted(outcome: Outcome, origin: Origin | None) -> News:
     return News(Topic.RESTARTED, outcome.target, outcome.reason, outcome.message, _next(outcome), origin)
+
+
+def deleted(outcome: Outcome) -> News:
+    return News(Topic.DELETED, outcome.target, outcome.reason, outcome.message, "unstale check")
 
 
 def broken(outcome: Outcome) -> News:
