@@ -49,7 +49,7 @@ def derived(world, team):
     return db, app, out
 
 
-@pytest.mark.parametrize("order", permutations(range(3)), ids=str)
+@pytest.mark.parametrize("order", [*permutations(range(3))], ids=str)
 def test_a_restored_target_stays_and_is_taken_up_in_any_order(world, derived, order):
     db, app, out = derived
     backup = [saved(world.admin.get(ref)) for ref in derived]

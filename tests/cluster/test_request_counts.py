@@ -52,6 +52,7 @@ def test_an_unused_object_costs_the_policy_itself_and_one_list_for_each_kind_tha
     assert asked.count((team, False)) <= 1
     assert sorted(each for each in asked if each != (team, False)) == [
         ("unstale", True),
+        ("unstale-ledger-policy", True),
         (ref.name, False),
     ]
     assert all(each.query["labelSelector"] for each in lists(world))

@@ -128,7 +128,7 @@ def test_a_workload_that_names_thousands_of_inputs_is_refused_without_reading_th
     world, team, parts, reason
 ):
     app = world.add(unmanaged(team, **parts))
-    assert len(world.requests) < 100
+    assert not [each for each in world.requests if "/configmaps/c" in each.path]
     assert named_by_metric(world) == {(team, app.name): reason}
 
 

@@ -140,7 +140,7 @@ class Sweep:
                     self._save(number, run, cursor, self._me)
                     beat_at = time.monotonic()
             forget_departed(run.context, self._ledgers)
-            _delete_unused_ledgers(run.context)
+            _delete_unused_ledgers(self._new_run().context)
             log(logging.INFO, "sweep finished", counts=run.report.by_function())
             return self._ledgers.update(SWEEPS, lambda entries: self._finish(entries, number, run))
         finally:
