@@ -26,7 +26,7 @@ CHART = ROOT / "charts/unstale"
 BASES = ("standalone", "knative", "knative/monitoring", "eventsources/*")
 # What these do with patches, the templates do with values.
 IN_TEMPLATES = ("knative/components/image", "knative/components/namespaced")
-_NAMESPACED_ROLES = "knative/components/namespaced/roles.yaml"
+_NAMESPACED_ROLES = [f"knative/components/namespaced/{name}.yaml" for name in ("roles", "hosted-trust")]
 _UNDERSTOOD = {"apiVersion", "kind", "labels", "resources", "components", "configurations", "transformers"}
 
 
@@ -50,7 +50,7 @@ def generated_files() -> dict[Path, str]:
     schema["properties"]["components"]["propertyNames"] = {"enum": components}
     schema["properties"]["policy"]["propertyNames"] = {"enum": sorted(REGISTRY.policy_keys)}
     return {
-        **{CHART / "manifests" / file: (ROOT / file).read_text() for file in (*copied, _NAMESPACED_ROLES)},
+        **{CHART / "manifests" / file: (ROOT / file).read_text() for file in (*copied, *_NAMESPACED_ROLES)},
         CHART / "manifests/index.yaml": "# `make chart` writes this whole folder.\n" + yaml.safe_dump(index),
         CHART / "values.schema.json": json.dumps(schema, indent=2) + "\n",
     }
@@ -100,7 +100,9 @@ def _functions_needing(granted: Rights) -> list[str]:
 
 
 def _optional_kinds(component: str, files: dict[str, list[str]]) -> list[str]:
-    """Other projects' kinds that the functions use wherever they are served, and that this component grants."""
+    """Other projects' kinds whose presence turns this component on. None does for one that must be chosen."""
+    if any(need.component == component for need in REGISTRY.needs()):
+        return []
     roles = _roles(files.get(f"knative/components/{component}", ()))
     granted = {right[:2] for _, rights in roles for right in rights if right[0] != "unstale.dev"}
     kinds = (need.kind for need in REGISTRY.needs() if need.kind.optional and not need.component)

@@ -9,13 +9,15 @@ resources:
   - service.yaml
   - broker.yaml
   - network-policy.yaml
-# Turn on a component for each optional kind that the cluster has; `unstale doctor` names them.
+# Turn on a component for each optional part that you use; `unstale doctor` names those that are missed.
 components:
   - components/image
   - components/knative-services
   # - components/argo-rollouts
   # - components/openshift
+  # - components/node-proxy
   # - components/hypershift
+  # - components/hosted-trust
   # - components/proxy-crd
   # - components/cluster-trust-bundles
   # - components/secrets-store-csi

@@ -8,13 +8,15 @@ resources:
   - functions.yaml
   - watch.yaml
   - network-policy.yaml
-# Turn on a component for each optional kind that the cluster has; `unstale doctor` names them.
+# Turn on a component for each optional part that you use; `unstale doctor` names those that are missed.
 components:
   - ../knative/components/image
   # - ../knative/components/knative-services
   # - ../knative/components/argo-rollouts
   # - ../knative/components/openshift
+  # - ../knative/components/node-proxy
   # - ../knative/components/hypershift
+  # - ../knative/components/hosted-trust
   # - ../knative/components/proxy-crd
   # - ../knative/components/cluster-trust-bundles
   # - ../knative/components/secrets-store-csi

@@ -21,9 +21,11 @@ policy: {}
 #   max-rollouts: 3
 
 # Optional rights, by name; docs/install.md lists them. A component for another project's kinds is on by itself if the
-# cluster serves them. `helm template` cannot see that, so name them there.
+# cluster serves them. `helm template` cannot see that, so name them there. The rights over nodes, `node-proxy` and
+# `hosted-trust`, are on only if you name them.
 components: {}
 #   openshift: true
+#   node-proxy: true
 
 crds:
   # Unstale's own kinds, and the rights for them.

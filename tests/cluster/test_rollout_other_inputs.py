@@ -184,5 +184,5 @@ def test_without_the_components_other_inputs_still_work(plane, world, team, sett
     assert (world.restarts(app), world.admin.list(JOB, team)) == (1, [])
     assert "secrets-store-csi" in world.warnings(app)["InputNotFollowed"]
     watched = {query.kind for query in Planner(connect(accounts.watch), world.home, False).plan().queries}
-    assert CONFIG_MAP in watched
-    assert not watched & {CRON_JOB, PROVIDER_POD_STATUS}
+    assert "WriteDenied" in world.warnings(cron_job)
+    assert watched & {CONFIG_MAP, CRON_JOB, PROVIDER_POD_STATUS} == {CONFIG_MAP, CRON_JOB}

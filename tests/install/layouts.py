@@ -4,7 +4,7 @@ import itertools
 
 import yaml
 
-from tests.support.install import OPTIONAL, ROOT, build
+from tests.support.install import OPTIONAL, RIGHTS_ONLY, ROOT, build
 from unstale.local.accounts import granted_rules
 from unstale.model.marks import DEFAULT_HOME
 
@@ -16,7 +16,8 @@ def components_of(folder):
 def with_everything(folder):
     """Adds the components that the kustomization leaves off."""
     owner = {"standalone": "knative", "eventsources/watch": None}.get(folder, folder)
-    names = (*OPTIONAL, "secrets") if folder == "eventsources/argo" else OPTIONAL if owner else ()
+    more = {"eventsources/argo": ("secrets",), "knative": RIGHTS_ONLY}.get(owner, ())
+    names = (*OPTIONAL, *more) if owner else ()
     already = (ROOT / folder / "kustomization.yaml").read_text()
     return build(
         folder, *(f"{owner}/components/{n}" for n in names if f"\n  - components/{n}\n" not in already)

@@ -165,6 +165,26 @@ def test_a_served_kind_turns_its_component_on_unless_told_not_to():
     assert groups & {"argoproj.io", "config.openshift.io", "serving.knative.dev"} == {"argoproj.io"}
 
 
+@pytest.mark.parametrize(
+    ("chosen", "written"),
+    [
+        ([], set()),
+        (["node-proxy"], {"machineconfigs"}),
+        (["hosted-trust"], {"nodepools"}),
+        (["namespaced"], set()),
+        (["namespaced", "hosted-trust"], {"nodepools"}),
+    ],
+)
+def test_a_right_over_nodes_is_granted_only_by_name(chosen, written):
+    over_nodes = (kinds.MACHINE_CONFIG, kinds.NODE_POOL)
+    served = ",".join(f"{kind.api_version}/{kind.name}" for kind in over_nodes)
+    values = {"components": dict.fromkeys(chosen, True), "policy": {"only-namespaces": "a"}}
+    granted = rights(render(values, DEFAULT_HOME, "--api-versions", served), FUNCTIONS_ACCOUNT)
+    on_nodes = {(right[2], right[4]) for right in granted if right[2] in ("machineconfigs", "nodepools")}
+    assert ("nodepools", "list") in on_nodes
+    assert {resource for resource, verb in on_nodes if verb not in ("get", "list")} == written
+
+
 def test_roles_only_grants_each_listed_namespace():
     objects = render({"components": {"namespaced": True}, "policy": {"only-namespaces": ["a", "b"]}})
     assert all(each["metadata"].get("namespace") for each in objects)

@@ -11,11 +11,13 @@ from tests.install.doctor_bench import Bench
 from tests.install.layouts import read, with_everything
 from tests.support import marks
 from tests.support.install import build
+from tests.support.workloads import consumer, unmanaged
 from unstale.cluster.connection import Connection
 from unstale.engine.ledger import KEY, VERSION
 from unstale.handlers.trust.trust_manager import BUNDLE
 from unstale.local import samples
 from unstale.local.control_plane import ControlPlane
+from unstale.local.waiting import wait_for
 from unstale.model import kinds
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
 from unstale.model.marks import DEFAULT_HOME as HOME
@@ -127,18 +129,46 @@ def test_a_paused_home_is_a_warning(bench):
     only(bench.complaints(), 0, "warning home", "unstale.dev/paused-")
 
 
-def test_a_missing_component_is_named_unless_its_function_is_off(bench):
-    bench.remove(read("knative/components/hypershift/rbac.yaml"))
-    code, (functions, source) = bench.complaints_once(2)
-    assert code == 1
-    assert (
-        "unstale may not get/list hostedclusters.hypershift.openshift.io, get/list/patch nodepools"
-        in functions
+def test_a_missing_component_is_idle_until_something_opts_in(bench):
+    bench.remove(read(*(f"knative/components/{name}/rbac.yaml" for name in ("hosted-trust", "hypershift"))))
+    wait_for(
+        lambda: "idle without the component hypershift" in str(bench.diagnose()), "the loss of the rights"
     )
+    bench.install([samples.build(kinds.NODE_POOL, "default", "east-a", spec={"clusterName": "east"})])
+    assert bench.complaints() == (0, [])
+    labels, spec = {marks.HOSTED_TRUST: "true"}, {"additionalTrustBundle": {"name": "ca"}}
+    bench.install([samples.build(kinds.HOSTED_CLUSTER, "default", "east", labels=labels, spec=spec)])
+    code, (reads, writes, source) = bench.complaints_once(3)
+    assert code == 1
+    assert "unstale may not get/list hostedclusters.hypershift.openshift.io, get/list nodepools" in reads
+    assert "which hostedcluster default/east needs -> turn on knative/components/hypershift" in reads
+    assert writes.endswith("with Helm set components.hosted-trust=true")
     assert "unstale-watch may not list/watch hostedclusters" in source
-    assert "turn on knative/components/hypershift" in functions
     bench.install([policy(functions="rollout, mirror")])
     assert bench.complaints() == (0, [])
+
+
+@pytest.mark.parametrize("component", ["node-proxy", "run-on-change", "argo-rollouts"])
+def test_what_opted_in_to_a_missing_component_is_named(bench, component):
+    pod = consumer("default")["spec"]["template"]
+    pod["spec"]["restartPolicy"] = "Never"
+    jobs = {"schedule": "0 0 * * *", "jobTemplate": {"spec": {"template": pod}}}
+    asker = {
+        "node-proxy": pool("worker", ["worker"], 1, {marks.NODE_PROXY: "true"}),
+        "run-on-change": samples.build(
+            kinds.CRON_JOB, "default", "app", labels={"unstale.dev/run-on-change": "true"}, spec=jobs
+        ),
+        "argo-rollouts": unmanaged("default"),
+    }[component]
+    bench.remove(read(f"knative/components/{component}/rbac.yaml"))
+    wait_for(
+        lambda: f"idle without the component {component}" in str(bench.diagnose()), "the loss of the rights"
+    )
+    assert bench.complaints() == (0, [])
+    bench.install([asker])
+    code, (lack, *_) = bench.complaints()
+    assert code == 1
+    assert f"which {bench.admin.ref(asker)} needs -> turn on knative/components/{component} " in lack
 
 
 def test_the_account_is_the_one_that_the_service_runs_as(bench):
@@ -236,7 +266,7 @@ def test_a_plain_service_in_the_way_of_the_knative_one(bench):
 def test_api_server_sources(bench):
     sources = with_everything("eventsources/apiserversource")
     bench.remove(build("eventsources/watch"))
-    bench.install(sources)
+    bench.install([*sources, unmanaged("default")])
     bench.remove(
         [
             named(sources, "ApiServerSource", f"unstale-{name}")

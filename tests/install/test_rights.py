@@ -86,14 +86,14 @@ def test_without_components_nothing_optional_is_granted():
 def test_the_files_of_one_function_are_enough_for_it_alone(function):
     files = [f"knative/rbac/{name}.yaml" for name in ("engine", *FILES_OF[function])]
     if function == "hosted-trust":
-        files.append("knative/components/hypershift/rbac.yaml")
+        files += [f"knative/components/{name}/rbac.yaml" for name in ("hypershift", function)]
     if function == "derivation":
         files.append("knative/components/crds/derivations.yaml")
     granted = rights(read(*files), FUNCTIONS_ACCOUNT)
     usual = [
         need
         for need in (*ENGINE_NEEDS, *REGISTRY[function].needs)
-        if not need.kind.optional and not need.component
+        if not need.kind.optional and need.component in ("", function)
     ]
     assert {right for right in granted if right[1] in ("", "apps")} == rights_for(usual)
 

@@ -26,7 +26,7 @@ OPTIONAL = (
     "run-on-change",
 )
 # The components that add no kind to watch, and so have no twin under eventsources/.
-RIGHTS_ONLY = ("pull-secrets",)
+RIGHTS_ONLY = ("pull-secrets", "node-proxy", "hosted-trust")
 RBAC_KINDS = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
 

@@ -94,10 +94,14 @@ files:
   - functions/unstale/crds/freshnessreports.yaml
   - knative/components/crds/derivations.yaml
   - knative/components/crds/freshnessreports.yaml
+  knative/components/hosted-trust:
+  - knative/components/hosted-trust/rbac.yaml
   knative/components/hypershift:
   - knative/components/hypershift/rbac.yaml
   knative/components/knative-services:
   - knative/components/knative-services/rbac.yaml
+  knative/components/node-proxy:
+  - knative/components/node-proxy/rbac.yaml
   knative/components/openshift:
   - knative/components/openshift/rbac.yaml
   knative/components/proxy-crd:
@@ -135,6 +139,8 @@ onlyFor:
   - trust
   unstale-derivation:
   - derivation
+  unstale-hosted-trust:
+  - hosted-trust
   unstale-hypershift:
   - hosted-trust
   unstale-inject:
@@ -149,6 +155,8 @@ onlyFor:
   unstale-mirror:
   - mirror
   - derivation
+  unstale-node-proxy:
+  - proxy
   unstale-openshift:
   - trust
   - proxy

@@ -6,10 +6,16 @@
   {{- if ne .Values.eventSource "watch" -}}
     {{- fail "the component namespaced needs the eventSource watch; the others watch the whole cluster" -}}
   {{- end -}}
+  {{- $roles := list "roles" -}}
+  {{- if has "hosted-trust" (include "unstale.components" . | fromJsonArray) -}}
+    {{- $roles = append $roles "hosted-trust" -}}
+  {{- end -}}
   {{- range $namespace := append $listed .Release.Namespace | uniq -}}
-    {{- range include "unstale.read" (list $ "knative/components/namespaced/roles.yaml") | fromJsonArray -}}
-      {{- $_ := set .metadata "namespace" $namespace -}}
-      {{- include "unstale.print" (list $ .) -}}
+    {{- range $roles -}}
+      {{- range include "unstale.read" (list $ (printf "knative/components/namespaced/%s.yaml" .)) | fromJsonArray -}}
+        {{- $_ := set .metadata "namespace" $namespace -}}
+        {{- include "unstale.print" (list $ .) -}}
+      {{- end -}}
     {{- end -}}
   {{- end -}}
 {{- end }}

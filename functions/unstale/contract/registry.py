@@ -59,9 +59,9 @@ class Registry:
     def watched_kinds(self, functions: Iterable[str] | None = None) -> tuple[Kind, ...]:
         return tuple(dict.fromkeys(need.kind for need in self.needs(functions) if need.watched))
 
-    def only_by_component(self, kind: Kind) -> bool:
+    def may_lack(self, kind: Kind, functions: Iterable[str] | None = None) -> bool:
         """Whether an installation may well have no right on this kind, and lack nothing that it asked for."""
-        return {bool(need.component) for need in self.needs() if need.kind == kind} == {True}
+        return {need.optional for need in self.needs(functions) if need.kind == kind} == {True}
 
     def kinds_with(self, verb: str) -> set[Kind]:
         return {need.kind for need in self.needs() if verb in need.verbs and not need.subresource}

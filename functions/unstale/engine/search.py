@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from http import HTTPStatus
 from typing import TypeVar
 
 from unstale.cluster.client import PAGE_BYTES
@@ -9,10 +10,11 @@ from unstale.contract.handler import Handler, Subject
 from unstale.contract.plans import Refusal
 from unstale.contract.view import Finder
 from unstale.engine.decisions import may_pass, reason_of, safe_message
+from unstale.engine.reads import Key, Read
 from unstale.engine.view import Context, RecordingView, Task
-from unstale.model.errors import GroupDown
+from unstale.model.errors import ClusterError, Denied, GroupDown
 from unstale.model.hints import NO_HINTS, Hints
-from unstale.model.kinds import NAMESPACE
+from unstale.model.kinds import NAMESPACE, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
@@ -25,10 +27,43 @@ T = TypeVar("T")
 Found = tuple[Task, KubeObject | None]
 
 
+class _Finder(RecordingView):
+    """Goes on past an optional kind that it may not read. That is a gap, unless the rights are the installation's.
+
+    Those are its owner's choice: the part is idle, and `doctor` names whatever has opted in to it.
+    """
+
+    def __init__(self, context: Context, function: str, own_rights: bool) -> None:
+        super().__init__(context)
+        self._function, self._own_rights = function, own_rights
+
+    def record(self, key: Key, content: bool) -> Read:
+        try:
+            return super().record(key, content)
+        except Denied as error:
+            if not self._is_withheld(key.kind, error):
+                raise
+            self._pass_over(key.kind, error)
+            return Read(key, (), 0, 0)
+
+    def _pass_over(self, kind: Kind, error: ClusterError) -> None:
+        if not (self._own_rights and self._is_withheld(kind, error)):
+            super()._pass_over(kind, error)
+
+    def _is_withheld(self, kind: Kind, error: ClusterError) -> bool:
+        return error.status == HTTPStatus.FORBIDDEN and self._context.registry.may_lack(
+            kind, [self._function]
+        )
+
+
 class Search:
     """Asks the handlers for their subjects. A search that fails becomes an outcome, and the others go on."""
 
-    def __init__(self, context: Context, on_failure: Callable[[Outcome], None]) -> None:
+    def __init__(
+        self, context: Context, on_failure: Callable[[Outcome], None], own_rights: bool = True
+    ) -> None:
+        """`own_rights` is false for a command, which reads with those of its user."""
+        self._own_rights = own_rights
         self._context = context
         self._on_failure = on_failure
 
@@ -53,7 +88,7 @@ class Search:
         return self._ask(function, lambda handler, view: handler.subjects(view, namespace))
 
     def _ask(self, function: str, ask: Callable[[Handler, Finder], Iterator[Subject]]) -> Iterator[Found]:
-        view = RecordingView(self._context)
+        view = _Finder(self._context, function, self._own_rights)
         failed = partial(failure, self._context, function)
         seen: set[Ref] = set()
         try:

@@ -221,7 +221,10 @@ class RecordingView:
                 for page in self._context.reads.pool.ahead(pages, lambda page: page.more):
                     yield from filter(self._is_covered, page.items)
         except ClusterError as error:
-            self.unlisted.append(type(error)(f"cannot list {query.kind.plural}: {error}", error.status))
+            self._pass_over(query.kind, error)
+
+    def _pass_over(self, kind: Kind, error: ClusterError) -> None:
+        self.unlisted.append(type(error)(f"cannot list {kind.plural}: {error}", error.status))
 
     def _is_covered(self, found: KubeObject) -> bool:
         """With a wildcard in `only-namespaces`, lists span the cluster and are narrowed here."""

@@ -9,7 +9,8 @@ HOME = "<home>"
 GET = ("get",)
 READ = (*GET, "list")
 PATCH = (*READ, "patch")
-OWN = (*PATCH, "create", "delete")
+WRITE = ("patch", "create", "delete")
+OWN = (*READ, *WRITE)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Need:
     component: str = ""
     # False if the function does its job without it, and says what it could not do.
     essential: bool = True
+
+    @property
+    def optional(self) -> bool:
+        """Whether an installation may do without it. That is an error only for what opts in to it."""
+        return bool(self.component) or self.kind.optional
 
     @property
     def resource(self) -> str:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from http import HTTPStatus
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.policy import Policy
@@ -80,15 +81,21 @@ class Planner:
 
     def _is_wanted(self, query: Query) -> bool:
         """A right that only a component grants tells whether that is installed. Without it nothing is amiss."""
-        if not REGISTRY.only_by_component(query.kind):
+        if not REGISTRY.may_lack(query.kind) or query.kind in self._chosen.values():
             return True
         refused = self._refused.get(query, -ASK_AGAIN_SECONDS)
         if refused is not None and time.monotonic() - refused >= ASK_AGAIN_SECONDS:
-            self._refused[query] = None
             try:
                 probe = replace(query, fields=f"metadata.name={POLICY_NAME}", metadata_only=True)
                 next(self._cluster.list(probe), None)
-            except ClusterError:
+                self._refused[query] = None
+            except ClusterError as error:
+                if error.status != HTTPStatus.FORBIDDEN:
+                    # Watching it will show what is wrong.
+                    return query not in self._refused
+                if query not in self._refused:
+                    where = {"kind": str(query.kind), "namespace": query.namespace}
+                    log(logging.INFO, "not watched, since no component grants it", **where)
                 self._refused[query] = time.monotonic()
         return self._refused[query] is None
 

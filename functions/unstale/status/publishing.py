@@ -165,7 +165,12 @@ class Publication:
         after_sweep: bool,
     ) -> set[str]:
         """Returns the namespaces whose report another writer changed meanwhile."""
-        seen = self._read_reports(namespaces)
+        try:
+            seen = self._read_reports(namespaces)
+        except Denied:
+            # Without the component `crds` there are none, and no heartbeat vouches for any that are left.
+            self._reports_are_current = False
+            return set()
         # Whatever was not searched may be in any namespace.
         unseen = [Outcome("", None, State.FAILED, gap.reason, gap.message) for gap in gaps[:1]]
         since = {each.key: each.since for each in overview.problems}

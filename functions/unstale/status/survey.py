@@ -159,7 +159,7 @@ class Survey:
             unseen = replace(outcome, function="", target=None, notices=())
             outcomes.append(unseen if outcome.state == State.FAILED else outcome)
 
-        search, view = Search(context, failed), RecordingView(context)
+        search, view = Search(context, failed, own_rights=self._thrifty), RecordingView(context)
         try:
             context.reads.may_list_namespaces = not view.policy.scope
             outcomes += filter(None, search.look_at(find(search, view), partial(self._judge_one, context)))

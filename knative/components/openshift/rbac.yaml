@@ -1,4 +1,4 @@
-# OpenShift's own kinds.
+# OpenShift's own kinds. Writing MachineConfigs takes the component node-proxy too.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,12 +8,8 @@ rules:
     resources: [proxies, infrastructures, networks]
     verbs: [get]
   - apiGroups: [machineconfiguration.openshift.io]
-    resources: [machineconfigpools]
+    resources: [machineconfigpools, machineconfigs]
     verbs: [get, list]
-  # This is root on every node. To do without it, remove the rule and turn `proxy` off in the policy.
-  - apiGroups: [machineconfiguration.openshift.io]
-    resources: [machineconfigs]
-    verbs: [get, list, patch, create, delete]
   - apiGroups: [apps.openshift.io]
     resources: [deploymentconfigs]
     verbs: [get, list, patch]

@@ -1,16 +1,16 @@
 """Finds the parts of an installation, in either layout."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.policy import Policy
+from unstale.engine.decisions import decide
 from unstale.engine.engine import Engine
-from unstale.engine.view import RecordingView
+from unstale.engine.search import Search
+from unstale.engine.view import Context, RecordingView
 from unstale.handlers import REGISTRY
 from unstale.model import kinds
-from unstale.model.errors import Denied
 from unstale.model.kinds import DEPLOYMENT, KNATIVE_SERVICE, Kind
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
@@ -67,6 +67,16 @@ def _container(runner: KubeObject) -> Json:
 
 
 @dataclass
+class Uses:
+    """The kinds that are read, and that each function writes, with one object that opted in to that."""
+
+    read: dict[Kind, Ref] = field(default_factory=dict)
+    written: dict[tuple[str, Kind], Ref] = field(default_factory=dict)
+    # What the user could not see.
+    gaps: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Installation:
     """Each part is read when a check first asks, so that a refused read spoils only the checks that need it."""
 
@@ -100,21 +110,28 @@ class Installation:
     def watched(self) -> list[Kind]:
         """The kinds of this cluster whose changes the enabled functions must hear of."""
         wanted = dict.fromkeys([*REGISTRY.watched_kinds(self.policy.functions), *self.chosen])
-        return [kind for kind in wanted if self.in_use(kind) and self._is_asked_for(kind)]
-
-    def _is_asked_for(self, kind: Kind) -> bool:
-        """A kind that takes a component is only missed once an object of it has opted in."""
-        if not REGISTRY.only_by_component(kind):
-            return True
-        labels = [label for label, its in REGISTRY.opt_in.items() if kind in its and not label.endswith("/")]
-        queries = (
-            Query(kind, namespace, label, metadata_only=True)
-            for label in labels
-            for namespace in self.policy.scope or ("",)
+        asked = (
+            kind
+            for kind in wanted
+            if kind in self.chosen or not REGISTRY.may_lack(kind) or kind in self.uses.read
         )
-        with suppress(Denied):
-            return any(next(self.cluster.list(query), None) for query in queries)
-        return False
+        return list(filter(self.in_use, asked))
+
+    @cached_property
+    def uses(self) -> Uses:
+        """Found by deciding every target, with the user's rights, since the installation's may not show it."""
+        context, uses = self._new_context(), Uses()
+        search = Search(context, lambda gap: uses.gaps.append(gap.message), own_rights=False)
+        found = (each for function in self.policy.functions for each in search.everything(function))
+        for decision in search.look_at(found, partial(decide, context)):
+            if decision.plan:
+                view, subject = decision.view, decision.task.subject
+                asker = view.declaration.ref if view.declaration else subject
+                uses.written.setdefault((decision.task.function, subject.kind), asker)
+                for key in (asker, *(read.key for read in view.reads)):
+                    if isinstance(key, Ref):
+                        uses.read.setdefault(key.kind, asker)
+        return uses
 
     @cached_property
     def chosen(self) -> list[Kind]:
@@ -140,4 +157,7 @@ class Installation:
 
     def new_view(self) -> RecordingView:
         """What the functions see, for asking them."""
-        return RecordingView(replace(Engine(self.cluster, self.home).new_context(), policy=self.policy))
+        return RecordingView(self._new_context())
+
+    def _new_context(self) -> Context:
+        return replace(Engine(self.cluster, self.home).new_context(), policy=self.policy)

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
-from unstale.cli.diagnosis.installation import NAME, Installation, component_of, resource_name
+from unstale.cli.diagnosis.installation import NAME, Installation, Uses, component_of, resource_name
 from unstale.cli.diagnosis.sources import kinds_sent_by
 from unstale.formats.words import some
 from unstale.handlers import REGISTRY
 from unstale.model.findings import Finding, failure, ok, warning
-from unstale.model.kinds import CONFIG_MAP, NAMESPACE, SERVICE_ACCOUNT, Kind
+from unstale.model.kinds import CONFIG_MAP, CRON_JOB, NAMESPACE, NODE_POOL, SERVICE_ACCOUNT, Kind
 from unstale.model.needs import HOME, READ, Need
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
@@ -27,20 +27,47 @@ class Right:
     namespace: str
     name: str
     subresource: str = ""
+    need: Need | None = field(default=None, compare=False)
+
+    @property
+    def component(self) -> str:
+        return (self.need and self.need.component) or component_of(self.kind)
 
 
 def check_permissions(installation: Installation) -> Iterator[Finding]:
     functions = installation.functions
     account = _account_of(functions) if functions else NAME
-    needs = [need for need in REGISTRY.needs(installation.policy.functions) if not need.component]
-    needs += [Need(kind, READ) for kind in installation.chosen]
-    yield from _check_account(installation, account, (need for need in needs if need.essential))
+    needs = REGISTRY.needs(installation.policy.functions)
+    required = [need for need in needs if need.essential and not need.optional]
+    required += [Need(kind, READ) for kind in installation.chosen]
+    yield from _check_account(installation, account, required)
     if not _exists(installation, account):
         return
-    helpful = (right for need in needs if not need.essential for right in _rights(installation, need))
-    if lacked := [right for right in helpful if not _allowed(installation, account, right)]:
+    if lacked := _lacked(installation, account, (need for need in needs if not need.essential)):
         message = f"{account} may not {_describe(lacked)}, so some things are left unchecked or untidied"
         yield warning(message, _remedy(installation, account, lacked[0]))
+    optional = (need for need in needs if need.essential and need.optional)
+    yield from _check_optional(installation, account, _lacked(installation, account, optional))
+
+
+def _check_optional(installation: Installation, account: str, lacked: list[Right]) -> Iterator[Finding]:
+    """A right that is left out is a fault only for what has opted in to it."""
+    for component in dict.fromkeys(right.component for right in lacked):
+        rights = [right for right in lacked if right.component == component]
+        lack, remedy = f"{account} may not {_describe(rights)}", _remedy(installation, account, rights[0])
+        if asker := next(filter(None, (_asker(installation.uses, right) for right in rights)), None):
+            yield failure(f"{lack}, which {asker} needs", remedy)
+        elif gaps := installation.uses.gaps:
+            yield warning(f"{lack}, and whether anything needs that was not seen: {gaps[0]}", remedy)
+        else:
+            yield ok(f"idle without the component {component}, which nothing has opted in to: {lack}")
+
+
+def _asker(uses: Uses, right: Right) -> Ref | None:
+    if right.verb in READ or right.subresource:
+        return uses.read.get(right.kind)
+    granting = (each.name for each in REGISTRY if right.need in each.needs)
+    return next(filter(None, (uses.written.get((name, right.kind)) for name in granting)), None)
 
 
 def check_source_permissions(installation: Installation) -> Iterator[Finding]:
@@ -76,17 +103,20 @@ def _check_account(installation: Installation, account: str, needs: Iterable[Nee
             f"the ServiceAccount {account} does not exist", "apply the installation's kustomizations again"
         )
         return
-    rights = list(dict.fromkeys(right for need in needs for right in _rights(installation, need)))
-    with ThreadPoolExecutor(_REVIEWS_AT_ONCE) as pool:
-        answers = list(pool.map(partial(_allowed, installation, account), rights))
     missing: dict[str, list[Right]] = defaultdict(list)
-    for right, allowed in zip(rights, answers, strict=True):
-        if not allowed:
-            missing[_remedy(installation, account, right)].append(right)
+    for right in _lacked(installation, account, needs):
+        missing[_remedy(installation, account, right)].append(right)
     for remedy, lacked in missing.items():
         yield failure(f"{account} may not {_describe(lacked)}", remedy)
     if not missing:
-        yield ok(f"{account} has all {len(rights)} permissions that it needs")
+        yield ok(f"{account} has the permissions that it cannot do without")
+
+
+def _lacked(installation: Installation, account: str, needs: Iterable[Need]) -> list[Right]:
+    rights = list(dict.fromkeys(right for need in needs for right in _rights(installation, need)))
+    with ThreadPoolExecutor(_REVIEWS_AT_ONCE) as pool:
+        answers = list(pool.map(partial(_allowed, installation, account), rights))
+    return [right for right, allowed in zip(rights, answers, strict=True) if not allowed]
 
 
 def _rights(installation: Installation, need: Need) -> list[Right]:
@@ -101,7 +131,7 @@ def _rights(installation: Installation, need: Need) -> list[Right]:
     else:
         places = list(scope or [""])
     return [
-        Right(need.kind, verb, namespace, need.name, need.subresource)
+        Right(need.kind, verb, namespace, need.name, need.subresource, need)
         for namespace in places
         for verb in need.verbs
     ]
@@ -141,15 +171,14 @@ def _describe(rights: list[Right]) -> str:
 def _remedy(installation: Installation, account: str, right: Right) -> str:
     if right.kind in installation.chosen and right.verb in (*READ, "watch"):
         return _grant_reading(installation.home, account, right)
-    if installation.policy.scope:
-        return f"kubectl apply -n {right.namespace} -f knative/components/namespaced/roles.yaml"
-    component = component_of(right.kind)
+    if installation.policy.scope and right.component != "pull-secrets":
+        file = "hosted-trust" if (right.kind, right.verb) == (NODE_POOL, "patch") else "roles"
+        return f"kubectl apply -n {right.namespace} -f knative/components/namespaced/{file}.yaml"
     if account == f"{NAME}-argo":
         return "apply eventsources/argo again"
-    if component:
-        return (
-            f"turn on knative/components/{component} in the installation's kustomization.yaml, and apply it"
-        )
+    if (name := right.component) and not (right.kind == CRON_JOB and right.verb != "patch"):
+        value = "crds.enabled" if name == "crds" else f"components.{name}"
+        return f"turn on knative/components/{name} in the kustomization.yaml, or with Helm set {value}=true"
     return "apply every file of knative/rbac, or turn off in the policy the functions that you left out"
 
 

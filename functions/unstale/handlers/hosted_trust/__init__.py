@@ -30,7 +30,7 @@ from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.findings import Finding, ok
 from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
-from unstale.model.needs import OWN, PATCH, READ, Need
+from unstale.model.needs import READ, WRITE, Need
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref
@@ -48,7 +48,11 @@ _CA_FIELDS = (("spec", "additionalTrustBundle"), ("spec", "configuration", "prox
 class HostedTrust(Handler):
     name = NAME
     stage = 60
-    needs = (Need(CONFIG_MAP, OWN), Need(HOSTED_CLUSTER, READ), Need(NODE_POOL, PATCH))
+    needs = (
+        *(Need(kind, READ) for kind in (CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL)),
+        Need(CONFIG_MAP, WRITE, watched=False, component=NAME),
+        Need(NODE_POOL, ("patch",), watched=False, component=NAME),
+    )
     idle_without = (HOSTED_CLUSTER,)
     opt_in = {HOSTED_TRUST: (HOSTED_CLUSTER,)}
 

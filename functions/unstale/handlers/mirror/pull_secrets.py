@@ -5,7 +5,6 @@ pull. So an entry does not wait for its copy.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from unstale.contract.handler import Subject
 from unstale.contract.ownership import own_mark
@@ -15,7 +14,6 @@ from unstale.formats.words import some
 from unstale.handlers.mirror import copies, keys, offers
 from unstale.handlers.mirror.declarations import Offer
 from unstale.model.digests import digest
-from unstale.model.errors import Denied
 from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
 from unstale.model.names import is_dns_subdomain
 from unstale.model.objects import Json, KubeObject
@@ -41,18 +39,12 @@ def accounts_of(offer: Offer, copy: Ref) -> Iterator[Ref]:
 
 def changed_accounts(view: Finder, namespace: str = "", secret: str = "") -> Sequence[KubeObject]:
     """Those to which we added this Secret, or any."""
-    # Without the component there may be no right to list accounts, and then none was changed.
-    with suppress(Denied):
-        return view.list(
-            SERVICE_ACCOUNT, namespace, _label_for(secret) if secret else keys.HAS_PULL_SECRETS, CONTEXT
-        )
-    return ()
+    label = _label_for(secret) if secret else keys.HAS_PULL_SECRETS
+    return view.list(SERVICE_ACCOUNT, namespace, label, CONTEXT)
 
 
 def affected_by_account(view: Finder, account: Ref) -> Iterator[Subject]:
-    found = None
-    with suppress(Denied):
-        found = view.get(account, METADATA)
+    found = view.get(account, METADATA)
     if found and (keys.HAS_PULL_SECRETS in found.labels or _names_asked_for(view, account)):
         yield account
 

@@ -59,7 +59,7 @@ from unstale.model.kinds import (
     OWN_PROXY,
     PROXY,
 )
-from unstale.model.needs import API_ADDRESS, GET, OWN, PATCH, READ, Need
+from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, WRITE, Need
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref, namespace_ref
@@ -85,7 +85,8 @@ class Proxy(Handler):
         *(Need(kind, PATCH) for kind in DATA_KINDS),
         *(Need(kind, GET) for kind in (PROXY, OWN_PROXY, INFRASTRUCTURE, NETWORK)),
         Need(MACHINE_CONFIG_POOL, READ),
-        Need(MACHINE_CONFIG, OWN),
+        Need(MACHINE_CONFIG, READ),
+        Need(MACHINE_CONFIG, WRITE, watched=False, component="node-proxy"),
         API_ADDRESS,
     )
     idle_without = (PROXY, OWN_PROXY)

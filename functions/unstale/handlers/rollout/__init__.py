@@ -47,7 +47,9 @@ class Rollout(Handler):
         *(Need(kind, PATCH) for kind in WORKLOAD_KINDS),
         Need(CLUSTER_TRUST_BUNDLE, READ, component="cluster-trust-bundles"),
         Need(PROVIDER_POD_STATUS, ("list",), component="secrets-store-csi"),
-        Need(CRON_JOB, PATCH, component="run-on-change"),
+        # Read even without the component, so that one which asks for a Job is told why it gets none.
+        Need(CRON_JOB, READ, essential=False),
+        Need(CRON_JOB, ("patch",), watched=False, component="run-on-change"),
         Need(JOB, (*GET, "create", "patch"), watched=False, component="run-on-change"),
     )
     opt_in = {keys.ROLLOUT: (*WORKLOAD_KINDS, NAMESPACE), keys.RUN_ON_CHANGE: (CRON_JOB,)}
@@ -115,8 +117,10 @@ class Rollout(Handler):
     def examine(self, view: Reader, outcome: Outcome) -> Outcome:
         """A Deployment that runs pods itself may also lend its template to a Rollout, which deriving does not ask."""
         ref = outcome.target
+        if ref and ref.kind == CRON_JOB and outcome.reason == keys.NO_BASELINE:
+            return outcome.becomes(State.STALE, outcome.reason, jobs.NOT_FOLLOWED)
         if ref and ref.kind == DEPLOYMENT and outcome.state == State.FRESH:
-            for rollout in referring_to(view, ref):
+            for rollout in referring_to(view, ref) or ():
                 found, progress = view.get(ref, CONTEXT), progress_through(rollout)
                 if found and (progress.old_pods or progress.observed < generation_of(found)):
                     message = f"the pods of {rollout.ref} have not all been replaced yet"

@@ -5,7 +5,6 @@ safe to repeat: the CronJob's record names a Job; that is created suspended; the
 UID is let go; and the record forgets it.
 """
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 from unstale.contract.inputs import opted_in, refusing
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import Own, Patch, Plan, Put
-from unstale.contract.view import CONTEXT, Reader, View
+from unstale.contract.view import CONTEXT, Finder, View
 from unstale.formats.values import format_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
@@ -27,7 +26,6 @@ from unstale.handlers.rollout.request import RolloutRequest, for_everything, wit
 from unstale.handlers.rollout.steps import NO_BASELINE, PERMITS
 from unstale.handlers.rollout.storage import stored_record
 from unstale.model.digests import digest
-from unstale.model.errors import Denied
 from unstale.model.kinds import CRON_JOB, JOB
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import State
@@ -35,13 +33,14 @@ from unstale.model.refs import Ref
 
 # As `kubectl create job --from` says it, so that the CronJob's controller expects the Job.
 _BY_HAND = {"cronjob.kubernetes.io/instantiate": "manual"}
+# A workload without a baseline is judged by its pods. A CronJob has nothing else to go by.
+NOT_FOLLOWED = (
+    "its inputs are not recorded, so a change starts no Job; that takes the component run-on-change"
+)
 
 
-def cron_jobs(view: Reader, namespace: str, labels: str = keys.RUN_ON_CHANGE) -> Sequence[KubeObject]:
-    # Only the component `run-on-change` grants this.
-    with contextlib.suppress(Denied):
-        return view.list(CRON_JOB, namespace, labels, CONTEXT)
-    return ()
+def cron_jobs(view: Finder, namespace: str, labels: str = keys.RUN_ON_CHANGE) -> Sequence[KubeObject]:
+    return view.list(CRON_JOB, namespace, labels, CONTEXT)
 
 
 def job_request(cron_job: KubeObject | None) -> RolloutRequest | None:

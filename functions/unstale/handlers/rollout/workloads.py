@@ -4,10 +4,10 @@ An Argo Rollout with `workloadRef` runs the template of a Deployment. Either of 
 the restart are the Deployment's, so that a change goes through the Rollout's steps, and the Rollout's status is judged.
 """
 
-import contextlib
 from dataclasses import dataclass, replace
 
 from unstale.contract.inputs import or_none
+from unstale.contract.plans import Waiting
 from unstale.contract.view import CONTEXT, METADATA, Reader
 from unstale.formats.words import some
 from unstale.handlers.rollout import keys
@@ -41,7 +41,7 @@ class Workload:
 
 
 def opted_in(view: Reader, found: KubeObject) -> Workload | None:
-    """Raises BadValue."""
+    """Raises BadValue or Waiting."""
     if (
         found.terminating
         or is_generated(found)
@@ -53,7 +53,12 @@ def opted_in(view: Reader, found: KubeObject) -> Workload | None:
     # Such a Deployment is scaled to zero, so others need not pay for the list.
     if found.ref.kind != DEPLOYMENT or (request and found.at("spec", "replicas") != 0):
         return Workload(found, request) if request else None
-    rollouts = referring_to(view, found.ref)
+    if (rollouts := referring_to(view, found.ref)) is None:
+        if not request and keys.INPUTS_ID in found.labels and found.at("spec", "replicas") == 0:
+            # Its record may be a Rollout's, and forgetting it would lose the changes until the right is back.
+            message = f"{found.ref} may serve an Argo Rollout, and Unstale may not list those"
+            raise Waiting("RolloutsUnseen", f"{message}; if it does not, label it {keys.ROLLOUT}=false")
+        return Workload(found, request) if request else None
     if rollout_request(found, view.policy) is None:
         if any(label_on(rollout) is False for rollout in rollouts):
             return None
@@ -87,12 +92,13 @@ def referred_to(rollout: KubeObject) -> Ref | None:
     return or_none(lambda: Ref(DEPLOYMENT, rollout.ref.namespace, str(dig(reference, "name") or "")))
 
 
-def referring_to(view: Reader, deployment: Ref) -> tuple[KubeObject, ...]:
-    # Without the component for Argo Rollouts, a Deployment still works as itself.
-    with contextlib.suppress(Denied):
+def referring_to(view: Reader, deployment: Ref) -> tuple[KubeObject, ...] | None:
+    """None if Rollouts may not be listed. A Deployment has not opted in to them, and still works as itself."""
+    try:
         rollouts = view.list(ARGO_ROLLOUT, deployment.namespace, role=CONTEXT)
-        return tuple(each for each in rollouts if referred_to(each) == deployment and not each.terminating)
-    return ()
+    except Denied:
+        return None
+    return tuple(each for each in rollouts if referred_to(each) == deployment and not each.terminating)
 
 
 def progress_through(rollout: KubeObject) -> Progress:

@@ -10,6 +10,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list, patch]
+  # To warn one that asks for Jobs while the component run-on-change is off.
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,19 +1,15 @@
-# hosted-trust, on a HyperShift management cluster.
+# What hosted-trust reads on a HyperShift management cluster. Its writes take the component hosted-trust.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-hypershift
 rules:
   - apiGroups: [hypershift.openshift.io]
-    resources: [hostedclusters]
+    resources: [hostedclusters, nodepools]
     verbs: [get, list]
-  - apiGroups: [hypershift.openshift.io]
-    resources: [nodepools]
-    verbs: [get, list, patch]
-  # A NodePool takes its MachineConfigs from ConfigMaps.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, patch, create, delete]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -6,7 +6,7 @@ metadata:
 rules:
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [get, list, patch]
+    verbs: [patch]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, create, patch]
@@ -17,19 +17,3 @@ metadata:
   name: unstale-run-on-change
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-run-on-change}
 subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: unstale-watch-run-on-change
-rules:
-  - apiGroups: [batch]
-    resources: [cronjobs]
-    verbs: [get, list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: unstale-watch-run-on-change
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-watch-run-on-change}
-subjects: [{kind: ServiceAccount, name: unstale-watch, namespace: unstale-system}]
