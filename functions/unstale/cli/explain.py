@@ -1,5 +1,6 @@
 """`unstale explain`: what an object comes from and feeds, and the state of each link."""
 
+from unstale.model.reasons import Reason
 import sys
 from collections.abc import Sequence
 
@@ -67,7 +68,7 @@ def explain(
 
     answer = answer_in(survey, "" if survey.is_preview else root.namespace if root else namespace, look, root)
     outcomes = held_by_upstream(answer.outcomes)
-    gaps = [outcome for outcome in outcomes if outcome.target is None or outcome.reason == "BadPolicy"]
+    gaps = [outcome for outcome in outcomes if outcome.target is None or outcome.reason == Reason.BAD_POLICY]
     involved = any(
         outcome.function and outcome.state != State.IGNORED and root in (outcome.target, *outcome.inputs)
         for outcome in outcomes

@@ -1,5 +1,6 @@
 """Ways of reading that several handlers share."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,7 +27,7 @@ API_SERVICE = Ref(SERVICE, "default", "kubernetes")
 
 
 @contextmanager
-def refusing(about: Ref, where: str = "", reason: str = "BadValue") -> Iterator[None]:
+def refusing(about: Ref, where: str = "", reason: Reason = Reason.BAD_VALUE) -> Iterator[None]:
     """Turns a bad value into a refusal that names its object and its place in it."""
     try:
         yield
@@ -54,10 +55,10 @@ def certificates_in(
     ref: Ref, found: KubeObject | None, key: str = BUNDLE_KEY, *, other_blocks: bool = False
 ) -> tuple[Certificate, ...]:
     if found is None:
-        raise Refusal(ref, "SourceMissing", "it does not exist")
+        raise Refusal(ref, Reason.SOURCE_MISSING, "it does not exist")
     if key not in found.data:
-        raise Refusal(ref, "SourceMissing", f"key {key}: it does not exist")
-    with refusing(ref, f"key {key}", "BadCertificate"):
+        raise Refusal(ref, Reason.SOURCE_MISSING, f"key {key}: it does not exist")
+    with refusing(ref, f"key {key}", Reason.BAD_CERTIFICATE):
         return parse_certificates(without_other_blocks(found.data[key]) if other_blocks else found.data[key])
 
 
@@ -78,13 +79,13 @@ def only_certificates(found: KubeObject) -> KubeObject:
 def require_consent_to_proxy_credentials(view: View, target: Ref) -> None:
     cause = "the proxy's URL holds credentials"
     if target.kind != SECRET:
-        raise Refusal(target, "ProxyCredentials", f"{cause}, which go only into a Secret")
+        raise Refusal(target, Reason.PROXY_CREDENTIALS, f"{cause}, which go only into a Secret")
     namespace = view.get(namespace_ref(target.namespace), METADATA)
     with refusing(namespace_ref(target.namespace)):
         if namespace and annotation(namespace, ACCEPT_PROXY_CREDENTIALS, parse_bool, False):
             return
     raise Refusal(
-        target, "ProxyCredentials", f'{cause}; annotate the Namespace {ACCEPT_PROXY_CREDENTIALS}: "true"'
+        target, Reason.PROXY_CREDENTIALS, f'{cause}; annotate the Namespace {ACCEPT_PROXY_CREDENTIALS}: "true"'
     )
 
 
@@ -93,6 +94,6 @@ def api_addresses(view: View) -> list[str]:
     service = view.get(API_SERVICE, CONTEXT)
     if service is None or not service.at("spec", "clusterIP"):
         raise Refusal(
-            API_SERVICE, "SourceMissing", "it does not exist, so the API server's address is not known"
+            API_SERVICE, Reason.SOURCE_MISSING, "it does not exist, so the API server's address is not known"
         )
     return list(service.at("spec", "clusterIPs") or [service.at("spec", "clusterIP")])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.objects import Json
@@ -23,3 +23,10 @@ class Ledger:
 
     def ref(self, home: str) -> Ref:
         return Ref(CONFIG_MAP, home, NAME_PREFIX + self.name)
+
+
+class Edit(NamedTuple):
+    """The engine applies it to the entries as they are when it stores them, beside those of other targets."""
+
+    ledger: Ledger
+    apply: LedgerEdit

@@ -1,5 +1,6 @@
 """The mark on what Unstale creates. It grants nothing: what is written always follows from a real declaration."""
 
+from unstale.model.reasons import Reason
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -63,7 +64,7 @@ def is_copy(found: KubeObject) -> bool:
 
 
 def name_taken(ref: Ref, remedy: str = "rename or delete it") -> Refusal:
-    return Refusal(ref, "NameTaken", f"it exists and is not ours, so it is left alone; {remedy}")
+    return Refusal(ref, Reason.NAME_TAKEN, f"it exists and is not ours, so it is left alone; {remedy}")
 
 
 def parse_ref(text: str) -> Ref:

@@ -1,8 +1,11 @@
 """What a handler answers when asked what should exist."""
 
+from typing import Any
+from unstale.contract.ledger import Edit
+from unstale.model.reasons import Reason
 import base64
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Flag, auto
 from functools import lru_cache
@@ -13,9 +16,6 @@ from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, SECRET, Kind
 from unstale.model.objects import Json
 from unstale.model.outcomes import Notice, State
 from unstale.model.refs import Ref
-
-# The reason of a waiting target whose content is about to change, so that nothing may be derived from it yet.
-BEHIND = "UpstreamBehind"
 
 
 class Permit(Flag):
@@ -91,52 +91,70 @@ class Own(Patch):
 class Symptom:
     """How `check` describes the target until the change is written. By default it names the keys that differ."""
 
-    reason: str
     message: str
     diff: tuple[str, ...] = ()
+    reason: Reason = Reason.OUTDATED
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A change, if any, and the state that the target is in once it needs no more than that."""
+    """All that a function wants for one target, and the target's state once it needs no more than that."""
 
     change: Patch | Delete | None = None
-    state: State = State.FRESH
-    reason: str = ""
+    reason: Reason = Reason.NONE
     message: str = ""
-    until: datetime | None = None
-    expiry: tuple[str, datetime] | None = None
     # The object that the message or the symptom is about.
     culprit: Ref | None = None
+    until: datetime | None = None
+    expiry: tuple[str, datetime] | None = None
     symptom: Symptom | None = None
+    # The arguments of each kubectl command that mends it.
+    remedies: tuple[tuple[str, ...], ...] = ()
+    # The message, if it can say more to someone who has read with their own rights than the target's owner may learn.
+    private_message: str = ""
+    # Fields for the status of the declaring object, beside its conditions.
+    status: Json = field(default_factory=dict)
+    # Warning Events, beside the one that the reason itself may cause.
+    warnings: Sequence[Notice] = ()
+    # These are stored before the target is written.
+    edits: Sequence[Edit] = ()
+    # Further subjects of this function to reconcile. The target itself is derived again after its write.
+    wake: Sequence[Ref] = ()
+
+    def adding(self, *warnings: Notice, edits: Iterable[Edit] = (), wake: Iterable[Ref] = ()) -> "Plan":
+        return replace(
+            self, warnings=(*self.warnings, *warnings), edits=(*self.edits, *edits), wake=(*self.wake, *wake)
+        )
+
+
+# For warnings, edits or other subjects, where the object itself is no target.
+NO_TARGET = Plan(reason=Reason.NO_TARGET)
 
 
 class Refusal(Exception):
     """Bad input. The last good output stays, and a Warning names the object and the cause."""
 
-    def __init__(self, about: Ref, reason: str, cause: str) -> None:
+    def __init__(self, about: Ref, reason: Reason, cause: str, **details: Any) -> None:
+        """`details` are further fields of the plan that it stands for."""
         super().__init__(f"{about}: {cause}")
-        self.about = about
-        self.reason = reason
-        self.cause = cause
+        self.about, self.reason, self.cause = about, reason, cause
+        self.plan = Plan(None, reason, str(self), about, **details)
 
     @property
     def notice(self) -> Notice:
-        """For keeping. The exception would hold, through its traceback, all that its request has read."""
         return Notice(self.about, self.reason, str(self))
 
 
 class Waiting(Exception):
     """An input is between two good states. The last output stays, and nobody needs to act."""
 
-    def __init__(self, reason: str, message: str, about: Ref | None = None) -> None:
+    def __init__(self, reason: Reason, message: str, about: Ref | None = None, **details: Any) -> None:
         super().__init__(message)
-        self.reason = reason
-        self.about = about
+        self.plan = Plan(None, reason, message, about, **details)
 
 
 def orphaned(message: str) -> Plan:
-    return Plan(state=State.ORPHANED, reason="Orphaned", message=message)
+    return Plan(None, Reason.ORPHANED, message)
 
 
 def data_fields(kind: Kind, data: Mapping[str, bytes | None]) -> Json:

@@ -1,5 +1,9 @@
 """The policy: the ConfigMap `unstale` in the home namespace."""
 
+from functools import cached_property
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.marks import POLICY_NAME
+from unstale.model.refs import Ref
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -19,6 +23,8 @@ class Setting(Generic[T]):
     key: str
     parse: Callable[[str], T]
     default: T
+    # Whether its value lists further kinds, which are then watched, and whose rights `doctor` checks.
+    names_kinds: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,10 @@ class Policy:
 
     def __getitem__(self, setting: Setting[T]) -> T:
         return next((value for key, value in self.settings if key == setting.key), setting.default)
+
+    @cached_property
+    def ref(self) -> Ref:
+        return Ref(CONFIG_MAP, self.home, POLICY_NAME)
 
     @property
     def scope(self) -> tuple[str, ...]:

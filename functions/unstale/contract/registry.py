@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from unstale.contract.handler import Handler
-from unstale.contract.misplaced import KnownKeys
+from unstale.contract.keys import KnownKeys
 from unstale.contract.modes import MODE
 from unstale.contract.policy import NO_NAMESPACES, Policy, parse_choices, parse_namespaces
 from unstale.formats.kind_names import KindName
@@ -22,15 +22,12 @@ class Registry:
         ordered = sorted(handlers, key=lambda each: (each.stage, each.name))
         self._handlers = {each.name: each for each in ordered}
         self.names = tuple(self._handlers)
-        self.opt_in = {label: kinds for each in ordered for label, kinds in each.opt_in.items()}
-        self.annotations = {key: kinds for each in ordered for key, kinds in each.annotations.items()}
-        self.records = (
-            marks.MANAGED,
-            marks.OWNER,
-            marks.ADMITTED,
-            *(key for each in ordered for key in each.records),
-        )
-        self.misplaced_keys = KnownKeys(ordered, self.records).misplaced
+        keys = [each.keys for each in ordered]
+        self.opt_in = {label: kinds for each in keys for label, kinds in each.opt_in.items()}
+        self.annotations = {key: kinds for each in keys for key, kinds in each.annotations.items()}
+        self.records = (marks.MANAGED, marks.OWNER, marks.ADMITTED, *(key for each in keys for key in each.records))
+        self.misplaced_keys = KnownKeys(keys, self.records).misplaced
+        self.whole_kinds = {need.kind for need in self.needs() if need.whole}
         self.peers = {peer: each.name for each in reversed(ordered) for peer in each.peers}
         self.compat = tuple(peer.name for peer in self.peers if peer.is_asked_by)
         self._parsers: dict[str, Callable[[str], Any]] = {
@@ -68,9 +65,12 @@ class Registry:
 
     def chosen_kinds(self, policy: Policy) -> tuple[KindName, ...]:
         """Those that the policy adds to the functions' own. Only a cluster can tell what they stand for."""
-        return tuple(
-            dict.fromkeys(kind for name in policy.functions for kind in self[name].chosen_kinds(policy))
-        )
+        settings = (each for name in policy.functions for each in self[name].settings if each.names_kinds)
+        return tuple(dict.fromkeys(kind for each in settings for kind in policy[each]))
+
+    def writers_of(self, ref: Ref, found: KubeObject | None, policy: Policy) -> list[str]:
+        """The functions that may keep up the content of this ConfigMap or Secret."""
+        return [each.name for each in self if ref in each.dependencies(ref, found, policy).writes]
 
     def is_record(self, key: str) -> bool:
         return key in self.records or f"{key.partition('/')[0]}/" in self.records

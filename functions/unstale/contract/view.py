@@ -1,11 +1,12 @@
 """The read-only view of the cluster that a handler is given."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 from typing import Protocol, overload
 
-from unstale.contract.ledger import Ledger, LedgerEdit
+from unstale.contract.ledger import Ledger
 from unstale.contract.policy import Policy
 from unstale.model.kinds import Kind
 from unstale.model.objects import Json, KubeObject
@@ -19,24 +20,45 @@ class Role(Enum):
     SOURCE = auto()
     # A source of which only the certificates are handed over, so that a Secret may feed a ConfigMap.
     CERTIFICATES = auto()
-    # Its content is only consulted, so neither holds.
+    # It asks for the target. Its pause counts too, and it gets the target's Events and status.
+    DECLARATION = auto()
+    # Its content is only consulted.
     CONTEXT = auto()
     # Only its metadata is fetched.
     METADATA = auto()
+    # It shows what became of a write, as a pod does. It changes all the time, so the engine does not confirm it.
+    EVIDENCE = auto()
 
 
-CONTEXT, METADATA = Role.CONTEXT, Role.METADATA
+CONTEXT, DECLARATION, EVIDENCE, METADATA = Role.CONTEXT, Role.DECLARATION, Role.EVIDENCE, Role.METADATA
 Where = tuple[Callable[[KubeObject], Hashable], Hashable]
+
+
+@dataclass(frozen=True)
+class Look:
+    """What a command or a report wants to know. Nothing is written, and "fresh" then takes the evidence of pods."""
+
+    # Whether what cannot be shown to be fresh is not.
+    strict: bool = False
+    # Whether it asks what would happen under another policy.
+    preview: bool = False
+    # Whether all pods count: also those that are shutting down, and those of what has not opted in.
+    thorough: bool = False
+    # Whether what has not opted in can be probably stale.
+    guess: bool = False
+    # These narrow it to the readers of some inputs, or to one reader. Those are named even if all seems well.
+    inputs: Container[Ref] | None = None
+    reader: Ref | None = None
 
 
 class Reader(Protocol):
     """Reads afresh. None always means absent: a read that fails raises, and the handler lets that pass."""
 
-    @property
-    def policy(self) -> Policy: ...
+    now: datetime
+    look: Look | None
 
     @property
-    def now(self) -> datetime: ...
+    def policy(self) -> Policy: ...
 
     def serves(self, kind: Kind) -> bool: ...
 
@@ -47,8 +69,8 @@ class Reader(Protocol):
     def get(self, what: Ref, role: Role = Role.SOURCE) -> KubeObject | None: ...
 
     @overload
-    def get(self, what: KubeObject) -> KubeObject:
-        """Takes as a source the very version that was seen. If that has moved on, deriving starts again."""
+    def get(self, what: KubeObject, role: Role = Role.SOURCE) -> KubeObject:
+        """Takes the very version that was seen. If that has moved on, deriving starts again."""
 
     def list(
         self,
@@ -66,12 +88,12 @@ class Reader(Protocol):
         targets share the list, and of a ConfigMap or Secret it sees only the metadata.
         """
 
-    def ledger(self, ledger: Ledger, edit: LedgerEdit | None = None) -> Json:
-        """Its entries, after the edit. The engine stores an edit before it writes the target."""
+    def ledger(self, ledger: Ledger) -> Json:
+        """Its entries."""
 
 
-class Finder(Reader, Protocol):
-    """For finding subjects. Nothing that is read here is confirmed."""
+class Scanner(Reader, Protocol):
+    """For commands. No write rests on what is read here."""
 
     def scan(
         self, kinds: Iterable[Kind], namespace: str = "", labels: str = "", role: Role = CONTEXT
@@ -82,23 +104,16 @@ class Finder(Reader, Protocol):
 class View(Reader, Protocol):
     """For deriving one target. The engine confirms each read around the write, and checks the write against them."""
 
-    @property
-    def by_hand(self) -> bool:
-        """Whether a person asked for this with `unstale replay`, and so expects no wait that they did not set."""
-
-    def has_read(self, ref: Ref) -> bool:
-        """Whether this request has its content already. Only for choosing the cheaper of two ways to one answer."""
+    # Whether a person asked for this with `unstale replay`, and so expects no wait that they did not set.
+    by_hand: bool
 
     def get_all(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
         """Several sources, read at the same time."""
 
-    def declared_by(self, declaration: KubeObject) -> None:
-        """Names the object that asks for the target, where that is not the target itself. Its pause counts too."""
-
     def wait_for_upstream(
         self, refs: Iterable[Ref], *, unless_stuck: bool = False, refuse_cycles: bool = False
     ) -> None:
-        """Raises Waiting if Unstale itself has yet to bring one of these up to date, and has that done.
+        """Raises Waiting if Unstale itself has yet to bring one of these up to date, which the engine then does.
 
         If that write is then refused, this raises Refusal, or with `unless_stuck` takes the object as it is.
         A function whose output can grow with each turn of a loop passes `refuse_cycles`.
@@ -109,9 +124,3 @@ class View(Reader, Protocol):
 
     def secret_digest(self, *parts: str | bytes) -> str:
         """An HMAC under the installation's key, so that it confirms no guess."""
-
-    def wake(self, refs: Iterable[Ref]) -> None:
-        """Has further subjects of this function reconciled. The target itself is derived again after its write."""
-
-    def warn(self, about: Ref, reason: str, message: str) -> None:
-        """Raises a Warning Event, and lets the plan go ahead."""

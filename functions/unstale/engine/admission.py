@@ -3,6 +3,7 @@
 What was learned is kept on the target, in the annotation `unstale.dev/admitted`.
 """
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator
 
 import msgspec
@@ -59,7 +60,7 @@ def learn(view: RecordingView, write: Write, stored: KubeObject) -> Json:
     if paths and (known is None or known.paths != paths):
         names = some(" ".join(path[-2:]) for path in paths)
         message = f"an admission webhook changes what Unstale writes here ({names}); that is left as it is"
-        view.warn(write.ref, "ChangedByAdmission", message)
+        view.warn(write.ref, Reason.CHANGED_BY_ADMISSION, message)
     text = (
         msgspec.json.encode(Admitted(VERSION, paths, _digest(view, residue, stored))).decode()
         if paths

@@ -1,5 +1,6 @@
 """Asks a handler what should exist, and works out the write that this takes. Nothing here writes."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -125,7 +126,7 @@ def may_pass(error: Exception) -> bool:
 
 
 def reason_of(error: Exception) -> str:
-    return "Unavailable" if may_pass(error) else "Unreadable" if isinstance(error, Denied) else INTERNAL_ERROR
+    return Reason.UNAVAILABLE if may_pass(error) else Reason.UNREADABLE if isinstance(error, Denied) else INTERNAL_ERROR
 
 
 def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decision:
@@ -148,7 +149,7 @@ def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decis
     with decision.catching():
         for found in filter(None, [decision.target, view.declaration]):
             if problem := context.registry.misplaced_keys(found):
-                view.warn(found.ref, "UnknownKey", problem)
+                view.warn(found.ref, Reason.UNKNOWN_KEY, problem)
     return decision
 
 
@@ -162,15 +163,15 @@ def _with_write(context: Context, decision: Decision, plan: Plan, change: Patch 
     write = write_for(handler, change, base, declared_by)
     if write and admission.is_explained(view, write):
         if keys := admission.dropped_keys(write):
-            raise Refusal(ref, "DroppedByAdmission", f"an admission webhook removes the key {some(keys)}")
+            raise Refusal(ref, Reason.DROPPED_BY_ADMISSION, f"an admission webhook removes the key {some(keys)}")
     elif write:
         check_permits(handler, write, view.seen)
         decision.write = write
         if remark := shared_key(write):
-            view.warn(ref, "SharedKey", remark)
+            view.warn(ref, Reason.SHARED_KEY, remark)
     if plan.state == State.FRESH and (keys := _left_over(context, decision, change)):
         message = f"Unstale wrote {some(keys)} and no longer keeps that up; ask for it again, or remove it"
-        return replace(plan, state=State.ORPHANED, reason="LeftoverKeys", message=message)
+        return replace(plan, state=State.ORPHANED, reason=Reason.LEFTOVER_KEYS, message=message)
     return plan
 
 

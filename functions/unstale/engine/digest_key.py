@@ -1,5 +1,6 @@
 """The key under which Secret data is digested, so that a digest confirms no guess."""
 
+from unstale.model.reasons import Reason
 import contextlib
 import hmac
 import secrets
@@ -25,7 +26,7 @@ def key_ref(home: str) -> Ref:
 def key_in(secret: KubeObject) -> bytes:
     if len(key := secret.data.get("key", b"")) < KEY_BYTES:
         raise Refusal(
-            secret.ref, "BadDigestKey", "key key: too short; delete the Secret to have a new one made"
+            secret.ref, Reason.BAD_DIGEST_KEY, "key key: too short; delete the Secret to have a new one made"
         )
     return key
 

@@ -1,5 +1,6 @@
 """Never fight: counts the writes that someone undoes, and stops making them."""
 
+from unstale.model.reasons import Reason
 import contextlib
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -137,11 +138,11 @@ class FightGuard:
         if disruption := self.write.change.disruption:
             if len(set(made)) >= DISRUPTION_LIMIT and self._replaces() not in made:
                 cause = "this write was undone twice, and each one restarts nodes or pods, so it is not made again"
-                raise Refusal(subject, "Fight", f"{cause}; {disruption.remedy}")
+                raise Refusal(subject, Reason.FIGHT, f"{cause}; {disruption.remedy}")
         # The write that was undone first is not among the repairs.
         elif len(made) + 1 >= UNDONE_LIMIT:
             cause = f"another writer{self._rivals()} undid this write ten times in ten minutes; backing off"
-            raise Refusal(subject, "Fight", cause)
+            raise Refusal(subject, Reason.FIGHT, cause)
         return entries
 
     def _rivals(self) -> str:

@@ -3,6 +3,7 @@
 A handler that means to do one of these names the permit that it rests on. These checks hold whatever it computed.
 """
 
+from unstale.model.reasons import Reason
 from collections.abc import Mapping
 
 from unstale.contract.handler import Handler
@@ -42,7 +43,7 @@ def check_records(registry: Registry, handler: Handler, change: Patch | Delete, 
         for metadata in (change.fields.get("metadata", {}), change.chosen if isinstance(change, Own) else {}):
             for key in (*metadata.get("labels", ()), *metadata.get("annotations", ())):
                 if registry.is_record(key) and not is_record(handler, key):
-                    raise Refusal(declared_by, "BadValue", f"{key} is a mark that only Unstale may set")
+                    raise Refusal(declared_by, Reason.BAD_VALUE, f"{key} is a mark that only Unstale may set")
 
 
 def _check_ownership(handler: Handler, write: Write, permits: Permit) -> None:
@@ -55,12 +56,12 @@ def _check_ownership(handler: Handler, write: Write, permits: Permit) -> None:
         raise name_taken(target.ref)
     by_key = mark and SHARED in mark.notes and not is_exclusive(write.change)
     if mark and not by_key and write.patch.keys() != {"metadata"}:
-        raise Refusal(target.ref, "OwnedElsewhere", f"its content belongs to the function {mark.function}")
+        raise Refusal(target.ref, Reason.OWNED_ELSEWHERE, f"its content belongs to the function {mark.function}")
     asked = any(trim(target.labels.get(label, "false")).lower() != "false" for label in handler.opt_in)
     tidies = write.bookkeeping and not any(any(keys.values()) for keys in write.patch["metadata"].values())
     if not (asked or tidies or Permit.ADOPTION in permits):
         raise Refusal(
-            target.ref, "NotPermitted", f"it has not opted in to {handler.name}, so it is left alone"
+            target.ref, Reason.NOT_PERMITTED, f"it has not opted in to {handler.name}, so it is left alone"
         )
 
 
@@ -85,4 +86,4 @@ def _holds_only_certificates(raw: bytes) -> bool:
 
 def _not_permitted(ref: Ref, handler: Handler, what: str) -> Refusal:
     cause = f"the function {handler.name} would write {what} here without a permission, so nothing is written"
-    return Refusal(ref, "NotPermitted", cause)
+    return Refusal(ref, Reason.NOT_PERMITTED, cause)

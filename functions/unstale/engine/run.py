@@ -1,5 +1,6 @@
 """The work of one request: batch after batch, then the report, the log lines and the Events."""
 
+from unstale.model.reasons import Reason
 import logging
 import time
 from collections import Counter
@@ -100,7 +101,7 @@ class Run:
         """A mistyped opt-in label makes an object nobody's subject, so it is looked at here."""
         found = self.context.reads.peek(changed)
         if found and (problem := self.context.registry.misplaced_keys(found)):
-            self._warn(Notice(changed, "UnknownKey", problem))
+            self._warn(Notice(changed, Reason.UNKNOWN_KEY, problem))
 
     def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[Task]:
         """After each batch, yields the task up to which all of `found` is settled."""

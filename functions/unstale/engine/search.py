@@ -1,5 +1,6 @@
 """Finds the tasks that an event or a sweep stands for, and hands them out in batches of bounded size."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from http import HTTPStatus
@@ -155,9 +156,9 @@ def failure(context: Context, function: str, error: Exception) -> Outcome:
         state, reason, message = State.REFUSED, error.reason, str(error)
     elif isinstance(error, GroupDown):
         # A group can be down for days, and no event could be finished meanwhile. Sweeps make up for it.
-        state, reason, message = State.FAILED, "Unreadable", str(error)
+        state, reason, message = State.FAILED, Reason.UNREADABLE, str(error)
     elif may_pass(error):
-        return Outcome(function, about, State.FAILED, "Unavailable", str(error), retry=True)
+        return Outcome(function, about, State.FAILED, Reason.UNAVAILABLE, str(error), retry=True)
     else:
         state, reason, message = State.FAILED, reason_of(error), safe_message(error, function=function)
     notice, forbidden = Notice(about, reason, message), unreadable(error).forbidden

@@ -1,5 +1,6 @@
 """Writes a target's outcome into the status of the object that declares it."""
 
+from unstale.model.reasons import Reason
 from unstale.engine.decisions import Decision, home_pause
 from unstale.engine.diff import merge_patch
 from unstale.engine.view import Context
@@ -32,4 +33,4 @@ def write_status(context: Context, decision: Decision, patch: Json) -> None:
         except Conflict:
             pass  # Checking again finds that the declaration has moved.
         except Denied as error:
-            decision.view.warn(declaration.ref, "WriteDenied", f"its status cannot be written: {error}")
+            decision.view.warn(declaration.ref, Reason.WRITE_DENIED, f"its status cannot be written: {error}")

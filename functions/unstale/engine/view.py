@@ -1,5 +1,6 @@
 """The view that a handler reads through. It records each read and each remark."""
 
+from unstale.model.reasons import Reason
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -114,7 +115,7 @@ class RecordingView:
             def get(each: Ref) -> KubeObject | None:
                 return self._context.reads.read(each, content=True).object
 
-            with refusing(ref, reason="BadPolicy"):
+            with refusing(ref, reason=Reason.BAD_POLICY):
                 policy = read_policy(self._context.registry, ref.namespace, get)
             self._policy = self._context.suppose(policy)
         return self._policy
@@ -151,7 +152,7 @@ class RecordingView:
         self._sizes[found.ref] = found.size
         if self._chain and sum(list(self._sizes.values())) > MAX_INPUT_BYTES:
             cause = f"its inputs are larger than {MAX_INPUT_BYTES >> 20} MiB together"
-            raise Refusal(self._chain[-1].subject, "TooLarge", cause)
+            raise Refusal(self._chain[-1].subject, Reason.TOO_LARGE, cause)
 
     def _note(self, found: KubeObject, role: Role) -> KubeObject:
         if role in _SOURCES:
@@ -251,11 +252,11 @@ class RecordingView:
             if refuse_cycles and self.leads_back_to:
                 about = self.declaration.ref if self.declaration else self._chain[-1].subject
                 cause = f"through {task.subject}, it depends on itself or on a chain of more than {MAX_CHAIN} steps"
-                raise Refusal(about, "Cycle", cause)
+                raise Refusal(about, Reason.CYCLE, cause)
         stuck = [task for task in behind if task in self._context.stuck]
         if stuck and not unless_stuck:
             cause = "it cannot be brought up to date, so what is derived from it is held; its Events say why"
-            raise Refusal(stuck[0].subject, "UpstreamStuck", cause)
+            raise Refusal(stuck[0].subject, Reason.UPSTREAM_STUCK, cause)
         behind = [task for task in behind if task not in stuck]
         self.woken += behind
         if behind:

@@ -1,5 +1,6 @@
 """Turns a handler's change into a write: adds our mark, and removes what we wrote before and no longer do."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -71,7 +72,7 @@ def write_for(handler: Handler, change: Patch | Delete, base: Read, declared_by:
     if not isinstance(change, Own) or change.disruption or not _fixed_for_life(target, patch):
         return write
     if target.terminating:
-        raise Waiting("Terminating", "it is made again once its deletion has finished")
+        raise Waiting(Reason.TERMINATING, "it is made again once its deletion has finished")
     return replace(write, remakes=True)
 
 
@@ -126,7 +127,7 @@ def _marked(
     metadata = mark_metadata(handler.name, ref, declared_by, {**change.notes, **lists})
     if len(metadata["annotations"][marks.OWNER]) > MAX_MARK_LENGTH:
         raise Refusal(
-            declared_by, "TooLarge", f"it asks for more labels and annotations than {marks.OWNER} can list"
+            declared_by, Reason.TOO_LARGE, f"it asks for more labels and annotations than {marks.OWNER} can list"
         )
     return [{"metadata": each} for each in (dropped, dict(change.chosen), metadata)]
 
@@ -160,5 +161,5 @@ def _fixed_for_life(target: KubeObject, patch: Json) -> bool:
 def _fitting(write: Write) -> Write:
     ref = write.ref
     if ref.kind in DATA_KINDS and (size := data_size(ref.kind, write.result or {})) > MAX_DATA_BYTES:
-        raise Refusal(ref, "TooLarge", f"the result would be {size:,} bytes, and {MAX_DATA_BYTES:,} fit")
+        raise Refusal(ref, Reason.TOO_LARGE, f"the result would be {size:,} bytes, and {MAX_DATA_BYTES:,} fit")
     return write

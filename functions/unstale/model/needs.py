@@ -27,6 +27,10 @@ class Need:
     component: str = ""
     # False if the function does its job without it, and says what it could not do.
     essential: bool = True
+    # Whether its spec says what it depends on, so that the metadata alone will not do.
+    whole: bool = False
+    # Whether what is written overrides the nodes' own configuration, so that standing still is worse than nothing.
+    pins_nodes: bool = False
 
     @property
     def optional(self) -> bool:

@@ -3,51 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from enum import StrEnum
 from http import HTTPStatus
 
 from unstale.model.errors import ClusterError, GroupDown, Unavailable
+from unstale.model.reasons import Reason
+from unstale.model.reasons import State as State
 from unstale.model.refs import Ref
-
-# The reason of a pause that holds nothing else. A paused target that also waits keeps the reason of its wait.
-PAUSED = "Paused"
-# The reason of a stale target whose write audit mode has withheld.
-AUDIT = "Audit"
-INTERNAL_ERROR = "InternalError"
-# The reasons of a write that was tried and did not get through. Looking at the target cannot show these.
-WRITE_DENIED, WRITE_FAILED = "WriteDenied", "WriteFailed"
-
-
-class State(StrEnum):
-    """The worst comes first."""
-
-    # Node configuration that is no longer kept up, and still overrides upstream's.
-    FROZEN = "frozen"
-    # Bad input or a denied write: a person has to act.
-    REFUSED = "refused"
-    # A write is due. Only seen with writes off, or in audit mode.
-    STALE = "stale"
-    ORPHANED = "orphaned"
-    # Its pods are older than what they read.
-    PROBABLY_STALE = "probably-stale"
-    # Something could not be read or reached, so nothing is known.
-    FAILED = "failed"
-    WAITING = "waiting"
-    PAUSED = "paused"
-    CHANGED = "changed"
-    FRESH = "fresh"
-    # No function keeps it up.
-    IGNORED = "ignored"
-
-    @property
-    def rank(self) -> int:
-        return list(State).index(self)
-
-    @property
-    def verdict(self) -> str:
-        """As `check` and `explain` name it. Metrics and replies use the value."""
-        return "unknown" if self == State.FAILED else self.value
-
 
 # Those that a reconcile can count. The others take a closer look, which only `status` gives.
 COUNTED_STATES = tuple(
@@ -74,8 +35,8 @@ class Outcome:
     # None where a search failed, so that the targets themselves are not known.
     target: Ref | None
     state: State
-    # One word in the style of an Event's reason, and a sentence.
-    reason: str = ""
+    # A Reason, or after a write the word of its Event.
+    reason: str = Reason.NONE
     message: str = ""
     # What the target is derived from, the object that asked for it, and the one that the message is about.
     sources: tuple[Ref, ...] = ()
@@ -94,6 +55,8 @@ class Outcome:
     # In audit mode: the reason of the write that was not made, such as `Restarted`.
     withheld: str = ""
     deleted: bool = False
+    # The message for someone who has read with their own rights, if that may say more than the target's owner may learn.
+    private_message: str = ""
     # The arguments of each kubectl command that mends it.
     remedies: tuple[tuple[str, ...], ...] = ()
 
@@ -104,10 +67,10 @@ class Outcome:
     @property
     def is_current(self) -> bool:
         """Whether the target is known to hold what it should. A pause alone does not change that."""
-        return self.state == State.FRESH or (self.reason == PAUSED and not self.differs)
+        return self.state == State.FRESH or (self.reason == Reason.PAUSED and not self.differs)
 
-    def becomes(self, state: State, reason: str, message: str, culprit: Ref | None = None) -> "Outcome":
-        return replace(self, state=state, reason=reason, message=message, culprit=culprit)
+    def becomes(self, reason: Reason, message: str, culprit: Ref | None = None) -> "Outcome":
+        return replace(self, state=reason.state, reason=reason, message=message, culprit=culprit)
 
 
 def unreadable(error: Exception, what: str = "") -> Outcome:
@@ -115,7 +78,7 @@ def unreadable(error: Exception, what: str = "") -> Outcome:
     forbidden = isinstance(error, ClusterError) and error.status == HTTPStatus.FORBIDDEN
     retry = isinstance(error, Unavailable) and not isinstance(error, GroupDown)
     message = f"{what}: {error}" if what else str(error)
-    return Outcome("", None, State.FAILED, "Unreadable", message, retry=retry, forbidden=forbidden)
+    return Outcome("", None, State.FAILED, Reason.UNREADABLE, message, retry=retry, forbidden=forbidden)
 
 
 @dataclass

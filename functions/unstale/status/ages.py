@@ -1,5 +1,6 @@
 """Whether pods may hold older values than their inputs have, going by when each was started and written."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from unstale.status.pods import Pod, Reading
 
 # A kubelet refreshes a volume about once a minute, so a container that starts after a write can find the old file.
 VOLUME_LAG = timedelta(minutes=2)
-UNDATED = "Undated"
+UNDATED = Reason.UNDATED
 # Of the inputs that are kept for the next pod. Any one object fits.
 KEPT_BYTES = 16 << 20
 

@@ -1,5 +1,6 @@
 """Follows one object across functions: up to its sources, and down to the pods."""
 
+from unstale.model.reasons import Reason
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import replace
@@ -137,7 +138,7 @@ def held_by_upstream(outcomes: Iterable[Outcome]) -> list[Outcome]:
             first = next((behind[ref] for ref in outcome.sources if ref in behind), None)
             if first and outcome.state == State.FRESH:
                 outcomes[index] = outcome.becomes(
-                    State.WAITING, "UpstreamBehind", f"waiting for {first}, which is not fresh", first
+                    State.WAITING, Reason.UPSTREAM_BEHIND, f"waiting for {first}, which is not fresh", first
                 )
                 behind.setdefault(outcome.target, first)
                 moved = True

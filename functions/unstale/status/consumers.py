@@ -1,5 +1,6 @@
 """Joins what the engine says of workloads with what their pods show, and adds those that have not opted in."""
 
+from unstale.model.reasons import Reason
 import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -27,7 +28,7 @@ from unstale.status.remedies import address
 
 # The reason of a workload that is fresh by its record and status, where only its pods can tell the rest.
 PODS_DECIDE = "PodsDecide"
-NOT_OPTED_IN = "NotOptedIn"
+NOT_OPTED_IN = Reason.NOT_OPTED_IN
 _RESTARTABLE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 
 
@@ -38,11 +39,11 @@ def is_workload(outcome: Outcome) -> bool:
 def is_settled_by_pods(outcome: Outcome) -> bool:
     """Whether its pods may correct the outcome, although the workload is not fresh."""
     is_pinned = (
-        outcome.reason == "PodsNotReplaced"
+        outcome.reason == Reason.PODS_NOT_REPLACED
         and outcome.target
         and outcome.target.kind == kinds.KNATIVE_SERVICE
     )
-    return bool(is_pinned) or outcome.reason in (NO_BASELINE, "RolledBack")
+    return bool(is_pinned) or outcome.reason in (NO_BASELINE, Reason.ROLLED_BACK)
 
 
 def before_pods(context: Context, outcome: Outcome, *, preview: bool) -> Outcome:
@@ -136,7 +137,7 @@ class Consumers:
     def _unseen(self, namespace: str, outcomes: list[Outcome], error: ClusterError) -> list[Outcome]:
         unseen = unreadable(error, f"the workloads and pods in {namespace} were not seen")
         doubted = [
-            replace(outcome.becomes(State.FAILED, "Unreadable", unseen.message), forbidden=unseen.forbidden)
+            replace(outcome.becomes(State.FAILED, Reason.UNREADABLE, unseen.message), forbidden=unseen.forbidden)
             if outcome.state == State.FRESH and (self.thorough or outcome.reason == PODS_DECIDE)
             else outcome
             for outcome in outcomes
@@ -173,7 +174,7 @@ class Consumers:
             return _unread(outcome, error)
         if doubt is None:
             return replace(outcome, reason="") if outcome.reason == PODS_DECIDE else outcome
-        doubted = _doubted(outcome, doubt, "FirstBaseline", ", and Unstale has not restarted it since")
+        doubted = _doubted(outcome, doubt, Reason.FIRST_BASELINE, ", and Unstale has not restarted it since")
         return replace(doubted, remedies=_restart(consumer))
 
     def _old_pods(self, ages: Ages, consumer: Consumer, baseline: Baseline, outcome: Outcome) -> list[Pod]:
@@ -233,7 +234,7 @@ def _fresh_if_all_are_new(ages: Ages, pods: list[Pod], outcome: Outcome) -> Outc
     ]
     if pods and times and all(times) and min(pod.created for pod in pods) > max(times):
         return outcome.becomes(
-            State.FRESH, "NewPods", "its pods are of an earlier template, but newer than its inputs"
+            State.FRESH, Reason.NEW_PODS, "its pods are of an earlier template, but newer than its inputs"
         )
     return outcome
 
@@ -247,8 +248,8 @@ def _readings_of(pod: Pod, consumer: Consumer, outcome: Outcome) -> list[Reading
 def _waiting_for(old: list[Pod], outcome: Outcome) -> Outcome:
     pods = counted(len(old), "old pod")
     if all(pod.terminating for pod in old):
-        return outcome.becomes(State.WAITING, "OldPods", f"{pods} still shutting down")
-    return outcome.becomes(State.WAITING, "OldPods", f"{pods} still there")
+        return outcome.becomes(State.WAITING, Reason.OLD_PODS, f"{pods} still shutting down")
+    return outcome.becomes(State.WAITING, Reason.OLD_PODS, f"{pods} still there")
 
 
 def _doubted(outcome: Outcome, doubt: Doubt, reason: str, addition: str) -> Outcome:
@@ -258,7 +259,7 @@ def _doubted(outcome: Outcome, doubt: Doubt, reason: str, addition: str) -> Outc
 
 
 def _unread(outcome: Outcome, error: ClusterError) -> Outcome:
-    failed = outcome.becomes(State.FAILED, "Unreadable", str(error))
+    failed = outcome.becomes(State.FAILED, Reason.UNREADABLE, str(error))
     return replace(failed, forbidden=unreadable(error).forbidden)
 
 

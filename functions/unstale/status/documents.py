@@ -1,5 +1,6 @@
 """The answer as a whole: its verdict, and its form in JSON."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterable
 
 from unstale.formats.values import format_time
@@ -9,7 +10,7 @@ from unstale.model.refs import Ref
 
 # By exit code.
 RESULTS = {0: "fresh", 1: "stale", 2: "unknown", 3: "waiting"}
-NOTHING_FOLLOWS = "NothingFollows"
+NOTHING_FOLLOWS = Reason.NOTHING_FOLLOWS
 
 
 def exit_code_of(state: State) -> int:

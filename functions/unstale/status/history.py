@@ -1,5 +1,6 @@
 """The last change that Unstale made to each target: from its Events while they last, else from managed fields."""
 
+from unstale.model.reasons import Reason
 import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -81,7 +82,7 @@ def _last_event(cluster: Cluster, found: KubeObject) -> Change | None:
     last = max(
         events,
         key=lambda each: (
-            each.at("reason") not in ("RolloutFinished", "RolloutFollowed"),
+            each.at("reason") not in (Reason.ROLLOUT_FINISHED, Reason.ROLLOUT_FOLLOWED),
             each.at("lastTimestamp"),
             len(each.version),
             each.version,

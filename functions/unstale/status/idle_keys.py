@@ -1,5 +1,6 @@
 """Labels and annotations that ask for something and get nothing. No function has their objects as targets."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Collection, Iterator
 
 from unstale.contract.view import CONTEXT, METADATA
@@ -10,7 +11,7 @@ from unstale.model.refs import Ref
 from unstale.status.survey import Survey
 from unstale.status.verdicts import NO_TARGET
 
-NOT_HONOURED = "NotHonoured"
+NOT_HONOURED = Reason.NOT_HONOURED
 
 
 def misplaced(survey: Survey, namespace: str, judged: Collection[Ref | None]) -> Iterator[Outcome]:
@@ -19,9 +20,9 @@ def misplaced(survey: Survey, namespace: str, judged: Collection[Ref | None]) ->
         if found.ref in judged:
             continue
         if problem := survey.registry.misplaced_keys(found):
-            yield _warning("engine", Notice(found.ref, "UnknownKey", problem))
+            yield _warning("engine", Notice(found.ref, Reason.UNKNOWN_KEY, problem))
         elif problem := idle_options(found):
-            yield _warning("rollout", Notice(found.ref, "NoEffect", problem))
+            yield _warning("rollout", Notice(found.ref, Reason.NO_EFFECT, problem))
 
 
 def unhonoured(survey: Survey, namespace: str, *, as_rows: bool) -> Iterator[Outcome]:

@@ -1,5 +1,6 @@
 """Follows a restart back through its chain to the edit that began it."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from unstale.status.documents import ref_fields
 from unstale.status.survey import Survey
 
 # The reason of the write that restarts a workload.
-RESTARTED = "Restarted"
+RESTARTED = Reason.RESTARTED
 
 
 class _Edit(NamedTuple):

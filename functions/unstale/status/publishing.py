@@ -1,5 +1,6 @@
 """Surveys namespaces, and brings the ledger of problems and the reports to what it found."""
 
+from unstale.model.reasons import Reason
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -74,7 +75,7 @@ class Publication:
     def _round(self, namespaces: Collection[str] | None, after_sweep: bool) -> set[str]:
         """Returns the namespaces that need another look."""
         outcomes = self._look(namespaces)
-        gaps = [each for each in outcomes if each.target is None or each.reason == "BadPolicy"]
+        gaps = [each for each in outcomes if each.target is None or each.reason == Reason.BAD_POLICY]
         if passing := [each for each in gaps if each.retry]:
             raise Unavailable(passing[0].message)
         found: dict[str, list[Outcome]] = defaultdict(list)
@@ -103,7 +104,7 @@ class Publication:
     def _with_failure(self, outcome: Outcome) -> Outcome:
         """Looking shows that a write is due, and not that it has been tried."""
         reason, answer = self._failures.get(key_of(outcome), ("", ""))
-        is_due = (outcome.state == State.STALE and not outcome.withheld) or outcome.reason == "NoBaseline"
+        is_due = (outcome.state == State.STALE and not outcome.withheld) or outcome.reason == Reason.NO_BASELINE
         if not (reason and is_due) or outcome.reason == reason:
             return outcome
         return outcome.becomes(State.STALE, reason, f"{outcome.message}, and the write fails: {answer}")

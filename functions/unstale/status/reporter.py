@@ -1,5 +1,6 @@
 """Keeps reports, metrics and notifications up with what the engine does, off the path of each reconcile."""
 
+from unstale.model.reasons import Reason
 import logging
 import threading
 from collections.abc import Callable
@@ -28,9 +29,9 @@ from unstale.status.survey import Survey
 MAX_PENDING = 2000
 # For each burst: tracing takes a few reads, and the restarts of a fan-out share their origin.
 MAX_TRACED = 10
-_BASELINE, _ROLLING = "BaselineRecorded", "RolloutInProgress"
+_BASELINE, _ROLLING = Reason.BASELINE_RECORDED, Reason.ROLLOUT_IN_PROGRESS
 # The waits that an ordinary, successful edit passes through. An event does not put them into a report.
-_PASSING = {"Baking", "NoBaseline", _ROLLING, "Settling", "UpstreamBehind", "WaitingForOther"}
+_PASSING = {Reason.BAKING, Reason.NO_BASELINE, _ROLLING, Reason.SETTLING, Reason.UPSTREAM_BEHIND, Reason.WAITING_FOR_OTHER}
 
 
 @dataclass
@@ -162,4 +163,4 @@ class Reporter:
         if outcome.state in (State.FRESH, State.CHANGED):
             # Its pods may be older than its inputs.
             return outcome.reason == _BASELINE
-        return outcome.reason not in (*_PASSING, "Unavailable")
+        return outcome.reason not in (*_PASSING, Reason.UNAVAILABLE)

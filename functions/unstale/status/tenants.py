@@ -1,5 +1,6 @@
 """The answer for someone whose rights end at one namespace: their own look, completed from its report."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -19,7 +20,7 @@ from unstale.status.survey import Survey, tidy
 
 # Three sweeps at the default interval.
 VALID_FOR = timedelta(minutes=30)
-REPORTED = "Reported"
+REPORTED = Reason.REPORTED
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def answer_in(
     unlisted = [
         each for key, each in unjudged.items() if key not in report.listed and _is_in(each, namespace)
     ]
-    gaps = [Outcome("", None, State.FAILED, "ReportOutdated", report.doubt)] if report.doubt else []
+    gaps = [Outcome("", None, State.FAILED, Reason.REPORT_OUTDATED, report.doubt)] if report.doubt else []
     outcomes = [*own, *reported, *_as_reported(survey, unlisted, report), *gaps]
     return Answer(tidy(outcomes), reports.report_ref(namespace), report.confirmed)
 
@@ -101,7 +102,7 @@ def _as_reported(survey: Survey, unlisted: list[Outcome], report: _Report) -> li
         # Without sources, pods are judged by the workload's template alone, which takes no right to Secrets.
         outcome = replace(outcome, sources=(), forbidden=False, notices=(), differs=False, diff=())
         if report.doubt or (outcome.target and _is_newer(survey, outcome.target, report)):
-            return outcome.becomes(State.FAILED, "Unreadable", "only a newer report could tell")
+            return outcome.becomes(State.FAILED, Reason.UNREADABLE, "only a newer report could tell")
         return outcome.becomes(State.FRESH, REPORTED, "according to the report")
 
     sources = {key_of(each): each.sources for each in unlisted}

@@ -1,5 +1,6 @@
 """Judges one target with writes off: whether it is stale now, and why."""
 
+from unstale.model.reasons import Reason
 import contextlib
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from unstale.model.outcomes import AUDIT, PAUSED, Outcome, State
 from unstale.status.diffs import changed_keys, describe_difference
 
 # The reason of an outcome that only carries notices, such as those about a source.
-NO_TARGET = "NoTarget"
+NO_TARGET = Reason.NO_TARGET
 
 
 def judge(context: Context, task: Task, with_diff: bool = False) -> Outcome | None:
@@ -37,7 +38,7 @@ def judge(context: Context, task: Task, with_diff: bool = False) -> Outcome | No
     try:
         return context.registry[task.function].examine(RecordingView(context), outcome)
     except ClusterError as error:
-        return outcome.becomes(State.FAILED, "Unreadable", str(error))
+        return outcome.becomes(State.FAILED, Reason.UNREADABLE, str(error))
 
 
 def _hold_or_call_stale(context: Context, decision: Decision) -> None:
@@ -66,17 +67,17 @@ def _with_symptom(outcome: Outcome, plan: Plan, write: Write, with_diff: bool) -
     """The change's own words are those of the Event after the write, so they cannot describe the time before."""
     before, after = write.base.object.body if write.base.object else {}, write.result or {}
     if not before:
-        symptom = Symptom("Missing", "it does not exist")
+        symptom = Symptom(Reason.MISSING, "it does not exist")
     elif not after:
-        symptom = Symptom("Unwanted", "it is no longer asked for, and is due to be deleted")
+        symptom = Symptom(Reason.UNWANTED, "it is no longer asked for, and is due to be deleted")
     elif plan.symptom or write.ref.kind not in DATA_KINDS:
-        symptom = plan.symptom or Symptom("Outdated", f"a write is pending ({write.change.message})")
+        symptom = plan.symptom or Symptom(Reason.OUTDATED, f"a write is pending ({write.change.message})")
     elif keys := changed_keys(write.ref.kind, before, after):
         symptom = Symptom(
-            "Outdated", f"key {keys[0]} differs" if len(keys) == 1 else f"keys {some(keys)} differ"
+            Reason.OUTDATED, f"key {keys[0]} differs" if len(keys) == 1 else f"keys {some(keys)} differ"
         )
     else:
-        symptom = Symptom("Outdated", "its labels, annotations or type are out of date")
+        symptom = Symptom(Reason.OUTDATED, "its labels, annotations or type are out of date")
     diff = (
         (symptom.diff or describe_difference(write.ref.kind, outcome.sources, before, after))
         if with_diff

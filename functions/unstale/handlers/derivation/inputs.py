@@ -1,5 +1,6 @@
 """Reads a Derivation's inputs: only those that it declares, and only where it may."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator
 from functools import partial
 
@@ -21,7 +22,7 @@ def read_inputs(view: View, derivation: Derivation) -> Found:
     refs = {each.alias: _refs(view, derivation, each) for each in derivation.inputs}
     distinct = list(dict.fromkeys(ref for group in refs.values() for ref in group))
     if len(distinct) > MAX_OBJECTS:
-        raise Refusal(derivation.ref, "TooLarge", f"its inputs are more than {MAX_OBJECTS} objects")
+        raise Refusal(derivation.ref, Reason.TOO_LARGE, f"its inputs are more than {MAX_OBJECTS} objects")
     found: dict[Ref, KubeObject] = {}
     size = 0
     # One at a time, so that a selector cannot fill the server's memory.
@@ -33,7 +34,7 @@ def read_inputs(view: View, derivation: Derivation) -> Found:
                 require_consent_to_proxy_credentials(view, derivation.target.ref)
         if size > MAX_INPUT_BYTES:
             raise Refusal(
-                derivation.ref, "TooLarge", f"the inputs are larger than {MAX_INPUT_BYTES >> 20} MiB"
+                derivation.ref, Reason.TOO_LARGE, f"the inputs are larger than {MAX_INPUT_BYTES >> 20} MiB"
             )
     view.wait_for_upstream((ref for ref in distinct if ref.kind in DATA_KINDS), refuse_cycles=True)
     return {
@@ -72,11 +73,11 @@ def _allowed_kind(view: View, derivation: Derivation, wanted: Input) -> Kind | N
     if kind is None or not wanted.is_of(kind):
         if wanted.optional:
             return None
-        raise refusal("SourceMissing", f"the cluster does not serve {wanted.kind} in {wanted.api_version}")
+        raise refusal(Reason.SOURCE_MISSING, f"the cluster does not serve {wanted.kind} in {wanted.api_version}")
     if not any(each.names(kind) for each in view.policy[keys.INPUT_KINDS]):
-        raise refusal("KindNotAllowed", f"the policy's {keys.INPUT_KINDS.key} does not list {kind.resource}")
+        raise refusal(Reason.KIND_NOT_ALLOWED, f"the policy's {keys.INPUT_KINDS.key} does not list {kind.resource}")
     if not kind.namespaced and view.policy.scope:
-        raise refusal("KindNotAllowed", f"{kind.name} is cluster-scoped, and so outside only-namespaces")
+        raise refusal(Reason.KIND_NOT_ALLOWED, f"{kind.name} is cluster-scoped, and so outside only-namespaces")
     if kind == NAMESPACE and wanted.name != derivation.ref.namespace:
-        raise refusal("KindNotAllowed", "the only Namespace that a Derivation may read is its own")
+        raise refusal(Reason.KIND_NOT_ALLOWED, "the only Namespace that a Derivation may read is its own")
     return kind

@@ -1,5 +1,6 @@
 """From a Derivation and the objects that are its inputs to the target's data. It reads no cluster."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,7 @@ def render(derivation: Derivation, found: Found) -> dict[str, bytes]:
     except TemplateFailure as failure:
         raise Refusal(ref, failure.fault.value, str(failure)) from None
     except OverQuota as error:
-        raise Waiting("TemplateQuota", str(error), ref) from None
+        raise Waiting(Reason.TEMPLATE_QUOTA, str(error), ref) from None
     # Before the API server can say so: a Secret whose type changes is deleted first.
     with refusing(ref, "spec.target.type"):
         check_fits_type(derivation.target.type, data)
@@ -63,16 +64,16 @@ def _input_value(derivation: Derivation, declared: Input, objects: Sequence[Kube
         missing = (
             f"{kind} {declared.name} does not exist" if declared.name else f"no {kind} matches its selector"
         )
-        raise refusal("SourceMissing", missing)
+        raise refusal(Reason.SOURCE_MISSING, missing)
     into_secret = derivation.target.ref.kind == SECRET
     for each in objects:
         if each.ref.kind == SECRET and each.at("type") == TOKEN_TYPE:
             raise refusal(
-                "ServiceAccountToken", f"{each.ref} is a service-account token, which cannot be an input"
+                Reason.SERVICE_ACCOUNT_TOKEN, f"{each.ref} is a service-account token, which cannot be an input"
             )
         if holds_proxy_credentials(each) and not into_secret:
             raise refusal(
-                "ProxyCredentials", "the proxy's URL holds credentials, which go only into a Secret"
+                Reason.PROXY_CREDENTIALS, "the proxy's URL holds credentials, which go only into a Secret"
             )
     values = [
         _data(each, into_secret) if each.ref.kind in DATA_KINDS else _whole(declared, each)

@@ -1,5 +1,6 @@
 """A Derivation's status, in the form that `kubectl wait` and Flux read."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -24,7 +25,7 @@ def status_of(
     reason = "UpToDate" if ready else outcome.reason
     message = "the target is up to date" if ready else outcome.message.removeprefix(f"{found.ref}: ")
     before = _condition(found, "Ready")
-    if reason == "WriteDenied" and (before.get("reason"), before.get("observedGeneration")) == (
+    if reason == Reason.WRITE_DENIED and (before.get("reason"), before.get("observedGeneration")) == (
         reason,
         generation,
     ):
@@ -69,7 +70,7 @@ def is_ready(found: KubeObject) -> bool:
 
 def is_held_by_another(found: KubeObject) -> bool:
     """Whether a change to another Derivation may end its refusal."""
-    return _condition(found, "Ready").get("reason") in ("NameTaken", "Cycle")
+    return _condition(found, "Ready").get("reason") in (Reason.NAME_TAKEN, Reason.CYCLE)
 
 
 def _versions(found: KubeObject, sources: Iterable[KubeObject | None]) -> str:

@@ -1,5 +1,6 @@
 """What one target should hold: an object of ours, keys in one that consents, or nothing any more."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -71,7 +72,7 @@ def check_claim(view: View, found: KubeObject) -> None:
         if winner.ref != found.ref:
             view.declared_by(found)
             raise Refusal(
-                found.ref, "NameTaken", f"{target} is the target of {winner.ref}, which comes first"
+                found.ref, Reason.NAME_TAKEN, f"{target} is the target of {winner.ref}, which comes first"
             )
     else:
         view.declared_by(found)
@@ -117,7 +118,7 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
 
 def _check_consent(existing: KubeObject, derivation: Ref) -> None:
     if existing.at("type") == TOKEN_TYPE:
-        raise Refusal(existing.ref, "ServiceAccountToken", "a service-account token cannot be a target")
+        raise Refusal(existing.ref, Reason.SERVICE_ACCOUNT_TOKEN, "a service-account token cannot be a target")
     if derivation.name not in _accepted(existing):
         raise name_taken(
             existing.ref,
@@ -132,7 +133,7 @@ def _change(
     label, content = {keys.DERIVED_BY: keys.label_of(derivation.ref)}, data_fields(target.ref.kind, data)
     if foreign:
         if target.type not in ("", "Opaque", foreign.at("type")):
-            view.warn(derivation.ref, "WrongType", f"{foreign.ref} is not ours, so it keeps its own type")
+            view.warn(derivation.ref, Reason.WRONG_TYPE, f"{foreign.ref} is not ours, so it keeps its own type")
         metadata = _metadata({**target.labels, **label}, target.annotations)
         return Put("Derived", message, metadata | content, Permit.ADOPTION)
     fields = _metadata(label, {keys.KEEP: "true"} if derivation.keep else {}) | content

@@ -1,5 +1,6 @@
 """`hosted-trust`: a hosted cluster's workers follow the content of its CA ConfigMaps, not only their names."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator
 
 from unstale.contract.annotations import is_true
@@ -94,7 +95,7 @@ class HostedTrust(Handler):
         if ref.kind == CONFIG_MAP:
             return _derive_config(view, ref, target)
         if opted_in(target, HOSTED_TRUST):
-            raise Refusal(ref, "BadValue", f"its name is too long to take the suffix {SUFFIX}")
+            raise Refusal(ref, Reason.BAD_VALUE, f"its name is too long to take the suffix {SUFFIX}")
         return None
 
     def examine(self, view: Reader, outcome: Outcome) -> Outcome:
@@ -147,7 +148,7 @@ def _derive_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | 
 def _retire(view: View, ref: Ref) -> Plan:
     # A listed ConfigMap that is missing halts the NodePool, scaling included.
     if pools := _listing(view, ref):
-        raise Waiting("StillListed", f"it is deleted once {pools[0]} no longer lists it")
+        raise Waiting(Reason.STILL_LISTED, f"it is deleted once {pools[0]} no longer lists it")
     cluster = _cluster_of(ref)
     missing = None if cluster and view.get(cluster, METADATA) else cluster
     return Plan(
@@ -182,7 +183,7 @@ def _wait_while_paused(view: View, cluster: KubeObject) -> None:
     """A paused HostedCluster does not pass new CAs to its control plane, which then could not serve the nodes."""
     if nodes.is_paused(cluster, view.now):
         raise Waiting(
-            "ClusterPaused", f"{cluster.ref} has spec.pausedUntil {cluster.at('spec', 'pausedUntil')}"
+            Reason.CLUSTER_PAUSED, f"{cluster.ref} has spec.pausedUntil {cluster.at('spec', 'pausedUntil')}"
         )
 
 
@@ -201,7 +202,7 @@ def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
         return None
     if not wanted and view.get(cluster_ref, METADATA) is None:
         raise Waiting(
-            "ClusterMissing", f"{cluster_ref} is missing and may be on its way back, so no node rolls"
+            Reason.CLUSTER_MISSING, f"{cluster_ref} is missing and may be on its way back, so no node rolls"
         )
     if not wanted:
         entries = [entry for entry in _entries(pool) if dig(entry, "name") != config_ref.name]
@@ -219,9 +220,9 @@ def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
     if config is None or config.terminating:
         if listed:
             raise Refusal(
-                config_ref, "SourceMissing", "it is listed but cannot be made again, which halts the pool"
+                config_ref, Reason.SOURCE_MISSING, "it is listed but cannot be made again, which halts the pool"
             )
-        raise Waiting("ConfigMissing", f"{config_ref} is listed once it exists")
+        raise Waiting(Reason.CONFIG_MISSING, f"{config_ref} is listed once it exists")
     return Plan() if listed else _list_in(pool, config)
 
 
@@ -229,7 +230,7 @@ def _list_in(pool: KubeObject, config: KubeObject) -> Plan:
     name = config.ref.name
     if len(_entries(pool)) >= MAX_POOL_ENTRIES:
         cause = f"spec.config is full ({MAX_POOL_ENTRIES} entries); merge two of them to make room for {name}"
-        raise Refusal(pool.ref, "ConfigListFull", cause)
+        raise Refusal(pool.ref, Reason.CONFIG_LIST_FULL, cause)
     remedy = f"add `- name: {name}` to spec.config in the NodePool's manifest"
     disruption = Disruption(digest(config.data.get(CONFIG_KEY, b"")), remedy)
     fields = _config_field([*_entries(pool), {"name": name}])
@@ -240,7 +241,7 @@ def _list_in(pool: KubeObject, config: KubeObject) -> Plan:
 
 
 def _symptom(verb: str, diff: str) -> Symptom:
-    return Symptom("Outdated", f"spec.config {verb} the trust configuration", (diff,))
+    return Symptom(Reason.OUTDATED, f"spec.config {verb} the trust configuration", (diff,))
 
 
 def _wanting_cluster(view: View, ref: Ref) -> KubeObject | None:

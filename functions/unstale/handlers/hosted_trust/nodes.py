@@ -1,5 +1,6 @@
 """What a NodePool's own status says about its nodes."""
 
+from unstale.model.reasons import Reason
 from datetime import datetime
 
 from unstale.contract.inputs import or_none
@@ -21,12 +22,12 @@ def examine(view: Reader, outcome: Outcome) -> Outcome:
     for name in ("ValidMachineConfig", "ValidGeneratedPayload"):
         if pool.condition(name).get("status") == "False":
             return outcome.becomes(
-                State.REFUSED, "PoolHalted", f"its condition {name} is False, so no node is updated"
+                State.REFUSED, Reason.POOL_HALTED, f"its condition {name} is False, so no node is updated"
             )
     if not (updating := pool.condition("UpdatingConfig")):
         return without_status(outcome, pool)
     if updating.get("status") != "False":
-        return outcome.becomes(State.WAITING, "NodesBehind", "its nodes are being updated")
+        return outcome.becomes(State.WAITING, Reason.NODES_BEHIND, "its nodes are being updated")
     generation = pool.at("metadata", "generation") or 0
     unseen = updating.get("observedGeneration", generation) < generation
     # An edit of the ConfigMap leaves the generation alone, so only the times tell that no update has followed it.
@@ -39,7 +40,7 @@ def examine(view: Reader, outcome: Outcome) -> Outcome:
         if is_paused(pool, view.now)
         else "its update has not begun yet"
     )
-    return outcome.becomes(State.WAITING, "NodesBehind", cause)
+    return outcome.becomes(State.WAITING, Reason.NODES_BEHIND, cause)
 
 
 def is_paused(found: KubeObject, now: datetime) -> bool:

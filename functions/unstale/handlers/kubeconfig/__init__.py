@@ -1,5 +1,6 @@
 """`kubeconfig`: a ServiceAccount's token Secret, and the kubeconfig made from it, stay whole."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -203,7 +204,7 @@ def _check_unclaimed(view: View, wanted: Declaration) -> None:
         winner = _claimant(view, secret)
         if winner and winner.account.ref != wanted.account.ref:
             cause = f"the older {winner.account.ref} already asks for {secret}; choose another name"
-            raise Refusal(wanted.account.ref, "NameTaken", cause)
+            raise Refusal(wanted.account.ref, Reason.NAME_TAKEN, cause)
 
 
 def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject | None) -> Plan:
@@ -219,7 +220,7 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
     held = or_none(lambda: parse_kubeconfig(value))
     if not token or not or_none(lambda: parse_certificates(authority)):
         # Not raised, since an adoption has to be recorded even now.
-        reason = "TokenPending" if held else BEHIND
+        reason = Reason.TOKEN_PENDING if held else BEHIND
         return Plan(None, State.WAITING, reason, f"waiting for {declared.token} to be filled")
     servers = [declared.server] if declared.server else _in_cluster_servers(view)
     # Upstream writes the same content in other bytes and under other entry names, and would undo any change.

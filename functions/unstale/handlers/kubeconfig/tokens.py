@@ -1,5 +1,6 @@
 """An account's token Secret. Kubernetes issues the token; Unstale only takes out one that is of no use."""
 
+from unstale.model.reasons import Reason
 from datetime import datetime, timedelta
 
 from unstale.contract.ownership import name_taken
@@ -79,7 +80,7 @@ def _by_review(view: View, secret: KubeObject, token: str) -> Plan:
         message = (
             "its token is this account's; to tell whether it works takes the right to create tokenreviews"
         )
-        return Plan(reason="TokenUnverified", message=message)
+        return Plan(reason=Reason.TOKEN_UNVERIFIED, message=message)
     if accepted:
         fields: Json = {"metadata": {"annotations": {REISSUED: None}}}
         return Plan(Patch("TokenAccepted", "the API server accepts the new token", fields, Permit.ADOPTION))
@@ -92,10 +93,10 @@ def _is_accepted(view: View, secret: KubeObject, token: str) -> bool | None:
     """None if we may not ask. Raises Refusal where a new token would be rejected too."""
     if secret.labels.get(INVALID_SINCE):
         cause = f"its label {INVALID_SINCE} makes the API server reject the token; to use it again, remove the label"
-        raise Refusal(secret.ref, "TokenRejected", cause)
+        raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
     if secret.terminating:
         raise Refusal(
-            secret.ref, "TokenRejected", "it is being deleted, which ends its token; see to its finalizers"
+            secret.ref, Reason.TOKEN_REJECTED, "it is being deleted, which ends its token; see to its finalizers"
         )
     accepted = secret.once("accepted", lambda: view.accepts_token(token))
     if accepted is False and REISSUED in secret.annotations:
@@ -105,5 +106,5 @@ def _is_accepted(view: View, secret: KubeObject, token: str) -> bool | None:
             "the API server rejects its token, also after it was issued again. Check that the API server has the "
             "controller manager's signing key, then delete this Secret"
         )
-        raise Refusal(secret.ref, "TokenRejected", cause)
+        raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
     return accepted

@@ -1,5 +1,6 @@
 """What one destination should hold: a copy of ours, an object that accepts a source, or nothing."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Mapping
 
 from unstale.contract.inputs import or_none, refusing
@@ -40,7 +41,7 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
         return _unwanted(view, namespace, mark)
     winner, *losers = pushing
     for loser in losers:
-        view.warn(loser.source.ref, "NameTaken", f"an older source already has its copy at {ref}")
+        view.warn(loser.source.ref, Reason.NAME_TAKEN, f"an older source already has its copy at {ref}")
     view.declared_by(winner.source)
     if existing and not mark:
         view.get(winner.source)
@@ -88,7 +89,7 @@ def _content(view: View, offer: Offer) -> tuple[KubeObject, Mapping[str, bytes]]
     if offer.keys is None:
         return source, source.data
     if missing := sorted(set(offer.keys.values()) - set(source.data)):
-        raise Refusal(source.ref, "SourceMissing", f"key {missing[0]}: it does not exist")
+        raise Refusal(source.ref, Reason.SOURCE_MISSING, f"key {missing[0]}: it does not exist")
     return source, {ours: source.data[theirs] for ours, theirs in offer.keys.items()}
 
 
@@ -113,10 +114,10 @@ def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: A
         return Plan(change)
     types = f"it has the type {existing.at('type')} and its source {source.at('type')}"
     message = f"{types}; make it again with the source's type"
-    view.warn(existing.ref, "WrongType", message)
+    view.warn(existing.ref, Reason.WRONG_TYPE, message)
     # The kubelet and most ingress controllers pass over a Secret that lacks the type which they expect.
     useless = not has_keys_for(source.at("type"), {})
-    return Plan(change, State.REFUSED, "WrongType", message) if useless else Plan(change)
+    return Plan(change, State.REFUSED, Reason.WRONG_TYPE, message) if useless else Plan(change)
 
 
 def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
@@ -124,13 +125,13 @@ def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
     message = (
         f"{wanted} is not mirrored here. Have it select this namespace, and {offers.how_to_consent(wanted)}"
     )
-    view.warn(ref, "NotOffered", message)
+    view.warn(ref, Reason.NOT_OFFERED, message)
     # By this label the source finds the object, whatever its name, once it does offer itself.
     fields = {"metadata": {"labels": {keys.MIRROR_OF: source_label(wanted)}}}
     return Plan(
         Patch("MirrorAwaited", f"it waits for {wanted}", fields, Permit.ADOPTION),
         State.REFUSED,
-        "NotOffered",
+        Reason.NOT_OFFERED,
         message,
     )
 
@@ -193,5 +194,5 @@ def _hold_for_bad_declaration(view: View, ref: Ref, namespace: KubeObject, owner
         except BadValue:
             view.get(source)
             raise Refusal(
-                ref, "BadSource", f"the annotations of {owner} do not parse; it stays as it is"
+                ref, Reason.BAD_SOURCE, f"the annotations of {owner} do not parse; it stays as it is"
             ) from None

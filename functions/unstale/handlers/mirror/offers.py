@@ -1,5 +1,6 @@
 """Which source may, and wants to, write where."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -109,4 +110,4 @@ def selected(view: Reader, offer: Offer, within: str = "") -> Iterator[KubeObjec
 
 def check_mirrorable(source: KubeObject) -> None:
     if source.ref.kind == SECRET and source.at("type") == TOKEN_TYPE:
-        raise Refusal(source.ref, "NeverMirrored", "a service-account token is never mirrored")
+        raise Refusal(source.ref, Reason.NEVER_MIRRORED, "a service-account token is never mirrored")

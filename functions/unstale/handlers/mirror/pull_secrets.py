@@ -4,6 +4,7 @@ A pod gets its account's entries once, when it is created, while the kubelet loo
 pull. So an entry does not wait for its copy.
 """
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator, Sequence
 
 from unstale.contract.handler import Subject
@@ -81,7 +82,7 @@ def derive(view: View, account: KubeObject) -> Plan | None:
         "PullSecretsUpdated", message, fields, Permit.ADOPTION | Permit.CONSENT | Permit.KEYED_DIGEST
     )
     lacks = f"lack {some(added)}" if added else f"still have {some(sorted(removed))}"
-    return Plan(change, symptom=Symptom("Outdated", f"its imagePullSecrets {lacks}"))
+    return Plan(change, symptom=Symptom(Reason.OUTDATED, f"its imagePullSecrets {lacks}"))
 
 
 def _names_asked_for(view: Reader, account: Ref) -> set[str]:

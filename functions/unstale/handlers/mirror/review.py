@@ -1,5 +1,6 @@
 """What the owner of a source has to hear: each reason why a copy that it asks for is not kept up."""
 
+from unstale.model.reasons import Reason
 from dataclasses import replace
 
 from unstale.contract.inputs import refusing
@@ -13,7 +14,7 @@ from unstale.model import marks
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, State
 
-NO_CONSENT = "NoConsent"
+NO_CONSENT = Reason.NO_CONSENT
 
 
 def reviewed(view: View, source: KubeObject, plan: Plan | None) -> Plan | None:
@@ -45,14 +46,14 @@ def _review(view: View, source: KubeObject) -> None:
         return
     offers.check_mirrorable(source)
     if offer.withheld:
-        view.warn(source.ref, "NeverCopied", f"{some(offer.withheld)} is never copied")
+        view.warn(source.ref, Reason.NEVER_COPIED, f"{some(offer.withheld)} is never copied")
     _check_consent(view, offer)
     _check_unclaimed(view, offer)
     if outside := [name for name in offer.spelled_out if not view.policy.covers(name)]:
-        raise Refusal(source.ref, "OutOfScope", f"the policy's only-namespaces leaves out {some(outside)}")
+        raise Refusal(source.ref, Reason.OUT_OF_SCOPE, f"the policy's only-namespaces leaves out {some(outside)}")
     if offer.accounts and not pull_secrets.is_pull_secret(offer, source):
         cause = f"{keys.PULL_SECRET_FOR} needs copies of the type kubernetes.io/dockerconfigjson"
-        raise Refusal(source.ref, "WrongType", cause)
+        raise Refusal(source.ref, Reason.WRONG_TYPE, cause)
 
 
 def _refusing(view: Reader, offer: Offer) -> list[KubeObject]:
@@ -68,7 +69,7 @@ def _check_consent(view: View, offer: Offer) -> None:
         return
     for namespace in namespaces:
         if offers.consents(namespace, offer.source.ref) is None:
-            view.warn(namespace.ref, "BadValue", f"annotation {marks.ACCEPT_FROM}: must list namespaces")
+            view.warn(namespace.ref, Reason.BAD_VALUE, f"annotation {marks.ACCEPT_FROM}: must list namespaces")
     # Whoever reads the source's Events may not be allowed to learn any name that is not on the source already.
     known = [each.ref.name for each in namespaces if each.ref.name in offer.spelled_out]
     parts = [some(known)] if known else []
@@ -91,4 +92,4 @@ def _check_unclaimed(view: View, offer: Offer) -> None:
             cause = (
                 f"an older source already has its copy where this one wants it; choose a name with {keys.AS}"
             )
-            raise Refusal(source.ref, "NameTaken", cause)
+            raise Refusal(source.ref, Reason.NAME_TAKEN, cause)

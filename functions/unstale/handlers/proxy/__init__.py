@@ -1,5 +1,6 @@
 """`proxy`: node services, ConfigMaps and Secrets follow the cluster's Proxy."""
 
+from unstale.model.reasons import Reason
 import re
 from collections.abc import Callable, Iterable, Iterator
 
@@ -117,7 +118,7 @@ class Proxy(Handler):
         if ref.kind in DATA_KINDS:
             return _derive_keys(view, target) if target and opted_in(target, keys.INJECT_PROXY) else None
         if opted_in(target, keys.NODE_PROXY):
-            raise Refusal(ref, "BadValue", "its name is too long to be part of a MachineConfig's name")
+            raise Refusal(ref, Reason.BAD_VALUE, "its name is too long to be part of a MachineConfig's name")
         return None
 
     def examine(self, view: Reader, outcome: Outcome) -> Outcome:
@@ -137,7 +138,7 @@ class Proxy(Handler):
 def _derive_keys(view: View, target: KubeObject) -> Plan:
     ref = target.ref
     if view.policy.scope:
-        raise Waiting("OutOfScope", "the Proxy is cluster-scoped, and so outside only-namespaces")
+        raise Waiting(Reason.OUT_OF_SCOPE, "the Proxy is cluster-scoped, and so outside only-namespaces")
     values = _present_values(view, lambda held: _keys(held).items() <= target.data.items())
     if values.has_credentials:
         require_consent_to_proxy_credentials(view, ref)
@@ -189,7 +190,7 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
     disruption = Disruption(f"{role} {environment.decode()}", remedy)
     fields = {"metadata": {"labels": {ROLE_LABEL: role}}, "spec": spec}
     change = Own("ProxyUpdated", message, fields, Permit.PLATFORM, disruption=disruption)
-    return Plan(change, symptom=Symptom("Outdated", "it differs from the present proxy settings"))
+    return Plan(change, symptom=Symptom(Reason.OUTDATED, "it differs from the present proxy settings"))
 
 
 def _role(pool: KubeObject) -> str:
@@ -205,7 +206,7 @@ def _role(pool: KubeObject) -> str:
     for role in [pool.ref.name, *sorted(set(filter(None, named)) - {"worker", "master"})]:
         if selector and matches({ROLE_LABEL: role, marks.MANAGED: NAME}):
             return role
-    raise Refusal(pool.ref, "NoRole", f"spec.machineConfigSelector selects no {ROLE_LABEL} of the pool's own")
+    raise Refusal(pool.ref, Reason.NO_ROLE, f"spec.machineConfigSelector selects no {ROLE_LABEL} of the pool's own")
 
 
 def _environment(values: ProxyValues) -> dict[str, str]:
@@ -219,12 +220,12 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
     if proxy is None:
         missing = (served or [_OWN_PROXY])[0]
         view.get(missing)
-        raise Refusal(missing, "SourceMissing", "it does not exist, which is not the same as having no proxy")
+        raise Refusal(missing, Reason.SOURCE_MISSING, "it does not exist, which is not the same as having no proxy")
     view.get(proxy)
     if proxy.ref == CLUSTER_PROXY and view.get(_OWN_PROXY, METADATA):
-        view.warn(_OWN_PROXY, "NoEffect", f"it has no effect while OpenShift's {CLUSTER_PROXY} exists")
+        view.warn(_OWN_PROXY, Reason.NO_EFFECT, f"it has no effect while OpenShift's {CLUSTER_PROXY} exists")
     computed = proxy.ref == CLUSTER_PROXY and view.serves(NETWORK_OPERATOR)
-    with refusing(proxy.ref, "spec", "BadProxy"):
+    with refusing(proxy.ref, "spec", Reason.BAD_PROXY):
         spec = proxy_values(proxy.at("spec") or {})
         validate_spec(spec)
     if (view.policy[keys.PROXY_FROM] or ("status" if computed else "spec")) == "spec":
@@ -232,11 +233,11 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
         # OpenShift's values stay the operator's own. A target that lacks only `::1` gets it with its next change,
         # since adding it restarts pods or reboots nodes.
         return values if proxy.ref == CLUSTER_PROXY or target_holds(values) else with_ipv6_loopback(values)
-    with refusing(proxy.ref, "status", "BadProxy"):
+    with refusing(proxy.ref, "status", Reason.BAD_PROXY):
         status = proxy_values(proxy.at("status") or {})
     if not status_follows_spec(status, spec):
         raise Waiting(
-            "StatusBehind", f"the status of {proxy.ref} has not been computed from its spec yet", proxy.ref
+            Reason.STATUS_BEHIND, f"the status of {proxy.ref} has not been computed from its spec yet", proxy.ref
         )
     return status
 
@@ -247,7 +248,7 @@ def _from_spec(view: View, proxy: Ref, spec: ProxyValues) -> ProxyValues:
     with refusing(_INSTALL_CONFIG, "key install-config"):
         raw = install.data.get("install-config") if install else None
         install_config = decode_text(raw) if raw else None
-    with refusing(proxy, "NO_PROXY cannot be built", "BadProxy"):
+    with refusing(proxy, "NO_PROXY cannot be built", Reason.BAD_PROXY):
         return effective_proxy(
             spec,
             install_config=install_config,

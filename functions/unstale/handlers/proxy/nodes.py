@@ -1,5 +1,6 @@
 """What the pools' own status says about their nodes, and which of them a write would reboot."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator, Mapping, Sequence
 
 from unstale.contract.annotations import is_true
@@ -33,7 +34,7 @@ def examine(view: Reader, outcome: Outcome) -> Outcome:
         if (why := _why_behind(view, pool, found))
     ]
     if behind:
-        return outcome.becomes(State.WAITING, "NodesBehind", "; ".join(behind))
+        return outcome.becomes(State.WAITING, Reason.NODES_BEHIND, "; ".join(behind))
     return next((without_status(outcome, pool) for pool in pools if not pool.at("status")), outcome)
 
 

@@ -1,5 +1,6 @@
 """`rollout`: a workload restarts once when what its pods read has changed."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator
 
 from unstale.contract.event_filter import EventFilter
@@ -109,7 +110,7 @@ class Rollout(Handler):
         if workload is None:
             return _forget(view, ref, target)
         if not workload.found.at("spec", "template", "spec"):
-            raise Refusal(ref, "NoTemplate", "it has no pod template")
+            raise Refusal(ref, Reason.NO_TEMPLATE, "it has no pod template")
         if workload.rollouts:
             view.declared_by(workload.rollouts[0])
         return Steps(view, workload).plan()
@@ -142,12 +143,12 @@ def _check_reference(view: View, rollout: KubeObject) -> None:
         return
     if (ref := referred_to(rollout)) is None:
         raise Refusal(
-            rollout.ref, "NoTemplate", "its workloadRef names no Deployment, the only kind supported"
+            rollout.ref, Reason.NO_TEMPLATE, "its workloadRef names no Deployment, the only kind supported"
         )
     if (deployment := view.get(ref, CONTEXT)) is None:
-        raise Refusal(rollout.ref, "NoTemplate", f"its workloadRef names {ref}, which does not exist")
+        raise Refusal(rollout.ref, Reason.NO_TEMPLATE, f"its workloadRef names {ref}, which does not exist")
     if label_on(deployment) is False:
-        raise Refusal(rollout.ref, "NoTemplate", f"its template is that of {ref}, which has opted out")
+        raise Refusal(rollout.ref, Reason.NO_TEMPLATE, f"its template is that of {ref}, which has opted out")
 
 
 def _forget(view: View, ref: Ref, workload: KubeObject | None) -> Plan | None:

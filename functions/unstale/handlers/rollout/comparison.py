@@ -1,5 +1,6 @@
 """Compares a workload's record with its present inputs and template, allowing for what others did to the record."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -113,7 +114,7 @@ class Comparison:
         try:
             return parse_record(self._workload, self.storage.text)
         except BadValue as error:
-            self._view.warn(self._workload.ref, "BadValue", f"{error}, and is written afresh")
+            self._view.warn(self._workload.ref, Reason.BAD_VALUE, f"{error}, and is written afresh")
             return None
 
     def _migrated(self, record: Record) -> Record:
@@ -159,7 +160,7 @@ class Comparison:
         message = (
             "the key for digests of Secrets was replaced; a change to one of them since then is not noticed"
         )
-        self._view.warn(self._workload.ref, "DigestKeyLost", message)
+        self._view.warn(self._workload.ref, Reason.DIGEST_KEY_LOST, message)
         inputs, idle = (
             {name: value for name, value in digests.items() if not is_keyed(name)}
             for digests in (record.inputs, record.idle)
@@ -168,7 +169,7 @@ class Comparison:
 
     def _behind_the_template(self, record: Record) -> Record:
         """An old record was put back, but the template still says what the last restart was for."""
-        self._view.warn(self._workload.ref, "RecordRewound", f"an old record was applied; {DROP_OUR_KEYS}")
+        self._view.warn(self._workload.ref, Reason.RECORD_REWOUND, f"an old record was applied; {DROP_OUR_KEYS}")
         inputs = self.digests if made_for(self._marker, self.digests) else self._all_changed()
         return Record(record.uid, inputs, record.key, marker=self._marker, restarted=self.template)
 

@@ -1,5 +1,6 @@
 """Whether a workload is fresh when no restart is due. It is fresh only if nothing here speaks against it."""
 
+from unstale.model.reasons import Reason
 from dataclasses import replace
 
 from unstale.contract.plans import Plan
@@ -15,7 +16,7 @@ from unstale.handlers.rollout.workloads import Workload
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import State
 
-IN_PROGRESS = Plan(None, State.WAITING, "RolloutInProgress", "its pods have not all been replaced yet")
+IN_PROGRESS = Plan(None, State.WAITING, Reason.ROLLOUT_IN_PROGRESS, "its pods have not all been replaced yet")
 _FIGHT = (
     "another writer removed the mark of our restart twice, so old pods may remain; have it ignore the pod template's "
     f"annotations {keys.RESTARTED_FOR} and {keys.RESTARTED_AT} (for Argo CD: ignoreDifferences with "
@@ -37,31 +38,31 @@ def freshness(view: View, workload: Workload, record: Record, comparison: Compar
         return Plan(None, State.REFUSED, reason, message)
 
     if comparison.restart_undone:
-        return refused("Fight", _FIGHT)
+        return refused(Reason.FIGHT, _FIGHT)
     if record.undone:
-        return refused("RolledBack", _ROLLED_BACK)
+        return refused(Reason.ROLLED_BACK, _ROLLED_BACK)
     needed = [use for use in workload.request.required if use.input in comparison.inputs.found]
     if missing := first_missing(view, needed) or comparison.inputs.missing:
-        return Plan(None, State.WAITING, "InputMissing", input_missing(view, found, missing))
+        return Plan(None, State.WAITING, Reason.INPUT_MISSING, input_missing(view, found, missing))
     if record.failed == LOST:
-        return refused("PodsLost", _LOST)
+        return refused(Reason.PODS_LOST, _LOST)
     observed = progress.observed >= generation
     ours_failed = (
         record.restarted == comparison.template and observed and progress.given_up and progress.old_pods
     )
     if record.failed or ours_failed:
-        return refused("RolloutStuck", "its rollout has made no progress within its deadline")
+        return refused(Reason.ROLLOUT_STUCK, "its rollout has made no progress within its deadline")
     if record.ready and record.deadline:
         message = f"its new pods have to stay available until {record.deadline}"
-        return Plan(None, State.WAITING, "Baking", message, parse_time(record.deadline))
+        return Plan(None, State.WAITING, Reason.BAKING, message, parse_time(record.deadline))
     recovering = not record.followed and is_recent(record, view.now) and is_short_of_pods(record, progress)
     if not (progress.old_pods or (record.restarted and not observed) or record.unfinished or recovering):
         return Plan()
     why = why_pods_stay(runner)
-    return replace(IN_PROGRESS, reason="PodsNotReplaced", message=why) if why else IN_PROGRESS
+    return replace(IN_PROGRESS, reason=Reason.PODS_NOT_REPLACED, message=why) if why else IN_PROGRESS
 
 
 def input_missing(view: View, workload: KubeObject, what: str) -> str:
     message = f"{what} is required and missing, so nothing restarts"
-    view.warn(workload.ref, "InputMissing", message)
+    view.warn(workload.ref, Reason.INPUT_MISSING, message)
     return message

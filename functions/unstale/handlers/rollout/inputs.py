@@ -1,5 +1,6 @@
 """The present digest of each input of a workload."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -88,7 +89,7 @@ def _with_bundles(view: View, inputs: Inputs, use: BundleUse) -> Inputs:
 
 def _not_followed(view: View, workload: KubeObject, inputs: Inputs, name: str, why: str) -> Inputs:
     """Its other inputs are still followed."""
-    view.warn(workload.ref, "InputNotFollowed", f"changes of {name} are not seen: {why}")
+    view.warn(workload.ref, Reason.INPUT_NOT_FOLLOWED, f"changes of {name} are not seen: {why}")
     return replace(inputs, undecided=inputs.undecided | {name})
 
 
@@ -102,7 +103,7 @@ def _read_data(view: View, workload: KubeObject, request: RolloutRequest, record
         cause = (
             f"it reads more than {MAX_OBJECTS} objects or {MAX_USES:,} single keys, so it is not restarted"
         )
-        raise Refusal(workload.ref, "TooLarge", cause)
+        raise Refusal(workload.ref, Reason.TOO_LARGE, cause)
     found = view.get_all(sorted({use.input for use in by_name.values()}))
     digests, idle, undecided = {}, {}, set()
     for name, use in by_name.items():

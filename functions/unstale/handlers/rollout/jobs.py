@@ -5,6 +5,7 @@ safe to repeat: the CronJob's record names a Job; that is created suspended; the
 UID is let go; and the record forgets it.
 """
 
+from unstale.model.reasons import Reason
 import dataclasses
 from collections.abc import Sequence
 from datetime import datetime
@@ -59,7 +60,7 @@ def plan_cron_job(view: View, cron_job: KubeObject, request: RolloutRequest) -> 
     def recording(record: Record, plan: Plan) -> Plan:
         metadata = comparison.storage.store(record, record.render(), plan.until)
         reason, message = (
-            plan.reason or "BaselineRecorded",
+            plan.reason or Reason.BASELINE_RECORDED,
             plan.message or "the digests of its inputs are recorded",
         )
         change = Put(reason, message, {"metadata": metadata}, PERMITS, may_be_repair=not comparison.intact)
@@ -72,19 +73,19 @@ def plan_cron_job(view: View, cron_job: KubeObject, request: RolloutRequest) -> 
     if comparison.changed and not record.job_uid:
         if missing := first_missing(view, request.required) or comparison.inputs.missing:
             return recording(
-                record, Plan(None, State.WAITING, "InputMissing", input_missing(view, cron_job, missing))
+                record, Plan(None, State.WAITING, Reason.INPUT_MISSING, input_missing(view, cron_job, missing))
             )
         view.wait_for_upstream(comparison.inputs.found, unless_stuck=True)
         view.wait_for_upstream(comparison.changed_refs)
         if until := _end_of_upgrade(view, cron_job, comparison):
             message = f"the Job waits for the rest of an upgrade until {format_time(until)}"
-            return recording(record, Plan(None, State.WAITING, "Settling", message, until))
+            return recording(record, Plan(None, State.WAITING, Reason.SETTLING, message, until))
         name = f"{cron_job.ref.name}-{digest(cron_job.uid, cron_job.version, comparison.seen, record.at, length=10)}"
         record = replace(record, inputs=comparison.digests, job=record.job or name, at=format_time(view.now))
         view.wake([cron_job.ref])
     if record.job:
         return recording(
-            record, Plan(None, State.WAITING, "JobDue", f"the Job {record.job} is to start for a change")
+            record, Plan(None, State.WAITING, Reason.JOB_DUE, f"the Job {record.job} is to start for a change")
         )
     return recording(record, Plan())
 

@@ -1,5 +1,6 @@
 """The labels, annotations and settings of `rollout`."""
 
+from unstale.model.reasons import Reason
 from datetime import timedelta
 
 from unstale.contract.policy import Setting
@@ -31,7 +32,7 @@ CHANGE_CAUSE = "kubernetes.io/change-cause"
 WORKLOAD_GENERATION = "rollout.argoproj.io/workload-generation"
 
 # The reason that `check` gives while a workload's inputs have not been recorded.
-NO_BASELINE = "NoBaseline"
+NO_BASELINE = Reason.NO_BASELINE
 
 
 def _cap(text: str) -> int:

@@ -1,5 +1,6 @@
 """Undoes what Wave leaves behind, which nothing else would once Wave is gone."""
 
+from unstale.model.reasons import Reason
 from unstale.contract.inputs import or_none
 from unstale.contract.plans import Patch, Permit, Plan, Waiting
 from unstale.contract.view import METADATA, View
@@ -24,7 +25,7 @@ def undo(view: View, workload: KubeObject) -> Plan | None:
             found.ref for found in inputs if any(owner["uid"] == workload.uid for owner in _owners(found))
         ]:
             view.wake(owned)
-            raise Waiting("WaveLeftovers", f"waiting for Wave's owner reference to be taken off {owned[0]}")
+            raise Waiting(Reason.WAVE_LEFTOVERS, f"waiting for Wave's owner reference to be taken off {owned[0]}")
         metadata = {"finalizers": [each for each in finalizers if each != wave.FINALIZER] or None}
         return _step(view, workload, "Wave's finalizer is removed", {"metadata": metadata})
     unschedulable = workload.at("spec", "template", "spec", "schedulerName") == wave.INVALID_SCHEDULER

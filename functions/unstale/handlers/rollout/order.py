@@ -1,5 +1,6 @@
 """`unstale.dev/after`: a workload lets others go first when one change restarts them too."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterator, Mapping
 from functools import partial
 
@@ -38,7 +39,7 @@ def find_cycle(view: View, workload: Workload) -> list[Ref]:
                 [*path, ref] for ref in or_none(partial(annotation, found, keys.AFTER, parse, ())) or ()
             ]
         elif len(path) == 1:
-            view.warn(workload.found.ref, "BadValue", f"annotation {keys.AFTER}: {last} does not exist")
+            view.warn(workload.found.ref, Reason.BAD_VALUE, f"annotation {keys.AFTER}: {last} does not exist")
     return []
 
 
@@ -52,7 +53,7 @@ def first_ahead(
             found = view.get(holder, CONTEXT)
         other = or_none(partial(opted_in, view, found)) if found else None
         if found and not other:
-            view.warn(workload.found.ref, "BadValue", f"annotation {keys.AFTER}: {ref} has not opted in")
+            view.warn(workload.found.ref, Reason.BAD_VALUE, f"annotation {keys.AFTER}: {ref} has not opted in")
         if other and _is_busy_with(view, other, changed, versions):
             return other.found.ref
     return None

@@ -1,5 +1,6 @@
 """What Unstale remembers about a workload: the format of the annotation `unstale.dev/inputs`."""
 
+from unstale.model.reasons import Reason
 import json
 import re
 from collections.abc import Mapping
@@ -124,7 +125,7 @@ def parse_record(workload: KubeObject, text: str | None) -> Record | None:
         version = stored.pop("v")
         if isinstance(version, int) and version > VERSION:
             raise Refusal(
-                workload.ref, "LaterRelease", f"annotation {keys.INPUTS}: written by a later release"
+                workload.ref, Reason.LATER_RELEASE, f"annotation {keys.INPUTS}: written by a later release"
             )
         if version not in (1, VERSION) or any(
             type(each) is not _TYPES[name] for name, each in stored.items()

@@ -1,5 +1,6 @@
 """The next step for one workload: record a baseline, wait, restart, or say where it stands."""
 
+from unstale.model.reasons import Reason
 import dataclasses
 from datetime import datetime
 
@@ -56,10 +57,10 @@ class Steps:
         comparison = self._comparison
         skipped = (f"annotation {key}: {why}" for key, why in self._request.skipped)
         for warning in (*self._request.warnings, *skipped):
-            self._view.warn(self._found.ref, "BadValue", warning)
+            self._view.warn(self._found.ref, Reason.BAD_VALUE, warning)
         if self._cycle:
             way = " after ".join(f"{ref.kind}/{ref.name}" for ref in self._cycle)
-            self._view.warn(self._found.ref, "OrderCycle", f"annotation {keys.AFTER} forms a cycle: {way}")
+            self._view.warn(self._found.ref, Reason.ORDER_CYCLE, f"annotation {keys.AFTER} forms a cycle: {way}")
         # Otherwise the repair of damage that the pods never saw would count as a change.
         self._view.wait_for_upstream(comparison.tampered_newcomers(), unless_stuck=True)
         if self._request.problem:
@@ -86,10 +87,10 @@ class Steps:
     def _news(self) -> tuple[str, str]:
         stored, record = self._stored, self._record
         if stored.unfinished and not record.unfinished and record.ready:
-            return "RolloutFinished", "all its pods have been replaced"
+            return Reason.ROLLOUT_FINISHED, "all its pods have been replaced"
         if (stored.followed or record.followed) and not self._comparison.newcomers:
-            return "RolloutFollowed", "the state of its rollout is recorded"
-        return "BaselineRecorded", "the digests of its inputs are recorded"
+            return Reason.ROLLOUT_FOLLOWED, "the state of its rollout is recorded"
+        return Reason.BASELINE_RECORDED, "the digests of its inputs are recorded"
 
     def _held_by_problem(self) -> Plan:
         """A first baseline is still taken, so that a change is not lost while the mistake stands."""
@@ -98,9 +99,9 @@ class Steps:
         if self._comparison.stored:
             # Which inputs count is in doubt, so none is dropped or added.
             record = replace(self._tracker.advance(self._stored, self._comparison.template), ticket="")
-        self._view.warn(self._found.ref, "BadValue", message)
-        change = self._put(record, "BaselineRecorded", "restarts are held", self._tracker.due(record))
-        return Plan(change, State.REFUSED, "BadValue", message)
+        self._view.warn(self._found.ref, Reason.BAD_VALUE, message)
+        change = self._put(record, Reason.BASELINE_RECORDED, "restarts are held", self._tracker.due(record))
+        return Plan(change, State.REFUSED, Reason.BAD_VALUE, message)
 
     def _taken_up(self) -> Record:
         comparison, tracker, before = self._comparison, self._tracker, self._record
@@ -139,7 +140,7 @@ class Steps:
     def _towards_restart(self) -> Plan:
         view, found = self._view, self._found
         if missing := first_missing(view, self._request.required) or self._comparison.inputs.missing:
-            return self._wait(Wait("InputMissing", input_missing(view, found, missing)))
+            return self._wait(Wait(Reason.INPUT_MISSING, input_missing(view, found, missing)))
         try:
             view.wait_for_upstream(self._comparison.inputs.found, unless_stuck=True)
             view.wait_for_upstream(self._comparison.changed_refs)
@@ -152,14 +153,14 @@ class Steps:
             message = (
                 "its template names its Revision, so no new one can be made; give it a new name, or none"
             )
-            view.warn(found.ref, "FixedRevisionName", message)
-            return self._wait(Wait("FixedRevisionName", message, state=State.REFUSED))
+            view.warn(found.ref, Reason.FIXED_REVISION_NAME, message)
+            return self._wait(Wait(Reason.FIXED_REVISION_NAME, message, state=State.REFUSED))
         if wait := self._first_wait():
             return self._wait(wait)
         if self._in_audit and self._waiting_record("") != self._stored:
             # The engine withholds a restart with all that it records. So this comes first, for an edit to take it up.
             view.wake([found.ref])
-            return self._wait(Wait("RestartDue", "a restart is due, which audit mode does not make"))
+            return self._wait(Wait(Reason.RESTART_DUE, "a restart is due, which audit mode does not make"))
         return self._restart()
 
     def _first_wait(self) -> Wait | None:
@@ -197,25 +198,25 @@ class Steps:
         where = "spec" if trigger == Trigger.RESTART_AT else "pod template"
         diff = (f"~ {where}: a new {trigger.value[-1]}, so its pods are replaced",)
         message = f"restarted for a change of {names}"
-        symptom = Symptom("RestartDue", f"it has not restarted for a change of {names}", diff)
+        symptom = Symptom(Reason.RESTART_DUE, f"it has not restarted for a change of {names}", diff)
         if not comparison.changed:
             message = "restarted again, because another writer undid the restart"
-            symptom = Symptom("RestartUndone", "another writer undid its restart", diff)
+            symptom = Symptom(Reason.RESTART_UNDONE, "another writer undid its restart", diff)
         metadata = {} if self._in_audit else self._record_restart(record, message)
         # A manifest that holds our whole state rewinds it without a trace, so only the ledger can count repeats.
         disruption = Disruption(marker, DROP_OUR_KEYS) if comparison.record_is_in_a_manifest else None
         fields = {"metadata": metadata} | trigger.fields(value)
-        change = Put("Restarted", message, fields, PERMITS, may_be_repair=False, disruption=disruption)
+        change = Put(Reason.RESTARTED, message, fields, PERMITS, may_be_repair=False, disruption=disruption)
         return Plan(change, symptom=symptom, culprit=next(iter(comparison.changed_refs), None))
 
     def _record_restart(self, record: Record, message: str) -> Json:
         comparison, found = self._comparison, self._found
         if why := why_pods_stay(self._tracker.runner):
-            self._view.warn(found.ref, "PodsNotReplaced", f"its template is updated, but {why}")
+            self._view.warn(found.ref, Reason.PODS_NOT_REPLACED, f"its template is updated, but {why}")
         for ref in comparison.changed_refs:
             if (source := comparison.inputs.found.get(ref)) and source.at("immutable"):
                 warning = f"{ref} is immutable, so a kubelet may keep serving its old data"
-                self._view.warn(found.ref, "ImmutableInput", warning)
+                self._view.warn(found.ref, Reason.IMMUTABLE_INPUT, warning)
         if comparison.storage.in_ledger:
             self._view.wake([found.ref])
         metadata = comparison.storage.store(record, record.render(), self._tracker.due(record), restarts=True)

@@ -5,6 +5,7 @@ put on its workloads, so their records are in a ledger. There a restart is noted
 the workload shows its time. The workload still gets a copy, for `unstale watch`, until that has vanished a few times.
 """
 
+from unstale.model.reasons import Reason
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -143,6 +144,6 @@ def _with_entry(ref: Ref, entry: Json | None, entries: Json) -> Json:
     others = {name: each for name, each in entries.items() if name != str(ref)}
     if entry and len(str(others)) + len(str(entry)) > MAX_BYTES:
         raise Refusal(
-            ref, "TooLarge", "its operator owns it, and its namespace's ledger has no room for its record"
+            ref, Reason.TOO_LARGE, "its operator owns it, and its namespace's ledger has no room for its record"
         )
     return others | ({str(ref): entry} if entry else {})

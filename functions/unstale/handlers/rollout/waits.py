@@ -1,5 +1,6 @@
 """The reasons for which a restart that is due is not made yet."""
 
+from unstale.model.reasons import Reason
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -50,7 +51,7 @@ class Waits:
             return None
         until = min(written + UPGRADE_WAIT, parse_time(self.since) + MAX_UPGRADE_WAIT)
         message = f"the restart waits for the rest of an upgrade until {format_time(until)}"
-        return Wait("Settling", message, until) if until > self.view.now else None
+        return Wait(Reason.SETTLING, message, until) if until > self.view.now else None
 
     def for_synced_secret(self) -> Wait | None:
         """A secrets store's driver writes a rotation twice: to the pod's status, and to the Secret that it syncs."""
@@ -63,7 +64,7 @@ class Waits:
             return None
         until = parse_time(self.since) + UPGRADE_WAIT
         message = f"the restart waits for the rest of a rotation until {format_time(until)}"
-        return Wait("Settling", message, until) if until > self.view.now else None
+        return Wait(Reason.SETTLING, message, until) if until > self.view.now else None
 
     def for_time(self) -> Wait | None:
         now, request = self.view.now, self.workload.request
@@ -72,7 +73,7 @@ class Waits:
         if start <= now:
             return None
         reason, what = (
-            ("Settling", "further changes") if start == settled else ("OutsideWindow", "its window")
+            (Reason.SETTLING, "further changes") if start == settled else (Reason.OUTSIDE_WINDOW, "its window")
         )
         return Wait(reason, f"the restart waits for {what} until {format_time(start)}", start)
 
@@ -85,8 +86,8 @@ class Waits:
         self.view.wake([ahead])
         message = f"the restart waits for the rollout of {ahead}"
         if in_cycle:
-            return Wait("OrderCycle", f"{message}, and {keys.AFTER} forms a cycle", state=State.REFUSED)
-        return Wait("WaitingForOther", message)
+            return Wait(Reason.ORDER_CYCLE, f"{message}, and {keys.AFTER} forms a cycle", state=State.REFUSED)
+        return Wait(Reason.WAITING_FOR_OTHER, message)
 
     def for_failure(self, queue: Queue) -> Wait | None:
         ref = self.workload.found.ref
@@ -95,8 +96,8 @@ class Waits:
         message = (
             f"the rollout of {failed} has failed on the same change, so this one waits for a further change"
         )
-        self.view.warn(ref, "HeldBack", message)
-        return Wait("HeldBack", message)
+        self.view.warn(ref, Reason.HELD_BACK, message)
+        return Wait(Reason.HELD_BACK, message)
 
     def for_slot(self, queue: Queue) -> Wait | None:
         found, now, ticket = self.workload.found, self.view.now, self.record.ticket
@@ -107,4 +108,4 @@ class Waits:
         if queue.next_in_turn() == str(found.ref) and not (due and due > now):
             due = queue.next_expiry(now) or due
         message = "the restart waits for a place under max-rollouts"
-        return Wait("Queued", message, due=due, ticket=ticket or found.version)
+        return Wait(Reason.QUEUED, message, due=due, ticket=ticket or found.version)

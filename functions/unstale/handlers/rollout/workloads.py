@@ -4,6 +4,7 @@ An Argo Rollout with `workloadRef` runs the template of a Deployment. Either of 
 the restart are the Deployment's, so that a change goes through the Rollout's steps, and the Rollout's status is judged.
 """
 
+from unstale.model.reasons import Reason
 from dataclasses import dataclass, replace
 
 from unstale.contract.inputs import or_none
@@ -57,7 +58,7 @@ def opted_in(view: Reader, found: KubeObject) -> Workload | None:
         if not request and keys.INPUTS_ID in found.labels and found.at("spec", "replicas") == 0:
             # Its record may be a Rollout's, and forgetting it would lose the changes until the right is back.
             message = f"{found.ref} may serve an Argo Rollout, and Unstale may not list those"
-            raise Waiting("RolloutsUnseen", f"{message}; if it does not, label it {keys.ROLLOUT}=false")
+            raise Waiting(Reason.ROLLOUTS_UNSEEN, f"{message}; if it does not, label it {keys.ROLLOUT}=false")
         return Workload(found, request) if request else None
     if rollout_request(found, view.policy) is None:
         if any(label_on(rollout) is False for rollout in rollouts):

@@ -1,5 +1,6 @@
 """`trust`: CA bundles, by OpenShift's label or by name."""
 
+from unstale.model.reasons import Reason
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -71,7 +72,7 @@ class Trust(Handler):
         if target is None:
             return None
         if problem := sources.why_no_supplier(view.policy, target):
-            view.warn(ref, "NotASupplier", problem)
+            view.warn(ref, Reason.NOT_A_SUPPLIER, problem)
         if ref.kind == CONFIG_MAP and opted_in(target, keys.INJECT_TRUSTED_CA):
             return _injected(view, target)
         return named.derive(view, target) if keys.INJECT_BUNDLE in target.labels else None
@@ -98,10 +99,10 @@ def _injected(view: View, target: KubeObject) -> Plan:
     if keys.INJECT_BUNDLE not in target.labels:
         return injected.derive(view, target)
     message = f"{keys.INJECT_BUNDLE} has no effect beside {keys.INJECT_TRUSTED_CA}; use two ConfigMaps"
-    view.warn(target.ref, "TwoBundles", message)
+    view.warn(target.ref, Reason.TWO_BUNDLES, message)
     plan = injected.derive(view, target)
     return (
-        replace(plan, state=State.REFUSED, reason="TwoBundles", message=message)
+        replace(plan, state=State.REFUSED, reason=Reason.TWO_BUNDLES, message=message)
         if plan.state == State.FRESH
         else plan
     )

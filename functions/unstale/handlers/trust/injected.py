@@ -1,5 +1,6 @@
 """The bundle that OpenShift's label asks for: the network operator's own, or a fallback until that exists."""
 
+from unstale.model.reasons import Reason
 from dataclasses import replace
 
 from unstale.contract.inputs import BUNDLE_KEY, CLUSTER_PROXY, certificates_in, refusing
@@ -37,13 +38,13 @@ def derive(view: View, target: KubeObject) -> Plan:
         if not empty and not _holds_fallback(target):
             why = "does not exist" if in_scope else "is outside only-namespaces"
             raise Waiting(
-                "ManagedBundleAbsent", f"it keeps its bundle while {MANAGED_BUNDLE} {why}", MANAGED_BUNDLE
+                Reason.MANAGED_BUNDLE_ABSENT, f"it keeps its bundle while {MANAGED_BUNDLE} {why}", MANAGED_BUNDLE
             )
         own = _proxy_certificates(view)
         expiry = (BUNDLE_NAME, min(each.not_after for each in own)) if own else None
         if not in_scope and view.serves(CLUSTER_PROXY.kind):
             message = f"it holds a fallback, since {MANAGED_BUNDLE} is outside only-namespaces"
-            return Plan(_fallback(own), State.WAITING, "OutOfScope", message, expiry=expiry)
+            return Plan(_fallback(own), State.WAITING, Reason.OUT_OF_SCOPE, message, expiry=expiry)
         return Plan(_fallback(own), expiry=expiry)
     except (Refusal, Denied) as problem:
         if not empty:
@@ -51,8 +52,8 @@ def derive(view: View, target: KubeObject) -> Plan:
         # A pod that mounts the key cannot start without it.
         message = f"filled with the public roots alone, because: {problem}"
         for about in (target.ref, *([problem.about] if isinstance(problem, Refusal) else [])):
-            view.warn(about, "PublicRootsOnly", message if about == target.ref else str(problem))
-        return Plan(_fallback(()), State.REFUSED, "PublicRootsOnly", message)
+            view.warn(about, Reason.PUBLIC_ROOTS_ONLY, message if about == target.ref else str(problem))
+        return Plan(_fallback(()), State.REFUSED, Reason.PUBLIC_ROOTS_ONLY, message)
 
 
 def _copy_of(managed: KubeObject) -> Plan:
@@ -112,9 +113,9 @@ def operator_step(view: Reader, ref: Ref) -> list[Outcome]:
             certificates_in(MANAGED_BUNDLE, managed)
         ):
             message = f"it lacks {counted(len(lacking), 'certificate')} of {user}"
-            step = step.becomes(State.WAITING, "OperatorBehind", message, user)
+            step = step.becomes(State.WAITING, Reason.OPERATOR_BEHIND, message, user)
     except (BadValue, Refusal) as error:
-        step = step.becomes(State.REFUSED, "BadCertificate", str(error), step.sources[-1])
+        step = step.becomes(State.REFUSED, Reason.BAD_CERTIFICATE, str(error), step.sources[-1])
     return [step] if ref in (MANAGED_BUNDLE, *step.sources) else []
 
 

@@ -1,5 +1,6 @@
 """A named bundle in one target, in the formats and with the options that the target asks for."""
 
+from unstale.model.reasons import Reason
 from datetime import datetime
 
 from unstale.contract.inputs import refusing
@@ -26,7 +27,7 @@ def derive(view: View, target: KubeObject) -> Plan:
         options = options_of(target)
     if options.unread:
         view.warn(
-            target.ref, "NoEffect", f"{some(options.unread)} counts only if {keys.FORMATS} lists its format"
+            target.ref, Reason.NO_EFFECT, f"{some(options.unread)} counts only if {keys.FORMATS} lists its format"
         )
     supply = gather(view, bundle)
     add_excluded(view, supply, target)
@@ -39,7 +40,7 @@ def derive(view: View, target: KubeObject) -> Plan:
             if supply.refs
             else "no source in an allowed namespace has its label"
         )
-        problems = [Refusal(target.ref, "EmptyBundle", f"the bundle {bundle} is empty: {cause}").notice]
+        problems = [Refusal(target.ref, Reason.EMPTY_BUNDLE, f"the bundle {bundle} is empty: {cause}").notice]
     for problem in problems:
         for about in dict.fromkeys([problem.about, target.ref]):
             view.warn(about, problem.reason, problem.message)
@@ -82,10 +83,10 @@ def derive(view: View, target: KubeObject) -> Plan:
             f"nothing keeps {some(frozen)} up any more; name it in {keys.BUNDLE_KEY}, {keys.JKS_KEY} or "
             f"{keys.PKCS12_KEY} and list its format in {keys.FORMATS}, or remove it"
         )
-        return Plan(change, State.ORPHANED, "LeftoverKeys", message, expiry=expiry)
+        return Plan(change, State.ORPHANED, Reason.LEFTOVER_KEYS, message, expiry=expiry)
     if not supply.refs and options.public_roots:
         message = f"no source has the label of the bundle {bundle}, so it holds the public roots"
-        return Plan(change, reason="NoSources", message=message, expiry=expiry)
+        return Plan(change, reason=Reason.NO_SOURCES, message=message, expiry=expiry)
     return Plan(change, expiry=expiry)
 
 
@@ -108,14 +109,14 @@ def _choose(
         for key in [key for key, each in chosen.items() if not each.is_ca or (strict and each.version < 3)]:
             subject = chosen.pop(key).subject
             if key in supply.trusted:
-                view.warn(supply.trusted[key][1], "NotACA", f"{subject} is no CA and is left out of {bundle}")
+                view.warn(supply.trusted[key][1], Reason.NOT_A_CA, f"{subject} is no CA and is left out of {bundle}")
     if options.drop_expired:
         for each, source in supply.trusted.values():
             if each.not_after <= view.now:
                 message = (
                     f"{each.subject} expired at {format_time(each.not_after)} and is left out of {bundle}"
                 )
-                view.warn(source, "CertificateExpired", message)
+                view.warn(source, Reason.CERTIFICATE_EXPIRED, message)
         chosen = {key: each for key, each in chosen.items() if each.not_after > view.now}
         changes_at += [each.not_after for each in chosen.values()]
     return tuple(chosen[key] for key in sorted(chosen)), min(changes_at, default=None)

@@ -1,5 +1,6 @@
 """The sources of a named bundle, and the certificates that they give."""
 
+from unstale.model.reasons import Reason
 from dataclasses import dataclass, field
 
 from unstale.contract.annotations import annotation, is_true
@@ -79,7 +80,7 @@ def gather(view: View, bundle: str) -> Supply:
             supply.refs.append(source.ref)
     if len(supply.refs) > MAX_SOURCES:
         raise Refusal(
-            supply.refs[-1], "TooManySources", f"the bundle {bundle} has more than {MAX_SOURCES} sources"
+            supply.refs[-1], Reason.TOO_MANY_SOURCES, f"the bundle {bundle} has more than {MAX_SOURCES} sources"
         )
     return supply
 
@@ -101,7 +102,7 @@ def add_excluded(view: View, supply: Supply, target: KubeObject) -> None:
                 f"bundle-namespaces in the policy no longer has {source.ref.namespace}, so the bundle {bundle} stays "
                 f"as it is; add that again, or take this source out by removing its label {label}"
             )
-            supply.problems.append(Refusal(source.ref, "SourceExcluded", cause).notice)
+            supply.problems.append(Refusal(source.ref, Reason.SOURCE_EXCLUDED, cause).notice)
             supply.excluded.add(label_for(source.ref))
     hidden = [name for name in policy[keys.BUNDLE_NAMESPACES].plain_names if not policy.covers(name)]
     if lost and hidden:
@@ -109,7 +110,7 @@ def add_excluded(view: View, supply: Supply, target: KubeObject) -> None:
             f"only-namespaces in the policy hides {some(hidden)}, which may supply the bundle {bundle}, so that "
             "stays as it is; add it there, or remove it from bundle-namespaces"
         )
-        supply.problems.append(Refusal(target.ref, "SourceExcluded", cause).notice)
+        supply.problems.append(Refusal(target.ref, Reason.SOURCE_EXCLUDED, cause).notice)
         supply.excluded |= lost
 
 
@@ -117,7 +118,7 @@ def _add(view: View, supply: Supply, source: KubeObject, bundle: str) -> None:
     if source.labels.get(keys.INJECT_BUNDLE) == bundle:
         view.warn(
             source.ref,
-            "OwnSource",
+            Reason.OWN_SOURCE,
             f"it is a target of the bundle {bundle}, so it does not count as a source",
         )
         return
@@ -126,7 +127,7 @@ def _add(view: View, supply: Supply, source: KubeObject, bundle: str) -> None:
         names = _keys_to_read(source)
         distrust = annotation(source, keys.DISTRUST, parse_bool, False)
     if not names:
-        raise Refusal(source.ref, "SourceMissing", "it has no keys")
+        raise Refusal(source.ref, Reason.SOURCE_MISSING, "it has no keys")
     files = [_file_at(source, key) for key in names]
     trusted = [each for file in files for each in file.trusted]
     rejected = [each for file in files for each in file.rejected]
@@ -138,7 +139,7 @@ def _add(view: View, supply: Supply, source: KubeObject, bundle: str) -> None:
         if rejected:
             subjects = some(each.subject for each in rejected)
             view.warn(
-                source.ref, "NotForServers", f"left out, as its trust settings rule out servers: {subjects}"
+                source.ref, Reason.NOT_FOR_SERVERS, f"left out, as its trust settings rule out servers: {subjects}"
             )
     supply.refs.append(source.ref)
 
@@ -154,6 +155,6 @@ def _keys_to_read(source: KubeObject) -> list[str]:
 
 def _file_at(source: KubeObject, key: str) -> CaFile:
     if key not in source.data:
-        raise Refusal(source.ref, "SourceMissing", f"key {key}: it does not exist")
-    with refusing(source.ref, f"key {key}", "BadCertificate"):
+        raise Refusal(source.ref, Reason.SOURCE_MISSING, f"key {key}: it does not exist")
+    with refusing(source.ref, f"key {key}", Reason.BAD_CERTIFICATE):
         return read_ca_file(source.data[key])

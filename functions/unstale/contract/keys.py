@@ -1,9 +1,10 @@
-"""Finds our labels and annotations where they have no effect, and says where they belong."""
+"""The labels and annotations of the functions, and where one of them has no effect."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
-from unstale.contract.handler import Handler
+from unstale.contract.dependencies import Names, of_kinds
 from unstale.contract.modes import mode_problem
 from unstale.model import marks
 from unstale.model.kinds import SECRET, Kind
@@ -17,39 +18,70 @@ _FIELDS = {"labels": "label", "annotations": "annotation"}
 _TEMPLATES = (("f:template",), ("f:jobTemplate",), ("f:jobTemplate", "f:spec", "f:template"))
 
 
+@dataclass(frozen=True)
+class Keys:
+    """Those of one function. A key that ends in `/` is a prefix."""
+
+    # The labels that opt in, further labels, and the annotations that tune, each with the kinds on which it counts.
+    opt_in: Mapping[str, tuple[Kind, ...]] = field(default_factory=dict)
+    labels: Mapping[str, tuple[Kind, ...]] = field(default_factory=dict)
+    annotations: Mapping[str, tuple[Kind, ...]] = field(default_factory=dict)
+    # For a label: the annotations that are only read beside it.
+    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Those in which the function keeps its records.
+    records: tuple[str, ...] = ()
+    # Annotations that users may keep too. Writing one is bookkeeping, and the engine never removes it.
+    shared: tuple[str, ...] = ()
+    # The record in which the engine lists the data keys of a `Put`, so as to remove those that the next leaves out.
+    key_list: str = ""
+
+    def opted_in(self, namespace: str) -> tuple[Names, ...]:
+        return tuple(each for label, kinds in self.opt_in.items() for each in of_kinds(kinds, namespace, label))
+
+    def has_opt_in(self, found: KubeObject) -> bool:
+        return any(label in found.labels and found.ref.kind in kinds for label, kinds in self.opt_in.items())
+
+    def is_record(self, key: str) -> bool:
+        return key in self.records or _prefix(key) in self.records
+
+    def are_on(self, found: KubeObject) -> bool:
+        present = found.once("keys", lambda: {each for key in (*found.labels, *found.annotations) for each in (key, _prefix(key))})
+        return not all(map(present.isdisjoint, (self.opt_in, self.labels, self.annotations, self.records)))
+
+
 class KnownKeys:
     """Where each key that the functions declare has an effect."""
 
-    def __init__(self, handlers: Iterable[Handler], records: Iterable[str]) -> None:
+    def __init__(self, declared: Iterable[Keys], records: Iterable[str]) -> None:
         self._kinds: dict[str, dict[str, tuple[Kind, ...]]] = {
             "labels": {marks.NOTIFY: (SECRET,)},
             "annotations": {},
         }
         self._beside: dict[str, tuple[str, ...]] = {}
         self._records = frozenset(records)
-        for handler in handlers:
-            self._kinds["labels"] |= {**handler.opt_in, **handler.labels}
-            for key, kinds in handler.annotations.items():
+        for own in declared:
+            self._kinds["labels"] |= {**own.opt_in, **own.labels}
+            for key, kinds in own.annotations.items():
                 self._kinds["annotations"][key] = (*self._kinds["annotations"].get(key, ()), *kinds)
-            for label, options in handler.options.items():
+            for label, options in own.options.items():
                 self._beside |= {key: (*self._beside.get(key, ()), label) for key in options}
 
     def misplaced(self, found: KubeObject) -> str | None:
         """The metadata is enough, since the managed fields name the keys of a pod template."""
         problems = [
-            self._problem(found, field, key) for field in _FIELDS for key in found.at("metadata", field) or ()
+            self._problem(found, part, key) for part in _FIELDS for key in found.at("metadata", part) or ()
         ]
         distinct = {*problems, *self._in_templates(found), mode_problem(found)}
         return "; ".join(sorted(filter(None, distinct))[:MAX_PROBLEMS]) or None
 
-    def _problem(self, found: KubeObject, field: str, key: str) -> str | None:
+    def _problem(self, found: KubeObject, part: str, key: str) -> str | None:
         if key in _ANYWHERE or key in self._records:
             return None
-        what, kinds = f"{_FIELDS[field]} {key}", self._kinds_for(field, key)
+        what, kinds = f"{_FIELDS[part]} {key}", self._kinds_for(part, key)
         if not kinds:
-            if self._kinds_for("annotations" if field == "labels" else "labels", key):
+            if self._kinds_for("annotations" if part == "labels" else "labels", key):
                 return (
-                    f"{what} has no effect: it must be {'an annotation' if field == 'labels' else 'a label'}"
+                    f"{what} has no effect: it must be {'an annotation' if part == 'labels' else 'a label'}"
                 )
             return f"{what} is unknown{self._guess(key)}" if key.startswith(marks.PREFIX) else None
         if found.ref.kind not in kinds:
@@ -65,10 +97,10 @@ class KnownKeys:
         if found.ref.kind.group == "" or found.at("metadata", "ownerReferences"):
             return
         templates = _template_metadata(found)
-        for field, noun in _FIELDS.items():
-            keys = {key.removeprefix("f:") for each in templates for key in dig(each, f"f:{field}") or ()}
+        for part, noun in _FIELDS.items():
+            keys = {key.removeprefix("f:") for each in templates for key in dig(each, f"f:{part}") or ()}
             # Charts put their common labels in both places.
-            for key in keys - set(found.at("metadata", field) or ()) - self._records:
+            for key in keys - set(found.at("metadata", part) or ()) - self._records:
                 kinds = self._kinds_for("labels", key) or self._kinds_for("annotations", key)
                 own = key in _ANYWHERE or found.ref.kind in kinds
                 if own or kinds:
@@ -77,8 +109,8 @@ class KnownKeys:
                     )
                     yield f"{noun} {key} has no effect in the template: it belongs {place}"
 
-    def _kinds_for(self, field: str, key: str) -> tuple[Kind, ...]:
-        return self._kinds[field].get(key) or self._kinds[field].get(_prefix(key), ())
+    def _kinds_for(self, part: str, key: str) -> tuple[Kind, ...]:
+        return self._kinds[part].get(key) or self._kinds[part].get(_prefix(key), ())
 
     def _guess(self, key: str) -> str:
         known = {*self._kinds["labels"], *self._kinds["annotations"], *self._records, *_ANYWHERE}
