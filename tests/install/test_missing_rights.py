@@ -57,7 +57,7 @@ def test_a_command_says_what_its_user_may_not_list(plane, home):
     files = [f"knative/rbac/{name}.yaml" for name in ("accounts", "engine", "mirror")]
     user = running_as(install_accounts(plane, moved(read(*files), home), home), home)
     unseen = {each.message.partition(":")[0] for each in Survey(user.engine).everything() if each.forbidden}
-    assert unseen >= {"cannot list rollouts", "cannot list cronjobs", "cannot list serviceaccounts"}
+    assert unseen >= {"cannot list rollouts", "cannot list serviceaccounts"}
 
 
 def test_a_right_that_a_function_cannot_do_without_still_fails_the_sweep(plane, world, home):
@@ -69,6 +69,23 @@ def test_a_right_that_a_function_cannot_do_without_still_fails_the_sweep(plane, 
     assert "cannot list serviceaccounts" in failed.message
     world.policy(functions="mirror")
     assert limited.sweep() == {}
+
+
+@pytest.mark.parametrize("unlisted", [None, "deployments", "cronjobs", "pods"])
+def test_the_roles_of_mirror_alone_show_whether_a_copy_may_go(plane, world, home, team, unlisted):
+    roles = moved(read(*(f"knative/rbac/{name}.yaml" for name in ("accounts", "engine", "mirror"))), home)
+    for role in (each for each in roles if "rules" in each):
+        role["rules"] = [rule for rule in role["rules"] if unlisted not in rule["resources"]]
+    limited = running_as(install_accounts(plane, roles, home), home)
+    world.policy(functions="mirror")
+    labels, copy = {marks.MIRROR: "true"}, Ref(kinds.SECRET, team, "login")
+    said = {marks.TO: team, marks.PRUNE: "true"}
+    source = world.add(secret(home, "login", {"a": "1"}, labels=labels, annotations=said))
+    world.admin.patch(source, {"metadata": {"annotations": {marks.TO: "elsewhere"}}})
+    outcome = limited.sweep()[copy]
+    assert (outcome.state, bool(world.admin.get(copy))) == (
+        (State.ORPHANED, True) if unlisted else (State.CHANGED, False)
+    )
 
 
 def test_a_cron_job_without_the_component_is_warned_and_is_not_fresh(plane, world, home, team):

@@ -65,7 +65,7 @@ def _requiring(view: RecordingView, ref: Ref) -> Iterator[Ref]:
             )
         except Denied:
             # An installation has rights on these only with their components. Their pods speak for them.
-            if not kind.optional:
+            if kind == CRON_JOB or not kind.optional:
                 raise
 
 

@@ -52,4 +52,9 @@ ENGINE_NEEDS = (
     Need(kinds.FRESHNESS_REPORT, OWN, watched=False),
     Need(kinds.POD, ("list",), watched=False, essential=False),
     Need(kinds.SECRET, ("list",), watched=False, namespace=HOME, essential=False),
+    # Like the pods, these show whether a target is still required. Without them none is deleted.
+    *(
+        Need(kind, ("list",), watched=False, essential=False)
+        for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
+    ),
 )

@@ -12,7 +12,7 @@ from unstale.cluster.client import Query
 from unstale.engine.ledger import Ledgers
 from unstale.formats.values import format_time
 from unstale.logs import log
-from unstale.model.errors import BadValue, ClusterError, Conflict, Unavailable
+from unstale.model.errors import BadValue, ClusterError, Conflict, Denied, Unavailable
 from unstale.model.kinds import FRESHNESS_REPORT
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import AUDIT, INTERNAL_ERROR, Outcome, State

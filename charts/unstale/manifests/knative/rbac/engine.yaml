@@ -11,9 +11,15 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # Only to report on a workload whose pods may be older than its inputs.
+  # To report on a workload whose pods may be older than its inputs, and never to delete what one requires.
   - apiGroups: [""]
     resources: [pods]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
