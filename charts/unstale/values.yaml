@@ -14,7 +14,7 @@ image:
   pullPolicy: ""
 imagePullSecrets: []
 
-# Becomes the ConfigMap `unstale`; docs/settings.md lists the keys. While it is empty, that ConfigMap is yours to manage.
+# Becomes the ConfigMap `unstale`; docs/settings.md lists the keys. Until you set one, that ConfigMap is yours to manage.
 # The rights of a function that `functions` leaves out are left out too.
 policy: {}
 #   functions: [rollout, mirror]

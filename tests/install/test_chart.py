@@ -12,6 +12,7 @@ from charts.generate import generated_files
 from tests.install.layouts import of_kind, rights, without_covered
 from tests.support.chart import CHART, HelmError, helm, render
 from tests.support.install import ROOT, build, kustomize
+from tests.support.world import World
 from unstale.handlers import REGISTRY
 from unstale.local import processes, samples
 from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, granted_in
@@ -262,6 +263,28 @@ def test_the_values_reach_the_objects():
 def test_a_value_that_makes_no_sense_is_refused_by_name(values, named):
     with pytest.raises(HelmError, match=named):
         render(values)
+
+
+def test_a_release_keeps_the_policy_that_it_made_and_takes_over_no_other(plane, admin, home):
+    release = ["u", "--namespace", home, "--kubeconfig", plane.kubeconfig]
+    world, policy = World(admin, home), Ref(kinds.CONFIG_MAP, home, "unstale")
+
+    def upgrade(**settings):
+        values = NO_CRDS | {"policy": settings, "monitoring": {"enabled": False}}
+        helm("upgrade", "--install", *release, CHART, values=values)
+        assert world.sweep() == {}
+        return world.data(policy)
+
+    try:
+        assert [upgrade(), upgrade(mode="audit"), upgrade(), upgrade()] == [None, {"mode": "audit"}, {}, {}]
+        helm("uninstall", *release)
+        assert upgrade() == {}
+        helm("uninstall", *release)
+        world.policy(mode="audit")
+        assert upgrade() == upgrade() == {"mode": "audit"}
+    finally:
+        helm("uninstall", *release, "--ignore-not-found")
+    assert world.data(policy) == {"mode": "audit"}
 
 
 @pytest.mark.slow
