@@ -31,7 +31,7 @@ from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
-from unstale.model.outcomes import PAUSED, WRITE_DENIED, WRITE_FAILED, Outcome, State
+from unstale.model.outcomes import PAUSED, WRITE_DENIED, WRITE_FAILED, Notice, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 from unstale.model.turns import in_turns
 
@@ -70,6 +70,8 @@ class Job:
     fight_guard: FightGuard | None = None
     # Each write that was made, and the version that it gave.
     made: list[tuple[Write, KubeObject | None]] = field(default_factory=list)
+    # The warnings that came with them, which a later decision would no longer give.
+    told: list[Notice] = field(default_factory=list)
 
     @property
     def outdated(self) -> bool:
@@ -273,6 +275,7 @@ class Batch:
         if written and written.complete:
             written = self._learn_admission(decision, write, written)
         job.made.append((write, written))
+        job.told += decision.view.notices
         log(
             logging.INFO,
             write.change.message,

@@ -1,4 +1,6 @@
-"""What a target's managed fields tell about who wrote its data keys."""
+"""What a target's managed fields tell about who wrote what."""
+
+from collections.abc import Iterator
 
 from unstale.contract.plans import Patch
 from unstale.engine.writes import Write, data_keys
@@ -13,20 +15,34 @@ def forgotten_keys(target: KubeObject, change: Patch) -> set[str]:
 
 
 def shared_key(write: Write) -> str | None:
-    """Describes the conflict that a manifest will meet, if this write fills a key that it ships empty."""
+    """Describes the conflict that a manifest will meet, if this write gives one of its fields another value."""
     target = write.base.object
-    if target is None or not write.patch or not (filled := data_keys(write.patch)):
+    if target is None or not write.patch:
         return None
     for entry in target.writes:
         # Helm 3 does not apply on the server, but Helm 4 will when it takes the release over.
         applies = entry.get("operation") == "Apply" or entry.get("manager") == "helm"
-        if applies and (keys := sorted(key for key in filled & _keys_of(entry) if not target.data.get(key))):
+        owned = entry.get("fieldsV1") or {}
+        owned = {"f:data": owned.get("f:stringData")} | owned
+        if applies and (fields := sorted(_taken(owned, write.patch))):
+            change, usual = write.change, "remove it from the chart or manifest, or give it this value there"
             return (
-                f"the manifest of {entry.get('manager')} has the empty key {some(keys)}, which Unstale fills. Its next "
-                "server-side apply, as in Helm 4, will fail with a conflict or empty the key; remove the key from the "
-                "chart or manifest"
+                f"the manifest of {entry.get('manager')} has {some(fields)}, which Unstale changes "
+                f"({change.message}). Its next server-side apply, as in Helm 4, will fail with a conflict or undo "
+                f"that; {change.disruption.remedy if change.disruption else usual}"
             )
     return None
+
+
+def _taken(owned: Json, patch: Json, above: str = "") -> Iterator[str]:
+    """A field that is removed, or a list that is owned item by item, gives no conflict."""
+    for key, value in patch.items():
+        inner = owned.get(f"f:{key}")
+        if inner and isinstance(value, dict):
+            yield from _taken(inner, value, f"{above}{key}.")
+        # A scheduler's name is only ever put back to what the manifest has.
+        elif inner == {} and not isinstance(value, dict | None) and key != "schedulerName":
+            yield above + key
 
 
 def _ours(target: KubeObject) -> set[str]:

@@ -122,6 +122,8 @@ class Run:
             self._announce(job)
             if outcome := job.outcome():
                 self.note(outcome)
+            for notice in job.told:
+                self._warn(notice)
         return taken
 
     def note(self, outcome: Outcome) -> None:

@@ -11,6 +11,7 @@ from unstale.cluster.client import Cluster
 from unstale.contract.dating import DataWrite, data_writers, last_data_write
 from unstale.formats.pod_templates import Absence, Use
 from unstale.formats.words import counted, some
+from unstale.handlers.rollout.edits import is_helms
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref
@@ -112,7 +113,7 @@ class Ages:
 
     def _by_release_history(self, found: KubeObject, key: str | None) -> str | None:
         writers = data_writers(found, key)
-        others = [each.get("time") or "" for each in writers if not helm.is_helms(each)]
+        others = [each.get("time") or "" for each in writers if not is_helms(each)]
         since = helm.unchanged_since(self._cluster, found, key) if len(others) < len(writers) else None
         return since and max([since, *others])
 

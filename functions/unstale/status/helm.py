@@ -18,22 +18,17 @@ import yaml
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.inputs import or_none
 from unstale.formats.documents import load_document
+from unstale.handlers.rollout.edits import RELEASE_NAME
 from unstale.model.errors import Denied
 from unstale.model.kinds import SECRET
 from unstale.model.names import is_dns_label, is_label_value
-from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.objects import KubeObject, dig
 
-RELEASE_NAME = "meta.helm.sh/release-name"
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 MAX_RELEASE_BYTES = 32 << 20
 _DOCUMENT_START = re.compile(r"^---[ \t]*$", re.MULTILINE)
 # Go's JSON encoder escapes these.
 _GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
-
-
-def is_helms(entry: Json) -> bool:
-    """By what it owns, since programs that embed Helm write under their own names."""
-    return dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{RELEASE_NAME}") is not None
 
 
 def unchanged_since(cluster: Cluster, found: KubeObject, key: str | None) -> str | None:

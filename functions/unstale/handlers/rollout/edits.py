@@ -4,8 +4,11 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from unstale.contract.dating import data_writers, last_data_write
+from unstale.contract.view import METADATA, View
 from unstale.handlers.rollout.progress import finished_at, generation_of, last_status_write, progress_of
 from unstale.model import marks
+from unstale.model.kinds import SECRET
+from unstale.model.names import is_label_value
 from unstale.model.objects import Json, KubeObject, dig
 
 # An input, and the key that is used if it is only one.
@@ -14,6 +17,9 @@ Source = tuple[KubeObject | None, str | None]
 # How long a restart waits for a deploy tool to get to the workload, and at most if the tool keeps writing inputs.
 UPGRADE_WAIT = timedelta(seconds=10)
 MAX_UPGRADE_WAIT = timedelta(seconds=30)
+# Helm gives each hook five minutes. A release whose Helm was killed stays pending for ever.
+_MAX_HOOKS_WAIT = timedelta(minutes=15)
+RELEASE_NAME = "meta.helm.sh/release-name"
 
 # The beginnings of the field managers of Helm, Flux's two controllers, Argo CD and `kubectl apply`.
 _DEPLOY_TOOLS = (
@@ -41,6 +47,32 @@ def last_upgrade_write(workload: KubeObject, sources: Iterable[Source]) -> datet
         if last and all(_is_deploy_tool(entry) and entry["manager"] in tools for entry in last):
             times.append(latest)
     return datetime.fromisoformat(max(times)) if times else None
+
+
+def is_helms(entry: Json) -> bool:
+    """By what it owns, since programs that embed Helm write under their own names."""
+    return _has_annotation(entry, RELEASE_NAME)
+
+
+def is_in_manifest(workload: KubeObject, annotation: str) -> bool:
+    return any(_is_deploy_tool(entry) and _has_annotation(entry, annotation) for entry in workload.writes)
+
+
+def wait_for_hooks(view: View, workload: KubeObject) -> datetime | None:
+    """When to look again, if an upgrade of its Helm release has yet to get to it. Hooks may run for minutes."""
+    if view.by_hand or not (name := workload.annotations.get(RELEASE_NAME)) or not is_label_value(name):
+        return None
+    # Only in its own namespace, or an annotation would show the state of others' releases.
+    revisions = view.list(SECRET, workload.ref.namespace, f"owner=helm,name={name}", METADATA)
+    newest = max(revisions, key=lambda each: each.labels.get("version", "").zfill(9), default=None)
+    if newest is None or newest.labels.get("status") not in ("pending-upgrade", "pending-rollback"):
+        return None
+    began = newest.seniority[0]
+    # From then on Helm may be waiting for the very pods that a restart would bring.
+    reached = any(is_helms(entry) and (entry.get("time") or "") >= began for entry in workload.writes)
+    age = view.now - datetime.fromisoformat(began)
+    # No event tells of the end of an upgrade that leaves the workload as it is.
+    return None if reached or age >= _MAX_HOOKS_WAIT else view.now + UPGRADE_WAIT - age % UPGRADE_WAIT
 
 
 def edited_after(workload: KubeObject, sources: Sequence[Source], settle: timedelta | None) -> bool:
@@ -79,6 +111,10 @@ def _template_writers(workload: KubeObject) -> list[Json]:
         and entry.get("time")
         and any(dig(entry, "fieldsV1", "f:spec", name) for name in ("f:template", "f:jobTemplate"))
     ]
+
+
+def _has_annotation(entry: Json, key: str) -> bool:
+    return dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{key}") is not None
 
 
 def _is_deploy_tool(entry: Json) -> bool:

@@ -18,7 +18,7 @@ from unstale.contract.view import CONTEXT, Finder, View
 from unstale.formats.values import format_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
-from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write
+from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write, wait_for_hooks
 from unstale.handlers.rollout.freshness import input_missing
 from unstale.handlers.rollout.inputs import first_missing
 from unstale.handlers.rollout.record import Record
@@ -107,7 +107,7 @@ def _end_of_upgrade(view: View, cron_job: KubeObject, comparison: Comparison) ->
     return (
         written + UPGRADE_WAIT
         if written and view.now < written + UPGRADE_WAIT <= view.now + MAX_UPGRADE_WAIT
-        else None
+        else wait_for_hooks(view, cron_job)
     )
 
 

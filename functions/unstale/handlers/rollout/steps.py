@@ -165,7 +165,8 @@ class Steps:
     def _first_wait(self) -> Wait | None:
         waits = self._waits
         # A change on top of an unfinished rollout is likely its fix, and must not wait behind it.
-        if (wait := waits.for_upgrade() or waits.for_synced_secret()) or self._record.unfinished:
+        wait = waits.for_upgrade() or waits.for_hooks() or waits.for_synced_secret()
+        if wait or self._record.unfinished:
             return wait
         if (wait := waits.for_time()) or self._in_audit or why_pods_stay(self._tracker.runner):
             return wait

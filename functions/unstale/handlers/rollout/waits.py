@@ -1,13 +1,18 @@
 """The reasons for which a restart that is due is not made yet."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from unstale.contract.view import View
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys, order
 from unstale.handlers.rollout.comparison import Comparison
-from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write
+from unstale.handlers.rollout.edits import (
+    MAX_UPGRADE_WAIT,
+    UPGRADE_WAIT,
+    last_upgrade_write,
+    wait_for_hooks,
+)
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.secrets_store import SYNCED
 from unstale.handlers.rollout.slots import TIME_TO_START, Queue
@@ -41,6 +46,12 @@ class Waits:
     @property
     def since(self) -> str:
         return self.record.since or format_time(self.view.now)
+
+    def for_hooks(self) -> Wait | None:
+        at_once = self.workload.request.settle == timedelta()
+        until = None if at_once else wait_for_hooks(self.view, self.workload.found)
+        message = "the restart waits for the upgrade of its Helm release"
+        return Wait("Settling", message, until) if until else None
 
     def for_upgrade(self) -> Wait | None:
         """A deploy tool writes inputs first. Restarting at once would pair the old image with the new settings."""
