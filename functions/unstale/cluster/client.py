@@ -1,5 +1,7 @@
 """Fresh reads and guarded writes. Nothing is remembered except, briefly, which kinds are served."""
 
+from unstale.model.kinds import POD
+from unstale.model import budget
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +18,6 @@ from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref, check_namespace
 
 DISCOVERY_SECONDS = 10.0
-PAGE_BYTES = 4 << 20
 MAX_PAGE_ITEMS = 500
 # Parsed, a workload takes several times its size on the wire, and a scan holds two pages.
 MAX_WHOLE_PAGE_ITEMS = 256
@@ -202,7 +203,7 @@ class Cluster:
             )
             if not token:
                 return
-            limit = max(1, min(most, PAGE_BYTES // size))
+            limit = max(1, min(most, budget.BYTES // 2 // size))
 
     def list(self, query: Query) -> Iterator[KubeObject]:
         return (item for page in self.pages(query) for item in page.items)
@@ -289,4 +290,7 @@ def _wrap(kind: Kind, body: Json, complete: bool, size: int) -> KubeObject:
     metadata = body["metadata"]
     # This annotation holds a Secret's data inside its metadata, so it stops here.
     (metadata.get("annotations") or {}).pop(_LAST_APPLIED, None)
+    if kind == POD:
+        # They are half of a pod, and tell us nothing.
+        metadata.pop("managedFields", None)
     return KubeObject(Ref(kind, metadata.get("namespace", ""), metadata["name"]), body, complete, size)

@@ -14,7 +14,7 @@ from unstale.model.findings import Finding
 from unstale.model.kinds import Kind
 from unstale.model.needs import Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Outcome
+from unstale.model.outcomes import Notice, Outcome
 from unstale.model.refs import Ref
 
 
@@ -90,8 +90,8 @@ class Handler(ABC):
         """For `check` and `explain`: what depends on this object, or is in this Namespace, and that it does not keep up."""
         return ()
 
-    def remarks(self, policy: Policy, found: KubeObject) -> Iterable[str]:
-        """For `explain`: why an object that asks for something, or might seem to, takes no part."""
+    def remarks(self, policy: Policy, found: KubeObject) -> Iterable[Notice]:
+        """For `explain`: why an object takes no part. Of a workload, `check` shows those that are warnings."""
         return ()
 
     def reboots(self, view: Reader) -> Iterable[Finding]:

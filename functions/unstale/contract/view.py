@@ -79,7 +79,7 @@ class Reader(Protocol):
         labels: str = "",
         role: Role = Role.SOURCE,
         *,
-        name: str = "",
+        fields: str = "",
         where: Where | None = None,
     ) -> Sequence[KubeObject]:
         """A short list. An empty namespace means wherever the policy lets us work.

@@ -3,6 +3,8 @@
 What was learned is kept on the target, in the annotation `unstale.dev/admitted`.
 """
 
+from unstale.engine.diff import merge_patch
+from unstale.model.outcomes import Notice
 from unstale.model.reasons import Reason
 from collections.abc import Iterator
 
@@ -53,24 +55,16 @@ def dropped_keys(write: Write) -> list[str]:
     return sorted(key for key in sent if target and key not in target.data)
 
 
-def learn(view: RecordingView, write: Write, stored: KubeObject) -> Json:
-    """The patch that brings the annotation up to date; empty if it is. Warns of what is new."""
+def learn(view: RecordingView, write: Write, stored: KubeObject) -> tuple[Json, list[Notice]]:
+    """The patch that brings the annotation up to date, empty if it is, and a warning of what is new."""
     residue = difference(write.change, stored, write.wanted or {})
-    known, paths = _read(stored), sorted(_paths(residue))
+    known, paths, warnings = _read(stored), sorted(_paths(residue)), []
     if paths and (known is None or known.paths != paths):
         names = some(" ".join(path[-2:]) for path in paths)
         message = f"an admission webhook changes what Unstale writes here ({names}); that is left as it is"
-        view.warn(write.ref, Reason.CHANGED_BY_ADMISSION, message)
-    text = (
-        msgspec.json.encode(Admitted(VERSION, paths, _digest(view, residue, stored))).decode()
-        if paths
-        else None
-    )
-    return (
-        {}
-        if text == stored.annotations.get(marks.ADMITTED)
-        else {"metadata": {"annotations": {marks.ADMITTED: text}}}
-    )
+        warnings.append(Notice(write.ref, Reason.CHANGED_BY_ADMISSION, message))
+    text = msgspec.json.encode(Admitted(VERSION, paths, _digest(view, residue, stored))).decode() if paths else None
+    return merge_patch(stored.body, {"metadata": {"annotations": {marks.ADMITTED: text}}}), warnings
 
 
 def _read(found: KubeObject) -> Admitted | None:

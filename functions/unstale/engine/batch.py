@@ -18,11 +18,13 @@ from http import HTTPStatus
 from unstale.cluster.client import Query
 from unstale.contract.plans import Delete, Patch, Refusal
 from unstale.engine import admission, ledger
-from unstale.engine.decisions import Decision, audited_by, decide, paused_by, safe_message
+from unstale.engine.decisions import Decision, decide, safe_message
 from unstale.engine.digest_key import create_key, key_ref
 from unstale.engine.fights import FightGuard, may_be_a_repair
-from unstale.engine.pool import at_once_for
-from unstale.engine.reads import NOTABLE_BYTES, Key, Read
+from unstale.engine.gate import hold
+from unstale.model import budget
+from unstale.model.reasons import Reason
+from unstale.engine.reads import Key, Read
 from unstale.engine.statuses import status_patch, write_status
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
@@ -31,7 +33,7 @@ from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
-from unstale.model.outcomes import PAUSED, WRITE_DENIED, WRITE_FAILED, Notice, Outcome, State
+from unstale.model.outcomes import Notice, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 from unstale.model.turns import in_turns
 
@@ -40,9 +42,8 @@ MAX_TURNS = 20
 BATCH_SECONDS = 20.0
 # A webhook that is down fails each write, and slowly. After so many, one request tries no more in that namespace.
 MAX_FAILED_WRITES = 8
-# A batch takes no more tasks once its first decisions have cost this much, so that it can finish those it has.
+# A batch takes no more tasks once its first decisions have taken this long, so that it can finish those it has.
 TAKING_SECONDS = 3.0
-TAKING_BYTES = 8 << 20
 
 
 class Cause(Enum):
@@ -60,14 +61,13 @@ class Job:
 
     task: Task
     cause: Cause
-    decision: Decision | None = None
+    decision: Decision
     turns: int = 0
     # The reads on which the decision rests.
     basis: list[Read] = field(default_factory=list)
     decided_at: int = 0
     # When its last write came back, with whatever answer.
     acted_at: int = 0
-    fight_guard: FightGuard | None = None
     # Each write that was made, and the version that it gave.
     made: list[tuple[Write, KubeObject | None]] = field(default_factory=list)
     # The warnings that came with them, which a later decision would no longer give.
@@ -75,19 +75,12 @@ class Job:
 
     @property
     def outdated(self) -> bool:
-        return self.decision is None or any(read.moved for read in self.basis)
-
-    def large_values(self) -> dict[int, int]:
-        """The sizes of what it holds, by identity, since jobs share most of it."""
-        sizes = {identity: size for read in self.basis for identity, size in read.large_objects.items()}
-        change = self.decision.plan.change if self.decision and self.decision.plan else None
-        if isinstance(change, Patch):
-            values = (value for name in DATA_FIELDS for value in change.fields.get(name, {}).values())
-            sizes |= {id(value): len(value) for value in values if value and len(value) > NOTABLE_BYTES}
-        return sizes
+        return not self.turns or any(read.moved for read in self.basis)
 
     def outcome(self) -> Outcome | None:
-        outcome = self.decision.outcome() if self.decision else None
+        outcome = self.decision.outcome()
+        if outcome and outcome.state == State.IGNORED:
+            outcome = outcome.becomes(Reason.NONE, "")
         if not self.made or (outcome and outcome.state in (State.REFUSED, State.FAILED)):
             return outcome
         real = [write for write, _ in self.made if not write.bookkeeping]
@@ -113,66 +106,54 @@ class Batch:
         self._jobs: dict[Task, Job] = {}
         self._give_up_at = time.monotonic() + BATCH_SECONDS
 
-    def take(self, tasks: Sequence[tuple[Task, Cause]]) -> int:
-        """Decides as many of the tasks as time and memory allow, from the first on, and says how many."""
-        waiting, sizes = deque(Job(task, cause) for task, cause in tasks), dict[int, int]()
-        lock, until = threading.Lock(), time.monotonic() + TAKING_SECONDS
-
-        def take_next(_: object) -> None:
-            with lock:
-                if self._jobs and (sum(sizes.values()) > TAKING_BYTES or time.monotonic() > until):
-                    return
-                job = waiting.popleft()
-                self._jobs[job.task] = job
-            self._decide(job)
-            with lock:
-                sizes.update(job.large_values())
-
-        self._reads.each_within_memory(take_next, tasks)
-        return len(tasks) - len(waiting)
-
-    def settle(self) -> list[Job]:
-        turn = list(self._jobs.values())
+    def settle(self, tasks: Sequence[Task], cause_of: Callable[[Task], Cause]) -> tuple[int, list[Job]]:
+        """Takes as many tasks as time and memory allow, from the first on. Returns how many, and all their jobs."""
+        turn = self._reads.within_budget(
+            lambda task: self._decide(self._new_job(task, cause_of(task))), tasks, TAKING_SECONDS
+        )
+        taken, self._jobs = len(turn), {job.task: job for job in turn}
         while turn:
-            acting = [(job, job.decision) for job in turn if job.decision and _has_work(job.decision)]
+            acting = [job for job in turn if job.decision.write or job.decision.edits or job.decision.notices]
             self._confirm(acting)
-            self._act([(job, decision) for job, decision in acting if not job.outdated])
+            self._act([job for job in acting if not job.outdated])
             self._check_again(turn)
-            for task in [task for job in turn if job.decision for task in job.decision.view.woken]:
-                self._jobs.setdefault(task, Job(task, Cause.SWEEP))
+            for task in [task for job in turn for task in job.decision.woken if task not in self._jobs]:
+                self._jobs[task] = self._new_job(task, Cause.SWEEP)
             if not any(job.outdated for job in self._jobs.values()):
                 self._write_statuses()
-            turn = [job for job in self._jobs.values() if job.outdated]
-            self._reads.each_within_memory(self._decide, turn)
-        return list(self._jobs.values())
+            turn = self._reads.pool.each(self._decide, [job for job in self._jobs.values() if job.outdated])
+        return taken, list(self._jobs.values())
 
-    def _decide(self, job: Job) -> None:
-        job.turns += 1
-        job.fight_guard, job.decided_at = None, self._reads.tick()
+    def _new_job(self, task: Task, cause: Cause) -> Job:
+        return Job(task, cause, Decision(task, RecordingView(self._context)))
+
+    def _decide(self, job: Job) -> Job:
+        job.turns, job.decided_at = job.turns + 1, self._reads.tick()
         if job.turns > MAX_TURNS or time.monotonic() > self._give_up_at:
             job.decision, job.basis = Decision(job.task, RecordingView(self._context)), []
             job.decision.fail(Unavailable("out of time" if job.turns <= MAX_TURNS else "it kept changing"))
-            return
+            return job
         job.decision = decision = decide(self._context, job.task)
         if write := decision.write:
             suspect = job.cause != Cause.SOURCE and may_be_a_repair(write, decision.view.now)
             if suspect or write.change.disruption:
                 with decision.catching():
-                    job.fight_guard = FightGuard.of(self._context, decision, write)
+                    decision.guard = FightGuard.of(self._context, job.task, decision.view, write)
         job.basis = decision.view.reads
+        return job
 
-    def _confirm(self, acting: list[tuple[Job, Decision]]) -> None:
+    def _confirm(self, acting: list[Job]) -> None:
         """One request for each distinct input that is older than what it would overwrite, and for each pause."""
         keys: list[Key] = [namespace_ref(self._context.home)] if acting else []
-        for job, decision in acting:
-            keys += self._unconfirmed(job, decision)
-            with decision.catching():
-                keys += decision.namespaces
+        for job in acting:
+            keys += self._unconfirmed(job, job.decision)
+            with job.decision.catching():
+                keys += job.decision.namespaces
         self._reads.refresh(keys)
 
     def _unconfirmed(self, job: Job, decision: Decision) -> list[Key]:
-        if decision.view.edits:
-            base = decision.view.edits[0][0]
+        if decision.edits:
+            base = decision.edits[0][0]
         elif decision.write:
             base = decision.write.base
         else:
@@ -184,49 +165,42 @@ class Batch:
             since = self._reads.tick()
         return [read.key for read in job.basis if read.key != base.key and read.started < since]
 
-    def _act(self, acting: list[tuple[Job, Decision]]) -> None:
-        for _, decision in acting:
-            with decision.catching():
-                self._hold_if_asked(decision)
-        keyless = [decision for _, decision in acting if decision.view.lacks_key and _writes(decision)]
-        if keyless:
+    def _act(self, acting: list[Job]) -> None:
+        def pass_gate(job: Job) -> None:
+            with job.decision.catching():
+                hold(self._context, job.decision)
+
+        # Only a guard has more to read.
+        self._reads.pool.each(pass_gate, acting, at_once=1 + sum(bool(job.decision.guard) for job in acting))
+        acting = [job for job in acting if job.decision.write or job.decision.edits]
+        if keyless := [job.decision for job in acting if job.decision.view.lacks_key]:
             home = self._context.home
             self._shared_write(keyless, key_ref(home), partial(create_key, self._cluster, home))
-        ready = [(job, decision) for job, decision in acting if not job.outdated]
-        self._store_edits([(job, decision) for job, decision in ready if decision.view.edits])
-        writing = [job for job, decision in ready if decision.write and not job.outdated]
-        largest = max((decision.write.size for _, decision in ready if decision.write), default=0)
+        self._store_edits([job for job in acting if job.decision.edits and not job.outdated])
+        writing = [job for job in acting if job.decision.write and not job.outdated]
+        largest = max((write.size for job in writing if (write := job.decision.write)), default=0)
         # Namespaces take turns, so that one whose writes hang does not occupy every thread.
         writing = list(in_turns(writing, lambda job: job.task.subject.namespace))
-        self._reads.pool.each(self._write, writing, at_once=at_once_for(largest))
+        self._reads.pool.each(self._write, writing, at_once=budget.at_once(largest))
 
-    def _hold_if_asked(self, decision: Decision) -> None:
-        if reason := paused_by(self._context, decision):
-            decision.view.notices.clear()
-            decision.view.woken.clear()
-            if _writes(decision):
-                decision.stop(State.PAUSED, PAUSED, reason)
-        elif asked_by := audited_by(self._context, decision):
-            decision.withhold(asked_by)
-
-    def _store_edits(self, editing: list[tuple[Job, Decision]]) -> None:
+    def _store_edits(self, editing: list[Job]) -> None:
         """The edits of all targets to one ledger go in one write; each target is then derived from the result."""
         by_ledger: dict[Read, list[Decision]] = {}
-        for _, decision in editing:
-            by_ledger.setdefault(decision.view.edits[0][0], []).append(decision)
+        for job in editing:
+            by_ledger.setdefault(job.decision.edits[0][0], []).append(job.decision)
         if not all(self._reads.pool.each(lambda each: self._store(*each), by_ledger.items())):
-            ledger.step_aside(max(job.turns for job, _ in editing))
-        for job, _ in editing:
+            ledger.step_aside(max(job.turns for job in editing))
+        for job in editing:
             job.acted_at = self._reads.tick()
 
     def _store(self, read: Read, decisions: list[Decision]) -> bool:
-        entries = ledger.entries_of(decisions[0].view.edits[0][1], read.object)
+        edited = decisions[0].edits[0][1].ledger
+        entries, ref = ledger.entries_of(edited, read.object), edited.ref(self._context.home)
         for decision in decisions:
             # An edit that fitted by itself may not fit beside the others.
             with decision.catching():
-                entries = decision.view.edits[0][2](entries)
-        ref, fitting = read.key, [decision for decision in decisions if decision.view.edits]
-        assert isinstance(ref, Ref)
+                entries = decision.edits[0][1].apply(entries)
+        fitting = [decision for decision in decisions if decision.edits]
         store = partial(ledger.store, self._cluster, ref, read.object, entries)
         return not fitting or self._shared_write(fitting, ref, store)
 
@@ -246,7 +220,6 @@ class Batch:
 
     def _write(self, job: Job) -> None:
         decision = job.decision
-        assert decision is not None
         assert decision.write is not None
         write, subject = decision.write, job.task.subject
         try:
@@ -255,9 +228,8 @@ class Batch:
                 return
             if len(failures := self._context.failed_writes[subject.namespace]) >= MAX_FAILED_WRITES:
                 raise Unavailable(f"not tried, since other writes in its namespace failed: {failures[0]}")
-            if job.fight_guard:
-                job.fight_guard.check()
-                job.fight_guard.before(self._ledgers)
+            if decision.guard:
+                decision.guard.before(self._ledgers)
             written = self._attempt(job, write)
         except Conflict:
             self._on_conflict()
@@ -275,7 +247,7 @@ class Batch:
         if written and written.complete:
             written = self._learn_admission(decision, write, written)
         job.made.append((write, written))
-        job.told += decision.view.notices
+        job.told += decision.notices
         log(
             logging.INFO,
             write.change.message,
@@ -283,12 +255,12 @@ class Batch:
             target=str(subject),
             reason=write.change.reason,
         )
-        if write.remakes or job.task in decision.view.woken:
+        if write.remakes or job.task in decision.woken:
             self._reads.forget(subject)
         else:
             self._outdate_dependents(job)
-        if job.fight_guard and (job.cause == Cause.TARGET or write.change.disruption):
-            _update_count(subject, partial(job.fight_guard.after, self._ledgers, written))
+        if job.decision.guard and (job.cause == Cause.TARGET or write.change.disruption):
+            _update_count(subject, partial(job.decision.guard.after, self._ledgers, written))
 
     def _outdate_dependents(self, job: Job) -> None:
         """The jobs that read this job's target must decide again. The job itself need not."""
@@ -299,8 +271,8 @@ class Batch:
         try:
             return self._send(write, admission.worth_learning(write, job.cause == Cause.SOURCE))
         except (Conflict, Denied):
-            if job.fight_guard:
-                _update_count(job.task.subject, partial(job.fight_guard.rejected, self._ledgers))
+            if job.decision.guard:
+                _update_count(job.task.subject, partial(job.decision.guard.rejected, self._ledgers))
             raise
         finally:
             job.acted_at = self._reads.tick()
@@ -317,11 +289,12 @@ class Batch:
     def _learn_admission(self, decision: Decision, write: Write, stored: KubeObject) -> KubeObject:
         """If this fails, the write is made once more at the next look, and tells the same."""
         try:
-            record = admission.learn(decision.view, write, stored)
+            record, warnings = admission.learn(decision.view, write, stored)
+            decision.notices += warnings
             if record and decision.view.lacks_key:
                 create_key(self._cluster, self._context.home)
                 self._reads.forget(key_ref(self._context.home))
-                record = admission.learn(decision.view, write, stored)
+                record, _ = admission.learn(decision.view, write, stored)
             if record:
                 return self._cluster.patch(stored, record)
         except Exception as error:
@@ -331,18 +304,17 @@ class Batch:
 
     def _write_statuses(self) -> None:
         """Like any write, a status is checked again, so that a slow run cannot leave an old one behind."""
-        due: list[tuple[Job, Decision, Json]] = []
+        due: list[tuple[Job, Json]] = []
         for job in self._jobs.values():
-            if decision := job.decision:
-                with decision.catching():
-                    if patch := status_patch(self._context, decision):
-                        due.append((job, decision, patch))
+            with job.decision.catching():
+                if patch := status_patch(self._context, job.decision):
+                    due.append((job, patch))
         if due:
             self._reads.refresh([namespace_ref(self._context.home)])
-            self._reads.pool.each(lambda each: write_status(self._context, *each[1:]), due)
-            for job, _, _ in due:
+            self._reads.pool.each(lambda each: write_status(self._context, each[0].decision, each[1]), due)
+            for job, _ in due:
                 job.acted_at = self._reads.tick()
-            self._check_again([job for job, _, _ in due])
+            self._check_again([job for job, _ in due])
 
     def _check_again(self, turn: list[Job]) -> None:
         """Reads the inputs again after a write. A failed write counts too: only its answer may have been lost."""
@@ -369,18 +341,10 @@ def _update_count(subject: Ref, count: Callable[[], None]) -> None:
         log(logging.WARNING, "the count of repairs was not updated", target=str(subject), cause=str(error))
 
 
-def _writes(decision: Decision) -> bool:
-    return bool(decision.write or decision.view.edits)
-
-
-def _has_work(decision: Decision) -> bool:
-    return _writes(decision) or bool(decision.view.notices)
-
-
 def _write_failed(decision: Decision, ref: Ref, error: Exception) -> None:
     if isinstance(error, Refusal):
         decision.refuse(error)
     elif isinstance(error, Denied):
-        decision.refuse(Refusal(ref, WRITE_DENIED, str(error)))
+        decision.refuse(Refusal(ref, Reason.WRITE_DENIED, str(error)))
     else:
-        decision.fail(error, WRITE_FAILED)
+        decision.fail(error, Reason.WRITE_FAILED)

@@ -1,5 +1,9 @@
 """Asks a handler what should exist, and works out the write that this takes. Nothing here writes."""
 
+from dataclasses import field
+from unstale.contract.ledger import Edit
+from unstale.contract.plans import NO_TARGET
+from unstale.engine.fights import FightGuard
 from unstale.model.reasons import Reason
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from unstale.contract.annotations import pause_on
 from unstale.contract.modes import audit_asked_by
-from unstale.contract.plans import BEHIND, Delete, Own, Patch, Plan, Put, Refusal, Waiting
+from unstale.contract.plans import Delete, Own, Patch, Plan, Put, Refusal, Waiting
 from unstale.engine import admission
 from unstale.engine.deletions import instead_of
 from unstale.engine.field_managers import forgotten_keys, shared_key
@@ -19,7 +23,7 @@ from unstale.formats.words import some
 from unstale.logs import log_bug
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import AUDIT, INTERNAL_ERROR, Notice, Outcome, State, unreadable
+from unstale.model.outcomes import Notice, Outcome, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
 
 
@@ -29,53 +33,69 @@ class Decision:
 
     task: Task
     view: RecordingView
-    plan: Plan | None = None
+    plan: Plan = NO_TARGET
+    state: State = State.IGNORED
     target: KubeObject | None = None
     write: Write | None = None
+    # Those of the plan that change something, each with the read of its ledger.
+    edits: list[tuple[Read, Edit]] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    guard: FightGuard | None = None
     retry: bool = False
     forbidden: bool = False
     withheld: str = ""
+    is_paused: bool = False
+
+    @property
+    def is_target(self) -> bool:
+        return self.state != State.IGNORED or self.plan.change is not None
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it has a write to make that is more than bookkeeping."""
+        return self.write is not None and not self.write.bookkeeping
+
+    @property
+    def woken(self) -> list[Task]:
+        own = (Task(self.task.function, ref) for ref in self.plan.wake)
+        return [] if self.is_paused else [*self.view.behind, *own]
 
     @property
     def namespaces(self) -> list[Ref]:
         """The Namespaces on which a pause would hold this target, other than home."""
         declared = [self.view.declaration.ref] if self.view.declaration else []
-        refs = [self.task.subject, *declared, *self.view.named_sources]
-        return [
-            namespace_ref(name)
-            for name in dict.fromkeys(ref.namespace for ref in refs)
-            if name and self.view.policy.covers(name)
-        ]
+        names = dict.fromkeys(ref.namespace for ref in (self.task.subject, *declared, *self.view.named_sources))
+        return [namespace_ref(name) for name in names if name and self.view.policy.covers(name)]
 
-    def stop(self, state: State, reason: str, message: str, culprit: Ref | None = None) -> None:
-        plan = self.plan or Plan()
-        self.plan = Plan(None, state, reason, message, plan.until, plan.expiry, culprit or plan.culprit)
-        self.write = None
-        self.view.edits.clear()
+    def adopt(self, plan: Plan) -> None:
+        self.plan, self.state = plan, plan.reason.state
+        self.notices += plan.warnings
+        if plan.reason.warns:
+            self.warn(self.task.subject, plan.reason, plan.message)
 
-    def withhold(self, asked_by: str) -> None:
-        """For audit mode. Our records and ledgers are still kept."""
-        assert self.write is not None
-        change, edits = self.write.change, [*self.view.edits]
-        message = f"not done, since {asked_by} asks for audit mode: {change.message}"
-        self.stop(State.STALE, AUDIT, message)
-        self.view.notices.append(Notice(self.task.subject, AUDIT, message, warning=False))
-        self.withheld, self.view.edits = change.reason, edits
+    def warn(self, about: Ref, reason: Reason, message: str) -> None:
+        self.notices.append(Notice(about, reason, message))
+
+    def stop(self, state: State, instead: Plan) -> None:
+        """Nothing is written. What the plan knew of the target still holds."""
+        plan, self.state, self.write, self.edits = self.plan, state, None, []
+        known = {name: getattr(instead, name) or getattr(plan, name) for name in ("culprit", "until", "expiry", "wake")}
+        self.plan = replace(instead, **known)
+        self.notices += instead.warnings
 
     def refuse(self, refusal: Refusal) -> None:
-        self.stop(State.REFUSED, refusal.reason, str(refusal), refusal.about)
+        self.stop(State.REFUSED, refusal.plan)
         # Whoever owns the target may not be able to see the Events of the object at fault.
-        declared = self.view.declaration.ref if self.view.declaration else None
-        for about in dict.fromkeys([refusal.about, self.target.ref if self.target else None, declared]):
-            if about:
-                self.view.warn(about, refusal.reason, str(refusal))
+        own = (each.ref for each in (self.target, self.view.declaration) if each)
+        for about in dict.fromkeys([refusal.about, *own]):
+            self.warn(about, refusal.reason, str(refusal))
 
-    def fail(self, error: Exception, reason: str = "") -> None:
+    def fail(self, error: Exception, reason: Reason | None = None) -> None:
         message = safe_message(error, function=self.task.function, target=str(self.task.subject))
         self.retry, self.forbidden = may_pass(error), unreadable(error).forbidden
-        self.stop(State.FAILED, reason or reason_of(error), message)
+        self.stop(State.FAILED, Plan(None, reason or reason_of(error), message))
         if reason or not self.retry:
-            self.view.warn(self.task.subject, reason or reason_of(error), message)
+            self.warn(self.task.subject, self.plan.reason, message)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -85,29 +105,31 @@ class Decision:
         except Refusal as refusal:
             self.refuse(refusal)
         except Waiting as waiting:
-            self.stop(State.WAITING, waiting.reason, str(waiting), waiting.about)
+            self.stop(State.WAITING, waiting.plan)
         except Exception as error:
             self.fail(error)
 
     def outcome(self) -> Outcome | None:
-        if self.plan is None and not self.view.notices:
+        if not (self.is_target or self.notices):
             return None
-        plan = self.plan or Plan()
+        plan = self.plan
         return Outcome(
             self.task.function,
             self.task.subject,
-            State.FRESH if plan.state == State.IGNORED else plan.state,
+            self.state,
             plan.reason,
             plan.message,
             sources=tuple(self.view.named_sources),
             declared_by=self.view.declaration.ref if self.view.declaration else None,
             culprit=plan.culprit,
-            notices=tuple(dict.fromkeys(self.view.notices)),
+            notices=tuple(dict.fromkeys(self.notices)),
             until=plan.until,
             expiry=plan.expiry,
             retry=self.retry,
             forbidden=self.forbidden,
             withheld=self.withheld,
+            private_message=plan.private_message,
+            remedies=plan.remedies,
         )
 
 
@@ -125,8 +147,10 @@ def may_pass(error: Exception) -> bool:
     return isinstance(error, ClusterError) and not isinstance(error, Denied)
 
 
-def reason_of(error: Exception) -> str:
-    return Reason.UNAVAILABLE if may_pass(error) else Reason.UNREADABLE if isinstance(error, Denied) else INTERNAL_ERROR
+def reason_of(error: Exception) -> Reason:
+    if isinstance(error, ClusterError):
+        return Reason.UNAVAILABLE if may_pass(error) else Reason.UNREADABLE
+    return Reason.INTERNAL_ERROR
 
 
 def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decision:
@@ -136,29 +160,29 @@ def decide(context: Context, task: Task, asking: tuple[Task, ...] = ()) -> Decis
         if not view.policy.covers(task.subject.namespace) or not view.serves(task.subject.kind):
             return decision
         # Before any input, which then needs no confirming.
-        base = view.record(task.subject, content=True)
+        base = view.record(task.subject)
         decision.target = base.object
-        handler = context.registry[task.function]
-        decision.plan = plan = handler.derive(view, task.subject, base.object)
-        if plan and isinstance(plan.change, Delete) and base.object:
-            decision.plan = plan = instead_of(context, view, base.object, plan.change) or plan
-        if plan and plan.change:
-            decision.plan = plan = _with_write(context, decision, plan, plan.change, base)
-        if plan and plan.state == State.ORPHANED:
-            view.warn(task.subject, plan.reason, plan.message)
+        plan = context.registry[task.function].derive(view, task.subject, base.object) or NO_TARGET
+        if isinstance(plan.change, Delete) and base.object:
+            plan = instead_of(context, view, base.object, plan.change) or plan
+        decision.adopt(plan)
+        for edit in plan.edits:
+            if edit.apply(entries := view.ledger(edit.ledger)) != entries:
+                decision.edits.append((view.record(edit.ledger.ref(context.home)), edit))
+        if plan.change:
+            _add_write(context, decision, plan.change, base)
     with decision.catching():
         for found in filter(None, [decision.target, view.declaration]):
             if problem := context.registry.misplaced_keys(found):
-                view.warn(found.ref, Reason.UNKNOWN_KEY, problem)
+                decision.warn(found.ref, Reason.UNKNOWN_KEY, problem)
     return decision
 
 
-def _with_write(context: Context, decision: Decision, plan: Plan, change: Patch | Delete, base: Read) -> Plan:
-    """Gives the decision its write. Returns the plan, corrected by what the target shows."""
+def _add_write(context: Context, decision: Decision, change: Patch | Delete, base: Read) -> None:
     view, ref, handler = decision.view, decision.task.subject, context.registry[decision.task.function]
     declared_by = view.declaration.ref if view.declaration else ref
     check_records(context.registry, handler, change, declared_by)
-    if isinstance(change, Own) and handler.key_list and _invites_others(context, decision, change):
+    if isinstance(change, Own) and handler.keys.key_list and _invites_others(context, decision, change):
         change = replace(change, notes={**change.notes, SHARED: True})
     write = write_for(handler, change, base, declared_by)
     if write and admission.is_explained(view, write):
@@ -167,12 +191,12 @@ def _with_write(context: Context, decision: Decision, plan: Plan, change: Patch 
     elif write:
         check_permits(handler, write, view.seen)
         decision.write = write
+        context.reads.spend(write.size)
         if remark := shared_key(write):
-            view.warn(ref, Reason.SHARED_KEY, remark)
-    if plan.state == State.FRESH and (keys := _left_over(context, decision, change)):
+            decision.warn(ref, Reason.SHARED_KEY, remark)
+    if decision.state == State.FRESH and (keys := _left_over(context, decision, change)):
         message = f"Unstale wrote {some(keys)} and no longer keeps that up; ask for it again, or remove it"
-        return replace(plan, state=State.ORPHANED, reason=Reason.LEFTOVER_KEYS, message=message)
-    return plan
+        decision.adopt(replace(decision.plan, reason=Reason.LEFTOVER_KEYS, message=message, warnings=()))
 
 
 def _invites_others(context: Context, decision: Decision, change: Own) -> bool:
@@ -180,76 +204,24 @@ def _invites_others(context: Context, decision: Decision, change: Own) -> bool:
     task, policy = decision.task, decision.view.policy
     if not (labels := change.chosen.get("labels")):
         return False
-    asking = KubeObject(task.subject, {"metadata": {"labels": labels}})
-    others = (each for each in context.registry if each.name != task.function)
-    return any(each.may_write(policy, task.subject, asking) for each in others)
+    asking = KubeObject(task.subject, {"metadata": {"labels": labels}}, complete=False)
+    return bool({*context.registry.writers_of(task.subject, asking, policy)} - {task.function})
 
 
 def _left_over(context: Context, decision: Decision, change: Patch | Delete) -> list[str]:
     """The data keys that we once wrote and no function writes now. Pods may mount them, so they are not removed."""
     target, policy = decision.target, decision.view.policy
     handler = context.registry[decision.task.function]
-    if target is None or not isinstance(change, Put) or change.exclusive or handler.key_list:
+    if target is None or not isinstance(change, Put) or change.exclusive or handler.keys.key_list:
         return []
     keys = forgotten_keys(target, change)
     # All functions write under one field manager, so the keys may be another's.
-    for other in context.registry if keys else ():
-        if other is not handler and other.may_write(policy, target.ref, target):
-            probe = Decision(Task(other.name, target.ref), RecordingView(context, (decision.task,)))
-            with probe.catching():
-                probe.plan = other.derive(probe.view, target.ref, target)
-            if probe.plan:
-                theirs = probe.plan.change
-                keys &= forgotten_keys(target, theirs) if isinstance(theirs, Patch) else set()
+    for other in context.registry.writers_of(target.ref, target, policy) if keys else ():
+        if other != handler.name:
+            try:
+                plan = context.registry[other].derive(RecordingView(context, (decision.task,)), target.ref, target)
+            except (Refusal, Waiting, ClusterError):
+                return []
+            if plan and plan.reason != Reason.NO_TARGET:
+                keys &= forgotten_keys(target, plan.change) if isinstance(plan.change, Patch) else set()
     return sorted(keys)
-
-
-def paused_by(context: Context, decision: Decision) -> str | None:
-    """Why nothing may be written for this target, or None."""
-    view = decision.view
-    if decision.task.function not in view.policy.functions:
-        return f"the policy turns the function {decision.task.function} off"
-    namespaces = [context.reads.read(ref, content=False).object for ref in decision.namespaces]
-    involved = [decision.target, view.declaration, *view.named_sources.values(), *namespaces]
-    return home_pause(context) or next(filter(None, map(pause_on, filter(None, involved))), None)
-
-
-def audited_by(context: Context, decision: Decision) -> str | None:
-    """Who has the decision's write withheld, or None."""
-    if decision.write is None or decision.write.bookkeeping:
-        return None
-    name = decision.task.subject.namespace
-    namespace = context.reads.read(namespace_ref(name), content=False).object if name else None
-    own = filter(None, [decision.target, decision.view.declaration])
-    return audit_asked_by(decision.view.policy, namespace, own)
-
-
-def home_pause(context: Context) -> str | None:
-    home = context.reads.read(namespace_ref(context.home), content=False).object
-    if home and home.terminating:
-        return f"{home.ref} is being deleted"
-    return pause_on(home) if home else None
-
-
-def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> DryRun:
-    """Whether the task has a real write ahead of it. One that is refused, paused or in audit mode has not."""
-    known = context.dry_runs.get(task)
-    if known and not any(read.moved for read in known.reads):
-        return known
-    decision = decide(context, task, asking)
-    if decision.plan and decision.plan.state == State.FAILED:
-        raise (ClusterError if decision.retry else Denied)(decision.plan.message)
-    writes = decision.write is not None and not decision.write.bookkeeping
-    waits = decision.plan is not None and decision.plan.reason == BEHIND
-    if writes or waits:
-        # The answer rests on whether these are paused, so it has to be thrown away when they change.
-        for ref in (namespace_ref(context.home), *decision.namespaces):
-            decision.view.record(ref, content=False)
-    held = (writes or waits) and (paused_by(context, decision) or audited_by(context, decision))
-    # Each once, or the reads of a graph with many shared inputs would double at every level.
-    reads = list(dict.fromkeys(decision.view.reads))
-    answer = DryRun((writes or waits) and not held, reads, frozenset(decision.view.leads_back_to - {task}))
-    # An answer that was cut short at the tasks now asking would be wrong for others.
-    if not answer.leads_back_to:
-        context.dry_runs[task] = answer
-    return answer

@@ -10,11 +10,10 @@ from functools import partial
 
 from unstale.cluster.client import Cluster
 from unstale.contract.registry import Registry
-from unstale.engine.decisions import home_pause, is_behind
+from unstale.engine.gate import home_pause, is_behind
 from unstale.engine.ledger import Ledgers
 from unstale.engine.policy import POLICY_SEEN
 from unstale.engine.pool import WorkerPool
-from unstale.engine.read_ahead import read_ahead
 from unstale.engine.reads import Reads
 from unstale.engine.run import ENGINE, Hooks, Run
 from unstale.engine.search import failure
@@ -100,21 +99,23 @@ class Engine:
                 return run.report
             changed = resolved
         self._cluster.expect(changed.kind)
-        read_ahead(context, changed, hints)
         policy = run.read_policy()
         concerns_all = changed in (context.policy_ref, namespace_ref(self._home))
         if policy and concerns_all and not hints.cover(policy.functions):
-            found = context.reads.peek(changed)
             # Both concern every target. What this sweep changes is not counted as missed by the events.
-            return self._sweep(
-                f"{changed} {found.version if found else ''}", partial(self._new_run, deadline)
-            )
+            return self._sweep(f"{changed} {self._version_of(context, changed)}", partial(self._new_run, deadline))
         if policy and (not changed.namespace or policy.covers(changed.namespace)):
             run.reconcile(changed, policy, hints)
         run.record_events()
         if written is not None:
             written += run.written
         return run.report
+
+    def _version_of(self, context: Context, ref: Ref) -> str:
+        with suppress(ClusterError):
+            if found := context.reads.read(ref, content=False).object:
+                return found.version
+        return ""
 
     def _resolve(self, run: Run, changed: Ref) -> Ref | None:
         """An object of a kind that no function knows. It matters only if the policy has chosen that kind."""

@@ -12,9 +12,8 @@ from unstale.contract.inputs import or_none
 from unstale.contract.ledger import Ledger
 from unstale.contract.ownership import parse_ref
 from unstale.contract.plans import Delete, Own, Put, Refusal
-from unstale.engine.decisions import Decision, decide
 from unstale.engine.ledger import Ledgers, entries_of
-from unstale.engine.view import Context, Task
+from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
 from unstale.model import marks
 from unstale.model.digests import digest
@@ -43,7 +42,6 @@ FIGHT_SECONDS = 600
 DISRUPTION_LIMIT = 2
 MAX_ATTEMPTS_NOTED = 8
 MAX_ENTRIES = 1000
-DEPARTED_SECONDS = 86_400
 RECENT = timedelta(seconds=3)
 _ABSENT = "absent"
 
@@ -53,37 +51,33 @@ class FightGuard:
     """Counts and limits one write that may be a repair or restarts nodes. Other writes never come here."""
 
     context: Context
-    decision: Decision
+    task: Task
     write: Write
     # Stands for "the same write". Keyed where it covers a Secret's data or a proxy's password.
     signature: str
+    _now: float
 
     @classmethod
-    def of(cls, context: Context, decision: Decision, write: Write) -> "FightGuard":
+    def of(cls, context: Context, task: Task, view: RecordingView, write: Write) -> "FightGuard":
         change, target = write.change, write.base.object
         if change.disruption:
             # An object that is deleted each time gets a new UID; one that the user replaced is a new start.
             lasting = target.uid if target and not isinstance(change, Own | Delete) else ""
-            return cls(
-                context, decision, write, decision.view.secret_digest(change.disruption.inputs, lasting)
-            )
-        wanted = orjson.dumps(write.wanted, option=orjson.OPT_SORT_KEYS)
-        sign = decision.view.secret_digest if decision.task.subject.kind == SECRET else digest
-        # A declaration that was made anew is a new input, even if it asks for the same.
-        declared = decision.view.declaration.uid if decision.view.declaration else ""
-        return cls(context, decision, write, sign(str(decision.task.subject), declared, wanted))
+            signature = view.secret_digest(change.disruption.inputs, lasting)
+        else:
+            sign = view.secret_digest if task.subject.kind == SECRET else digest
+            # A declaration that was made anew is a new input, even if it asks for the same.
+            declared = view.declaration.uid if view.declaration else ""
+            signature = sign(str(task.subject), declared, orjson.dumps(write.wanted, option=orjson.OPT_SORT_KEYS))
+        return cls(context, task, write, signature, view.now.timestamp())
 
     @property
     def _name(self) -> str:
-        return f"{self.decision.task.function} {self.decision.task.subject}"
+        return f"{self.task.function} {self.task.subject}"
 
     @property
     def _fights(self) -> Ledger:
         return FIGHTS[int(digest(self._name, length=8), 16) % len(FIGHTS)]
-
-    @property
-    def _now(self) -> float:
-        return self.decision.view.now.timestamp()
 
     def check(self) -> None:
         """Raises Refusal if the write must not be made again."""
@@ -134,7 +128,7 @@ class FightGuard:
         return [each for each in made if isinstance(each, str) or each > self._now - FIGHT_SECONDS]
 
     def _check(self, entries: Json) -> Json:
-        made, subject = self._made(entries), self.decision.task.subject
+        made, subject = self._made(entries), self.task.subject
         if disruption := self.write.change.disruption:
             if len(set(made)) >= DISRUPTION_LIMIT and self._replaces() not in made:
                 cause = "this write was undone twice, and each one restarts nodes or pods, so it is not made again"
@@ -160,28 +154,6 @@ class FightGuard:
         others = [(name, entry) for name, entry in entries.items() if entry["at"] > oldest]
         newest = sorted(others, key=lambda item: item[1]["at"])[-MAX_ENTRIES:]
         return {**dict(newest), self._name: mine}
-
-
-def forget_departed(context: Context, ledgers: Ledgers) -> None:
-    """Drops the counts of node-rolling writes whose target has long been gone and unwanted."""
-
-    def has_departed(name: str, entry: Json) -> bool:
-        function, _, subject = name.partition(" ")
-        ref = or_none(lambda: parse_ref(subject))
-        # Sooner, it may be an object that we deleted and another writer is about to make again.
-        if (
-            context.clock().timestamp() - entry["at"] < DEPARTED_SECONDS
-            or function not in context.registry.names
-        ):
-            return False
-        decision = decide(context, Task(function, ref)) if ref else None
-        return decision is None or (decision.target is None and decision.plan is None)
-
-    with contextlib.suppress(ClusterError):
-        if gone := {
-            name: entry for name, entry in ledgers.read(REBOOTS).items() if has_departed(name, entry)
-        }:
-            ledgers.update(REBOOTS, lambda entries: {k: v for k, v in entries.items() if gone.get(k) != v})
 
 
 def may_be_a_repair(write: Write, now: datetime) -> bool:

@@ -11,7 +11,7 @@ from unstale.contract.inputs import or_none
 from unstale.contract.ownership import name_taken, read_mark
 from unstale.contract.plans import Delete, Own, Patch, Permit, Put, Refusal
 from unstale.contract.registry import Registry
-from unstale.engine.writes import SHARED, Write, is_exclusive, is_record
+from unstale.engine.writes import SHARED, Write, is_exclusive
 from unstale.formats.keystores import store_content
 from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.formats.values import trim
@@ -42,7 +42,7 @@ def check_records(registry: Registry, handler: Handler, change: Patch | Delete, 
     if isinstance(change, Put | Own):
         for metadata in (change.fields.get("metadata", {}), change.chosen if isinstance(change, Own) else {}):
             for key in (*metadata.get("labels", ()), *metadata.get("annotations", ())):
-                if registry.is_record(key) and not is_record(handler, key):
+                if registry.is_record(key) and not handler.keys.is_record(key):
                     raise Refusal(declared_by, Reason.BAD_VALUE, f"{key} is a mark that only Unstale may set")
 
 
@@ -57,7 +57,7 @@ def _check_ownership(handler: Handler, write: Write, permits: Permit) -> None:
     by_key = mark and SHARED in mark.notes and not is_exclusive(write.change)
     if mark and not by_key and write.patch.keys() != {"metadata"}:
         raise Refusal(target.ref, Reason.OWNED_ELSEWHERE, f"its content belongs to the function {mark.function}")
-    asked = any(trim(target.labels.get(label, "false")).lower() != "false" for label in handler.opt_in)
+    asked = any(trim(target.labels.get(label, "false")).lower() != "false" for label in handler.keys.opt_in)
     tidies = write.bookkeeping and not any(any(keys.values()) for keys in write.patch["metadata"].values())
     if not (asked or tidies or Permit.ADOPTION in permits):
         raise Refusal(

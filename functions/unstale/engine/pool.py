@@ -11,14 +11,6 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Of the objects that one request has under way together. Each is in memory several times over meanwhile.
-BYTES_AT_ONCE = 4 << 20
-
-
-def at_once_for(size: int) -> int:
-    """How many objects of this size may be read or written together."""
-    return max(2, BYTES_AT_ONCE // max(size, 1))
-
 
 class WorkerPool:
     """Threads that all requests share. The caller works too, so a busy pool slows it down but never blocks it."""
@@ -47,14 +39,6 @@ class WorkerPool:
         while workers:
             workers.pop().result()
         return [results[turn] for turn in range(len(todo))]
-
-    def ahead(self, stream: Iterator[T], has_more: Callable[[T], bool]) -> Iterator[T]:
-        """Has the next item fetched while the caller works on this one. A stream of one needs no worker."""
-        item = next(stream, None)
-        while item is not None:
-            coming = self._offer(next, stream, None) if has_more(item) else Future()
-            yield item
-            item = next(stream, None) if coming.cancel() else coming.result()
 
     def chain(self, streams: Iterable[Iterator[T]]) -> Iterator[T]:
         """One stream after another. All start at once, since most end at their first request."""

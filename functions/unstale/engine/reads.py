@@ -1,5 +1,9 @@
 """The reads of one request: each made once, and dated so that the engine knows what it must confirm."""
 
+import math
+import time
+from collections.abc import Container
+from unstale.model import budget
 import itertools
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -10,7 +14,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from unstale.cluster.client import Cluster, Query
-from unstale.engine.pool import WorkerPool, at_once_for
+from unstale.engine.pool import WorkerPool
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import DATA_KINDS, NAMESPACE
 from unstale.model.objects import KubeObject
@@ -20,11 +24,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 Key = Ref | Query
 
-KEPT_BYTES = 8 << 20
-NOTABLE_BYTES = 16 << 10
 # From this many on, one list of Namespaces by name is cheaper than a request for each.
 NAMESPACES_FOR_A_LIST = 5
-SCOUTS, MANY_ITEMS = 4, 16
 
 
 @dataclass(eq=False)
@@ -51,11 +52,6 @@ class Read:
         return self._indexes[key].get(value, ())
 
     @cached_property
-    def large_objects(self) -> dict[int, int]:
-        """Their sizes, by identity."""
-        return {id(each): each.size for each in self.objects if each.size > NOTABLE_BYTES}
-
-    @property
     def size(self) -> int:
         return sum(each.size for each in self.objects)
 
@@ -64,50 +60,66 @@ class Read:
         return self.objects[0] if self.objects else None
 
 
-_Pending = Future[Read | BaseException]
-
-
 class Reads:
-    """Shares each read among the targets of one request, and reads again to confirm."""
+    """Shares each read among the targets of one request, and reads again to confirm. Thread-safe."""
 
     def __init__(self, cluster: Cluster, pool: WorkerPool) -> None:
         self.cluster = cluster
         self.pool = pool
-        self.tick = itertools.count(1).__next__
         # With Roles alone, a Namespace can be read by name but not listed.
         self.may_list_namespaces = False
-        # The size of all that has been fetched so far.
-        self.fetched_bytes = 0
-        self._largest = 0
+        # The lock guards all below. A read that is under way or has failed stays too, or each target would wait for it.
         self._lock = threading.Lock()
-        # By key, and by whether content was asked for. A future is a read that is under way, or one that failed:
-        # that is kept too, or each target would wait for it.
-        self._memo: dict[tuple[Key, bool], Read | _Pending] = {}
+        self._memo: dict[tuple[Key, bool], Future[Read]] = {}
+        self._ticks = self._largest = self.spent = 0
+
+    def tick(self) -> int:
+        with self._lock:
+            self._ticks += 1
+            return self._ticks
+
+    def spend(self, size: int) -> None:
+        """Counts bytes that the request now holds against its budget."""
+        with self._lock:
+            self.spent += size
 
     def read(self, key: Key, *, content: bool) -> Read:
-        known = self._memo.get((key, True)) or self._memo.get((key, content)) or self._begin(key, content)
-        read = known if isinstance(known, Read) else known.result()
-        if isinstance(read, BaseException):
-            raise copy(read)
+        mine = Future[Read]()
+        with self._lock:
+            future = self._memo.get((key, True)) or self._memo.setdefault((key, content), mine)
+        if future is mine:
+            self._begin(key, content, mine)
+        read = future.result()
         read.used = True
         return read
+
+    def holds(self, key: Key) -> bool:
+        return (key, True) in self._memo
 
     def seed(self, listed: KubeObject) -> None:
         """Takes in an object from a list. When that list began is not known, so it counts as long ago."""
         self._store(Read(listed.ref, (listed,), 0, self.tick()), listed.complete)
 
-    def each_within_memory(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """For work that reads. Of many items a few go first, to show how large objects are here."""
-        scouts = SCOUTS if len(items) > MANY_ITEMS else 0
-        first = self.pool.each(work, items[:scouts], at_once=at_once_for(self._largest))
-        return first + self.pool.each(work, items[scouts:], at_once=at_once_for(self._largest))
+    def within_budget(self, work: Callable[[T], R], items: Sequence[T], seconds: float = math.inf) -> list[R]:
+        """Works on the items from the first on, until that has cost the budget or the time. It does at least one."""
+        limit, until = self.spent + budget.BYTES, time.monotonic() + seconds
+        results: dict[int, R] = {}
+        turns = itertools.count()
+
+        def take(_: object) -> None:
+            if not results or (self.spent < limit and time.monotonic() < until):
+                turn = next(turns)
+                results[turn] = work(items[turn])
+
+        self.pool.each(take, items, at_once=budget.at_once(self._largest))
+        return [results[turn] for turn in range(len(results))]
 
     def peek(self, ref: Ref) -> KubeObject | None:
         return next((read.object for read in self._live(ref)), None)
 
     def load_namespaces(self, refs: Iterable[Ref]) -> None:
         """Reads many Namespaces in one request. A few are left to be read when they are needed."""
-        unread = [ref for ref in refs if not any(self._live(ref))]
+        unread = [ref for ref in refs if not self._live(ref)]
         if self._worth_a_list(unread):
             self._refresh_together(unread)
 
@@ -130,55 +142,39 @@ class Reads:
 
     def forget(self, key: Key) -> None:
         with self._lock:
+            for read in self._live(key):
+                read.moved = True
             for content in (True, False):
-                if isinstance(read := self._memo.pop((key, content), None), Read):
-                    read.moved = True
+                self._memo.pop((key, content), None)
 
-    def shed(self) -> None:
-        """Between batches: if much is held, drops each large object, and then what the last batch did not use."""
-        # A list stays, since it may be as large as all targets together, and each batch would read it again.
-        self._shed(lambda read: isinstance(read.key, Ref) and bool(read.large_objects))
-        self._shed(lambda read: not read.used)
-        for read in self._finished():
-            read.used = False
-
-    def _shed(self, can_go: Callable[[Read], bool]) -> None:
-        reads = self._finished()
-        if sum(read.size for read in reads) > KEPT_BYTES:
-            for read in filter(can_go, reads):
-                self.forget(read.key)
-
-    def _finished(self) -> list[Read]:
+    def shed(self, pending: Container[Ref]) -> None:
+        """Between batches, if much is held. A list that is in use stays, or each batch would read it again."""
         with self._lock:
-            return [read for read in self._memo.values() if isinstance(read, Read)]
+            reads = [read for key in {key for key, _ in self._memo} for read in self._live(key)]
+        over_budget = sum(read.size for read in reads) > budget.BYTES
+        for read in reads:
+            if over_budget and not (read.used if isinstance(read.key, Query) else read.key in pending):
+                self.forget(read.key)
+            read.used = False
 
     def _worth_a_list(self, namespaces: list[Ref]) -> bool:
         return self.may_list_namespaces and len(namespaces) >= NAMESPACES_FOR_A_LIST
 
-    def _begin(self, key: Key, content: bool) -> Read | _Pending:
-        future: _Pending = Future()
-        with self._lock:
-            if (known := self._memo.setdefault((key, content), future)) is not future:
-                return known
+    def _begin(self, key: Key, content: bool, future: Future[Read]) -> None:
         try:
             read = self._fetch(key, content)
         except BaseException as error:
-            # A copy has no traceback, which would tie all that the request has read into a cycle.
-            future.set_result(copy(error))
+            future.set_exception(error)
             raise
         with self._lock:
-            self.fetched_bytes += read.size
-            self._largest = max([self._largest, *read.large_objects.values()])
-            if self._memo.get((key, content)) is future:
-                self._memo[key, content] = read
-                if not read.objects:
-                    # What is absent has no content left to read.
-                    self._memo.setdefault((key, True), read)
-            else:
-                # Forgotten while it was under way, so nothing would ever tell that it has moved.
-                read.moved = True
-        future.set_result(read)
-        return read
+            self.spent += read.size
+            self._largest = max([self._largest, *(each.size for each in read.objects[:1])])
+            # If it was forgotten while it was under way, nothing else would ever tell that it has moved.
+            read.moved = self._memo.get((key, content)) is not future
+            if not (read.objects or read.moved):
+                # What is absent has no content left to read.
+                self._memo.setdefault((key, True), future)
+            future.set_result(read)
 
     def _fetch(self, key: Key, content: bool) -> Read:
         started = self.tick()
@@ -207,7 +203,7 @@ class Reads:
             self._compare(replace(listed, key=ref, objects=found.get(ref, ())))
 
     def _compare(self, fresh: Read) -> None:
-        earlier = list(self._live(fresh.key))
+        earlier = self._live(fresh.key)
         if earlier and all(_versions(read) == _versions(fresh) for read in earlier):
             for read in earlier:
                 read.started = fresh.started
@@ -216,13 +212,15 @@ class Reads:
             self._store(fresh, content=False)
 
     def _store(self, read: Read, content: bool) -> None:
+        future = Future[Read]()
+        future.set_result(read)
         with self._lock:
-            self._memo.setdefault((read.key, content), read)
+            if self._memo.setdefault((read.key, content), future) is future:
+                self.spent += read.size
 
-    def _live(self, key: Key) -> Iterator[Read]:
-        for content in (True, False):
-            if isinstance(read := self._memo.get((key, content)), Read):
-                yield read
+    def _live(self, key: Key) -> list[Read]:
+        futures = (self._memo.get((key, content)) for content in (True, False))
+        return [each.result() for each in futures if each and each.done() and not each.exception()]
 
 
 def _versions(read: Read) -> list[tuple[str, str]]:

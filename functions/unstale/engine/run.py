@@ -1,5 +1,6 @@
 """The work of one request: batch after batch, then the report, the log lines and the Events."""
 
+import threading
 from unstale.model.reasons import Reason
 import logging
 import time
@@ -11,7 +12,7 @@ from datetime import datetime
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
 from unstale.engine.batch import Batch, Cause, Job
-from unstale.engine.decisions import home_pause
+from unstale.engine.gate import home_pause
 from unstale.engine.events import record_event
 from unstale.engine.search import Found, Search, failure
 from unstale.engine.view import Context, RecordingView, Task
@@ -45,6 +46,7 @@ class Run:
     def __init__(self, context: Context, hooks: Hooks, deadline: float, *, in_sweep: bool = False) -> None:
         self.context = context
         self.report = Report()
+        self.search = Search(context, self.note)
         self.expiry: dict[str, datetime] = {}
         # The function and subject of each failure that is worth a retry. That of a search has no subject.
         self.failures: list[tuple[str, str]] = []
@@ -55,13 +57,10 @@ class Run:
         # Each notice with its occasion, and the UID of its object where that is known.
         self._events: dict[tuple[Notice, str], str | None] = {}
         self._failed_events = Counter[str]()
+        # Searches note their failures, and Events are recorded, on several threads.
+        self._lock = threading.Lock()
         # Whether a search has failed, so that some targets were not even found.
         self.is_blind = False
-
-    @property
-    def search(self) -> Search:
-        # Not kept: it refers back to us, and that cycle would hold all that was read past the request's end.
-        return Search(self.context, self.note)
 
     @property
     def out_of_time(self) -> bool:
@@ -80,14 +79,8 @@ class Run:
 
     def reconcile(self, changed: Ref, policy: Policy, hints: Hints) -> None:
         edited = hints.changed or {changed}
-        for ref in sorted(edited):
-            if not ref.namespace or policy.covers(ref.namespace):
-                self._check_keys(ref)
-        # For a batch this is one list, where each search would ask for its own.
-        names = sorted({ref.namespace for ref in hints.refs} - {""})
-        self.context.reads.load_namespaces(namespace_ref(name) for name in names if policy.covers(name))
         found = self.search.affected(policy.functions, changed, hints)
-        for _ in self.settle(found, lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE):
+        for _ in self.settle(self._noting_keys(found, edited), lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE):
             if self.stop_if_late():
                 return
 
@@ -97,37 +90,36 @@ class Run:
             self.report.retry = "out of time; sending the event again continues the work"
         return late
 
-    def _check_keys(self, changed: Ref) -> None:
-        """A mistyped opt-in label makes an object nobody's subject, so it is looked at here."""
-        found = self.context.reads.peek(changed)
-        if found and (problem := self.context.registry.misplaced_keys(found)):
-            self._warn(Notice(changed, Reason.UNKNOWN_KEY, problem))
+    def _noting_keys(self, found: Iterable[Found], edited: Iterable[Ref]) -> Iterator[Found]:
+        """A mistyped opt-in label makes an object nobody's subject, so what the search has read is looked at here."""
+        yield from found
+        for each in filter(None, map(self.context.reads.peek, edited)):
+            if problem := self.context.registry.misplaced_keys(each):
+                self._warn(Notice(each.ref, Reason.UNKNOWN_KEY, problem))
 
     def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[Task]:
         """After each batch, yields the task up to which all of `found` is settled."""
-        search = self.search
-        for tasks in search.batches(found):
-            while tasks:
-                taken = self._settle_some(tasks, cause_of)
-                done, tasks = tasks[:taken], tasks[taken:]
-                if tasks:
-                    search.release(done)
-                if len(self._events) > MAX_PENDING_EVENTS:
-                    self.record_events()
-                yield done[-1]
 
-    def _settle_some(self, tasks: list[Task], cause_of: Callable[[Task], Cause]) -> int:
-        batch = Batch(self.context, self._hooks.on_conflict)
-        taken = batch.take([(task, cause_of(task)) for task in tasks])
-        for job in batch.settle():
-            self._announce(job)
-            if outcome := job.outcome():
-                self.note(outcome)
-            for notice in job.told:
-                self._warn(notice)
-        return taken
+        def settle_some(tasks: list[Task]) -> list[Task]:
+            taken, jobs = Batch(self.context, self._hooks.on_conflict).settle(tasks, cause_of)
+            for job in jobs:
+                self._announce(job)
+                if outcome := job.outcome():
+                    self.note(outcome)
+                for notice in job.told:
+                    self._warn(notice)
+            if len(self._events) > MAX_PENDING_EVENTS:
+                self.record_events()
+            return tasks[:taken]
+
+        return (done[-1] for done in self.search.in_batches(found, settle_some))
 
     def note(self, outcome: Outcome) -> None:
+        with self._lock:
+            self._count(outcome)
+        self._hooks.on_outcome(outcome, self._in_sweep)
+
+    def _count(self, outcome: Outcome) -> None:
         self.report.counts[outcome.function, outcome.state] += 1
         of_search = outcome.target == self.context.policy_ref
         self.is_blind |= of_search and outcome.state in (State.FAILED, State.REFUSED)
@@ -144,7 +136,6 @@ class Run:
             log(_LOG_LEVELS[outcome.state], outcome.message, state=outcome.state.value, **fields)
         for notice in outcome.notices:
             self._warn(notice, logged=outcome.state in _LOG_LEVELS and notice.message == outcome.message)
-        self._hooks.on_outcome(outcome, self._in_sweep)
 
     def _note_wait(self, seconds: float) -> None:
         soonest = SHORT_WAIT_SECONDS if self.report.again_in is None else self.report.again_in
@@ -162,7 +153,7 @@ class Run:
 
     def _announce(self, job: Job) -> None:
         subject = job.task.subject
-        declaration = job.decision.view.declaration if job.decision else None
+        declaration = job.decision.view.declaration
         for write, written in job.made:
             self.written.append(subject)
             version = written or write.base.object
@@ -193,4 +184,5 @@ class Run:
                 found = None
             uid = found.uid if found else ""
         if not record_event(self.context.reads.cluster, notice, uid, occasion, self.context.clock()):
-            self._failed_events[notice.about.namespace] += 1
+            with self._lock:
+                self._failed_events[notice.about.namespace] += 1

@@ -1,165 +1,257 @@
-"""Finds the tasks that an event or a sweep stands for, and hands them out in batches of bounded size."""
+"""Finds the tasks that an event or a sweep stands for, by what the functions say of each object's dependencies."""
 
-from unstale.model.reasons import Reason
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 from typing import TypeVar
 
-from unstale.cluster.client import PAGE_BYTES
-from unstale.contract.handler import Handler, Subject
+from unstale.contract.dependencies import Dependencies, Given, Names, Place, covers
 from unstale.contract.plans import Refusal
-from unstale.contract.view import Finder
+from unstale.contract.view import CONTEXT, METADATA
 from unstale.engine.decisions import may_pass, reason_of, safe_message
-from unstale.engine.reads import Key, Read
-from unstale.engine.view import Context, RecordingView, Task
+from unstale.engine.view import Context, ScanningView, Task
+from unstale.model import budget, marks
 from unstale.model.errors import ClusterError, Denied, GroupDown
-from unstale.model.hints import NO_HINTS, Hints
-from unstale.model.kinds import NAMESPACE, Kind
+from unstale.model.hints import MAX_HINTS, NO_HINTS, Hints
+from unstale.model.kinds import DATA_KINDS, NAMESPACE, Kind
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, Outcome, State, unreadable
+from unstale.model.outcomes import Notice, Outcome, unreadable
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 BATCH_TASKS = 256
-# As much as a page, since the next page is fetched while a batch is written.
-BATCH_BYTES = PAGE_BYTES
 
 T = TypeVar("T")
+# An object that a function may write or must report on. One that comes whole need not be read again.
+Subject = Ref | KubeObject
 Found = tuple[Task, KubeObject | None]
 
 
-class _Finder(RecordingView):
-    """Goes on past an optional kind that it may not read. That is a gap, unless the rights are the installation's.
+class Finder:
+    """One search for one function. It gives each subject once. A failure becomes an outcome, and the others go on."""
 
-    Those are its owner's choice: the part is idle, and `doctor` names whatever has opted in to it.
-    """
+    def __init__(self, context: Context, function: str, on_failure: Callable[[Outcome], None]) -> None:
+        self.view = ScanningView(context)
+        self._context = context
+        self._handler = context.registry[function]
+        self._on_failure = on_failure
+        self._seen: set[Ref | Names | Given] = set()
+        written = {need.kind for need in self._handler.needs if "patch" in need.verbs}
+        self._subject_kinds = written.union(*self._handler.keys.opt_in.values()) - {NAMESPACE}
 
-    def __init__(self, context: Context, function: str, own_rights: bool) -> None:
-        super().__init__(context)
-        self._function, self._own_rights = function, own_rights
+    def everything(self, namespace: str = "") -> Iterator[Found]:
+        def subjects() -> Iterator[Subject]:
+            root = namespace_ref(namespace) if namespace else self._context.policy_ref
+            found = self._read(root) if namespace else None
+            yield from self._written(self._dependencies(root, found), None)
+            yield from () if namespace else self._handler.remembered(self.view)
 
-    def record(self, key: Key, content: bool) -> Read:
+        return (each for each in self._tasks(subjects()) if namespace in ("", each[0].subject.namespace))
+
+    def around(self, changed: Ref) -> Iterator[Found]:
+        """Without hints: what the object writes, and what its neighbours write because of it."""
+
+        def subjects() -> Iterator[Subject]:
+            found = self._read(changed)
+            own = self._dependencies(changed, found)
+            if own.only_with is None or self._is_marked(found) or self._is_marked(self._read(own.only_with)):
+                yield from self._itself(changed) if own.reads or self._is_marked(found) else ()
+                yield from self._written(own, found)
+            for each in self._resolved(own.neighbours):
+                if neighbour := each if isinstance(each, KubeObject) else self._read(each):
+                    theirs = self._dependencies(neighbour.ref, neighbour)
+                    # A Namespace's pause concerns all that read from it.
+                    if changed.kind == NAMESPACE or covers(theirs.reads, changed):
+                        yield from self._written(theirs, neighbour)
+                    if covers(theirs.writes, changed):
+                        yield changed
+
+        return self._tasks(subjects())
+
+    def hinted(self, ref: Ref, has_changed: bool) -> Iterator[Found]:
+        """This does no more than an event about the object would, so a forged hint gains nothing."""
+
+        def subjects() -> Iterator[Subject]:
+            found = self._read(ref)
+            yield from self._itself(ref) if has_changed else ()
+            yield from self._written(self._dependencies(ref, found), found)
+
+        return self._tasks(subjects())
+
+    def _tasks(self, subjects: Iterator[Subject]) -> Iterator[Found]:
+        name, errors = self._handler.name, list[Exception]()
         try:
-            return super().record(key, content)
+            for subject in subjects:
+                ref, listed = (subject, None) if isinstance(subject, Ref) else (subject.ref, subject)
+                if self._is_new(ref):
+                    yield Task(name, ref), listed
+        except Exception as error:
+            errors.append(error)
+        errors += (error for kind, error in self.view.unlisted if not self._is_left_out(kind, error))
+        self.view.unlisted.clear()
+        for each in errors:
+            self._on_failure(failure(self._context, name, each))
+
+    def _is_left_out(self, kind: Kind, error: ClusterError) -> bool:
+        """An installation's rights are its owner's choice. `doctor` names whatever needs one that it lacks."""
+        is_optional = self._context.registry.may_lack(kind, [self._handler.name])
+        return is_optional and error.status == HTTPStatus.FORBIDDEN and not self._context.as_user
+
+    def _is_new(self, place: Ref | Names | Given) -> bool:
+        is_new = place not in self._seen
+        self._seen.add(place)
+        return is_new
+
+    def _is_marked(self, found: KubeObject | None) -> bool:
+        handler = self._handler
+        return bool(found and (found.labels.get(marks.MANAGED) == handler.name or handler.keys.are_on(found)))
+
+    def _itself(self, subject: Subject) -> list[Subject]:
+        kind = (subject if isinstance(subject, Ref) else subject.ref).kind
+        return [subject] if kind in self._subject_kinds else []
+
+    def _read(self, ref: Ref) -> KubeObject | None:
+        try:
+            return self.view.get(ref, CONTEXT if ref.kind in self._context.registry.whole_kinds else METADATA)
         except Denied as error:
-            if not self._is_withheld(key.kind, error):
+            if not self._context.registry.may_lack(ref.kind, [self._handler.name]):
                 raise
-            self._pass_over(key.kind, error)
-            return Read(key, (), 0, 0)
+            self.view.unlisted.append((ref.kind, error))
+            return None
 
-    def _pass_over(self, kind: Kind, error: ClusterError) -> None:
-        if not (self._own_rights and self._is_withheld(kind, error)):
-            super()._pass_over(kind, error)
+    def _dependencies(self, ref: Ref, found: KubeObject | None) -> Dependencies:
+        return self._handler.dependencies(ref, found, self.view.policy)
 
-    def _is_withheld(self, kind: Kind, error: ClusterError) -> bool:
-        return error.status == HTTPStatus.FORBIDDEN and self._context.registry.may_lack(
-            kind, [self._function]
-        )
+    def _written(self, dependencies: Dependencies, found: KubeObject | None) -> Iterator[Subject]:
+        """What a list gives is a subject, and so is what that writes in turn."""
+        for each in self._resolved(found if found and found.ref == p else p for p in dependencies.writes):
+            if isinstance(each, Ref) or each is found:
+                yield each
+            elif each.ref not in self._seen:
+                yield from self._itself(each)
+                yield from self._written(self._dependencies(each.ref, each), each)
+
+    def _resolved(self, places: Iterable[Place]) -> Iterator[Subject]:
+        """In order. Their lists start together."""
+        places = list(places)
+        streams = map(self._stream, places)
+        if sum(isinstance(each, Names | Given) for each in places) > 1:
+            return self._context.reads.pool.chain(streams)
+        return (each for stream in streams for each in stream)
+
+    def _stream(self, place: Place) -> Iterator[Subject]:
+        if isinstance(place, Ref | KubeObject):
+            yield place
+        elif isinstance(place, Names):
+            yield from self.view.scan([place.kind], place.namespace, place.labels) if self._is_new(place) else ()
+        elif self._is_new(place):
+            others = 0
+            for other in self._others(place.others):
+                others += 1
+                yield from self._resolved(place.then(other))
+            yield from () if others else place.otherwise
+
+    def _others(self, others: Ref | Names) -> Iterator[KubeObject]:
+        role = METADATA if others.kind in (*DATA_KINDS, NAMESPACE) else CONTEXT
+        if isinstance(others, Ref):
+            yield from filter(None, [self.view.get(others, role)])
+        elif others.kind in DATA_KINDS:
+            yield from self.view.scan([others.kind], others.namespace, others.labels, role)
+        else:
+            # Deriving needs the same list next.
+            with self.view.passing_over(others.kind):
+                yield from self.view.list(others.kind, others.namespace, others.labels, role)
 
 
 class Search:
-    """Asks the handlers for their subjects. A search that fails becomes an outcome, and the others go on."""
+    """Searches for several functions, and hands out the tasks in batches that fit the budget."""
 
-    def __init__(
-        self, context: Context, on_failure: Callable[[Outcome], None], own_rights: bool = True
-    ) -> None:
-        """`own_rights` is false for a command, which reads with those of its user."""
-        self._own_rights = own_rights
+    def __init__(self, context: Context, on_failure: Callable[[Outcome], None]) -> None:
         self._context = context
-        self._on_failure = on_failure
+        self._reads = context.reads
+        self.finder = partial(Finder, context, on_failure=on_failure)
 
     def affected(self, functions: Iterable[str], changed: Ref, hints: Hints = NO_HINTS) -> Iterator[Found]:
-        """A hint does no more than an event about that object would, so a forged one gains nothing."""
+        finders = {function: self.finder(function) for function in functions}
+        policy = ScanningView(self._context).policy
+        hinted = {ref for function in finders for ref in hints.look_at.get(function, ())}
+        # An input that is read after its reader needs no confirming.
+        for is_data in (False, True):
+            refs = sorted(ref for ref in hinted if (ref.kind in DATA_KINDS) == is_data)
+            refs = [ref for ref in refs if not ref.namespace or policy.covers(ref.namespace)]
+            while count := len(self._reads.within_budget(self._read, refs)):
+                for ref in refs[:count]:
+                    for function in (each for each in finders if ref in hints.look_at.get(each, ())):
+                        yield from finders[function].hinted(ref, ref in (hints.changed or [changed]))
+                refs = refs[count:]
+        searching = (finder for function, finder in finders.items() if function not in hints.look_at)
+        yield from self._reads.pool.chain(finder.around(changed) for finder in searching)
 
-        def ask(ref: Ref, handler: Handler, view: Finder) -> Iterator[Subject]:
-            if handler.name not in hints.look_at:
-                yield from handler.affected(view, ref)
-            elif not ref.namespace or view.policy.covers(ref.namespace):
-                yield from handler.hinted(view, ref)
-            if ref.kind == NAMESPACE:
-                yield from handler.subjects(view, ref.name)
+    def _read(self, ref: Ref) -> None:
+        # A failure is kept, and met again by whoever needs the object.
+        with suppress(ClusterError):
+            ScanningView(self._context).get(ref, CONTEXT)
 
-        return self._context.reads.pool.chain(
-            self._ask(function, partial(ask, ref))
-            for function in functions
-            for ref in sorted(hints.look_at.get(function, [changed]))
-        )
-
-    def everything(self, function: str, namespace: str = "") -> Iterator[Found]:
-        return self._ask(function, lambda handler, view: handler.subjects(view, namespace))
-
-    def _ask(self, function: str, ask: Callable[[Handler, Finder], Iterator[Subject]]) -> Iterator[Found]:
-        view = _Finder(self._context, function, self._own_rights)
-        failed = partial(failure, self._context, function)
-        seen: set[Ref] = set()
-        try:
-            for subject in ask(self._context.registry[function], view):
-                ref, listed = (subject, None) if isinstance(subject, Ref) else (subject.ref, subject)
-                # A search confirms nothing, so its record would only hold memory.
-                view.reads.clear()
-                if ref not in seen:
-                    seen.add(ref)
-                    yield Task(function, ref), listed
-        except Exception as error:
-            self._on_failure(failed(error))
-        for denial in view.unlisted:
-            self._on_failure(failed(denial))
-
-    def batches(self, found: Iterable[Found]) -> Iterator[list[Task]]:
-        """Each batch is let go of before the next is read."""
-        reads = self._context.reads
+    def in_batches(self, found: Iterable[Found], work: Callable[[list[Task]], Sequence[T]]) -> Iterator[Sequence[T]]:
+        """`work` gives one result for each task that it took, from the first on. What it read is then let go of."""
         stream = iter(found)
-        while batch := self._fill(stream):
-            names = dict.fromkeys(task.subject.namespace for task in batch if task.subject.namespace)
-            reads.load_namespaces(map(namespace_ref, names))
-            yield batch
-            self.release(batch)
+        while tasks := self._fill(stream):
+            self._reads.load_namespaces(map(namespace_ref, {task.subject.namespace for task in tasks} - {""}))
+            while tasks:
+                results = work(tasks)
+                done, tasks = tasks[: len(results)], tasks[len(results) :]
+                yield results
+                for task in done:
+                    self._reads.forget(task.subject)
+                self._context.dry_runs.clear()
+                self._reads.shed({task.subject for task in tasks})
 
     def look_at(self, found: Iterable[Found], look: Callable[[Task], T]) -> Iterator[T]:
-        """For work that only reads. Small targets can have large inputs, so a batch may take several turns."""
-        reads = self._context.reads
-
-        def look_until(limit: int, task: Task) -> tuple[Task, T] | None:
-            return (task, look(task)) if reads.fetched_bytes < limit else None
-
-        for tasks in self.batches(found):
-            while tasks:
-                limit = reads.fetched_bytes + BATCH_BYTES
-                done = dict(filter(None, reads.each_within_memory(partial(look_until, limit), tasks)))
-                yield from done.values()
-                if tasks := [task for task in tasks if task not in done]:
-                    self.release(done)
-
-    def release(self, done: Iterable[Task]) -> None:
-        """Lets go of what was read for these tasks."""
-        for task in done:
-            self._context.reads.forget(task.subject)
-        self._context.dry_runs.clear()
-        self._context.reads.shed()
+        """For work that only reads."""
+        batches = self.in_batches(found, partial(self._reads.within_budget, look))
+        return (each for results in batches for each in results)
 
     def _fill(self, stream: Iterator[Found]) -> list[Task]:
-        batch, size = [], 0
+        tasks, size = [], 0
         for task, listed in stream:
-            batch.append(task)
+            tasks.append(task)
             if listed:
-                self._context.reads.seed(listed)
-                size += listed.size
-            if len(batch) >= BATCH_TASKS or size >= BATCH_BYTES:
+                self._reads.seed(listed)
+            size += found.size if (found := listed or self._reads.peek(task.subject)) else 0
+            if len(tasks) >= BATCH_TASKS or size >= budget.BYTES // 2:
                 break
-        return batch
+        self._list_ours(tasks)
+        return tasks
+
+    def _list_ours(self, tasks: Collection[Task]) -> None:
+        """Many targets in one namespace are read in one list, as far as they are ours and fit the budget."""
+        unread: dict[tuple[str, Kind, str], set[Ref]] = defaultdict(set)
+        for task in tasks:
+            if not self._reads.holds(task.subject):
+                unread[task.function, task.subject.kind, task.subject.namespace].add(task.subject)
+        limit = self._reads.spent + budget.BYTES // 2
+        for (function, kind, namespace), refs in unread.items():
+            ours = partial(ScanningView(self._context).scan, [kind], namespace, f"{marks.MANAGED}={function}")
+            for found in ours() if len(refs) > MAX_HINTS else ():
+                if self._reads.spent > limit:
+                    return
+                if found.ref in refs:
+                    self._reads.seed(found)
 
 
 def failure(context: Context, function: str, error: Exception) -> Outcome:
     """The outcome of a fault that belongs to no one target. It is reported on the policy."""
     about = context.policy_ref
     if isinstance(error, Refusal):
-        state, reason, message = State.REFUSED, error.reason, str(error)
+        reason, message = error.reason, str(error)
     elif isinstance(error, GroupDown):
         # A group can be down for days, and no event could be finished meanwhile. Sweeps make up for it.
-        state, reason, message = State.FAILED, Reason.UNREADABLE, str(error)
+        reason, message = Reason.UNREADABLE, str(error)
     elif may_pass(error):
-        return Outcome(function, about, State.FAILED, Reason.UNAVAILABLE, str(error), retry=True)
+        return Outcome(function, about, Reason.UNAVAILABLE.state, Reason.UNAVAILABLE, str(error), retry=True)
     else:
-        state, reason, message = State.FAILED, reason_of(error), safe_message(error, function=function)
+        reason, message = reason_of(error), safe_message(error, function=function)
     notice, forbidden = Notice(about, reason, message), unreadable(error).forbidden
-    return Outcome(function, about, state, reason, message, notices=(notice,), forbidden=forbidden)
+    return Outcome(function, about, reason.state, reason, message, notices=(notice,), forbidden=forbidden)

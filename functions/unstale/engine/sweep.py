@@ -3,6 +3,8 @@
 A request is answered by the first sweep that starts after it arrived, whoever runs it.
 """
 
+from unstale.contract.inputs import or_none
+from unstale.contract.ownership import parse_ref
 import itertools
 import logging
 import secrets
@@ -14,13 +16,14 @@ from dataclasses import replace
 from functools import partial
 
 from unstale.contract.plans import Refusal
-from unstale.engine.decisions import home_pause
-from unstale.engine.fights import forget_departed
+from unstale.engine.decisions import decide
+from unstale.engine.fights import REBOOTS
+from unstale.engine.gate import home_pause
 from unstale.engine.ledger import Ledgers
 from unstale.engine.run import ENGINE, Run
 from unstale.engine.sweep_record import SWEEPS, expiry_of, report_of
-from unstale.engine.sweep_walk import Cursor, retry, walk
-from unstale.engine.view import Context, RecordingView
+from unstale.engine.walk import Cursor, retry, walk
+from unstale.engine.view import Context, RecordingView, Task
 from unstale.formats.values import format_time
 from unstale.logs import log
 from unstale.model.digests import digest
@@ -37,6 +40,7 @@ MAX_BUNDLES = 200
 # Up to so many failures are retried alone, and only for so long. Otherwise a retry is a whole sweep.
 MAX_FAILURES = 200
 RETRY_SECONDS = 120.0
+DEPARTED_SECONDS = 86_400
 _UNFINISHED = "the sweep is not finished; sending the event again continues it"
 
 
@@ -139,12 +143,22 @@ class Sweep:
                 if time.monotonic() - beat_at > BEAT_SECONDS:
                     self._save(number, run, cursor, self._me)
                     beat_at = time.monotonic()
-            forget_departed(run.context, self._ledgers)
-            _delete_unused_ledgers(self._new_run().context)
+            self._tidy(self._new_run().context)
             log(logging.INFO, "sweep finished", counts=run.report.by_function())
             return self._ledgers.update(SWEEPS, lambda entries: self._finish(entries, number, run))
         finally:
             run.record_events()
+
+    def _tidy(self, context: Context) -> None:
+        """A failure leaves this to the next sweep."""
+        with suppress(ClusterError, Refusal):
+            reboots = self._ledgers.read(REBOOTS)
+            if gone := {name: entry for name, entry in reboots.items() if _has_departed(context, name, entry)}:
+                self._ledgers.update(REBOOTS, lambda entries: {k: v for k, v in entries.items() if gone.get(k) != v})
+            view = RecordingView(context)
+            for function in view.policy.functions:
+                for ledger in context.registry[function].unused_ledgers(view):
+                    context.reads.cluster.delete(ledger)
 
     def _save(self, number: int, run: Run, after: Cursor, runner: str) -> Json:
         cursor = {
@@ -201,13 +215,15 @@ def _can_retry(last: Json) -> bool:
     return 0 < len(failures) <= MAX_FAILURES and all(function != ENGINE for function, _ in failures)
 
 
-def _delete_unused_ledgers(context: Context) -> None:
-    """Only tidying, so a failure leaves them to the next sweep."""
-    view = RecordingView(context)
-    with suppress(ClusterError, Refusal):
-        for function in view.policy.functions:
-            for ledger in context.registry[function].unused_ledgers(view):
-                context.reads.cluster.delete(ledger)
+def _has_departed(context: Context, name: str, entry: Json) -> bool:
+    """Whether the target of a node-rolling write has long been gone and unwanted."""
+    function, _, subject = name.partition(" ")
+    # Sooner, it may be an object that we deleted and another writer is about to make again.
+    if context.clock().timestamp() - entry["at"] < DEPARTED_SECONDS or function not in context.registry.names:
+        return False
+    ref = or_none(lambda: parse_ref(subject))
+    decision = decide(context, Task(function, ref)) if ref else None
+    return decision is None or not (decision.target or decision.is_target)
 
 
 def _is_running(entries: Json, number: int) -> bool:

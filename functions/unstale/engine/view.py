@@ -1,5 +1,8 @@
-"""The view that a handler reads through. It records each read and each remark."""
+"""The view that a handler reads through. It records each read."""
 
+from contextlib import contextmanager
+from unstale.contract.view import Look
+from unstale.model import budget
 from unstale.model.reasons import Reason
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,12 +14,11 @@ from typing import NamedTuple, overload
 from unstale.cluster.client import Query
 from unstale.contract.inputs import only_certificates, refusing
 from unstale.contract.ledger import Ledger, LedgerEdit
-from unstale.contract.plans import BEHIND, Refusal, Waiting
+from unstale.contract.plans import Refusal, Waiting
 from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
 from unstale.contract.view import CONTEXT, METADATA, Role, Where
 from unstale.engine import digest_key
-from unstale.engine.bookmarks import Bookmarks
 from unstale.engine.ledger import entries_of
 from unstale.engine.policy import read_policy
 from unstale.engine.reads import Key, Read, Reads
@@ -28,8 +30,6 @@ from unstale.model.outcomes import Notice
 from unstale.model.refs import Ref, namespace_ref
 
 MAX_CHAIN = 16
-# Of what one target reads, so that no namespace can fill the memory.
-MAX_INPUT_BYTES = 16 << 20
 _SOURCES = (Role.SOURCE, Role.CERTIFICATES)
 
 
@@ -53,7 +53,7 @@ class DryRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
-    """What all views of one request share."""
+    """What all views of one request share. Each change to a collection here is one atomic step, and needs no lock."""
 
     reads: Reads
     home: str
@@ -66,9 +66,10 @@ class Context:
     stuck: set[Task] = field(default_factory=set)
     # By namespace, what the API server answered to the writes that failed.
     failed_writes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    bookmarks: Bookmarks = field(default_factory=Bookmarks)
     by_hand: bool = False
-    # Only for looking: a policy to use without reading one, or a change to the one that is read.
+    # Only for looking: what is asked, whether with a user's rights, and a policy to use or a change to the real one.
+    look: Look | None = None
+    as_user: bool = False
     policy: Policy | None = None
     suppose: Callable[[Policy], Policy] = lambda policy: policy
 
@@ -78,39 +79,37 @@ class Context:
 
 
 class RecordingView:
-    """The engine's side of `View` and `Finder`: it keeps what a handler read and said, for the engine to act on."""
+    """The engine's side of `View`: it keeps what a handler read, for the engine to confirm and to check."""
 
     def __init__(self, context: Context, chain: tuple[Task, ...] = ()) -> None:
         """`chain` ends with the task that this view serves, after those that are asking about it."""
         self._context = context
         self._chain = chain
-        self.now = context.clock()
-        self.by_hand = context.by_hand
+        self.now, self.by_hand, self.look = context.clock(), context.by_hand, context.look
         self.reads: list[Read] = []
         self.named_sources: dict[Ref, KubeObject | None] = {}
         # The objects whose content the handler has seen, and whether that was more than their certificates.
         self.seen: dict[Ref, bool] = {}
         self.declaration: KubeObject | None = None
-        self.notices: list[Notice] = []
-        self.edits: list[tuple[Read, Ledger, LedgerEdit]] = []
-        self.woken: list[Task] = []
+        # The tasks that write its sources: those that have a write to make, and those that depend on it in turn.
+        self.behind: list[Task] = []
         self.leads_back_to: set[Task] = set()
-        self.unlisted: list[ClusterError] = []
         self.lacks_key = False
         self._sizes: dict[Ref, int] = {}
         # Not cached_property: before Python 3.12 it holds one lock for all instances, across the read.
         self._policy = context.policy
 
-    def record(self, key: Key, content: bool) -> Read:
-        read = self._context.reads.read(key, content=content)
-        self.reads.append(read)
+    def record(self, key: Key, role: Role = CONTEXT) -> Read:
+        read = self._context.reads.read(key, content=role != METADATA)
+        if role != Role.EVIDENCE:
+            self.reads.append(read)
         return read
 
     @property
     def policy(self) -> Policy:
         if self._policy is None:
             ref = self._context.policy_ref
-            self.record(ref, content=True)
+            self.record(ref)
 
             def get(each: Ref) -> KubeObject | None:
                 return self._context.reads.read(each, content=True).object
@@ -135,23 +134,29 @@ class RecordingView:
     def get(self, what: Ref, role: Role = Role.SOURCE) -> KubeObject | None: ...
 
     @overload
-    def get(self, what: KubeObject) -> KubeObject: ...
+    def get(self, what: KubeObject, role: Role = Role.SOURCE) -> KubeObject: ...
 
     def get(self, what: Ref | KubeObject, role: Role = Role.SOURCE) -> KubeObject | None:
         if isinstance(what, KubeObject):
-            return self._note(what if what.complete else self._content_of(what), role)
+            return self._note(what if what.complete or role == Role.DECLARATION else self._content_of(what), role)
         if role in _SOURCES:
             # Named first, so that a source that cannot be read is still known to be one.
             self.named_sources.setdefault(what)
-        found = self.record(what, content=role != METADATA).object if self.serves(what.kind) else None
-        if found and role != METADATA:
+        if not self.serves(what.kind):
+            return None
+        if role == CONTEXT and self._context.reads.holds(whole := Query(what.kind, what.namespace)):
+            # One list is confirmed in fewer requests than each of its objects.
+            found = next(iter(self.record(whole).where(_ref_of, what)), None)
+        else:
+            found = self.record(what, role).object
+        if found and role in (*_SOURCES, CONTEXT):
             self._count(found)
         return self._note(found, role) if found else None
 
     def _count(self, found: KubeObject) -> None:
         self._sizes[found.ref] = found.size
-        if self._chain and sum(list(self._sizes.values())) > MAX_INPUT_BYTES:
-            cause = f"its inputs are larger than {MAX_INPUT_BYTES >> 20} MiB together"
+        if self._chain and sum(list(self._sizes.values())) > 2 * budget.BYTES:
+            cause = f"its inputs are larger than {2 * budget.BYTES >> 20} MiB together"
             raise Refusal(self._chain[-1].subject, Reason.TOO_LARGE, cause)
 
     def _note(self, found: KubeObject, role: Role) -> KubeObject:
@@ -163,7 +168,10 @@ class RecordingView:
         if role == Role.CERTIFICATES:
             self.seen.setdefault(found.ref, False)
             return only_certificates(found)
-        self.seen[found.ref] = True
+        if role == Role.DECLARATION:
+            self.declaration = found
+        elif not (role == Role.EVIDENCE and self.look):
+            self.seen[found.ref] = True
         return found
 
     def _content_of(self, listed: KubeObject) -> KubeObject:
@@ -174,10 +182,6 @@ class RecordingView:
             if any(each.ref == listed.ref for each in read.objects) or read.key == listed.ref:
                 self._context.reads.forget(read.key)
         raise Unavailable(f"{listed.ref} keeps changing")
-
-    def has_read(self, ref: Ref) -> bool:
-        found = self._context.reads.peek(ref)
-        return found is not None and found.complete
 
     def get_all(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
         wanted = dict.fromkeys(refs)
@@ -192,40 +196,17 @@ class RecordingView:
         labels: str = "",
         role: Role = Role.SOURCE,
         *,
-        name: str = "",
+        fields: str = "",
         where: Where | None = None,
     ) -> Sequence[KubeObject]:
         if not self.serves(kind):
             return []
         if kind == NAMESPACE and self.policy.scope:
             return [*filter(None, (self.get(namespace_ref(each), METADATA) for each in self.policy.scope))]
-        fields = f"metadata.name={name}" if name else ""
         queries = [Query(kind, each, labels, fields) for each in self._namespaces(kind, namespace)]
-        reads = self._context.reads.pool.each(lambda query: self.record(query, role != METADATA), queries)
+        reads = self._context.reads.pool.each(lambda query: self.record(query, role), queries)
         listed = (found for read in reads for found in (read.where(*where) if where else read.objects))
         return [self._note(found, role) for found in filter(self._is_covered, listed)]
-
-    def scan(
-        self, kinds: Iterable[Kind], namespace: str = "", labels: str = "", role: Role = CONTEXT
-    ) -> Iterator[KubeObject]:
-        return self._context.reads.pool.chain(
-            self._scan(Query(kind, each, labels, metadata_only=role == METADATA))
-            for kind in kinds
-            for each in self._namespaces(kind, namespace)
-        )
-
-    def _scan(self, query: Query) -> Iterator[KubeObject]:
-        """One kind's trouble, such as an aggregated API that is down, must not hide the other kinds."""
-        try:
-            if self.serves(query.kind):
-                pages = self._context.bookmarks.pages(self._context.reads.cluster, query)
-                for page in self._context.reads.pool.ahead(pages, lambda page: page.more):
-                    yield from filter(self._is_covered, page.items)
-        except ClusterError as error:
-            self._pass_over(query.kind, error)
-
-    def _pass_over(self, kind: Kind, error: ClusterError) -> None:
-        self.unlisted.append(type(error)(f"cannot list {kind.plural}: {error}", error.status))
 
     def _is_covered(self, found: KubeObject) -> bool:
         """With a wildcard in `only-namespaces`, lists span the cluster and are narrowed here."""
@@ -238,9 +219,6 @@ class RecordingView:
         if namespace:
             return (namespace,) if self.policy.covers(namespace) else ()
         return self.policy.scope or ("",)
-
-    def declared_by(self, declaration: KubeObject) -> None:
-        self.declaration = declaration
 
     def wait_for_upstream(
         self, refs: Iterable[Ref], *, unless_stuck: bool = False, refuse_cycles: bool = False
@@ -258,10 +236,10 @@ class RecordingView:
             cause = "it cannot be brought up to date, so what is derived from it is held; its Events say why"
             raise Refusal(stuck[0].subject, Reason.UPSTREAM_STUCK, cause)
         behind = [task for task in behind if task not in stuck]
-        self.woken += behind
+        self.behind += behind
         if behind:
             raise Waiting(
-                BEHIND, f"waiting for {behind[0].subject} to be brought up to date", behind[0].subject
+                Reason.UPSTREAM_BEHIND, f"waiting for {behind[0].subject} to be brought up to date", behind[0].subject
             )
 
     def _owners(self, ref: Ref) -> Sequence[Task]:
@@ -271,9 +249,7 @@ class RecordingView:
         found = self.named_sources.get(ref) or self.get(ref, METADATA)
 
         def owners() -> list[Task]:
-            return [
-                Task(name, ref) for name in policy.functions if registry[name].may_write(policy, ref, found)
-            ]
+            return [Task(name, ref) for name in registry.writers_of(ref, found, policy) if name in policy.functions]
 
         return found.once(("owners", policy), owners) if found else owners()
 
@@ -295,22 +271,59 @@ class RecordingView:
             return None
 
     def secret_digest(self, *parts: str | bytes) -> str:
-        secret = self.record(digest_key.key_ref(self._context.home), content=True).object
+        secret = self.record(digest_key.key_ref(self._context.home)).object
         self.lacks_key = secret is None
         return digest_key.keyed_digest(
             digest_key.key_in(secret) if secret else digest_key.PROVISIONAL_KEY, *parts
         )
 
-    def ledger(self, ledger: Ledger, edit: LedgerEdit | None = None) -> Json:
-        read = self.record(ledger.ref(self._context.home), content=True)
-        before = entries_of(ledger, read.object)
-        if edit and (after := edit(before)) != before:
-            self.edits.append((read, ledger, edit))
-            return after
-        return before
+    def ledger(self, ledger: Ledger) -> Json:
+        return entries_of(ledger, self.record(ledger.ref(self._context.home)).object)
 
-    def wake(self, refs: Iterable[Ref]) -> None:
-        self.woken += [Task(self._chain[-1].function, ref) for ref in refs]
 
-    def warn(self, about: Ref, reason: str, message: str) -> None:
-        self.notices.append(Notice(about, reason, message))
+class ScanningView(RecordingView):
+    """For searches and commands. It goes on past a list that fails, and keeps the errors in `unlisted`."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.unlisted: list[tuple[Kind, ClusterError]] = []
+        # For a sweep that goes on from an earlier request: the API server's token for the page reached in each list.
+        self.bookmarks: dict[str, str] = {}
+        self.shortened: list[Query] = []
+
+    def record(self, key: Key, role: Role = CONTEXT) -> Read:
+        """No write rests on it, so the record would only hold memory."""
+        if role == Role.EVIDENCE:
+            self._context.reads.shed(())
+        return self._context.reads.read(key, content=role != METADATA)
+
+    def scan(
+        self, kinds: Iterable[Kind], namespace: str = "", labels: str = "", role: Role = CONTEXT
+    ) -> Iterator[KubeObject]:
+        return self._context.reads.pool.chain(
+            self._scan(Query(kind, each, labels, metadata_only=role == METADATA))
+            for kind in kinds
+            for each in self._namespaces(kind, namespace)
+        )
+
+    def _scan(self, query: Query) -> Iterator[KubeObject]:
+        """One kind's trouble, such as an aggregated API that is down, must not hide the other kinds."""
+        name = f"{query.kind} {query.namespace} {query.labels}"
+        if start := "" if query.metadata_only else self.bookmarks.get(name, ""):
+            self.shortened.append(query)
+        with self.passing_over(query.kind):
+            for page in self._context.reads.cluster.pages(query, start) if self.serves(query.kind) else ():
+                if page.token and not query.metadata_only:
+                    self.bookmarks = self.bookmarks | {name: page.token}
+                yield from filter(self._is_covered, page.items)
+
+    @contextmanager
+    def passing_over(self, kind: Kind) -> Iterator[None]:
+        try:
+            yield
+        except ClusterError as error:
+            self.unlisted.append((kind, type(error)(f"cannot list {kind.plural}: {error}", error.status)))
+
+
+def _ref_of(found: KubeObject) -> Ref:
+    return found.ref

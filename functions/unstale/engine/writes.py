@@ -94,15 +94,15 @@ def _wanted(handler: Handler, change: Patch, ref: Ref, target: KubeObject | None
         return change.fields
     present = target.body["metadata"] if target else {}
     records = {
-        name: {key: None for key in present.get(name) or () if is_record(handler, key)}
+        name: {key: None for key in present.get(name) or () if handler.keys.is_record(key)}
         for name in _KEY_FIELDS
     }
     layers: list[Json] = [{"metadata": records}]
     if isinstance(change, Own):
         layers += _marked(handler, change, ref, target, declared_by)
-    if handler.key_list and not is_exclusive(change):
+    if handler.keys.key_list and not is_exclusive(change):
         earlier = _earlier_keys(handler, target) if target else ()
-        listed = {handler.key_list: ",".join(sorted(data_keys(change.fields)))}
+        listed = {handler.keys.key_list: ",".join(sorted(data_keys(change.fields)))}
         layers += data_fields(ref.kind, dict.fromkeys(earlier)), {"metadata": {"annotations": listed}}
     wanted: Json = {}
     for layer in (*layers, change.fields):
@@ -114,7 +114,7 @@ def _earlier_keys(handler: Handler, target: KubeObject) -> Iterable[str]:
     mark = own_mark(target, handler.name)
     if mark and SHARED not in mark.notes:
         return target.data
-    return filter(None, target.annotations.get(handler.key_list, "").split(","))
+    return filter(None, target.annotations.get(handler.keys.key_list, "").split(","))
 
 
 def _marked(
@@ -142,14 +142,10 @@ def data_keys(fields: Json) -> set[str]:
     return {key for name in DATA_FIELDS for key, value in fields.get(name, {}).items() if value is not None}
 
 
-def is_record(handler: Handler, key: str) -> bool:
-    return key in handler.records or f"{key.partition('/')[0]}/" in handler.records
-
-
 def _is_bookkeeping(handler: Handler, patch: Json) -> bool:
-    harmless = (marks.MANAGED, marks.OWNER, *handler.shared_annotations)
+    harmless = (marks.MANAGED, marks.OWNER, *handler.keys.shared)
     return patch.keys() == {"metadata"} and all(
-        name in _KEY_FIELDS and all(key in harmless or is_record(handler, key) for key in keys)
+        name in _KEY_FIELDS and all(key in harmless or handler.keys.is_record(key) for key in keys)
         for name, keys in patch["metadata"].items()
     )
 

@@ -68,6 +68,12 @@ class Ref:
         """`namespace/name`, or the name alone."""
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
+    @property
+    def address(self) -> tuple[str, ...]:
+        """The arguments by which kubectl and our own commands name it."""
+        kind = f"{self.kind.name.lower()}.{self.kind.group}" if self.kind.optional else str(self.kind)
+        return *(("-n", self.namespace) if self.namespace else ()), f"{kind}/{self.name}"
+
     def __str__(self) -> str:
         return f"{self.kind} {self.path}"
 

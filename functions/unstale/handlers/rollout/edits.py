@@ -1,11 +1,12 @@
 """What managed fields tell about the writers of a workload and of its inputs."""
 
+from unstale.handlers.rollout import keys
+from unstale.handlers.rollout.kinds import Workload, adapt
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from unstale.contract.dating import data_writers, last_data_write
 from unstale.contract.view import METADATA, View
-from unstale.handlers.rollout.progress import finished_at, generation_of, last_status_write, progress_of
 from unstale.model import marks
 from unstale.model.kinds import SECRET
 from unstale.model.names import is_label_value
@@ -54,6 +55,10 @@ def is_helms(entry: Json) -> bool:
     return _has_annotation(entry, RELEASE_NAME)
 
 
+def has_record_in_manifest(workload: KubeObject) -> bool:
+    return any(_has_annotation(each, keys.INPUTS) for each in workload.writes if each.get("manager") != marks.FIELD_MANAGER)
+
+
 def is_in_manifest(workload: KubeObject, annotation: str) -> bool:
     return any(_is_deploy_tool(entry) and _has_annotation(entry, annotation) for entry in workload.writes)
 
@@ -85,7 +90,7 @@ def edited_after(workload: KubeObject, sources: Sequence[Source], settle: timede
     if not all(times):
         return False
     written = datetime.fromisoformat(max(times))
-    if _was_at_rest_before(workload, written):
+    if _was_at_rest_before(adapt(workload), written):
         return False
     close = settle or (MAX_UPGRADE_WAIT if last_upgrade_write(workload, sources) else None)
     for entry in _template_writers(workload):
@@ -95,12 +100,10 @@ def edited_after(workload: KubeObject, sources: Sequence[Source], settle: timede
     return False
 
 
-def _was_at_rest_before(workload: KubeObject, moment: datetime) -> bool:
+def _was_at_rest_before(workload: Workload, moment: datetime) -> bool:
     """Whether the controller had dealt with the present template by then, which shows that it is the older."""
-    if progress_of(workload).observed < generation_of(workload):
-        return False
-    last_active = finished_at(workload) or last_status_write(workload)
-    return last_active is not None and last_active < moment
+    last_active = workload.finished_at or workload.last_status_write
+    return workload.progress().observed >= workload.generation and last_active is not None and last_active < moment
 
 
 def _template_writers(workload: KubeObject) -> list[Json]:

@@ -1,5 +1,11 @@
 """The present digest of each input of a workload."""
 
+from dataclasses import field
+from unstale.handlers.rollout.kinds import Workload
+from unstale.formats.selectors import selector_from_object
+from unstale.model.objects import TRUST_BUNDLE_KEY
+from unstale.model.outcomes import Notice
+from unstale.model.kinds import DATA_KINDS
 from unstale.model.reasons import Reason
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +18,6 @@ from unstale.formats.pod_templates import Absence, BundleUse, Use
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.secrets_store import mounted_versions
-from unstale.handlers.rollout.trust_bundles import bundles_digest, projected
 from unstale.model.digests import digest
 from unstale.model.errors import Denied
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, PROVIDER_POD_STATUS, SECRET
@@ -24,20 +29,23 @@ ABSENT = "absent"
 MAX_OBJECTS, MAX_USES = 256, 1000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Inputs:
     # By the name of each use. Only those of ConfigMaps and Secrets have a reference.
-    digests: dict[str, str]
-    refs: dict[str, Ref]
-    # The names of the uses that are missing for now, and so keep the digest that was recorded.
-    undecided: frozenset[str]
-    found: Mapping[Ref, KubeObject | None]
+    digests: dict[str, str] = field(default_factory=dict)
+    refs: dict[str, Ref] = field(default_factory=dict)
+    found: dict[Ref, KubeObject | None] = field(default_factory=dict)
+    # The names of the uses that are missing or unreadable for now, and so keep the digest that was recorded.
+    undecided: set[str] = field(default_factory=set)
     # The digests of the inputs that rule themselves out.
-    idle: dict[str, str]
+    idle: dict[str, str] = field(default_factory=dict)
     # Those that the pods have as they are now, whatever was recorded.
-    current: frozenset[str] = frozenset()
+    current: set[str] = field(default_factory=set)
     # A trust bundle without which pods cannot start.
     missing: str | None = None
+    warnings: list[Notice] = field(default_factory=list)
+    # For a look: why an input could not be read. The others may still show that the workload is not fresh.
+    denial: Denied | None = None
 
     @property
     def has_secrets(self) -> bool:
@@ -56,68 +64,80 @@ def is_keyed(name: str) -> bool:
     return name.startswith((f"{SECRET}/", f"{PROVIDER_CLASS}/"))
 
 
-def read_inputs(view: View, workload: KubeObject, request: RolloutRequest, record: Record) -> Inputs:
-    inputs = _read_data(view, workload, request, record.inputs | record.idle)
+def read_inputs(view: View, workload: Workload, request: RolloutRequest, record: Record) -> Inputs:
+    inputs = _read_data(view, workload.ref, request, record.inputs | record.idle)
+
+    def not_followed(name: str, why: str) -> None:
+        inputs.warnings.append(Notice(workload.ref, Reason.INPUT_NOT_FOLLOWED, f"changes of {name} are not seen: {why}"))
+        inputs.undecided.add(name)
+
     for use in request.bundles:
         try:
-            inputs = _with_bundles(view, inputs, use)
+            _add_bundles(view, inputs, use)
         except Denied as error:
-            inputs = _not_followed(view, workload, inputs, use.name, str(error))
+            not_followed(use.name, str(error))
     for provider_class in request.classes if request.classes and view.serves(PROVIDER_POD_STATUS) else ():
         name = f"{PROVIDER_CLASS}/{provider_class}"
         try:
-            value, current = mounted_versions(
-                view, workload.ref, provider_class, record.inputs.get(name), record.at
-            )
+            inputs.digests[name], current = mounted_versions(view, workload, provider_class, record.inputs.get(name), record.at)
+            inputs.current |= {name} if current else set()
         except Denied:
-            inputs = _not_followed(view, workload, inputs, name, "that takes the component secrets-store-csi")
-            continue
-        names = inputs.current | {name} if current else inputs.current
-        inputs = replace(inputs, digests=inputs.digests | {name: value}, current=names)
+            not_followed(name, "that takes the component secrets-store-csi")
     return inputs
 
 
-def _with_bundles(view: View, inputs: Inputs, use: BundleUse) -> Inputs:
+def _add_bundles(view: View, inputs: Inputs, use: BundleUse) -> None:
+    """The ClusterTrustBundles that a projected volume reads, by name or by signer."""
     if not view.policy.covers("") or not view.serves(CLUSTER_TRUST_BUNDLE):
         raise Denied("the cluster does not serve that kind, or the policy keeps Unstale to some namespaces")
-    bundles = projected(view, use)
+    bundles = [*filter(None, [view.get(use.ref)])] if use.ref else []
+    # As for the kubelet, no selector matches nothing, and an empty one everything.
+    if not use.ref and use.selector is not None and (selector := or_none(partial(selector_from_object, use.selector))) is not None:
+        of_signer = (each for each in view.list(CLUSTER_TRUST_BUNDLE, role=CONTEXT) if each.at("spec", "signerName") == use.signer)
+        bundles = [view.get(each) for each in of_signer if selector.matches(each.labels)]
     if not bundles and not use.optional:
-        return replace(inputs, undecided=inputs.undecided | {use.name}, missing=use.name)
-    found = {**inputs.found, **{each.ref: each for each in bundles}}
-    return replace(inputs, digests=inputs.digests | {use.name: bundles_digest(bundles)}, found=found)
+        inputs.undecided.add(use.name)
+        inputs.missing = use.name
+        return
+    inputs.found |= {each.ref: each for each in bundles}
+    # The kubelet merges them, so their names and their order mean nothing.
+    inputs.digests[use.name] = digest(*sorted({each.data.get(TRUST_BUNDLE_KEY, b"") for each in bundles}))
 
 
-def _not_followed(view: View, workload: KubeObject, inputs: Inputs, name: str, why: str) -> Inputs:
-    """Its other inputs are still followed."""
-    view.warn(workload.ref, Reason.INPUT_NOT_FOLLOWED, f"changes of {name} are not seen: {why}")
-    return replace(inputs, undecided=inputs.undecided | {name})
-
-
-def _read_data(view: View, workload: KubeObject, request: RolloutRequest, recorded: Iterable[str]) -> Inputs:
-    uses = [*request.uses, *_named_uses(view, workload.ref.namespace, request, recorded)]
+def _read_data(view: View, workload: Ref, request: RolloutRequest, recorded: Iterable[str]) -> Inputs:
+    uses = [*request.uses, *_named_uses(view, workload.namespace, request, recorded)]
     # Of two uses of the same thing, the stricter comes last and wins.
     ordered = sorted(uses, key=lambda use: (-use.absence.value, not use.optional_key))
     by_name = {use.name: use for use in ordered if use.input not in request.excluded}
     objects = {use.input for use in (*by_name.values(), *request.required)}
     if len(objects) > MAX_OBJECTS or len(by_name) > MAX_USES:
-        cause = (
-            f"it reads more than {MAX_OBJECTS} objects or {MAX_USES:,} single keys, so it is not restarted"
-        )
-        raise Refusal(workload.ref, Reason.TOO_LARGE, cause)
-    found = view.get_all(sorted({use.input for use in by_name.values()}))
-    digests, idle, undecided = {}, {}, set()
+        cause = f"it reads more than {MAX_OBJECTS} objects or {MAX_USES:,} single keys, so it is not restarted"
+        raise Refusal(workload, Reason.TOO_LARGE, cause)
+    inputs = Inputs()
+    for kind in DATA_KINDS:
+        try:
+            found = view.get_all(sorted({use.input for use in by_name.values() if use.input.kind == kind}))
+            if kind == SECRET and any(found.values()):
+                key_id(view)
+            inputs.found |= found
+        except Denied as error:
+            if not view.look:
+                raise
+            inputs.denial = error
     for name, use in by_name.items():
-        source = found[use.input]
+        if use.input not in inputs.found:
+            inputs.undecided.add(name)
+            continue
+        inputs.refs[name], source = use.input, inputs.found[use.input]
         if source and not request.counts(source):
-            idle[name] = content_digest(view, source, use.key)
+            inputs.idle[name] = content_digest(view, source, use.key)
         elif source and (use.key is None or use.key in source.data):
-            digests[name] = content_digest(view, source, use.key)
+            inputs.digests[name] = content_digest(view, source, use.key)
         elif use.absence == Absence.CHANGES or (source and use.optional_key):
-            digests[name] = ABSENT
+            inputs.digests[name] = ABSENT
         else:
-            undecided.add(name)
-    refs = {name: use.input for name, use in by_name.items()}
-    return Inputs(digests, refs, frozenset(undecided), found, idle)
+            inputs.undecided.add(name)
+    return inputs
 
 
 def _named_uses(

@@ -5,6 +5,7 @@ safe to repeat: the CronJob's record names a Job; that is created suspended; the
 UID is let go; and the record forgets it.
 """
 
+from unstale.handlers.rollout.kinds import adapt
 from unstale.model.reasons import Reason
 import dataclasses
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from unstale.contract.inputs import opted_in, refusing
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import Own, Patch, Plan, Put
-from unstale.contract.view import CONTEXT, Finder, View
+from unstale.contract.view import CONTEXT, DECLARATION, View
 from unstale.formats.values import format_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
@@ -24,7 +25,7 @@ from unstale.handlers.rollout.freshness import input_missing
 from unstale.handlers.rollout.inputs import first_missing
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest, for_everything, with_inputs
-from unstale.handlers.rollout.steps import NO_BASELINE, PERMITS
+from unstale.handlers.rollout.steps import BASELINE, PERMITS
 from unstale.handlers.rollout.storage import stored_record
 from unstale.model.digests import digest
 from unstale.model.kinds import CRON_JOB, JOB
@@ -40,10 +41,6 @@ NOT_FOLLOWED = (
 )
 
 
-def cron_jobs(view: Finder, namespace: str, labels: str = keys.RUN_ON_CHANGE) -> Sequence[KubeObject]:
-    return view.list(CRON_JOB, namespace, labels, CONTEXT)
-
-
 def job_request(cron_job: KubeObject | None) -> RolloutRequest | None:
     if cron_job is None or cron_job.terminating or not opted_in(cron_job, keys.RUN_ON_CHANGE):
         return None
@@ -53,47 +50,30 @@ def job_request(cron_job: KubeObject | None) -> RolloutRequest | None:
 
 
 def plan_cron_job(view: View, cron_job: KubeObject, request: RolloutRequest) -> Plan:
-    comparison = Comparison(view, cron_job, request)
-    view.wait_for_upstream(comparison.tampered_newcomers(), unless_stuck=True)
-    record = replace(comparison.record, written={})
-
-    def recording(record: Record, plan: Plan) -> Plan:
-        metadata = comparison.storage.store(record, record.render(), plan.until)
-        reason, message = (
-            plan.reason or Reason.BASELINE_RECORDED,
-            plan.message or "the digests of its inputs are recorded",
-        )
-        change = Put(reason, message, {"metadata": metadata}, PERMITS, may_be_repair=not comparison.intact)
-        return dataclasses.replace(plan, change=change, symptom=NO_BASELINE if comparison.newcomers else None)
-
+    comparison = Comparison.of(view, adapt(cron_job), request)
+    comparison.wait_for_repairs()
+    record, plan, wake = replace(comparison.record, written={}), None, []
     if record.job:
-        view.wake([cron_job.ref])
-        record = _with_job_moved_on(view, cron_job, record)
+        with refusing(cron_job.ref, f"annotation {keys.INPUTS}"):
+            wake = [cron_job.ref, Ref(JOB, cron_job.ref.namespace, record.job)]
+        record = _with_job_moved_on(view, wake[1], record)
     # Until a Job has been let go, it stands for further changes too.
-    if comparison.changed and not record.job_uid:
-        if missing := first_missing(view, request.required) or comparison.inputs.missing:
-            return recording(
-                record, Plan(None, State.WAITING, Reason.INPUT_MISSING, input_missing(view, cron_job, missing))
-            )
-        view.wait_for_upstream(comparison.inputs.found, unless_stuck=True)
-        view.wait_for_upstream(comparison.changed_refs)
-        if until := _end_of_upgrade(view, cron_job, comparison):
-            message = f"the Job waits for the rest of an upgrade until {format_time(until)}"
-            return recording(record, Plan(None, State.WAITING, Reason.SETTLING, message, until))
+    if comparison.changed and not record.job_uid and not (plan := _obstacle(view, comparison, request)):
         name = f"{cron_job.ref.name}-{digest(cron_job.uid, cron_job.version, comparison.seen, record.at, length=10)}"
         record = replace(record, inputs=comparison.digests, job=record.job or name, at=format_time(view.now))
-        view.wake([cron_job.ref])
-    if record.job:
-        return recording(
-            record, Plan(None, State.WAITING, Reason.JOB_DUE, f"the Job {record.job} is to start for a change")
-        )
-    return recording(record, Plan())
+        wake.append(cron_job.ref)
+    if plan is None and record.job:
+        plan = Plan(None, Reason.JOB_DUE, f"the Job {record.job} is to start for a change")
+    reason, message = (plan.reason, plan.message) if plan else BASELINE
+    if plan is None and comparison.inputs.denial:
+        raise comparison.inputs.denial
+    plan = plan or (Plan(None, Reason.OUTDATED, NOT_FOLLOWED) if view.look and comparison.newcomers else Plan())
+    metadata, edits = comparison.storage.store(record, record.render(), plan.until)
+    change = Put(reason, message, {"metadata": metadata}, PERMITS, may_be_repair=not comparison.intact)
+    return dataclasses.replace(plan, change=change, warnings=comparison.inputs.warnings, edits=edits, wake=wake)
 
 
-def _with_job_moved_on(view: View, cron_job: KubeObject, record: Record) -> Record:
-    with refusing(cron_job.ref, f"annotation {keys.INPUTS}"):
-        ref = Ref(JOB, cron_job.ref.namespace, record.job)
-    view.wake([ref])
+def _with_job_moved_on(view: View, ref: Ref, record: Record) -> Record:
     job = view.get(ref, CONTEXT)
     if not record.job_uid:
         if job and not own_mark(job, "rollout"):
@@ -103,13 +83,17 @@ def _with_job_moved_on(view: View, cron_job: KubeObject, record: Record) -> Reco
     return record if still_held else replace(record, job="", job_uid="")
 
 
-def _end_of_upgrade(view: View, cron_job: KubeObject, comparison: Comparison) -> datetime | None:
+def _obstacle(view: View, comparison: Comparison, request: RolloutRequest) -> Plan | None:
+    if missing := input_missing(comparison, request.required):
+        return missing
+    comparison.wait_for_upstream()
+    cron_job = comparison.workload.found
     written = None if view.by_hand else last_upgrade_write(cron_job, comparison.changed_sources)
-    return (
-        written + UPGRADE_WAIT
-        if written and view.now < written + UPGRADE_WAIT <= view.now + MAX_UPGRADE_WAIT
-        else wait_for_hooks(view, cron_job)
-    )
+    is_recent = written and view.now < written + UPGRADE_WAIT <= view.now + MAX_UPGRADE_WAIT
+    if until := written + UPGRADE_WAIT if written and is_recent else wait_for_hooks(view, cron_job):
+        message = f"the Job waits for the rest of an upgrade until {format_time(until)}"
+        return Plan(None, Reason.SETTLING, message, until=until)
+    return None
 
 
 def plan_job(view: View, ref: Ref, job: KubeObject | None) -> Plan | None:
@@ -118,7 +102,7 @@ def plan_job(view: View, ref: Ref, job: KubeObject | None) -> Plan | None:
     record = stored_record(view, cron_job) if cron_job and job_request(cron_job) else None
     if cron_job is None or record is None or record.job != ref.name:
         return None
-    view.declared_by(cron_job)
+    view.get(cron_job, DECLARATION)
     if job is None and not record.job_uid:
         return Plan(Own("JobCreated", "created for a change of its CronJob's inputs", _job_of(cron_job)))
     if job and job.uid == record.job_uid and own_mark(job, "rollout"):

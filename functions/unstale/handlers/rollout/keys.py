@@ -24,15 +24,14 @@ TIMING = (SETTLE, WINDOW, BAKE)
 
 INPUTS = PREFIX + "inputs"
 INPUTS_ID = PREFIX + "inputs-id"
+# While a restart waits for another workload's rollout, so that the end of that one finds it.
+WAITING = PREFIX + "waiting"
 # On the pod template.
 RESTARTED_FOR = PREFIX + "restarted-for"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 CHANGE_CAUSE = "kubernetes.io/change-cause"
 # Argo puts this on a Rollout that has a `workloadRef`.
 WORKLOAD_GENERATION = "rollout.argoproj.io/workload-generation"
-
-# The reason that `check` gives while a workload's inputs have not been recorded.
-NO_BASELINE = Reason.NO_BASELINE
 
 
 def _cap(text: str) -> int:

@@ -1,5 +1,6 @@
 """What Unstale remembers about a workload: the format of the annotation `unstale.dev/inputs`."""
 
+from enum import StrEnum
 from unstale.model.reasons import Reason
 import json
 import re
@@ -18,8 +19,19 @@ from unstale.model.objects import KubeObject
 # Version 1 has fewer fields, and other digests of templates, which `comparison.py` converts.
 VERSION = 2
 MAX_TICKET_LENGTH = 64
-STUCK, LOST = "stuck", "lost"
 _compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+class Phase(StrEnum):
+    """Where the last restart has got to. `phases.py` has what leads from each to the next."""
+
+    AT_REST = "at rest"
+    ROLLING = "rolling"
+    STUCK = "stuck"
+    BAKING = "baking"
+    PROBATION = "on probation"
+    LOST = "lost"
+    RECOVERING = "recovering"
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -67,7 +79,7 @@ class Record(msgspec.Struct, frozen=True):
     pods: int = 0
     # When it counts as stuck or, once it is ready, as baked.
     deadline: str = ""
-    # STUCK or LOST.
+    # The phase in which it failed: stuck or lost.
     failed: str = ""
 
     # On a CronJob: the Job that is to start, and its UID once it exists.
@@ -78,36 +90,35 @@ class Record(msgspec.Struct, frozen=True):
     version: int = VERSION
 
     @property
+    def phase(self) -> Phase:
+        if not (self.generation or self.deadline):
+            return Phase.AT_REST
+        if self.failed == Phase.LOST:
+            return Phase.RECOVERING if self.ready else Phase.LOST
+        if self.ready:
+            return Phase.BAKING if self.deadline else Phase.PROBATION
+        return Phase.STUCK if self.failed else Phase.ROLLING
+
+    @property
     def followed(self) -> bool:
-        return bool(self.generation or self.deadline)
+        return self.phase != Phase.AT_REST
 
     @property
     def unfinished(self) -> bool:
-        """A rollout that has finished is followed a little longer, in case its pods are lost."""
-        return self.followed and bool(self.failed or self.deadline or not self.ready)
+        return self.phase not in (Phase.AT_REST, Phase.PROBATION)
 
     def not_waiting(self) -> "Record":
         return replace(self, since="", seen="", ticket="") if self.since or self.seen or self.ticket else self
 
     def not_rolling(self) -> "Record":
-        return replace(
-            self,
-            at="",
-            cause={},
-            generation=0,
-            progress=0,
-            place="",
-            ready="",
-            pods=0,
-            deadline="",
-            failed="",
-        )
+        return replace(self, **{name: _TYPES[name]() for name in _OF_A_ROLLOUT})
 
     def render(self) -> str:
         present = {name: value for name, value in asdict(self).items() if value and name in _TYPES}
         return _compact({"v": VERSION, **present})
 
 
+_OF_A_ROLLOUT = ("at", "cause", "generation", "progress", "place", "ready", "pods", "deadline", "failed")
 _TYPES = {name: type(value) for name, value in asdict(Record()).items() if name != "version"}
 
 

@@ -7,6 +7,7 @@ The record holds `TIME/DIGEST`: the versions that were last dealt with, and when
 written before that are left out, since pods are rotated one by one and some always lag behind.
 """
 
+from unstale.handlers.rollout.kinds import Workload, number
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -14,7 +15,6 @@ from typing import NamedTuple
 from unstale.contract.view import CONTEXT, View
 from unstale.formats.documents import dig_list
 from unstale.formats.values import parse_time
-from unstale.handlers.rollout.progress import generation_of
 from unstale.model.kinds import DAEMON_SET, KNATIVE_SERVICE, PROVIDER_POD_STATUS, STATEFUL_SET
 from unstale.model.objects import KubeObject, dig
 from unstale.model.refs import Ref
@@ -37,7 +37,7 @@ class _Mount(NamedTuple):
 
 
 def mounted_versions(
-    view: View, workload: Ref, provider_class: str, recorded: str | None, restarted_at: str
+    view: View, workload: Workload, provider_class: str, recorded: str | None, restarted_at: str
 ) -> tuple[str, bool]:
     """The value for the record, and whether the pods have it with no restart."""
     mounts = [_mount(view, each) for each in _statuses(view, workload, provider_class)]
@@ -70,9 +70,9 @@ def _is_being_replaced(rotated: _Mount, as_started: list[_Mount], restarted_at: 
     )
 
 
-def _statuses(view: View, workload: Ref, provider_class: str) -> Sequence[KubeObject]:
+def _statuses(view: View, workload: Workload, provider_class: str) -> Sequence[KubeObject]:
     """Of the workload's own pods. If no name fits, any pod's status is the best that there is."""
-    listed = view.list(PROVIDER_POD_STATUS, workload.namespace, role=CONTEXT)
+    listed = view.list(PROVIDER_POD_STATUS, workload.ref.namespace, role=CONTEXT)
     of_class = [
         each
         for each in listed
@@ -81,11 +81,10 @@ def _statuses(view: View, workload: Ref, provider_class: str) -> Sequence[KubeOb
     return [each for each in of_class if _is_pod_of(workload, str(each.at("status", "podName")))] or of_class
 
 
-def _is_pod_of(workload: Ref, pod: str) -> bool:
+def _is_pod_of(workload: Workload, pod: str) -> bool:
     """By the suffixes that controllers add, so that `web` does not claim the pods of `web-api`."""
-    suffixes = pod.removeprefix(workload.name).count("-")
-    most = {STATEFUL_SET: 1, DAEMON_SET: 1, KNATIVE_SERVICE: 4}.get(workload.kind, 2)
-    return pod.startswith(f"{workload.name}-") and suffixes <= most
+    added = pod.removeprefix(workload.ref.name)
+    return added.startswith("-") and added.count("-") <= workload.pod_name_parts
 
 
 def _mount(view: View, status: KubeObject) -> _Mount:
@@ -96,5 +95,5 @@ def _mount(view: View, status: KubeObject) -> _Mount:
     # Keyed, since some providers make a version by hashing the value.
     versions = view.secret_digest(status.ref.namespace, *(part for each in objects for part in each))
     return _Mount(
-        status.last_written, generation_of(status), versions, datetime.fromisoformat(status.seniority[0])
+        status.last_written, number(status.at("metadata", "generation")), versions, datetime.fromisoformat(status.seniority[0])
     )

@@ -5,6 +5,9 @@ then queued and given a slot, restarts, records that it has finished, and only t
 wherever, no slot is given away while its rollout can still run.
 """
 
+from unstale.handlers.rollout.kinds import adapt
+from unstale.contract.ledger import Edit
+from unstale.contract.plans import NO_TARGET, Plan
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -20,9 +23,8 @@ from unstale.contract.view import METADATA, Reader, View
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import MAX_CAUSES
-from unstale.handlers.rollout.progress import last_status_write
 from unstale.handlers.rollout.record import Record
-from unstale.handlers.rollout.storage import stored_record, within_reach
+from unstale.handlers.rollout.storage import stored_record
 from unstale.model.kinds import WORKLOAD_KINDS
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
@@ -175,20 +177,21 @@ class _StoredQueue(Queue):
 LEDGER = Ledger("rollouts", _StoredQueue)
 
 
-def keep_up(view: View, workload: Ref, record: Record) -> Queue:
-    """Has the ledger agree with the workload's record, and wakes those for whom that changes anything."""
-    before, now = Queue.read(view.ledger(LEDGER)), view.now.timestamp()
+def keep_up(view: Reader, workload: Ref, record: Record) -> tuple[Queue, Plan]:
+    """The queue once it agrees with the workload's record, with that edit and those for whom it changes anything."""
+    before, now = Queue.read(entries := view.ledger(LEDGER)), view.now.timestamp()
     overdue = [name for name, slot in before.places.items() if slot["until"] <= now and name != str(workload)]
     silent = {name: last for name in overdue if (last := _last_word(view, name, before.places[name]))}
-    queue = Queue.read(view.ledger(LEDGER, partial(_edit, view, silent, str(workload), record)))
-    view.wake([*_not_started(queue), *(parse_ref(name) for name in overdue if name in queue.places)])
+    edit = Edit(LEDGER, partial(_edit, view, silent, str(workload), record))
+    queue = Queue.read(edit.apply(entries))
+    wake = [*_not_started(queue), *(parse_ref(name) for name in overdue if name in queue.places)]
     # The next in turn keeps the time for the whole queue.
     if (first := queue.next_in_turn()) and first != before.next_in_turn():
-        view.wake([parse_ref(first)])
+        wake.append(parse_ref(first))
     if str(workload) in before.stuck.keys() - queue.stuck.keys():
         for kind in WORKLOAD_KINDS:
-            view.wake(found.ref for found in view.list(kind, workload.namespace, keys.INPUTS_ID, METADATA))
-    return queue
+            wake += (found.ref for found in view.list(kind, workload.namespace, keys.INPUTS_ID, METADATA))
+    return queue, NO_TARGET.adding(edits=[edit], wake=wake)
 
 
 def about_to_start(view: Reader) -> list[Ref]:
@@ -200,16 +203,17 @@ def everyone(view: Reader) -> list[Ref]:
     return Queue.read(view.ledger(LEDGER)).workloads()
 
 
-def _last_word(view: View, name: str, slot: Slot) -> Record | None:
+def _last_word(view: Reader, name: str, slot: Slot) -> Record | None:
     """The record of a workload whose slot has run out. None while its status still changes."""
-    found = view.get(parse_ref(name), METADATA) if within_reach(view, name) else None
-    active = last_status_write(found) if found and "cause" in slot else None
+    ref = parse_ref(name)
+    found = view.get(ref, METADATA) if view.policy.covers(ref.namespace) else None
+    active = adapt(found).last_status_write if found and "cause" in slot else None
     if active and view.now - active < SILENCE:
         return None
     return (found and stored_record(view, found)) or Record()
 
 
-def _edit(view: View, silent: Mapping[str, Record], name: str, record: Record, entries: Json) -> Json:
+def _edit(view: Reader, silent: Mapping[str, Record], name: str, record: Record, entries: Json) -> Json:
     cap, bake, now = view.policy[keys.MAX_ROLLOUTS], view.policy[keys.DEFAULT_BAKE], view.now.timestamp()
     queue = Queue.read(entries)
     for other, stored in silent.items():

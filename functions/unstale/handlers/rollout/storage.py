@@ -5,6 +5,9 @@ put on its workloads, so their records are in a ledger. There a restart is noted
 the workload shows its time. The workload still gets a copy, for `unstale watch`, until that has vanished a few times.
 """
 
+from unstale.handlers.rollout.kinds import Trigger, Workload, adapt
+from unstale.contract.ledger import Edit
+from dataclasses import dataclass
 from unstale.model.reasons import Reason
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -19,7 +22,6 @@ from unstale.contract.view import METADATA, Reader
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.record import Record, inputs_id, parse_record
-from unstale.handlers.rollout.triggers import Trigger, has_operator, last_stamp
 from unstale.model.digests import digest
 from unstale.model.errors import Denied
 from unstale.model.kinds import CONFIG_MAP
@@ -54,68 +56,63 @@ def _ledger_of(ref: Ref) -> Ledger:
     return Ledger(f"{_PREFIX}{digest(ref.namespace, length=16)}-{shard}", _UNSHARDED.shape)
 
 
+@dataclass(frozen=True)
 class Storage:
     """The stored text of one workload's record, and how to replace it."""
 
-    def __init__(self, view: Reader, workload: KubeObject) -> None:
-        self._view = view
-        self._workload = workload
-        self.in_ledger = has_operator(workload)
-        ledgers = (_ledger_of(workload.ref), _UNSHARDED) if self.in_ledger else ()
-        entry: Json = next(filter(None, (view.ledger(each).get(str(workload.ref)) for each in ledgers)), {})
-        self._entry: Json = entry if entry.get("uid") == workload.uid else {}
-        self.text: str | None = self._entry.get("record", workload.annotations.get(keys.INPUTS))
-        self._noted = or_none(partial(parse_record, workload, self._entry.get("next")))
-        stamps = Trigger.RESTARTED_AT.on(workload), Trigger.RESTART_AT.on(workload)
-        if self._noted and self._noted.stamp and self._noted.stamp in stamps:
-            self.text, self._noted = self._entry["next"], None
+    workload: Workload
+    text: str | None
+    # In the ledger: its entry, and the restart that is noted there and that the workload does not show yet.
+    entry: Json
+    noted: Record | None
 
-    def time_for_restart(self, inputs: dict[str, str], stored: Record | None) -> str:
+    @classmethod
+    def read(cls, view: Reader, workload: Workload) -> "Storage":
+        found = workload.found
+        ledgers = (_ledger_of(found.ref), _UNSHARDED) if workload.has_operator else ()
+        entry: Json = next(filter(None, (view.ledger(each).get(str(found.ref)) for each in ledgers)), {})
+        entry = entry if entry.get("uid") == found.uid else {}
+        noted = or_none(partial(parse_record, found, entry.get("next")))
+        if noted and noted.stamp and noted.stamp in (Trigger.RESTARTED_AT.on(found), Trigger.RESTART_AT.on(found)):
+            return cls(workload, entry["next"], entry, None)
+        return cls(workload, entry.get("record", found.annotations.get(keys.INPUTS)), entry, noted)
+
+    def time_for_restart(self, now: datetime, inputs: dict[str, str], stored: Record | None) -> str:
         """The same for each attempt at one restart, and later than that of any other."""
-        now, noted = (
-            self._view.now,
-            parse_time(self._noted.stamp) if self._noted and self._noted.stamp else None,
-        )
-        if self._noted and noted and self._noted.inputs == inputs and now - noted < _NOTE_LASTS:
-            return self._noted.stamp
-        ours = parse_time(stored.stamp) if stored and stored.stamp else None
+        noted, ours = (parse_time(each.stamp) if each and each.stamp else None for each in (self.noted, stored))
+        if self.noted and noted and self.noted.inputs == inputs and now - noted < _NOTE_LASTS:
+            return self.noted.stamp
         # A time that someone has set far ahead must not put our restart off.
-        earlier = [
-            each for each in (noted, ours, last_stamp(self._workload)) if each and each < now + _NOTE_LASTS
-        ]
+        earlier = [each for each in (noted, ours, self.workload.last_stamp) if each and each < now + _NOTE_LASTS]
         return format_time(max([now, *(each + _SECOND for each in earlier)]))
 
-    def store(self, record: Record, text: str, due: datetime | None, *, restarts: bool = False) -> Json:
-        """The metadata for the workload. Edits the ledger, where that keeps the record."""
+    def store(
+        self, record: Record, text: str, due: datetime | None, *, restarts: bool = False
+    ) -> tuple[Json, list[Edit]]:
+        """The metadata for the workload, and the edits if a ledger keeps the record."""
         metadata = {
             "labels": {keys.INPUTS_ID: inputs_id(record.uid, record.inputs)},
             "annotations": {keys.INPUTS: text, **due_annotation(due)},
         }
-        if not self.in_ledger:
-            return metadata
-        workload, bare = self._workload, self._entry.get("bare", [])
-        has_copy = keys.INPUTS in workload.annotations and keys.INPUTS_ID in workload.labels
-        if not has_copy and workload.version not in bare and len(bare) <= MAX_COPIES:
-            bare = [*bare, workload.version]
-        entry = {"uid": workload.uid, "record": text, "bare": bare}
+        if not self.workload.has_operator:
+            return metadata, []
+        found, bare = self.workload.found, self.entry.get("bare", [])
+        has_copy = keys.INPUTS in found.annotations and keys.INPUTS_ID in found.labels
+        if not has_copy and found.version not in bare and len(bare) <= MAX_COPIES:
+            bare = [*bare, found.version]
+        entry = {"uid": found.uid, "record": text, "bare": bare}
         if restarts:
             entry |= {"record": self.text or text, "next": text}
-        _keep(self._view, workload.ref, entry)
-        return metadata if len(bare) <= MAX_COPIES else {"labels": {}, "annotations": {}}
+        return metadata if len(bare) <= MAX_COPIES else {"labels": {}, "annotations": {}}, keeping(found.ref, entry)
 
 
-def stored_record(view: Reader, workload: KubeObject) -> Record | None:
+def stored_record(view: Reader, found: KubeObject) -> Record | None:
     """None if there is none, or it is damaged."""
-    return or_none(partial(parse_record, workload, Storage(view, workload).text))
+    return or_none(partial(parse_record, found, Storage.read(view, adapt(found)).text))
 
 
-def forget(view: Reader, ref: Ref) -> None:
-    _keep(view, ref, None)
-
-
-def _keep(view: Reader, ref: Ref, entry: Json | None) -> None:
-    view.ledger(_ledger_of(ref), partial(_with_entry, ref, entry))
-    view.ledger(_UNSHARDED, partial(_with_entry, ref, None))
+def keeping(ref: Ref, entry: Json | None) -> list[Edit]:
+    return [Edit(_ledger_of(ref), partial(_with_entry, ref, entry)), Edit(_UNSHARDED, partial(_with_entry, ref, None))]
 
 
 def ledgers(view: Reader) -> list[tuple[KubeObject, list[Ref]]]:
@@ -130,12 +127,6 @@ def ledgers(view: Reader) -> list[tuple[KubeObject, list[Ref]]]:
                 continue
             result.append((found, [ref for name in entries if (ref := or_none(partial(parse_ref, name)))]))
     return result
-
-
-def within_reach(view: Reader, name: str) -> bool:
-    """Whether a workload in a ledger will ever be reconciled again, and so be taken out when it is gone."""
-    ref = or_none(partial(parse_ref, name))
-    return ref is not None and view.policy.covers(ref.namespace) and view.serves(ref.kind)
 
 
 def _with_entry(ref: Ref, entry: Json | None, entries: Json) -> Json:

@@ -19,7 +19,7 @@ _SUFFIXES = {
 }
 
 
-def template_digest(template: Json) -> str:
+def template_digest(template: Json, new_stamp: str | None = None) -> str:
     """Changes only with an edit that replaces pods, and not with our marker.
 
     A custom resource keeps the spelling of its last writer. A controller that saves one adds empty values and
@@ -27,6 +27,7 @@ def template_digest(template: Json) -> str:
     """
     labels, annotations, spec = _parts(template)
     stamp = annotations.pop(keys.RESTARTED_AT, None)
+    stamp = new_stamp or stamp
     # A Knative Service may name its Revisions, and then a new name makes new pods.
     named = [*filter(None, [dig(template, "metadata", "name")])]
     body = digest(_encode(_canonical([labels, annotations, spec, *named])), length=16)

@@ -1,122 +1,165 @@
 """The reasons for which a restart that is due is not made yet."""
 
-from unstale.model.reasons import Reason
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
-from unstale.contract.view import View
+from unstale.contract.annotations import annotation
+from unstale.contract.inputs import or_none
+from unstale.contract.plans import Plan
+from unstale.contract.view import CONTEXT, METADATA, View
 from unstale.formats.values import format_time, parse_time
-from unstale.handlers.rollout import keys, order
-from unstale.handlers.rollout.comparison import Comparison
-from unstale.handlers.rollout.edits import (
-    MAX_UPGRADE_WAIT,
-    UPGRADE_WAIT,
-    last_upgrade_write,
-    wait_for_hooks,
-)
-from unstale.handlers.rollout.record import Record
+from unstale.handlers.rollout import keys
+from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write, wait_for_hooks
+from unstale.handlers.rollout.inputs import content_digest
+from unstale.handlers.rollout.kinds import adapt, time_in
+from unstale.handlers.rollout.request import parse_refs
 from unstale.handlers.rollout.secrets_store import SYNCED
-from unstale.handlers.rollout.slots import TIME_TO_START, Queue
-from unstale.handlers.rollout.triggers import time_in
-from unstale.handlers.rollout.workloads import Workload
+from unstale.handlers.rollout.situation import Member, Situation, member_of
+from unstale.handlers.rollout.slots import TIME_TO_START
+from unstale.handlers.rollout.storage import stored_record
 from unstale.model import marks
-from unstale.model.kinds import PROVIDER_CLASS
-from unstale.model.outcomes import State
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, WORKLOAD_KINDS
+from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
+from unstale.model.refs import Ref
+
+MAX_WALK = 50
 
 
 @dataclass(frozen=True)
 class Wait:
-    reason: str
-    message: str
-    # When it ends, if that is known, and otherwise when to look again.
-    until: datetime | None = None
+    plan: Plan
+    # When to look again, if it has no known end, and its ticket in the queue.
     due: datetime | None = None
     ticket: str = ""
-    state: State = State.WAITING
 
 
-@dataclass(frozen=True)
-class Waits:
-    """Each method gives one kind of wait, or None if that does not hold the restart."""
+def first_wait(now: Situation) -> Wait | None:
+    # A change on top of an unfinished rollout is likely its fix, and must not wait behind it.
+    if (wait := _for_upgrade(now) or _for_synced_secret(now)) or now.record.unfinished:
+        return wait
+    if (wait := _for_time(now)) or now.in_audit or now.observed.runner.why_pods_stay:
+        return wait
+    return _for_others(now) or _for_failure(now) or _for_slot(now)
 
-    view: View
-    workload: Workload
-    comparison: Comparison
-    record: Record
 
-    @property
-    def since(self) -> str:
-        return self.record.since or format_time(self.view.now)
+def waiting_since(now: Situation) -> str:
+    return now.record.since or format_time(now.view.now)
 
-    def for_hooks(self) -> Wait | None:
-        at_once = self.workload.request.settle == timedelta()
-        until = None if at_once else wait_for_hooks(self.view, self.workload.found)
-        message = "the restart waits for the upgrade of its Helm release"
-        return Wait("Settling", message, until) if until else None
 
-    def for_upgrade(self) -> Wait | None:
-        """A deploy tool writes inputs first. Restarting at once would pair the old image with the new settings."""
-        if self.workload.request.settle is not None or self.view.by_hand:
-            return None
-        if not (written := last_upgrade_write(self.workload.found, self.comparison.changed_sources)):
-            return None
-        until = min(written + UPGRADE_WAIT, parse_time(self.since) + MAX_UPGRADE_WAIT)
-        message = f"the restart waits for the rest of an upgrade until {format_time(until)}"
-        return Wait(Reason.SETTLING, message, until) if until > self.view.now else None
+def check_order(view: View, member: Member) -> tuple[list[Ref], list[Notice]]:
+    """A way along `after` that leads back to this workload, if there is one, and warnings of what makes no sense."""
+    ref = member.workload.ref
+    own, paths = {ref, *(each.ref for each in member.rollouts)}, [[each] for each in member.request.after]
+    visited, warnings = set[Ref](), []
+    while paths and len(visited) < MAX_WALK:
+        path = paths.pop(0)
+        if (last := path[-1]) in own:
+            way = " after ".join(f"{each.kind}/{each.name}" for each in (last, *path))
+            return path, [*warnings, Notice(ref, Reason.ORDER_CYCLE, f"annotation {keys.AFTER} forms a cycle: {way}")]
+        if last in visited:
+            continue
+        visited.add(last)
+        if found := view.get(last, METADATA):
+            parse = partial(parse_refs, last.namespace, WORKLOAD_KINDS)
+            paths += [[*path, each] for each in or_none(partial(annotation, found, keys.AFTER, parse, ())) or ()]
+        elif len(path) == 1:
+            warnings.append(Notice(ref, Reason.BAD_VALUE, f"annotation {keys.AFTER}: {last} does not exist"))
+    return [], warnings
 
-    def for_synced_secret(self) -> Wait | None:
-        """A secrets store's driver writes a rotation twice: to the pod's status, and to the Secret that it syncs."""
-        comparison, request = self.comparison, self.workload.request
-        synced = {ref for ref, found in comparison.inputs.found.items() if found and SYNCED in found.labels}
-        if not (synced and request.classes) or request.settle is not None or self.view.by_hand:
-            return None
-        rotated = any(name.startswith(f"{PROVIDER_CLASS}/") for name in comparison.changed)
-        if rotated == bool(synced & set(comparison.changed_refs)):
-            return None
-        until = parse_time(self.since) + UPGRADE_WAIT
-        message = f"the restart waits for the rest of a rotation until {format_time(until)}"
-        return Wait(Reason.SETTLING, message, until) if until > self.view.now else None
 
-    def for_time(self) -> Wait | None:
-        now, request = self.view.now, self.workload.request
-        settled = max(now, parse_time(self.since) + request.settle) if request.settle else now
-        start = request.windows.next_open(settled) if request.windows else settled
-        if start <= now:
-            return None
-        reason, what = (
-            (Reason.SETTLING, "further changes") if start == settled else (Reason.OUTSIDE_WINDOW, "its window")
-        )
-        return Wait(reason, f"the restart waits for {what} until {format_time(start)}", start)
+def members_ahead(now: Situation) -> dict[Ref, Member | None]:
+    """Those in its `after` that exist. None stands for one that has not opted in."""
+    members = {}
+    for ref in now.request.after[:MAX_WALK]:
+        found = now.view.get(ref, CONTEXT)
+        if found and (holder := adapt(found).template_from):
+            found = now.view.get(holder, CONTEXT)
+        if found:
+            members[ref] = or_none(partial(member_of, now.view, found))
+    return members
 
-    def for_others(self, in_cycle: bool) -> Wait | None:
-        if not self.workload.request.after:
-            return None
-        changed = {ref: self.comparison.inputs.found.get(ref) for ref in self.comparison.changed_refs}
-        if not (ahead := order.first_ahead(self.view, self.workload, changed, self.comparison.versions)):
-            return None
-        self.view.wake([ahead])
-        message = f"the restart waits for the rollout of {ahead}"
-        if in_cycle:
-            return Wait(Reason.ORDER_CYCLE, f"{message}, and {keys.AFTER} forms a cycle", state=State.REFUSED)
-        return Wait(Reason.WAITING_FOR_OTHER, message)
 
-    def for_failure(self, queue: Queue) -> Wait | None:
-        ref = self.workload.found.ref
-        if not (failed := queue.stuck_on(ref, self.comparison.versions)):
-            return None
-        message = (
-            f"the rollout of {failed} has failed on the same change, so this one waits for a further change"
-        )
-        self.view.warn(ref, Reason.HELD_BACK, message)
-        return Wait(Reason.HELD_BACK, message)
+def _until(now: Situation, until: datetime, what: str, reason: Reason = Reason.SETTLING) -> Wait | None:
+    message = f"the restart waits for {what} until {format_time(until)}"
+    return Wait(Plan(None, reason, message, until=until)) if until > now.view.now else None
 
-    def for_slot(self, queue: Queue) -> Wait | None:
-        found, now, ticket = self.workload.found, self.view.now, self.record.ticket
-        if ticket and queue.has_slot(found.ref, ticket, now):
-            return None
-        # Only the next in turn moves its time on, once that has passed. So the others are never rewritten.
-        due = time_in(found.annotations.get(marks.DUE)) if ticket else now + TIME_TO_START
-        if queue.next_in_turn() == str(found.ref) and not (due and due > now):
-            due = queue.next_expiry(now) or due
-        message = "the restart waits for a place under max-rollouts"
-        return Wait(Reason.QUEUED, message, due=due, ticket=ticket or found.version)
+
+def _for_upgrade(now: Situation) -> Wait | None:
+    """A deploy tool writes inputs first. Restarting at once would pair the old image with the new settings."""
+    found, settle = now.workload.found, now.request.settle
+    if settle is None and not now.view.by_hand and (written := last_upgrade_write(found, now.comparison.changed_sources)):
+        until = min(written + UPGRADE_WAIT, parse_time(waiting_since(now)) + MAX_UPGRADE_WAIT)
+        if wait := _until(now, until, "the rest of an upgrade"):
+            return wait
+    again = None if settle == timedelta() else wait_for_hooks(now.view, found)
+    message = "the restart waits for the upgrade of its Helm release"
+    return again and Wait(Plan(None, Reason.SETTLING, message, until=again))
+
+
+def _for_synced_secret(now: Situation) -> Wait | None:
+    """A secrets store's driver writes a rotation twice: to the pod's status, and to the Secret that it syncs."""
+    comparison, request = now.comparison, now.request
+    synced = {ref for ref, found in comparison.inputs.found.items() if found and SYNCED in found.labels}
+    if not (synced and request.classes) or request.settle is not None or now.view.by_hand:
+        return None
+    rotated = any(name.startswith(f"{PROVIDER_CLASS}/") for name in comparison.changed)
+    if rotated == bool(synced & set(comparison.changed_refs)):
+        return None
+    return _until(now, parse_time(waiting_since(now)) + UPGRADE_WAIT, "the rest of a rotation")
+
+
+def _for_time(now: Situation) -> Wait | None:
+    settle, windows = now.request.settle, now.request.windows
+    settled = max(now.view.now, parse_time(waiting_since(now)) + settle) if settle else now.view.now
+    if windows and (start := windows.next_open(settled)) != settled:
+        return _until(now, start, "its window", Reason.OUTSIDE_WINDOW)
+    return _until(now, settled, "further changes")
+
+
+def _for_others(now: Situation) -> Wait | None:
+    """A workload that goes first, and that has not finished with one of the changed inputs."""
+    for other in filter(None, members_ahead(now).values()):
+        if _is_busy(now, other):
+            message, wake = f"the restart waits for the rollout of {other.workload.ref}", [other.workload.ref]
+            if now.cycle:
+                return Wait(Plan(None, Reason.ORDER_CYCLE, f"{message}, and {keys.AFTER} forms a cycle", wake=wake))
+            return Wait(Plan(None, Reason.WAITING_FOR_OTHER, message, wake=wake))
+    return None
+
+
+def _is_busy(now: Situation, other: Member) -> bool:
+    view, comparison, versions = now.view, now.comparison, now.comparison.versions
+    if (record := stored_record(view, other.workload.found)) is None:
+        return False
+    changed = {f"{ref.kind}/{ref.name}": comparison.inputs.found.get(ref) for ref in comparison.changed_refs}
+    for name, recorded in record.inputs.items():
+        whole, _, key = name.partition(":")
+        if changed.get(whole) and content_digest(view, changed[whole], key or None) != recorded:
+            return True
+        if name.startswith(f"{CLUSTER_TRUST_BUNDLE}/") and versions.get(name, recorded) != recorded:
+            return True
+    if not record.cause.items() & versions.items():
+        return bool(record.undone) and any(name.partition(":")[0] in changed for name in record.inputs)
+    if record.followed:
+        return record.unfinished
+    return not other.slowest(record.revision)[1].finished(other.workload.generation)
+
+
+def _for_failure(now: Situation) -> Wait | None:
+    failed = now.queue.stuck and now.queue.stuck_on(now.workload.ref, now.comparison.versions)
+    message = f"the rollout of {failed} has failed on the same change, so this one waits for a further change"
+    return Wait(Plan(None, Reason.HELD_BACK, message)) if failed else None
+
+
+def _for_slot(now: Situation) -> Wait | None:
+    found, time, ticket, queue = now.workload.found, now.view.now, now.record.ticket, now.queue
+    if not now.is_capped or (ticket and queue.has_slot(found.ref, ticket, time)):
+        return None
+    # Only the next in turn moves its time on, once that has passed. So the others are never rewritten.
+    due = time_in(found.annotations.get(marks.DUE)) if ticket else time + TIME_TO_START
+    if queue.next_in_turn() == str(found.ref) and not (due and due > time):
+        due = queue.next_expiry(time) or due
+    message = "the restart waits for a place under max-rollouts"
+    return Wait(Plan(None, Reason.QUEUED, message), due, ticket or found.version)

@@ -15,7 +15,7 @@ from functools import partial
 
 import yaml
 
-from unstale.cluster.client import Cluster, Query
+from unstale.contract.view import EVIDENCE, METADATA, Reader
 from unstale.contract.inputs import or_none
 from unstale.formats.documents import load_document
 from unstale.handlers.rollout.edits import RELEASE_NAME
@@ -25,18 +25,19 @@ from unstale.model.names import is_dns_label, is_label_value
 from unstale.model.objects import KubeObject, dig
 
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+CHECKSUM_LENGTH = 64
 MAX_RELEASE_BYTES = 32 << 20
 _DOCUMENT_START = re.compile(r"^---[ \t]*$", re.MULTILINE)
 # Go's JSON encoder escapes these.
 _GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
 
 
-def unchanged_since(cluster: Cluster, found: KubeObject, key: str | None) -> str | None:
+def unchanged_since(view: Reader, found: KubeObject, key: str | None) -> str | None:
     """The time of the earliest revision from which on the release has always given it the same data."""
     since, latest, expected = None, None, None
     try:
-        for number, revision in _revisions(cluster, found):
-            data = _rendered_data(cluster.get(revision.ref), found, key)
+        for number, revision in _revisions(view, found):
+            data = _rendered_data(view.get(revision.ref, EVIDENCE), found, key)
             if data is None or latest not in (None, data) or expected not in (None, number):
                 break
             since, latest, expected = revision.seniority[0], data, number - 1
@@ -74,11 +75,11 @@ class _GoStyle(yaml.SafeDumper):
 _GoStyle.add_representer(str, _GoStyle.represent_text)
 
 
-def _revisions(cluster: Cluster, found: KubeObject) -> Iterator[tuple[int, KubeObject]]:
+def _revisions(view: Reader, found: KubeObject) -> Iterator[tuple[int, KubeObject]]:
     """The newest first."""
     name, namespace = (found.annotations.get(key, "") for key in (RELEASE_NAME, RELEASE_NAMESPACE))
     if name and is_label_value(name) and is_dns_label(namespace):
-        listed = cluster.list(Query(SECRET, namespace, f"owner=helm,name={name}", metadata_only=True))
+        listed = view.list(SECRET, namespace, f"owner=helm,name={name}", METADATA)
         numbered = {
             int(text): each for each in listed if (text := each.labels.get("version", "")).isdecimal()
         }

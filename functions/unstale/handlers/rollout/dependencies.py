@@ -1,0 +1,98 @@
+"""What each object has `rollout` read and write."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
+from unstale.contract.inputs import or_none
+from unstale.contract.policy import Policy
+from unstale.formats.pod_templates import template_uses
+from unstale.handlers.rollout import jobs, keys, slots, wave
+from unstale.handlers.rollout.compat import rollout_request, workload_selector
+from unstale.handlers.rollout.kinds import Workload, adapt
+from unstale.handlers.rollout.record import read_record
+from unstale.handlers.rollout.request import RolloutRequest
+from unstale.model import kinds, marks
+from unstale.model.errors import BadValue
+from unstale.model.kinds import ARGO_ROLLOUT, CLUSTER_TRUST_BUNDLE, CRON_JOB, PROVIDER_POD_STATUS, WORKLOAD_KINDS
+from unstale.model.objects import KubeObject
+from unstale.model.refs import Ref, namespace_ref
+
+
+def dependencies(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
+    if (scope := scope_of(ref, policy)) is not None:
+        return Dependencies(writes=(*_everyone(policy, scope, found if scope else None),))
+    if ref.kind in (*WORKLOAD_KINDS, CRON_JOB):
+        return _of_workload(adapt(found), policy) if found else Dependencies(writes=(ref,))
+    if ref == slots.LEDGER.ref(policy.home):
+        return Dependencies(writes=(ref,))
+    if ref.kind == CLUSTER_TRUST_BUNDLE:
+        return Dependencies(neighbours=(*_everyone(policy, "", None),))
+    if ref.kind not in (*kinds.DATA_KINDS, PROVIDER_POD_STATUS):
+        return Dependencies()
+    workloads = Given(namespace_ref(ref.namespace), partial(_readers_in, policy))
+    return Dependencies(neighbours=(workloads, Names(CRON_JOB, ref.namespace, keys.RUN_ON_CHANGE)))
+
+
+def _everyone(policy: Policy, scope: str, namespace: KubeObject | None) -> Iterator[Place]:
+    """All that may have opted in, and all that carry a record."""
+    yield Names(CRON_JOB, scope, keys.RUN_ON_CHANGE)
+    yield Names(CRON_JOB, scope, f"{keys.INPUTS_ID},!{keys.RUN_ON_CHANGE}")
+    selector = "" if not scope and policy[keys.NAMESPACES] else workload_selector(policy, namespace)
+    yield from of_kinds(WORKLOAD_KINDS, scope, selector)
+    if selector:
+        yield from of_kinds(WORKLOAD_KINDS, scope, f"{keys.INPUTS_ID},!{selector}")
+    if selector and not scope:
+        others = partial(of_kinds, WORKLOAD_KINDS, labels=f"!{keys.INPUTS_ID},!{selector}")
+        labelled = Names(kinds.NAMESPACE, labels=keys.ROLLOUT)
+        yield Given(labelled, lambda each: () if workload_selector(policy, each) else others(each.ref.name))
+
+
+def _readers_in(policy: Policy, namespace: KubeObject) -> Iterator[Place]:
+    for names in of_kinds(WORKLOAD_KINDS, namespace.ref.name, workload_selector(policy, namespace)):
+        # A Rollout may have opted in for a Deployment that has no label.
+        yield Given(names, lambda each: [adapt(each).template_from or each]) if names.kind == ARGO_ROLLOUT else names
+
+
+def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
+    found, ref, namespace = workload.found, workload.ref, namespace_ref(workload.ref.namespace)
+    if ref.kind == CRON_JOB:
+        request = or_none(lambda: jobs.job_request(found))
+        return Dependencies(_reads(workload, request), (ref,)) if request else Dependencies()
+    if workload.is_generated:
+        return Dependencies()
+    try:
+        request = rollout_request(found, policy, KubeObject(namespace, {"metadata": {"resourceVersion": ""}}))
+    except BadValue:
+        return Dependencies(writes=(ref,))
+    # Under only-namespaces nobody watches Namespaces, so any of them may have opted in.
+    takes_part = request or policy.scope or workload.template_from or wave.has_leftovers(found, policy)
+    labelled = {"metadata": {"resourceVersion": "labelled", "labels": {keys.ROLLOUT: "true"}}}
+    request = request or or_none(lambda: rollout_request(found, policy, KubeObject(namespace, labelled)))
+    record = or_none(lambda: read_record(found))
+    may_be_awaited = (record and record.at) or workload.template_from or workload.has_operator
+    has_ended = may_be_awaited and workload.progress().finished(0 if workload.template_from else workload.generation)
+    # The record of an operator's workload may be in the ledger alone, with nothing here to show it.
+    neighbours = (*of_kinds(WORKLOAD_KINDS if has_ended else (), ref.namespace, keys.WAITING), *[found] * workload.has_operator)
+    writes = (ref, *filter(None, [workload.template_from]))
+    return Dependencies(_reads(workload, request), writes, neighbours, None if takes_part else namespace)
+
+
+def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Names, ...]:
+    found, namespace = workload.found, workload.ref.namespace
+    reads: list[Ref | Names] = [*filter(None, [workload.template_from])]
+    if request or keys.INPUTS_ID in found.labels or wave.REAL_SCHEDULER in found.annotations:
+        # One that does not count can still be the required one that a restart waits for.
+        reads += (use.input for use in or_none(lambda: template_uses(found)) or ())
+    if request:
+        reads += (*(use.input for use in request.uses), *request.after)
+        reads += (Names(kind, namespace, test=request.names) for kind, _ in request.patterns)
+        reads += (use.ref or Names(CLUSTER_TRUST_BUNDLE) for use in request.bundles)
+        reads += [Names(PROVIDER_POD_STATUS, namespace)] if request.classes else []
+    if workload.has_operator and keys.INPUTS not in found.annotations:
+        # Nothing here tells whether its status is waited for.
+        reads.append(found.ref)
+    if not workload.wanted_pods and (marks.DUE in found.annotations or keys.WAITING in found.labels):
+        # A Rollout may be running its template, and then has the status and the `after` that count.
+        reads += of_kinds(WORKLOAD_KINDS if keys.WAITING in found.labels else [ARGO_ROLLOUT], namespace)
+    return tuple(dict.fromkeys(reads))

@@ -1,0 +1,170 @@
+"""When each pod read what, and so whether it may hold older values than its inputs have."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from unstale.contract.dating import DataWrite, data_writers, last_data_write
+from unstale.contract.plans import Plan
+from unstale.contract.view import EVIDENCE, Reader
+from unstale.formats.pod_templates import Absence, Use, template_uses
+from unstale.formats.words import counted, some
+from unstale.handlers.rollout import helm, keys
+from unstale.handlers.rollout.edits import is_helms
+from unstale.handlers.rollout.kinds import owner_of
+from unstale.model.kinds import POD
+from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.reasons import Reason
+from unstale.model.refs import Ref
+
+# A kubelet refreshes a volume about once a minute, so a container that starts after a write can find the old file.
+VOLUME_LAG = timedelta(minutes=2)
+_RUNNING_OR_ABOUT_TO = "status.phase!=Succeeded,status.phase!=Failed"
+# Kubernetes gives every pod this volume, with the cluster's own CA.
+_API_ACCESS = "kube-api-access-"
+
+# Given a use and the last write to it: the write that pods must not be older than, or None if they need not be dated.
+Bar = Callable[[Use, DataWrite], DataWrite | None]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One container's use of an input. All times here are RFC 3339 in UTC, so they sort as text."""
+
+    use: Use
+    # A container that starts again reads its environment and subPath mounts anew.
+    started: str
+    mounted: bool
+
+
+@dataclass(frozen=True)
+class Pod:
+    found: KubeObject
+
+    @property
+    def created(self) -> str:
+        return self.found.seniority[0]
+
+    @property
+    def running(self) -> dict[str, str]:
+        """When each of its running containers started."""
+        return _starts(self.found, "containerStatuses", "running")
+
+    @property
+    def started(self) -> str:
+        return min(self.running.values(), default=self.created)
+
+    @property
+    def marker(self) -> str:
+        return self.found.annotations.get(keys.RESTARTED_FOR, "")
+
+    @property
+    def readings(self) -> tuple[Reading, ...]:
+        """By its own spec, which may be of an older template than its workload's, or have more from a webhook."""
+        return self.found.once("readings", lambda: tuple(dict.fromkeys(self._all_readings())))
+
+    def _all_readings(self) -> Iterator[Reading]:
+        starts = self.running
+        for state in ("running", "terminated"):
+            starts |= _starts(self.found, "initContainerStatuses", state)
+        for name in ("initContainers", "containers"):
+            for container in self.found.at("spec", name) or ():
+                yield from _readings(self.found, container, starts.get(container["name"], self.started))
+
+
+def pods_in(view: Reader, namespace: str, owner: Ref | None = None) -> Sequence[Pod]:
+    """Those that run or are about to. One list serves all the workloads of a namespace."""
+    where = (owner_of, owner) if owner else None
+    return [*map(Pod, view.list(POD, namespace, role=EVIDENCE, fields=_RUNNING_OR_ABOUT_TO, where=where))]
+
+
+def last_write(view: Reader, ref: Ref) -> DataWrite | None:
+    """None if the object is absent."""
+    found = view.get(ref, EVIDENCE)
+    return last_data_write(found) if found else None
+
+
+def doubt(
+    view: Reader, readings: Iterable[tuple[Pod, Reading]], strict: bool, bar: Bar = lambda use, write: write
+) -> tuple[Plan, tuple[Ref, ...]] | None:
+    """Why some pods are not known to have the present values, and of which inputs.
+
+    With `strict`, a pod must be shown to be younger. Otherwise it is enough that it does not seem older.
+    """
+    older: list[tuple[Pod, Ref, str]] = []
+    undated: list[tuple[Pod, Ref, str]] = []
+    for pod, reading in readings:
+        ref = reading.use.input
+        if (found := view.get(ref, EVIDENCE)) is None:
+            if strict and pod.running and reading.use.absence == Absence.BLOCKS:
+                older.append((pod, ref, ""))
+        elif write := _missed(view, pod, reading, found, bar(reading.use, last_data_write(found, reading.use.key)), strict):
+            is_older = write.manager and _read_at(pod, reading, strict) < write.time
+            (older if is_older else undated).append((pod, ref, write.time))
+    if not (cases := older or undated):
+        return None
+    inputs = tuple(sorted({ref for _, ref, _ in cases}))
+    pods, names = counted(len({pod for pod, _, _ in cases}), "pod"), some(f"{ref.kind}/{ref.name}" for ref in inputs)
+    if not older:
+        cause = f"managed fields do not show whether {pods} started after the last write to {names}"
+        return Plan(None, Reason.UNDATED, cause, inputs[0]), inputs
+    time = max(time for _, _, time in older)
+    event = f"the last write to {names} at {time}" if time else f"{names} was deleted"
+    return Plan(None, Reason.FIRST_BASELINE, f"{pods} started before {event}", inputs[0]), inputs
+
+
+def _missed(
+    view: Reader, pod: Pod, reading: Reading, found: KubeObject, write: DataWrite | None, strict: bool
+) -> DataWrite | None:
+    """The write that this pod may have missed. The dearer kinds of evidence come last."""
+
+    def has(write: DataWrite) -> bool:
+        # Times are whole seconds. But a pod cannot start before an input that it requires has been made.
+        as_made = write.time == found.seniority[0] and len(found.writes) <= 1
+        if strict and as_made and reading.use.absence == Absence.BLOCKS:
+            return reading.started >= write.time
+        read_at = _read_at(pod, reading, strict)
+        return bool(write.time) and (read_at > write.time if strict else read_at >= write.time)
+
+    if write is None or has(write):
+        return None
+    # A chart may put the checksum of an input on its pods.
+    sums = {value for value in pod.found.annotations.values() if len(value) == helm.CHECKSUM_LENGTH}
+    if sums and sums & found.once("checksums", lambda: helm.checksums(found)):
+        return None
+    if since := found.once(("helm", reading.use.key), lambda: _by_release_history(view, found, reading.use.key)):
+        write = replace(write, time=min(write.time, since))
+    return None if has(write) else write
+
+
+def _read_at(pod: Pod, reading: Reading, strict: bool) -> str:
+    if not (strict and reading.mounted):
+        return reading.started
+    refreshed = f"{datetime.fromisoformat(reading.started) - VOLUME_LAG:%Y-%m-%dT%H:%M:%SZ}"
+    return min(reading.started, max(pod.created, refreshed))
+
+
+def _by_release_history(view: Reader, found: KubeObject, key: str | None) -> str | None:
+    writers = data_writers(found, key)
+    others = [each.get("time") or "" for each in writers if not is_helms(each)]
+    since = helm.unchanged_since(view, found, key) if len(others) < len(writers) else None
+    return since and max([since, *others])
+
+
+def _starts(pod: KubeObject, field: str, state: str) -> dict[str, str]:
+    statuses = pod.at("status", field) or ()
+    return {each["name"]: time for each in statuses if (time := dig(each, "state", state, "startedAt"))}
+
+
+def _readings(pod: KubeObject, container: Json, started: str) -> Iterator[Reading]:
+    mounts = [
+        each for each in container.get("volumeMounts") or () if not each["name"].startswith(_API_ACCESS)
+    ]
+    names = {each["name"] for each in mounts}
+    volumes = [each for each in pod.at("spec", "volumes") or () if each["name"] in names]
+    for mounted, spec in (
+        (False, {"containers": [container]}),
+        (True, {"containers": [{"volumeMounts": mounts}], "volumes": volumes}),
+    ):
+        uses = template_uses(KubeObject(pod.ref, {"spec": spec}))
+        yield from (Reading(use, started, mounted) for use in uses)

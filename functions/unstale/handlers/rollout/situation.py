@@ -1,0 +1,99 @@
+"""A workload that has opted in, with whatever runs its pods, and all that is known of it at one moment.
+
+An Argo Rollout with `workloadRef` runs the template of a Deployment. Either of the two may opt in. The record and
+the restart are the Deployment's, so that a change goes through the Rollout's steps, and the Rollout's status is judged.
+"""
+
+from dataclasses import dataclass
+
+from unstale.contract.plans import Waiting
+from unstale.contract.view import CONTEXT, METADATA, Reader, View
+from unstale.handlers.rollout import keys
+from unstale.handlers.rollout.comparison import Comparison
+from unstale.handlers.rollout.compat import label_on, rollout_request
+from unstale.handlers.rollout.kinds import Progress, Workload, adapt
+from unstale.handlers.rollout.phases import Observation
+from unstale.handlers.rollout.record import Record
+from unstale.handlers.rollout.request import RolloutRequest
+from unstale.handlers.rollout.slots import Queue
+from unstale.model.errors import Denied
+from unstale.model.kinds import ARGO_ROLLOUT, DEPLOYMENT
+from unstale.model.objects import KubeObject
+from unstale.model.reasons import Reason
+from unstale.model.refs import Ref, namespace_ref
+
+
+@dataclass(frozen=True)
+class Member:
+    # The object with the pod template, and the Rollouts that refer to it.
+    workload: Workload
+    request: RolloutRequest
+    rollouts: tuple[Workload, ...] = ()
+
+    @property
+    def runners(self) -> list[Workload]:
+        runs_pods = not self.rollouts or self.workload.wanted_pods
+        return [*self.rollouts, *([self.workload] if runs_pods else ())]
+
+    def slowest(self, old_revision: int = 0) -> tuple[Workload, Progress]:
+        """Of the objects that run its pods, one that has not finished, if there is any."""
+        running = ((each, each.progress(old_revision)) for each in self.runners)
+        return min(running, key=lambda each: each[1].finished(self.workload.generation))
+
+
+@dataclass(frozen=True)
+class Situation:
+    view: View
+    member: Member
+    comparison: Comparison
+    observed: Observation
+    # The comparison's, moved on by what is observed.
+    record: Record
+    queue: Queue
+    in_audit: bool
+    # A way along `after` that leads back to it.
+    cycle: list[Ref]
+
+    @property
+    def workload(self) -> Workload:
+        return self.member.workload
+
+    @property
+    def request(self) -> RolloutRequest:
+        return self.member.request
+
+    @property
+    def is_capped(self) -> bool:
+        return self.view.policy[keys.MAX_ROLLOUTS] is not None
+
+
+def member_of(view: Reader, found: KubeObject) -> Member | None:
+    """None if it has not opted in. Raises BadValue or Waiting."""
+    workload = adapt(found)
+    if found.terminating or workload.is_generated or found.at("spec", "workloadRef") or label_on(found) is False:
+        return None
+    request = _request_of(view, found)
+    # Such a Deployment is scaled to zero, so only a look pays for the list otherwise.
+    if found.ref.kind != DEPLOYMENT or (request and workload.wanted_pods and not view.look):
+        return Member(workload, request) if request else None
+    try:
+        listed = map(adapt, view.list(ARGO_ROLLOUT, found.ref.namespace, role=CONTEXT))
+    except Denied:
+        if not request and keys.INPUTS_ID in found.labels and not workload.wanted_pods:
+            # Its record may be a Rollout's, and forgetting it would lose the changes until the right is back.
+            message = f"{found.ref} may serve an Argo Rollout, and Unstale may not list those"
+            raise Waiting(Reason.ROLLOUTS_UNSEEN, f"{message}; if it does not, label it {keys.ROLLOUT}=false") from None
+        return Member(workload, request) if request else None
+    rollouts = tuple(each for each in listed if each.template_from == found.ref and not each.found.terminating)
+    if rollout_request(found, view.policy) is None and not (request and workload.wanted_pods):
+        if any(label_on(each.found) is False for each in rollouts):
+            return None
+        # Each as if it held the template itself.
+        spec = {"spec": {"template": workload.template, "workloadRef": found.ref.name}}
+        asked = (_request_of(view, KubeObject(each.ref, each.found.body | spec)) for each in rollouts)
+        request = next(filter(None, asked), request)
+    return Member(workload, request, rollouts) if request else None
+
+
+def _request_of(view: Reader, found: KubeObject) -> RolloutRequest | None:
+    return rollout_request(found, view.policy, view.get(namespace_ref(found.ref.namespace), METADATA))
