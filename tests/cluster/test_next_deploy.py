@@ -154,6 +154,15 @@ def test_a_chart_that_lists_the_pull_secret_as_told_upgrades_again(world, team, 
     assert world.event(ref)[ref].state == State.FRESH
 
 
+def test_audit_mode_warns_while_the_chart_can_still_be_applied(world, team, chart):
+    world.policy(mode="audit")
+    manifest = bundle(world, team, data={"ca-bundle.crt": "placeholder"})
+    helm(*chart(manifest))
+    world.event(ref := world.admin.ref(manifest))
+    assert "SharedKey" in world.warnings(ref)
+    helm(*chart(manifest))
+
+
 def after_helms_write_to(world, ref):
     """The API server's times are whole seconds."""
     written = datetime.fromisoformat(world.admin.get(ref).last_written)

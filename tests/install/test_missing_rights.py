@@ -138,3 +138,16 @@ def test_the_record_that_a_rollout_asked_for_outlasts_the_right_to_see_it(plane,
     assert limited.sweep()[app].reason == "RolloutsUnseen"
     world.sweep()
     assert world.restarts(app) == 1
+
+
+def test_a_user_who_may_not_list_helms_releases_learns_that_and_what_is_stale(plane, world, home, team):
+    roles = moved(read(*(f"knative/rbac/{name}.yaml" for name in ("accounts", "engine", "rollout"))), home)
+    for rule in (rule for each in roles for rule in each.get("rules", ())):
+        rule["resources"] = ["configmaps"] if "secrets" in rule["resources"] else rule["resources"]
+    user = running_as(install_accounts(plane, roles, home), home)
+    world.policy(functions="rollout")
+    settings = world.admin.create(config_map(team, "settings", {"a": "1"}))
+    app = world.add(consumer(team, annotations={"meta.helm.sh/release-name": "app"}))
+    world.admin.patch(settings, {"data": {"a": "2"}})
+    outcome = user.check()[app]
+    assert (outcome.state, [each.reason for each in outcome.notices]) == (State.STALE, ["Unreadable"])

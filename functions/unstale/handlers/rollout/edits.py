@@ -7,6 +7,7 @@ from unstale.contract.dating import data_writers, last_data_write
 from unstale.contract.view import METADATA, View
 from unstale.handlers.rollout.progress import finished_at, generation_of, last_status_write, progress_of
 from unstale.model import marks
+from unstale.model.errors import Denied
 from unstale.model.kinds import SECRET
 from unstale.model.names import is_label_value
 from unstale.model.objects import Json, KubeObject, dig
@@ -62,8 +63,13 @@ def wait_for_hooks(view: View, workload: KubeObject) -> datetime | None:
     """When to look again, if an upgrade of its Helm release has yet to get to it. Hooks may run for minutes."""
     if view.by_hand or not (name := workload.annotations.get(RELEASE_NAME)) or not is_label_value(name):
         return None
-    # Only in its own namespace, or an annotation would show the state of others' releases.
-    revisions = view.list(SECRET, workload.ref.namespace, f"owner=helm,name={name}", METADATA)
+    try:
+        # Only in its own namespace, or an annotation would show the state of others' releases.
+        revisions = view.list(SECRET, workload.ref.namespace, f"owner=helm,name={name}", METADATA)
+    except Denied as error:
+        # Someone who may read no Secret still learns that the workload is stale.
+        view.warn(workload.ref, "Unreadable", f"whether Helm is upgrading it was not seen: {error}")
+        return None
     newest = max(revisions, key=lambda each: each.labels.get("version", "").zfill(9), default=None)
     if newest is None or newest.labels.get("status") not in ("pending-upgrade", "pending-rollback"):
         return None
