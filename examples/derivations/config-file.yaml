@@ -10,7 +10,7 @@ spec:
   data:
     config.yaml: |
       smtp:
-        host: {{ mail.host | tojson }}
+        host: {{ mail.host | trim | tojson }}
         port: {{ mail.port | default(587) | int }}
         password: {{ smtp.password | tojson }}
       footer: |

@@ -1,4 +1,4 @@
-# A connection URL, whatever characters the password holds.
+# A connection URL, whatever characters the password holds. A final newline counts as one of them.
 apiVersion: unstale.dev/v1
 kind: Derivation
 metadata: {name: db-url}
@@ -8,8 +8,8 @@ spec:
     login: {kind: Secret, name: login}
   target: {kind: Secret, name: db-url}
   data:
-    url: "postgres://app:{{ login.password | urlencode }}@{{ db.host }}/shop"
-    jdbc: "jdbc:postgresql://{{ db.host }}/shop?{{ {'user': 'app', 'password': login.password} | urlencode }}"
+    url: "postgres://app:{{ login.password | urlencode }}@{{ db.host | trim }}/shop"
+    jdbc: "jdbc:postgresql://{{ db.host | trim }}/shop?{{ {'user': 'app', 'password': login.password} | urlencode }}"
 ---
 # Sample inputs. Every password and key here is made up.
 apiVersion: v1

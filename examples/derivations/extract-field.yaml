@@ -1,4 +1,4 @@
-# Pulls fields out of JSON and out of a kubeconfig.
+# Pulls fields out of JSON and out of a kubeconfig's current context.
 apiVersion: unstale.dev/v1
 kind: Derivation
 metadata: {name: remote-access}
@@ -10,9 +10,10 @@ spec:
     project: "{{ (remote['account.json'] | fromjson).project_id }}"
   dataFrom: |
     {% set config = remote.kubeconfig | fromyaml %}
-    {% set cluster = config.clusters[0].cluster %}
+    {% set context = (config.contexts | selectattr('name', 'eq', config['current-context']) | first).context %}
+    {% set cluster = (config.clusters | selectattr('name', 'eq', context.cluster) | first).cluster %}
     {{ {'server': cluster.server, 'ca.crt': cluster['certificate-authority-data'] | b64decode} }}
-    {{ {'token': config.users[0].user.token} }}
+    {{ {'token': (config.users | selectattr('name', 'eq', context.user) | first).user.token} }}
 ---
 # Sample inputs. Every password and key here is made up.
 apiVersion: v1
@@ -23,6 +24,10 @@ stringData:
   kubeconfig: |
     apiVersion: v1
     kind: Config
+    current-context: shop
+    contexts:
+      - name: shop
+        context: {cluster: remote, user: shop}
     clusters:
       - name: remote
         cluster:

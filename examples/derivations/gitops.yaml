@@ -12,8 +12,8 @@ spec:
   data:
     type: git
     url: https://git.example.com/shop.git
-    username: "{{ git.username }}"
-    password: "{{ git.token }}"
+    username: "{{ git.username | trim }}"
+    password: "{{ git.token | trim }}"
 ---
 apiVersion: unstale.dev/v1
 kind: Derivation
@@ -28,7 +28,7 @@ spec:
     labels: {reconcile.fluxcd.io/watch: Enabled}
   data:
     values.yaml: |
-      {{ base['values.yaml'] | fromyaml | merge({'git': {'token': git.token}}) | toyaml }}
+      {{ base['values.yaml'] | fromyaml | merge({'git': {'token': git.token | trim}}) | toyaml }}
 ---
 # Sample inputs. Every password and key here is made up.
 apiVersion: v1

@@ -1,4 +1,5 @@
 # Merges several objects. A selector gives a list, ordered by name, and the later entry wins.
+# A registry's login is replaced whole.
 apiVersion: unstale.dev/v1
 kind: Derivation
 metadata: {name: all-registries}

@@ -1,4 +1,4 @@
-# An image pull Secret from a login.
+# An image pull Secret from a login. trim drops the final newline of a value that came from a file.
 apiVersion: unstale.dev/v1
 kind: Derivation
 metadata: {name: pull-secret}
@@ -8,7 +8,8 @@ spec:
   target: {kind: Secret, name: pull-secret, type: kubernetes.io/dockerconfigjson}
   data:
     .dockerconfigjson: >-
-      {{ {'auths': {robot.registry: {'auth': (robot.username ~ ':' ~ robot.token) | b64encode}}} | tojson }}
+      {% set login = robot.username | trim ~ ':' ~ robot.token | trim -%}
+      {{ {'auths': {robot.registry | trim: {'auth': login | b64encode}}} | tojson }}
 ---
 # Sample inputs. Every password and key here is made up.
 apiVersion: v1

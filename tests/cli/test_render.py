@@ -72,7 +72,7 @@ def test_it_takes_several_files_a_folder_and_the_standard_input(tmp_path):
         (
             [with_spec(data={"url": "\n{{ login.typo }}"}), *INPUTS],
             1,
-            "data.url, line 2: undefined value login.typo",
+            "data.url, line 2, column 4: undefined value login.typo",
         ),
         ([with_spec(target={"kind": "ConfigMap"}), *INPUTS], 1, "needs a Secret as target"),
         ([with_spec(target=LOGIN), *INPUTS], 1, "among its own inputs"),

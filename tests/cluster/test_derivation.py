@@ -103,7 +103,11 @@ def test_bad_input_keeps_the_last_good_output_until_it_is_mended(world, admin, d
     app = derive("{{ (db.host | trim) * (db.times | default(1) | int) }}")
     large = config_map(db.namespace, "db", {"host": "two", "times": "400000"})
     for damage, reason, words in [
-        (lambda: world.put(db, host=None), "BadTemplate", "data.url, line 1: undefined value"),
+        (
+            lambda: world.put(db, host=None),
+            "BadTemplate",
+            "data.url, line 1, column 15: trim: undefined value",
+        ),
         (lambda: world.remove(db), "SourceMissing", "input db: configmap db does not exist"),
         (lambda: world.add(large), "TooLarge", "1 MiB"),
         (lambda: respec(world, app, inputs={"in": named(db)}), "BadValue", "spec.inputs.in"),

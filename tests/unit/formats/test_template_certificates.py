@@ -50,6 +50,11 @@ def test_the_parts_of_a_chain_are_found_in_any_order():
         ("pem('key')", LEAF, "no such part"),
         ("pem", LEAF + ROOT[:-30], "damaged"),
         ("pem('leaf')", LEAF + certificate("other", "root"), "exactly one chain"),
+        ("pem", LEAF + ROOT.replace("CERTIFICATE", "TRUSTED CERTIFICATE"), "another form"),
+        ("pem('key')", KEY + KEY.replace("PRIVATE", "EC PRIVATE"), "more than one private key"),
+        ("pem('key')", KEY.replace("PRIVATE", "ENCRYPTED PRIVATE"), "is encrypted"),
+        ("pkcs12(text, 'pw\\n')", KEY + LEAF, "Java opens no store"),
+        ("pkcs12(text, 'pässword')", KEY + LEAF, "Java opens no store"),
         ("pkcs12(key=text)", KEY + LEAF, "both a key and a password"),
         (
             "pkcs12(text, 'pw')",
@@ -71,7 +76,7 @@ def key_store(password):
     )
 
 
-@pytest.mark.parametrize("password", ["x", "pässwörd", "long" * 20])
+@pytest.mark.parametrize("password", ["x", 'p@ss "$\\', "long" * 20])
 def test_a_key_store_is_stable_and_opens_again(password):
     store = key_store(password)
     assert store == key_store(password)

@@ -44,7 +44,7 @@ def sandbox(started):
 def test_one_child_serves_many_jobs_and_errors(sandbox, started):
     for number in range(20):
         assert sandbox.render(job("{{ n }}", n=number)) == {"fine": b"ok", "key": b"%d" % number}
-        with pytest.raises(TemplateFailure, match=r"data\.key, line 1: undefined value m"):
+        with pytest.raises(TemplateFailure, match=r"data\.key, line 1, column 4: undefined value m"):
             sandbox.render(job("{{ m }}", n=number))
     assert len(started) == 1
 

@@ -1,6 +1,7 @@
 """The bytes that templates give are pinned here: a change would restart users' pods."""
 
 import json
+import re
 from urllib.parse import unquote
 
 import bcrypt
@@ -20,6 +21,7 @@ INPUTS = {
     "parts": [{"a": "1", "b": "1"}, {"b": "2"}],
     "held": {"key": WITHHELD, "crt": "public"},
     "absent": {},
+    "tls": {"ca.crt": ""},
 }
 
 
@@ -61,8 +63,8 @@ def failure(source, data_from=False):
         ("{{ [['no', '1'], 'a: b', 'a/b.c', []] | toyaml }}", '- - "no"\n  - "1"\n- "a: b"\n- a/b.c\n- []'),
         ("{{ ('\ufeff{\"a\": [1.5]}' | fromjson).a[0] }}", "1.5"),
         (
-            "{{ '[no, 012, 12:30, 2030-01-01, 1e3, 7, ~, True]' | fromyaml | tojson }}",
-            '["no","012","12:30","2030-01-01","1e3",7,null,true]',
+            "{{ '[12:30, 2030-01-01, 1.10, 7, ~, True]' | fromyaml | tojson }}",
+            '["12:30","2030-01-01",1.1,7,null,true]',
         ),
         ("{{ '{a: &a {x: 1}, b: {<<: *a, z: 2}}' | fromyaml | tojson }}", '{"a":{"x":1},"b":{"x":1,"z":2}}'),
         (
@@ -128,7 +130,7 @@ def test_one_template_gives_many_keys_and_named_keys_win():
 )
 def test_an_undefined_name_is_an_error(expression):
     assert str(failure(f"ok\n{{{{ db.host | b64encode }}}}\n{{{{ {expression} }}}}\nok")).startswith(
-        "data.k, line 3: "
+        "data.k, line 3, column "
     )
     assert "undefined" in failure(f"{{{{ {expression} }}}}").cause
 
@@ -137,9 +139,9 @@ def test_an_undefined_name_is_an_error(expression):
     ("source", "message"),
     [
         ("é\n{{ db.pasword }}", "data.k, line 2: undefined value db.pasword"),
-        ("{{ db.pasword | trim }}", "data.k, line 1: undefined value for the filter trim"),
+        ("{{ db.pasword | trim }}", "data.k, line 1: trim: undefined value, or none in place of null"),
         ("\n{{ 1 +", "data.k, line 2: syntax error"),
-        ("{{ db.password | int }}", "data.k, line 1: invalid operation"),
+        ("{{ db.password | int }}", "data.k, line 1: int: the value is not a number"),
         ("{{ db[db.password] }}", "data.k, line 1: undefined value"),
         ("{{ 1 | random }}", "data.k, line 1: unknown filter random"),
         ("{{ now() }}", "data.k, line 1: unknown function"),
@@ -192,7 +194,27 @@ def test_an_undefined_name_is_an_error(expression):
     ],
 )
 def test_an_error_names_key_line_and_kind(source, message):
-    assert str(failure(source)) == message
+    assert re.sub(r", column \d+", "", str(failure(source))) == message
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("é\né {{ db.host | round }}", "line 2, column 16: round: invalid operation"),
+        ("é {{ db.host | upper | b64decode }}", "line 1, column 24: b64decode: the value is not base64"),
+        ("{{ db.host | b64enc }}", "line 1, column 14: unknown filter b64enc; write b64encode"),
+        ("{{ db.db-user }}", "line 1, column 4: invalid operation; for db.db-user, write db['db-user']"),
+        ("{{ db.db-user | urlencode }}", "; for db.db-user, write db['db-user']"),
+        ("{{ db.db-user | default('a.b-c') }}", "; for db.db-user, write db['db-user']"),
+        ("{{ obj.labels.a-b }}", "; for obj.labels.a-b, write obj.labels['a-b']"),
+        ("{{ tls.ca.crt }}", "; for tls.ca.crt, write tls['ca.crt']"),
+        ("{{ .db }}", "line 1, column 4: syntax error; for .db, write db"),
+        ("{{ .db.db-user | quote }}", "; for .db.db-user, write db['db-user']"),
+        ("a.b-c {{ nope ~ 'a.b-c' }}", "undefined value"),
+    ],
+)
+def test_an_error_gives_the_column_the_filter_and_what_to_write(source, message):
+    assert str(failure(source)).endswith(message)
 
 
 @pytest.mark.parametrize(

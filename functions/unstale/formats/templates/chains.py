@@ -10,6 +10,7 @@ from unstale.formats.pem import certificate_from_der
 from unstale.model.errors import BadValue
 
 CERTIFICATE = "CERTIFICATE"
+_OTHER_CERTIFICATES = ("TRUSTED CERTIFICATE", "X509 CERTIFICATE", "PKCS7")
 _BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 #.]{1,40})-----([A-Za-z0-9+/=\s]*+)-----END \1-----")
 
 
@@ -40,11 +41,20 @@ def pick(raw: bytes, part: str) -> list[Block]:
     """Only `intermediates` may be empty, since a missing key or certificate would break whoever reads the result."""
     blocks = blocks_in(raw)
     certificates = [block for block in blocks if block.label == CERTIFICATE]
+    # Their labels name them, but they must not be left out unasked.
+    if part.lower() in ("certificates", "leaf", "intermediates", "root") and any(
+        block.label in _OTHER_CERTIFICATES for block in blocks
+    ):
+        raise BadValue("a block holds certificates in another form than CERTIFICATE; convert it with openssl")
     match part.lower():
         case "certificates":
             picked = certificates
         case "key":
             picked = [block for block in blocks if block.label.endswith("PRIVATE KEY")]
+            if len(set(picked)) > 1:
+                raise BadValue("the value holds more than one private key")
+            if picked and picked[0].label.startswith("ENCRYPTED"):
+                raise BadValue("the key is encrypted; to have it so, ask for 'ENCRYPTED PRIVATE KEY'")
         case "leaf":
             picked = chain_of(certificates)[:1]
         case "intermediates":
@@ -73,6 +83,17 @@ def chain_of(certificates: Sequence[Block]) -> list[Block]:
             other for other in names if names[other].subject == names[block].issuer and other not in chain
         ]
     return list(dict.fromkeys([*chain, *names]))
+
+
+def by_issuer(leaf: Block, others: Sequence[Block]) -> list[Block]:
+    """Each certificate is followed by its issuer, as far as there is one. The rest keep their order."""
+    chain, rest = [leaf], list(others)
+    for block in chain:
+        issuer = next((each for each in rest if _names(each).subject == _names(block).issuer), None)
+        if issuer and not _is_root(block):
+            chain.append(issuer)
+            rest.remove(issuer)
+    return chain + rest
 
 
 class _Names(NamedTuple):

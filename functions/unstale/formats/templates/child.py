@@ -25,7 +25,7 @@ def serve(connection: Connection) -> None:
             data = evaluate(job, lambda field: send("starting", field))
             send("done", data, time.process_time() - started)
         except TemplateFailure as failure:
-            details = failure.cause, failure.field, failure.line
+            details = failure.cause, failure.field, failure.place
             send("failed", failure.fault.value, details, time.process_time() - started)
         signal.setitimer(signal.ITIMER_PROF, 0)
 

@@ -9,42 +9,19 @@ from typing import Any
 
 import minijinja
 
+from unstale.formats.templates.builtins import REMOVED
+from unstale.formats.templates.errors import cause_of, hint_at, place_of
 from unstale.formats.templates.filters import own_filters
 from unstale.formats.templates.jobs import FUEL, MAX_OUTPUT_BYTES, Fault, Job, TemplateFailure, bad_template
-from unstale.formats.templates.values import BINARY_IN_TEXT, Values, as_bytes, as_text
+from unstale.formats.templates.values import BINARY_IN_TEXT, LOSSES, UNDEFINED, Values, as_bytes, as_text
 from unstale.model.errors import BadValue
 from unstale.model.refs import check_key
 
 DATA_FROM = "dataFrom"
-# The processor time that finding the line of an error may take.
+# The processor time that finding the place of an error may take.
 LOCATING_SECONDS = 0.5
 
-# minijinja's own messages can quote a value, so only the kind of an error is used.
-_CAUSES = {
-    "SyntaxError": "syntax error",
-    "BadEscape": "syntax error in a string",
-    "UndefinedError": "undefined value",
-    "UnknownFilter": "unknown filter",
-    "UnknownTest": "unknown test",
-    "UnknownFunction": "unknown function",
-    "UnknownMethod": "unknown method",
-    "TooManyArguments": "too many arguments",
-    "MissingArgument": "missing argument",
-    "CannotUnpack": "the value cannot be unpacked",
-    "TemplateNotFound": "templates cannot include or extend others",
-}
-# These pass over an undefined value in silence, or give output that is meant for people and may change.
-_REMOVED_FILTERS = (
-    "chain",
-    "filesizeformat",
-    "pluralize",
-    "pprint",
-    "striptags",
-    "truncate",
-    "wordwrap",
-    "zip",
-)
-_NAME = re.compile(r"[A-Za-z_.][\w.]{0,80}(?:\[(['\"])[-\w.]{1,80}\1\])?", re.ASCII)
+_NONE = re.compile(r"\b[Nn]one\b")
 _PLACEHOLDER = re.compile("\0[0-9a-f]{64}\0")
 
 
@@ -81,32 +58,39 @@ class _Template:
             globals={"null": self._values.null()},
         )
         self._engine.remove_global("debug")
-        for name in _REMOVED_FILTERS:
+        for name in REMOVED:
             self._engine.remove_filter(name)
 
     def render(self, key: str) -> dict[str, bytes]:
         """The one key, or without a key the entries of the maps that are printed."""
-        line = 0
+        place = ""
         try:
             try:
                 text = self._run(FUEL)
-            except TemplateFailure:
-                line = self._line_of_failure()
-                raise
+                self._probe()
+            except TemplateFailure as failure:
+                if (stop := self._stop_short()) is None:
+                    raise
+                place = place_of(stop, self._source)
+                hint = hint_at(stop, self._source, self._inputs) if UNDEFINED in failure.cause else ""
+                raise TemplateFailure(failure.fault, failure.cause + hint) from None
             return {key: self._value(text)} if key else self._entries(text)
         except TemplateFailure as failure:
-            raise TemplateFailure(failure.fault, failure.cause, self._field, line) from None
+            raise TemplateFailure(failure.fault, failure.cause, self._field, place) from None
         except minijinja.TemplateError as error:
             if error.kind == "Unknown":
                 raise  # A panic, as when memory runs out. The process cannot be trusted with another job.
-            raise self._translated(error) from None
+            fault = Fault.OVER_LIMIT if error.kind == "OutOfFuel" else Fault.BAD_TEMPLATE
+            cause = cause_of(error, self._source, self._inputs)
+            raise TemplateFailure(fault, cause, self._field, place_of(error, self._source)) from None
 
     def _run(self, fuel: int) -> str:
         """Raises TemplateError if minijinja objects, and TemplateFailure if our own code does."""
         self._engine.fuel, self._values.misuse = fuel, None
         context = {name: self._values.wrap(value) for name, value in self._inputs.items()}
+        source = _NONE.sub("null", self._source) if self._values.is_probe else self._source
         try:
-            return str(self._engine.render_str(self._source, self._field, **context))
+            return str(self._engine.render_str(source, self._field, **context))
         except (AttributeError, TypeError):
             raise bad_template("unknown method, or wrong arguments for it") from None
         except RecursionError:
@@ -115,41 +99,37 @@ class _Template:
             if self._values.misuse:
                 raise self._values.misuse
 
-    def _line_of_failure(self) -> int:
-        """minijinja gives no line for what Python raises, but it does where fuel runs out.
+    def _probe(self) -> None:
+        """See `Values`. Whatever else goes wrong here is the stand-ins' doing, as in arithmetic."""
+        if not self._values.needs_probe:
+            return
+        self._values.is_probe, printed = True, dict(self._printed)
+        self._engine.add_test("null", lambda value: value is self._values.null())
+        try:
+            self._run(FUEL)
+        except (minijinja.TemplateError, TemplateFailure) as error:
+            if str(error).endswith(LOSSES):
+                raise
+        self._printed = printed
+
+    def _stop_short(self) -> minijinja.TemplateError | None:
+        """minijinja gives no place for what Python raises, but it does where fuel runs out.
 
         So this looks for the most fuel with which the template stops short of the failure.
         """
         give_up = time.process_time() + LOCATING_SECONDS
-        line, short, enough = 0, -1, FUEL
+        stop, short, enough = None, -1, FUEL
         while enough - short > 1:
             if time.process_time() > give_up:
-                return 0
+                return None
             fuel = (short + enough) // 2
             try:
                 self._run(fuel)
             except minijinja.TemplateError as error:
-                short, line = fuel, error.line or 0
+                short, stop = fuel, error
             except TemplateFailure:
                 enough = fuel
-        return line
-
-    def _translated(self, error: minijinja.TemplateError) -> TemplateFailure:
-        if error.kind == "OutOfFuel":
-            return TemplateFailure(
-                Fault.OVER_LIMIT, f"it takes more than {FUEL:,} steps", self._field, error.line or 0
-            )
-        cause = _CAUSES.get(error.kind, "invalid operation")
-        if error.range and error.kind.startswith(("Undefined", "Unknown")):
-            # Names from the template's own text help, and are no values.
-            before, name = (
-                self._source.encode()[start:end].decode(errors="replace")
-                for start, end in [(0, error.range[0]), error.range]
-            )
-            if error.kind == "UndefinedError" and before.rstrip().endswith("|"):
-                cause += " for the filter"
-            cause += f" {name}" if _NAME.fullmatch(name) else ""
-        return TemplateFailure(Fault.BAD_TEMPLATE, cause, self._field, error.line or 0)
+        return stop
 
     def _guarded(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **named: Any) -> Any:

@@ -6,22 +6,30 @@ Each takes plain values. It raises BadValue with a message that quotes none of t
 import base64
 import hashlib
 import html
+import re
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 from urllib.parse import quote_from_bytes
 
 from unstale.formats.templates import serializing
+from unstale.formats.templates.builtins import checked_filters
 from unstale.formats.templates.passwords import Hasher
 from unstale.formats.templates.values import as_bytes, as_text, text_or_bytes
 from unstale.model.errors import BadValue
 
 MAX_INDENT_WIDTH = 200
 
+_OTHER_LINE_BREAK = re.compile("\r(?!\n|\\Z)|[\x85\u2028\u2029]")
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# The ways in which an entry of a pull Secret's `auths` can hold a login.
+_LOGINS = ({"auth"}, {"username", "password"}, {"identitytoken"}, {"registrytoken"})
+
 
 def own_filters(identity: str) -> dict[str, Callable[..., Any]]:
     hasher = Hasher(identity)
     return {
+        **checked_filters(),
         "urlencode": urlencode,
         "b64encode": lambda value: base64.b64encode(as_bytes(value)).decode(),
         "b64decode": b64decode,
@@ -70,15 +78,23 @@ def merge(value: object, *others: object) -> object:
     return reduce(_merged, maps, {})
 
 
-def _merged(earlier: Any, later: Any) -> Any:
+def _merged(earlier: Any, later: Any, path: tuple[object, ...] = ()) -> Any:
     if not (isinstance(earlier, dict) and isinstance(later, dict)):
         return later
-    return earlier | {key: _merged(earlier.get(key), item) for key, item in later.items()}
+    # A registry's login is one value: the kubelet would prefer an old `auth` to the new password beside it.
+    if path[-2:-1] == ("auths",):
+        if any(later.keys() >= login for login in _LOGINS):
+            return later
+        if "auth" in earlier and later.keys() & {"username", "password"}:
+            raise BadValue("a registry's login needs both username and password to replace an earlier auth")
+    return earlier | {key: _merged(earlier.get(key), item, (*path, key)) for key, item in later.items()}
 
 
 def indent(value: object, width: int = 4, first: bool = False, blank: bool = False) -> str:
     if not isinstance(width, int) or not 0 <= width <= MAX_INDENT_WIDTH:
         raise BadValue(f"width must be a number from 0 to {MAX_INDENT_WIDTH}")
+    if _OTHER_LINE_BREAK.search(as_text(value)):
+        raise BadValue("the text has a line break other than LF or CRLF, which would end a YAML block")
     lines = as_text(value).split("\n")
     return "\n".join(
         " " * width + line if (number or first) and (line or blank) else line
@@ -87,10 +103,14 @@ def indent(value: object, width: int = 4, first: bool = False, blank: bool = Fal
 
 
 def escape(value: object) -> str:
+    if _NOT_IN_XML.search(as_text(value)):
+        raise BadValue("the text has a control character, which XML cannot hold")
     return html.escape(as_text(value))
 
 
 def join(value: Any, separator: object = "") -> str:
+    if isinstance(value, bytes) or (isinstance(value, str) and len(value) > 1 and separator):
+        raise BadValue("the value is not a list")
     return as_text(separator).join(map(as_text, value))
 
 
@@ -109,6 +129,8 @@ def pkcs12(
         return trust_store(as_bytes(value))
     if key is None or not as_text(password):
         raise BadValue("a key store needs both a key and a password, and a trust store takes neither")
+    if not (as_text(password).isascii() and as_text(password).isprintable()):
+        raise BadValue("Java opens no store whose password has a line break (use trim) or is not ASCII")
     return key_store(as_bytes(value), as_bytes(key), as_text(password), as_text(alias), identity)
 
 

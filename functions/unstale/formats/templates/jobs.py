@@ -42,16 +42,17 @@ class Fault(StrEnum):
 class TemplateFailure(Exception):
     """The same job will always fail this way. The text never holds a value of an input."""
 
-    def __init__(self, fault: Fault, cause: str, field: str = "", line: int = 0) -> None:
-        super().__init__(fault, cause, field, line)
+    def __init__(self, fault: Fault, cause: str, field: str = "", place: str = "") -> None:
+        super().__init__(fault, cause, field, place)
         self.fault = fault
         self.cause = cause
         # `data.KEY` or `dataFrom`.
         self.field = field
-        self.line = line
+        # The line and column, in words.
+        self.place = place
 
     def __str__(self) -> str:
-        place = f"{self.field}, line {self.line}" if self.line else self.field
+        place = f"{self.field}, {self.place}" if self.place else self.field
         return f"{place}: {self.cause}" if place else self.cause
 
 

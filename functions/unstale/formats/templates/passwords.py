@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from codecs import BOM_UTF8
 
 from unstale.formats.templates.values import as_bytes, as_text
 from unstale.model.digests import framed
@@ -38,6 +39,8 @@ class Hasher:
         name = as_text(user)
         if not name or ":" in name or not name.isprintable():
             raise BadValue("the user's name is empty, or holds a colon or a line break")
+        if name.startswith("#"):
+            raise BadValue("the user's name starts with #, which makes its line a comment")
         return f"{name}:{self._hash('2y', as_bytes(password), cost, name, salt)}"
 
     def _hash(self, variant: str, password: bytes, cost: int, user: str, salt: object) -> str:
@@ -47,6 +50,10 @@ class Hasher:
             raise BadValue(f"cost must be a number from {COSTS[0]} to {COSTS[-1]}")
         if len(password) > MAX_PASSWORD_BYTES or b"\0" in password:
             raise BadValue(f"the password is longer than {MAX_PASSWORD_BYTES} bytes, or holds a zero byte")
+        if password.startswith(BOM_UTF8) or b"\n" in password or b"\r" in password:
+            raise BadValue(
+                "the password has a line break or a byte order mark, which nobody can type; use trim"
+            )
         seed = hashlib.sha256(framed(["bcrypt", self._identity, user, as_bytes(salt)])).digest()
         setting = f"${variant}${cost:02}$".encode() + base64.b64encode(seed[:16])[:22].translate(
             _BCRYPT_DIGITS

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.serialization.pkcs12 import load_key_and_cer
 from unstale.formats.der import BMP_STRING, EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE, SET, encode
 from unstale.formats.keystores import pkcs12_store
 from unstale.formats.pem import certificate_from_der
-from unstale.formats.templates.chains import CERTIFICATE, Block, chain_of, pick
+from unstale.formats.templates.chains import CERTIFICATE, Block, by_issuer, chain_of, pick
 from unstale.model.digests import framed
 from unstale.model.errors import BadValue
 
@@ -74,20 +74,22 @@ def key_store(certificates: bytes, key: bytes, password: str, alias: str, identi
 
 
 def read_key_store(raw: bytes, password: bytes) -> list[Block]:
-    """The key, if there is one, then its certificate, then the others."""
+    """The key, if there is one, then its certificate, then each issuer in turn."""
+    # The library would take one of them. A key's bag is encrypted by itself, so its kind can be seen.
+    if raw.count(_SHROUDED_KEY_BAG) > 1:
+        raise BadValue("the store holds more than one private key")
     try:
         key, leaf, others = load_key_and_certificates(raw, password or None)
     except (ValueError, UnsupportedAlgorithm):
         raise BadValue("the value is not a PKCS#12 store, or has another password") from None
     certificates = [each.public_bytes(serialization.Encoding.DER) for each in (leaf, *others) if each]
+    blocks = [Block(CERTIFICATE, each) for each in certificates]
     keys = [Block("PRIVATE KEY", _pkcs8(key))] if key else []
-    return keys + [Block(CERTIFICATE, each) for each in certificates]
+    return keys + (by_issuer(blocks[0], blocks[1:]) if leaf else blocks)
 
 
 def _private_key(pem: bytes) -> PrivateKeyTypes:
-    first, *more = pick(pem, "key")
-    if more:
-        raise BadValue("the value holds more than one private key")
+    first = pick(pem, "key")[0]
     try:
         return serialization.load_der_private_key(first.content, None)
     except (ValueError, TypeError, UnsupportedAlgorithm):

@@ -7,23 +7,33 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from unstale.formats.templates.values import as_text
+from unstale.formats.templates.values import AMBIGUOUS, Bare, Number, TakenOut, as_text
 from unstale.model.errors import BadValue
 
 MAX_INDENT = 8
+MAX_YAML_KEY_LENGTH = 1024
 
 # JSON allows these in a string, but YAML refuses them or reads a line break.
 _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _PLAIN = re.compile(r"[A-Za-z_/][-A-Za-z0-9_./]*")
 _YAML_WORDS = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])
-# As in YAML 1.2, `no`, `12:30` and dates are text. So is `0123`, on whose value readers disagree.
+# The scalars on which all readers agree.
 _TYPED_SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(?:0|[1-9][0-9]*)",
+    "int": r"-?(?:0|[1-9][0-9]*)",
     "float": r"[-+]?(?:0|[1-9][0-9]*)\.[0-9]+(?:[eE][-+][0-9]+)?",
     "merge": r"<<",
 }
+# Booleans and numbers to some readers, such as Helm, and text or other numbers to others.
+_DISPUTED = re.compile(
+    r"[yYnN]|[yY]es|YES|[nN]o|NO|[oO]n|ON|[oO]ff|OFF|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
+    r"|[-+]?(?:0[xX][0-9a-fA-F_]+|0[oObB][0-7_]+|(?:[0-9][0-9_]*(?:\.[0-9_]*)?|\.[0-9_]+)(?:[eE][-+]?[0-9]+)?)"
+)
+# Times and dates in YAML 1.1. JSON has only text for them.
+_TIMES = (
+    r"[-+]?[0-9][0-9_]*(?::[0-5]?[0-9])+(?:\.[0-9_]*)?|[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}(?:[Tt ][-+0-9:.Z ]+)?"
+)
 
 
 def to_json(value: object, indent: int = 0) -> str:
@@ -44,6 +54,10 @@ def to_json(value: object, indent: int = 0) -> str:
 
 
 def _json_scalar(value: object) -> str:
+    if isinstance(value, Bare) and _DISPUTED.fullmatch(value):
+        raise BadValue(AMBIGUOUS)
+    if isinstance(value, Number) and not value.is_exact:
+        return value.text.removeprefix("+")
     if isinstance(value, str):
         return _NOT_IN_YAML.sub(lambda it: f"\\u{ord(it[0]):04x}", json.dumps(value, ensure_ascii=False))
     if isinstance(value, float):
@@ -55,6 +69,8 @@ def _json_scalar(value: object) -> str:
 
 
 def _sorted(value: dict[Any, Any]) -> list[tuple[Any, Any]]:
+    if len({as_text(key) for key in value}) < len(value):
+        raise BadValue("a map has the same key as a number and as text")
     return sorted(value.items(), key=lambda entry: as_text(entry[0]))
 
 
@@ -66,6 +82,8 @@ def to_yaml(value: object) -> str:
 def _yaml_lines(value: object) -> Iterator[str]:
     if isinstance(value, dict) and value:
         for key, item in _sorted(value):
+            if len(to_yaml(key)) > MAX_YAML_KEY_LENGTH:
+                raise BadValue(f"a key is longer than the {MAX_YAML_KEY_LENGTH} characters that readers take")
             if isinstance(item, dict | list) and item:
                 yield f"{to_yaml(key)}:"
                 yield from ("  " + line for line in _yaml_lines(item))
@@ -75,15 +93,31 @@ def _yaml_lines(value: object) -> Iterator[str]:
         for item in value:
             for number, line in enumerate(_yaml_lines(item)):
                 yield ("  " if number else "- ") + line
+    elif isinstance(value, TakenOut) and _DISPUTED.fullmatch(value):
+        raise BadValue(AMBIGUOUS)
+    elif isinstance(value, Bare) or (isinstance(value, Number) and value.is_yaml):
+        yield str(value)
     elif isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS:
         yield value
     else:
         yield to_json(value)
 
 
+def _map(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    whole = dict(pairs)
+    if len(whole) < len(pairs) and any(whole[key] != item for key, item in pairs):
+        raise BadValue("a map has the same key twice, with different values")
+    return whole
+
+
 def from_json(raw: bytes) -> object:
     try:
-        return json.loads(raw)
+        document = json.loads(raw, parse_float=Number, object_pairs_hook=_map)
+        # This fails for half of a surrogate pair, which minijinja would replace.
+        json.dumps(document, ensure_ascii=False).encode()
+        return document
+    except BadValue:
+        raise
     except json.JSONDecodeError as error:
         raise BadValue(f"the value is not valid JSON at its line {error.lineno}") from None
     except ValueError:
@@ -94,7 +128,11 @@ def from_yaml(raw: bytes) -> object:
     import yaml
 
     try:
-        return yaml.load(raw, _loader())
+        loader = _loader()(raw)
+        # A file of nothing but comments is a set of no values.
+        return {} if (node := loader.get_single_node()) is None else loader.construct_document(node)
+    except BadValue:
+        raise
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at its line {mark.line + 1}" if mark else ""
@@ -114,6 +152,18 @@ def _loader() -> Any:
             if not tag or tag.rpartition(":")[2] in ("str", "map", "seq", "binary", *_TYPED_SCALARS)
         }
 
+        def flatten_mapping(self, node: Any) -> None:
+            # Only before `<<` has added keys, which the map's own may replace.
+            if not hasattr(node, "checked"):
+                node.checked = True
+                own = [pair for pair in node.value if isinstance(pair[0], yaml.ScalarNode)]
+                own = [(key, item) for key, item in own if not key.tag.endswith(":merge")]
+                _map([(self.construct_object(key), item.value) for key, item in own])
+            super().flatten_mapping(node)
+
+    Loader.add_constructor("!bare", lambda _, node: Bare(node.value))
+    Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: Number(node.value, is_yaml=True))
     for name, pattern in _TYPED_SCALARS.items():
         Loader.add_implicit_resolver(f"tag:yaml.org,2002:{name}", re.compile(rf"(?:{pattern})\Z"), None)
+    Loader.add_implicit_resolver("!bare", re.compile(rf"(?:{_DISPUTED.pattern}|{_TIMES})\Z"), None)
     return Loader

@@ -5,21 +5,76 @@ name, and print it with its memory address. These read-only stand-ins offer noth
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from decimal import Decimal
+from typing import Any, Self
 
 from unstale.formats.templates.jobs import WITHHELD, Fault, TemplateFailure, bad_template
 
 NOT_TEXT = "a map or a list cannot be printed as it is; use tojson, toyaml or join"
 BINARY_IN_TEXT = "a binary value must be printed alone, or through b64encode"
+UNDEFINED = "undefined value, or none in place of null"
 _WITHHELD = "a Secret's value needs a Secret as target, unless the key holds nothing but certificates"
+# minijinja turns any other integer into a float.
+INTEGERS = range(-(2**127), 2**127)
+NULL_IN_TEXT = "null cannot be joined to text"
+NUMBER_IN_TEXT = (
+    "a number would not print as its document has it, as 1.10 becomes 1.1; quote it there, or use float"
+)
+AMBIGUOUS = (
+    "readers of YAML disagree on a value such as no or 0440; quote it there, or use string, bool or int"
+)
+LOSSES = (NULL_IN_TEXT, NUMBER_IN_TEXT, AMBIGUOUS)
+
+
+class Number(float):
+    """A number in a document, with its spelling there. A reader of YAML that wants text takes the spelling."""
+
+    text: str
+    is_yaml: bool
+
+    def __new__(cls, text: str, is_yaml: bool = False) -> Self:
+        number = super().__new__(cls, text)
+        number.text, number.is_yaml = text, is_yaml
+        return number
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def is_respelled(self) -> bool:
+        """Whether minijinja would print it otherwise."""
+        return self.text != repr(self).removesuffix(".0")
+
+    @property
+    def is_exact(self) -> bool:
+        return Decimal(self.text) == Decimal(repr(self))
+
+
+class Bare(str):
+    """A YAML scalar whose type depends on the reader. It is written back as it was, and is text once taken out."""
+
+
+class TakenOut(Bare):
+    """What the probe has for it once taken out."""
+
+
+class _Unprintable(Number):
+    def __str__(self) -> str:
+        raise bad_template(NUMBER_IN_TEXT)
 
 
 class Values:
-    """Converts between plain values and stand-ins."""
+    """Converts between plain values and stand-ins.
+
+    minijinja prints a null as `None`, and forgets how a scalar was written, also where no filter of ours sees it, as
+    with `~`. So a template that has taken such a value is run again as a probe, with stand-ins that notice the loss.
+    """
 
     def __init__(self) -> None:
+        self.needs_probe = self.is_probe = False
         # minijinja swallows what a lookup or a conversion to text raises, so the first misuse is noted here.
         self.misuse: TemplateFailure | None = None
+        self._null = _Null(None, self)
 
     def note(self, failure: TemplateFailure) -> None:
         self.misuse = self.misuse or failure
@@ -28,8 +83,25 @@ class Values:
         if value is WITHHELD:
             self.note(TemplateFailure(Fault.WITHHELD, _WITHHELD))
             return ""
+        if (isinstance(value, int) and value not in INTEGERS) or (
+            isinstance(value, Number) and not value.is_exact
+        ):
+            self.note(
+                bad_template("a number has too many digits to be taken out of its document; quote it there")
+            )
+        if (probing := self._for_probe(value)) is not None:
+            self.needs_probe = True
+            if self.is_probe:
+                return probing
         stand_in = _STAND_INS.get(type(value))
         return stand_in(value, self) if stand_in else value
+
+    def _for_probe(self, value: Any) -> "_StandIn | None":
+        if isinstance(value, Number) and value.is_respelled:
+            return _Number(_Unprintable(value.text, value.is_yaml), self)
+        if isinstance(value, Bare):
+            return _Bare(TakenOut(value), self)
+        return self._null if value is None else None
 
     def unwrap(self, value: Any) -> Any:
         """A plain value for a filter, which must not change it."""
@@ -41,11 +113,11 @@ class Values:
             return [self.unwrap(item) for item in value]
         # minijinja hands an undefined value to a filter as None. Real nulls are inside stand-ins, or are `null`.
         if value is None:
-            raise bad_template("an undefined value, or none, was used; a null is written as null")
+            raise bad_template(UNDEFINED)
         return value
 
     def null(self) -> object:
-        return _Null(None, self)
+        return self._null
 
 
 def _allowed(content: Any) -> Any:
@@ -75,7 +147,16 @@ class _StandIn:
 
 
 class _Null(_StandIn):
-    _when_printed = "null cannot be joined to text"
+    _when_printed = NULL_IN_TEXT
+
+
+class _Number(_StandIn):
+    _when_printed = NUMBER_IN_TEXT
+
+
+class _Bare(_StandIn):
+    def __repr__(self) -> str:
+        return str(self._content)
 
 
 class _Binary(_StandIn):

@@ -1,0 +1,144 @@
+"""A template gives the right value or a refusal, whatever its inputs look like."""
+
+import pytest
+
+from unstale.formats.templates.evaluation import evaluate
+from unstale.formats.templates.jobs import Job, TemplateFailure
+
+
+def rendered(expression, value):
+    return evaluate(Job({"k": f"{{{{ {expression} }}}}"}, "", {"v": value}, ""))["k"].decode()
+
+
+def auths(**login):
+    return {"auths": {"r": login}}
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "expected"),
+    [
+        *(("v | bool", word, "false") for word in ("false", "no", "0", "Off", "\ufeffFALSE\r\n", 0, [])),
+        *(("v | bool", word, "true") for word in ("true", "yes", "1", "On\n", 2)),
+        ("v | int", "\ufeff8080\r\n", "8080"),
+        ("v | int", "12345678901234567890123.0", "12345678901234567890123"),
+        ("v | int(5)", "nan", "5"),
+        ("v | int(base=16)", "ff\n", "255"),
+        ("(v / 2) | int", 7, "3"),
+        ("v | float | int", "1.9\n", "1"),
+        ("v | trim", "\ufeff a\r\n", "a"),
+        ("v | lines | join(',')", "\ufeffa\r\nb\r\n", "a,b"),
+        ("v | split(',', 1) | last | upper | replace('B', '$1\\\\')", "a,b,é", "$1\\,É"),
+        ("'%s:%05d%%' | format(v, 12)", "a", "a:00012%"),
+        ("'%(a)s' | format(a=v)", "x", "x"),
+        ("v | unique | sort(reverse=true) | join", ["a", "b", "a"], "ba"),
+        ("v | unique(case_sensitive=false) | join", ["a", "A"], "a"),
+        ("v | unique(case_sensitive=true) | join", ["a", "A"], "aA"),
+        ("v | groupby('a') | map('first') | join", [{"a": "y"}, {"a": "x"}], "xy"),
+        ("(v | sort(attribute='a.b') | first).c", [{"a": {"b": 2}}, {"a": {"b": 1}, "c": "x"}], "x"),
+        ("v | map('int') | max", ["9", "10"], "10"),
+        ("v | sum(attribute='a')", [{"a": 1}, {"a": 2}], "3"),
+        ("v | indent(2)", "a\r\nb\r\n", "a\r\n  b\r\n"),
+        # Documents keep what was not touched.
+        (
+            "v | fromyaml | merge({'host': 'no'}) | toyaml",
+            "{a: no, b: 0440, c: 0o440, d: 0xFF, e: 1e-3, f: .5, g: 1.10, i: '0440', j: 100m, on: +49}",
+            'a: no\nb: 0440\nc: 0o440\nd: 0xFF\ne: 1e-3\nf: .5\ng: 1.10\nhost: "no"\ni: "0440"\nj: "100m"\non: +49',
+        ),
+        ("v | fromyaml | merge({'a': 1}) | toyaml", "# nothing yet\n", "a: 1"),
+        ("v | fromyaml | toyaml", "{a: &a {x: 1, <<: {x: 2}}, b: {<<: *a, x: 3}}", "a:\n  x: 1\nb:\n  x: 3"),
+        (
+            "v | fromjson | tojson",
+            f"[{10**50}, 0.12345678901234567890, 1.0]",
+            f"[{10**50},0.12345678901234567890,1.0]",
+        ),
+        ("v | fromjson | urlencode", '{"version": 1.10}', "version=1.10"),
+        # And what is taken out of them can be used.
+        ("(v | fromyaml).a ~ (v | fromyaml).b", "{a: 0440, b: 1.5}", "04401.5"),
+        ("(v | fromyaml).a | bool", "a: no", "false"),
+        ("(v | fromyaml).a | string | tojson", "a: 0440", '"0440"'),
+        ("(v | fromyaml).a * 2", "a: 1.50", "3"),
+        ("(v | fromjson).a | float", '{"a": 1.50}', "1.5"),
+        ("'%.2f' | format((v | fromjson).a)", '{"a": 1.50}', "1.50"),
+        ("'x' ~ v.a if v.a is not none else 'no'", {"a": None}, "no"),
+        ("'x' ~ v.a if v.a != none else 'no'", {"a": None}, "no"),
+        # A login is one value.
+        (
+            "v | merge | tojson",
+            [auths(auth="old", email="a"), auths(username="u", password="new")],
+            '{"auths":{"r":{"password":"new","username":"u"}}}',
+        ),
+        (
+            "v | merge | tojson",
+            [auths(identitytoken="old"), auths(auth="new")],
+            '{"auths":{"r":{"auth":"new"}}}',
+        ),
+        (
+            "v | merge | tojson",
+            [auths(auth="a"), auths(email="b")],
+            '{"auths":{"r":{"auth":"a","email":"b"}}}',
+        ),
+    ],
+)
+def test_the_right_value(expression, value, expected):
+    assert rendered(expression, value) == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "cause"),
+    [
+        *(("v | bool", word, "bool: the text is none of") for word in ("", "nope", "2")),
+        *(("v | int", word, "int: the value is not a number") for word in ("", "nan", "inf", "0x10", "٣")),
+        ("v | int", "1.9", "not a whole number"),
+        ("v | int", "9" * 45, "too large"),
+        ("v.a | int", {"a": None}, "int: undefined value"),
+        ("v | float", "9007199254740993", "more digits"),
+        ("v | float", "1e999", "more digits"),
+        ("v | upper", ["a"], "upper: it takes text"),
+        ("v | split(',') | trim", "a,b", "trim: it takes text"),
+        ("v | split(nope)", "a b", "split: undefined value"),
+        ("'%s' | format(v, v)", "a", "more values than places"),
+        ("v | join(',')", "host", "not a list"),
+        ("v | unique | join", ["pw", "PW"], "letter case"),
+        ("v | groupby('a') | length", [{"a": "x"}, {"a": "X"}], "letter case"),
+        *(
+            (f"v | {name}(attribute='b') | tojson", [{"a": 1}], "lacks")
+            for name in ("unique", "sort", "max", "sum")
+        ),
+        ("v | max", ["9", "10"], "9 comes after 10"),
+        ("v | max", [], "the list is empty"),
+        ("v | sort | join", [10, "9"], "cannot be compared"),
+        *(("v | indent", f"a{end}b: c", "line break") for end in ("\r", "\x85", "\u2028")),
+        ("v | e", "\x1b", "XML cannot hold"),
+        *(("v | bcrypt(4)", word, "use trim") for word in ("pw\n", "pw\r\n", "\ufeffpw")),
+        ("v | htpasswd('#ann', 4)", "pw", "a comment"),
+        ("'x' ~ v.a", {"a": None}, "null cannot be joined"),
+        ("v.a | string", {"a": None}, "null cannot be joined"),
+        *(
+            (expression, "a: 1.10", "1.10 becomes 1.1")
+            for expression in (
+                "(v | fromyaml).a",
+                "'app:' ~ (v | fromyaml).a",
+                "(v | fromyaml).a | replace('.', '-')",
+                "dict(v | fromyaml, b=1) | toyaml",
+            )
+        ),
+        ("(v | fromjson).a", '{"a": 1.0}', "1.10 becomes 1.1"),
+        ("v | fromjson | sort | join", "[1.10, 1.2]", "1.10 becomes 1.1"),
+        ("(v | fromjson)[0]", f"[{10**50}]", "too many digits"),
+        ("(v | fromjson)[0]", "[0.12345678901234567890]", "too many digits"),
+        ("v | fromyaml | tojson", "a: no", "readers of YAML disagree"),
+        ("dict(v | fromyaml, b=1) | toyaml", "a: 0440", "readers of YAML disagree"),
+        ("v | fromyaml | toyaml", "a: {b: 1}\na: {c: 2}", "same key twice"),
+        ("v | fromyaml | toyaml", "1: a\ntrue: b", "same key twice"),
+        ("v | fromjson | tojson", '{"a": 1, "a": 2}', "same key twice"),
+        ("v | fromyaml | merge({'80': 'b'}) | toyaml", "80: a", "as a number and as text"),
+        ("{v: 1} | toyaml", "k" * 1025, "a key is longer"),
+        ("v | fromjson | tojson", '["\\ud800"]', "not valid JSON"),
+        ("v | merge | tojson", [auths(auth="old"), auths(password="new")], "both username and password"),
+    ],
+    ids=lambda value: ascii(value)[:40],
+)
+def test_a_refusal(expression, value, cause):
+    with pytest.raises(TemplateFailure) as caught:
+        rendered(expression, value)
+    assert cause in caught.value.cause
