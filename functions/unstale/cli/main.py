@@ -6,6 +6,7 @@ import sys
 import click
 
 from unstale.cli.text import printable
+from unstale.formats.templates.jobs import Quota
 from unstale.model.errors import BadValue, ClusterError
 
 COMMANDS = (
@@ -44,7 +45,8 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="unstale", message="unstale %(version)s")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Keeps what a cluster derives from ConfigMaps, Secrets and the Proxy equal to its source.
 
     \b
@@ -53,3 +55,5 @@ def main() -> None:
       unstale check --discover    # which pods run on old configuration?
       unstale doctor              # can the installation work?
     """
+    if context.invoked_subcommand != "serve":
+        context.with_resource(Quota.lifted())

@@ -17,7 +17,7 @@ from unstale.cli.options import access_options
 from unstale.cli.text import printable
 from unstale.cluster.client import Query
 from unstale.contract.inputs import refusing
-from unstale.contract.plans import Refusal, Waiting
+from unstale.contract.plans import Refusal
 from unstale.formats.templates.values import text_or_bytes
 from unstale.handlers import REGISTRY
 from unstale.handlers.derivation import rendering
@@ -84,8 +84,8 @@ def render(
     targets = []
     for each in preview.derivations:
         try:
-            targets.append(_for_people(preview.target(each), show_secrets))
-        except (Refusal, Waiting) as error:
+            targets.append(_for_people(preview.target(each), each, show_secrets))
+        except Refusal as error:
             click.echo(printable(f"error: {error}"), err=True)
     if output == "json":
         whole = {"apiVersion": "v1", "kind": "List", "items": targets}
@@ -120,7 +120,8 @@ class _Preview:
             inputs = {
                 each.alias: self._find(derivation, each, (*readers, found.ref)) for each in derivation.inputs
             }
-            self._targets[found.ref] = _target(derivation, rendering.render(derivation, inputs))
+            data = rendering.run(derivation, rendering.job_of(derivation, inputs))
+            self._targets[found.ref] = _target(derivation, data)
         return self._targets[found.ref]
 
     def _find(self, derivation: Derivation, wanted: Input, readers: tuple[Ref, ...]) -> list[KubeObject]:
@@ -164,13 +165,16 @@ def _target(derivation: Derivation, data: dict[str, bytes]) -> KubeObject:
     return KubeObject(target.ref, _filled(body | {"type": target.type, field: encoded}))
 
 
-def _for_people(target: KubeObject, show_secrets: bool) -> Json:
+def _for_people(target: KubeObject, found: KubeObject, show_secrets: bool) -> Json:
     secret = target.ref.kind == SECRET
     text_field, binary_field = ("stringData", "data") if secret else ("data", "binaryData")
     head = {key: value for key, value in target.body.items() if key != binary_field}
     if secret and not show_secrets:
+        # The name of a key from `dataFrom` may be a Secret's value too.
+        named = [key for key in target.data if key in read_derivation(found).data]
+        others = [f"(hidden {number + 1})" for number in range(len(target.data) - len(named))]
         # Not base64, so that applying this by mistake fails.
-        return _filled(head | {"data": dict.fromkeys(target.data, "(hidden)")})
+        return _filled(head | {"data": dict.fromkeys([*named, *others], "(hidden)")})
     text = {key: value for key, raw in target.data.items() if isinstance(value := text_or_bytes(raw), str)}
     binary = {key: value for key, value in target.body.get(binary_field, {}).items() if key not in text}
     return _filled(head | {text_field: text, binary_field: binary})

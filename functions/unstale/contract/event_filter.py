@@ -50,5 +50,7 @@ class EventFilter:
     interest: Callable[[KubeObject], Interest | None] = lambda found: None
     # The kinds of which `interest` needs more than the metadata. ConfigMaps and Secrets never come whole.
     with_spec: tuple[Kind, ...] = ()
+    # Whether an object's status asks for an event about it, to go on with what a sweep had to leave.
+    is_unfinished: Callable[[KubeObject], bool] = lambda found: False
     # Objects that matter whatever the cluster holds.
     fixed: tuple[Ref | Names, ...] = ()

@@ -129,8 +129,10 @@ class Refusal(Exception):
 class Waiting(Exception):
     """An input is between two good states. The last output stays, and nobody needs to act."""
 
-    def __init__(self, reason: str, message: str, about: Ref | None = None) -> None:
+    def __init__(self, reason: str, message: str, about: Ref | None = None, *, retry: bool = False) -> None:
+        """With `retry`, no other change will end the wait, so the event has to be sent again."""
         super().__init__(message)
+        self.retry = retry
         self.reason = reason
         self.about = about
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import msgspec
 
 from unstale.contract.plans import Own, Put
+from unstale.engine.key_names import key_namer
 from unstale.engine.view import RecordingView
 from unstale.engine.writes import Write, difference
 from unstale.formats.words import some
@@ -57,7 +58,10 @@ def learn(view: RecordingView, write: Write, stored: KubeObject) -> Json:
     residue = difference(write.change, stored, write.wanted or {})
     known, paths = _read(stored), sorted(_paths(residue))
     if paths and (known is None or known.paths != paths):
-        names = some(" ".join(path[-2:]) for path in paths)
+        name = key_namer(view, write.ref, stored)
+        names = some(
+            f"{path[0]} {name(path[-1])}" if path[0] in DATA_FIELDS else " ".join(path[-2:]) for path in paths
+        )
         message = f"an admission webhook changes what Unstale writes here ({names}); that is left as it is"
         view.warn(write.ref, "ChangedByAdmission", message)
     text = (

@@ -10,6 +10,7 @@ from unstale.contract.plans import BEHIND, Delete, Own, Patch, Plan, Put, Refusa
 from unstale.engine import admission
 from unstale.engine.deletions import instead_of
 from unstale.engine.field_managers import forgotten_keys, shared_key
+from unstale.engine.key_names import key_namer
 from unstale.engine.permits import check_permits, check_records
 from unstale.engine.reads import Read
 from unstale.engine.view import Context, DryRun, RecordingView, Task
@@ -45,6 +46,10 @@ class Decision:
             for name in dict.fromkeys(ref.namespace for ref in refs)
             if name and self.view.policy.covers(name)
         ]
+
+    @property
+    def has_failed(self) -> bool:
+        return self.plan is not None and self.plan.state == State.FAILED
 
     def stop(self, state: State, reason: str, message: str, culprit: Ref | None = None) -> None:
         plan = self.plan or Plan()
@@ -85,6 +90,7 @@ class Decision:
             self.refuse(refusal)
         except Waiting as waiting:
             self.stop(State.WAITING, waiting.reason, str(waiting), waiting.about)
+            self.retry = waiting.retry
         except Exception as error:
             self.fail(error)
 
@@ -162,14 +168,16 @@ def _with_write(context: Context, decision: Decision, plan: Plan, change: Patch 
     write = write_for(handler, change, base, declared_by)
     if write and admission.is_explained(view, write):
         if keys := admission.dropped_keys(write):
-            raise Refusal(ref, "DroppedByAdmission", f"an admission webhook removes the key {some(keys)}")
+            names = some(map(key_namer(view, ref, base.object), keys))
+            raise Refusal(ref, "DroppedByAdmission", f"an admission webhook removes the key {names}")
     elif write:
         check_permits(handler, write, view.seen)
         decision.write = write
         if remark := shared_key(write):
             view.warn(ref, "SharedKey", remark)
     if plan.state == State.FRESH and (keys := _left_over(context, decision, change)):
-        message = f"Unstale wrote {some(keys)} and no longer keeps that up; ask for it again, or remove it"
+        names = some(map(key_namer(view, ref, base.object), keys))
+        message = f"Unstale wrote {names} and no longer keeps that up; ask for it again, or remove it"
         return replace(plan, state=State.ORPHANED, reason="LeftoverKeys", message=message)
     return plan
 

@@ -128,7 +128,10 @@ class Run:
         self.report.counts[outcome.function, outcome.state] += 1
         of_search = outcome.target == self.context.policy_ref
         self.is_blind |= of_search and outcome.state in (State.FAILED, State.REFUSED)
-        if outcome.retry:
+        if outcome.retry and outcome.state == State.WAITING:
+            # A sweep must end. The status that it writes leads to an event.
+            self.report.retry = self.report.retry or ("" if self._in_sweep else outcome.message)
+        elif outcome.retry:
             self.report.retry = f"{'a search' if of_search else outcome.target} failed: {outcome.message}"
             self.failures.append((outcome.function, "" if of_search else str(outcome.target)))
         if outcome.until and outcome.state == State.WAITING:

@@ -12,7 +12,7 @@ STATUS = "status"
 def status_patch(context: Context, decision: Decision) -> Json:
     """Empty unless the function keeps a status and it differs. A passing fault leaves the status as it is."""
     view, handler = decision.view, context.registry[decision.task.function]
-    if (declaration := view.declaration) is None or decision.retry:
+    if (declaration := view.declaration) is None or (decision.retry and decision.has_failed):
         return {}
     if not any(need.subresource == STATUS and need.kind == declaration.ref.kind for need in handler.needs):
         return {}

@@ -10,9 +10,11 @@ PAUSED = PREFIX + "paused"
 MODE = PREFIX + "mode"
 NOTIFY = PREFIX + "notify"
 ACCEPT_FROM = PREFIX + "accept-from"
+ACCEPT_DERIVATION = PREFIX + "accept-derivation"
 
 # Unstale writes these.
 MANAGED = PREFIX + "managed"
 OWNER = PREFIX + "owner"
 ADMITTED = PREFIX + "admitted"
+DERIVED_BY = PREFIX + "derived-by"
 DUE = PREFIX + "due"

@@ -100,7 +100,9 @@ class Index:
 
     def observe_status(self, workload: KubeObject) -> Hints | None:
         """As `observe`, if only the status has changed. That matters to readers, and while something is due."""
-        if marks.DUE in workload.annotations:
+        if marks.DUE in workload.annotations or any(
+            each.is_unfinished(workload) for each in self._filters.values()
+        ):
             return self.observe(workload)
         with self._lock:
             concerned = [

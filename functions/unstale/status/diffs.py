@@ -34,7 +34,9 @@ def changed_keys(kind: Kind, before: Json, after: Json) -> list[str]:
     return _changed(Data(kind, before), Data(kind, after))
 
 
-def describe_difference(kind: Kind, sources: Iterable[Ref], before: Json, after: Json) -> tuple[str, ...]:
+def describe_difference(
+    kind: Kind, sources: Iterable[Ref], before: Json, after: Json, shown: Callable[[str], str] = str
+) -> tuple[str, ...]:
     """Each line starts with +, -, ~ or a space, after its indent. An absent object is empty."""
     lines = list(_metadata(before, after)) if before and after else []
     if kind == MACHINE_CONFIG:
@@ -42,7 +44,7 @@ def describe_difference(kind: Kind, sources: Iterable[Ref], before: Json, after:
     elif kind in DATA_KINDS:
         from_secret = any(source.kind == SECRET for source in sources)
         content = _nothing if kind == SECRET else _certificates_only if from_secret else _value
-        lines += _entries("key", Data(kind, before), Data(kind, after), content)
+        lines += _entries("key", Data(kind, before), Data(kind, after), content, shown)
     return tuple(lines)
 
 
@@ -63,10 +65,14 @@ def _metadata(before: Json, after: Json) -> Iterator[str]:
 
 
 def _entries(
-    noun: str, before: Content, after: Content, content: Callable[[str, bytes, bytes], list[str]]
+    noun: str,
+    before: Content,
+    after: Content,
+    content: Callable[[str, bytes, bytes], list[str]],
+    shown: Callable[[str], str] = str,
 ) -> Iterator[str]:
     for name in _changed(before, after):
-        yield f"{_sign(name, before, after)} {noun} {name}"
+        yield f"{_sign(name, before, after)} {noun} {shown(name)}"
         # What is only removed is not ours, and may be anything.
         lines = content(name, before.get(name, b""), after[name]) if name in after else []
         yield from (f"    {line}" for line in lines[:MAX_LINES])

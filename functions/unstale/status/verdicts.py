@@ -1,11 +1,13 @@
 """Judges one target with writes off: whether it is stale now, and why."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 
 from unstale.contract.plans import Plan, Symptom
 from unstale.engine.decisions import Decision, audited_by, decide, paused_by
 from unstale.engine.fights import FightGuard
+from unstale.engine.key_names import key_namer
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
 from unstale.formats.words import some
@@ -29,7 +31,9 @@ def judge(context: Context, task: Task, with_diff: bool = False) -> Outcome | No
     warnings = tuple(each for each in outcome.notices if each.warning and each.message != outcome.message)
     outcome = replace(outcome, message=outcome.message.removeprefix(f"{task.subject}: "), notices=warnings)
     if plan and write and not write.bookkeeping:
-        outcome = _with_symptom(outcome, plan, write, with_diff)
+        outcome = _with_symptom(
+            outcome, plan, write, key_namer(decision.view, write.ref, decision.target), with_diff
+        )
     elif outcome.state == State.FRESH and (plan is None or plan.state == State.IGNORED):
         outcome = outcome.becomes(State.IGNORED, NO_TARGET, "")
     elif outcome.state == State.FRESH and write and plan and plan.symptom:
@@ -62,7 +66,9 @@ def _hold_or_call_stale(context: Context, decision: Decision) -> None:
         decision.stop(State.PAUSED, PAUSED, pause)
 
 
-def _with_symptom(outcome: Outcome, plan: Plan, write: Write, with_diff: bool) -> Outcome:
+def _with_symptom(
+    outcome: Outcome, plan: Plan, write: Write, name: Callable[[str], str], with_diff: bool
+) -> Outcome:
     """The change's own words are those of the Event after the write, so they cannot describe the time before."""
     before, after = write.base.object.body if write.base.object else {}, write.result or {}
     if not before:
@@ -73,12 +79,13 @@ def _with_symptom(outcome: Outcome, plan: Plan, write: Write, with_diff: bool) -
         symptom = plan.symptom or Symptom("Outdated", f"a write is pending ({write.change.message})")
     elif keys := changed_keys(write.ref.kind, before, after):
         symptom = Symptom(
-            "Outdated", f"key {keys[0]} differs" if len(keys) == 1 else f"keys {some(keys)} differ"
+            "Outdated",
+            f"key {name(keys[0])} differs" if len(keys) == 1 else f"keys {some(map(name, keys))} differ",
         )
     else:
         symptom = Symptom("Outdated", "its labels, annotations or type are out of date")
     diff = (
-        (symptom.diff or describe_difference(write.ref.kind, outcome.sources, before, after))
+        (symptom.diff or describe_difference(write.ref.kind, outcome.sources, before, after, name))
         if with_diff
         else ()
     )

@@ -1,5 +1,7 @@
 """What is asked of the template engine, what can go wrong, and the limits."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -14,6 +16,9 @@ MEMORY_BYTES = 256 * 1024 * 1024
 # The processor time that the templates of one tenant may take in one period.
 QUOTA_SECONDS = 9.0
 QUOTA_PERIOD_SECONDS = 60.0
+OVER_QUOTA = "TemplateQuota"
+# Raise it whenever a filter's result is corrected, so that no receipt vouches for the earlier one.
+REVISION = "1"
 
 # Stands among the inputs for a Secret's value that the templates may not see.
 WITHHELD = ...
@@ -58,6 +63,21 @@ class TemplateFailure(Exception):
 
 class OverQuota(Exception):
     """The job was not run, because its tenant has had its share for now."""
+
+
+class Quota:
+    """It protects the tenants of a server from each other. A command serves one person, and lifts it."""
+
+    applies = True
+
+    @classmethod
+    @contextmanager
+    def lifted(cls) -> Iterator[None]:
+        cls.applies = False
+        try:
+            yield
+        finally:
+            cls.applies = True
 
 
 def bad_template(cause: str) -> TemplateFailure:

@@ -23,6 +23,7 @@ from unstale.formats.templates.jobs import (
     Fault,
     Job,
     OverQuota,
+    Quota,
     TemplateFailure,
 )
 from unstale.model.errors import Unavailable
@@ -75,10 +76,10 @@ class Sandbox:
         with turn:
             with self._lock:
                 answer, spent = self._answers.get(digest), sum(self._spent.get(tenant, ()))
-            if answer is None and spent >= QUOTA_SECONDS:
+            if answer is None and spent >= QUOTA_SECONDS and Quota.applies:
                 raise OverQuota(
                     f"this namespace's templates took {QUOTA_SECONDS:g} seconds of processor time within a minute;"
-                    " a later event or sweep goes on"
+                    " it goes on by itself"
                 )
             if answer is None:
                 answer = self._ask(request, digest, tenant)
@@ -86,6 +87,11 @@ class Sandbox:
             # A copy, since a raised exception keeps its frames, and with them the inputs.
             raise TemplateFailure(*answer.args)
         return dict(answer)
+
+    def is_costly(self, tenant: str) -> bool:
+        """Whether it has used a third of its quota, which leaves the rest for jobs that are worth a receipt."""
+        with self._lock:
+            return sum(self._spent.get(tenant, ())) > QUOTA_SECONDS / 3
 
     def close(self) -> None:
         with self._lock:

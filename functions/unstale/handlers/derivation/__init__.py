@@ -36,7 +36,7 @@ class Derivations(Handler):
     idle_without = (DERIVATION,)
     opt_in = {}
     annotations = {keys.ACCEPT_DERIVATION: DATA_KINDS}
-    records = (keys.DERIVED_BY, keys.DERIVED_KEYS, keys.KEEP)
+    records = (keys.DERIVED_BY, keys.DERIVED_KEYS, keys.KEEP, keys.RECEIPT)
     key_list = keys.DERIVED_KEYS
     settings = (keys.INPUT_KINDS,)
 
@@ -44,7 +44,12 @@ class Derivations(Handler):
         return policy[keys.INPUT_KINDS]
 
     def event_filter(self, policy: Policy) -> EventFilter:
-        return EventFilter((DERIVATION, *DATA_KINDS), _interest, with_spec=(DERIVATION,))
+        return EventFilter(
+            (DERIVATION, *DATA_KINDS),
+            _interest,
+            with_spec=(DERIVATION,),
+            is_unfinished=status.waits_for_quota,
+        )
 
     def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
         yield from view.scan(DATA_KINDS, namespace, keys.DERIVED_BY)

@@ -2,6 +2,7 @@
 
 from unstale.contract.policy import Setting
 from unstale.formats.kind_names import KindName, parse_kind_names
+from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.marks import PREFIX
 from unstale.model.refs import Ref
@@ -9,12 +10,13 @@ from unstale.model.refs import Ref
 NAME = "derivation"
 
 # Users write this.
-ACCEPT_DERIVATION = PREFIX + "accept-derivation"
+ACCEPT_DERIVATION = marks.ACCEPT_DERIVATION
 
 # Unstale writes these. By the label, a Derivation that has changed or gone finds its former target.
-DERIVED_BY = PREFIX + "derived-by"
+DERIVED_BY = marks.DERIVED_BY
 DERIVED_KEYS = PREFIX + "derived-keys"
 KEEP = PREFIX + "keep"
+RECEIPT = PREFIX + "derived-from"
 
 INPUT_KINDS: Setting[tuple[KindName, ...]] = Setting("input-kinds", parse_kind_names, ())
 

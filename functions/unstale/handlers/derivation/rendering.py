@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from unstale.contract.inputs import only_certificates, refusing
 from unstale.contract.plans import Refusal, Waiting
 from unstale.formats.secret_types import check_fits_type
-from unstale.formats.templates.jobs import WITHHELD, Job, OverQuota, TemplateFailure
+from unstale.formats.templates.jobs import OVER_QUOTA, WITHHELD, Job, OverQuota, TemplateFailure
 from unstale.formats.templates.values import text_or_bytes
 from unstale.handlers.derivation.spec import LAST_APPLIED, Derivation, Input
 from unstale.model.kinds import DATA_KINDS, OWN_PROXY, PROXY, SECRET
@@ -23,23 +23,31 @@ Found = Mapping[str, Sequence[KubeObject]]
 _BOOKKEEPING = ("resourceVersion", "managedFields", LAST_APPLIED)
 
 
-def render(derivation: Derivation, found: Found) -> dict[str, bytes]:
-    """Raises Refusal or Waiting, or Unavailable if trying again may help."""
+def job_of(derivation: Derivation, found: Found) -> Job:
+    """Raises Refusal."""
     ref = derivation.ref
     inputs = {each.alias: _input_value(derivation, each, found[each.alias]) for each in derivation.inputs}
     inputs["derivation"] = {"name": ref.name, "namespace": ref.namespace}
+    return Job(dict(derivation.data), derivation.data_from, inputs, ref.path)
+
+
+def run(derivation: Derivation, job: Job) -> dict[str, bytes]:
+    """Raises Refusal or Waiting, or Unavailable if trying again may help."""
+    ref = derivation.ref
     try:
-        data = _sandbox().render(
-            Job(dict(derivation.data), derivation.data_from, inputs, ref.path), ref.namespace
-        )
+        data = _sandbox().render(job, ref.namespace)
     except TemplateFailure as failure:
         raise Refusal(ref, failure.fault.value, str(failure)) from None
     except OverQuota as error:
-        raise Waiting("TemplateQuota", str(error), ref) from None
+        raise Waiting(OVER_QUOTA, str(error), ref, retry=True) from None
     # Before the API server can say so: a Secret whose type changes is deleted first.
     with refusing(ref, "spec.target.type"):
         check_fits_type(derivation.target.type, data)
     return data
+
+
+def is_costly(namespace: str) -> bool:
+    return _sandbox().is_costly(namespace)
 
 
 def holds_proxy_credentials(found: KubeObject) -> bool:

@@ -42,6 +42,7 @@ _FORBIDDEN_MARKS = (
     keys.DERIVED_BY,
     keys.DERIVED_KEYS,
     keys.KEEP,
+    keys.RECEIPT,
 )
 
 

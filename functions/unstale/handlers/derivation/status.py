@@ -5,10 +5,11 @@ from datetime import datetime
 
 from unstale.contract.plans import Refusal
 from unstale.formats.documents import dig_list
-from unstale.formats.templates.jobs import Fault
+from unstale.formats.templates.jobs import OVER_QUOTA, Fault
 from unstale.formats.values import format_time
 from unstale.handlers.derivation.spec import target_of
 from unstale.model.digests import digest
+from unstale.model.kinds import DERIVATION
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Outcome, State
 
@@ -65,6 +66,10 @@ def is_ready(found: KubeObject) -> bool:
         "True",
         found.at("metadata", "generation"),
     )
+
+
+def waits_for_quota(found: KubeObject) -> bool:
+    return found.ref.kind == DERIVATION and _condition(found, "Ready").get("reason") == OVER_QUOTA
 
 
 def is_held_by_another(found: KubeObject) -> bool:

@@ -10,7 +10,7 @@ from unstale.contract.view import CONTEXT, METADATA, View
 from unstale.formats.values import parse_list
 from unstale.handlers.derivation import keys, status
 from unstale.handlers.derivation.inputs import read_inputs
-from unstale.handlers.derivation.rendering import render
+from unstale.handlers.derivation.receipts import data_and_receipt
 from unstale.handlers.derivation.spec import Derivation, read_derivation, target_of
 from unstale.model import marks
 from unstale.model.errors import Denied
@@ -98,7 +98,7 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
             derivation = read_derivation(found)
         inputs = read_inputs(view, derivation)
         status.refuse_again(found, (each for objects in inputs.values() for each in objects))
-        data = render(derivation, inputs)
+        data, receipt = data_and_receipt(view, derivation, inputs, existing)
     except Refusal:
         if not (existing and is_ours and found.at("spec", "keep") and keys.KEEP not in existing.annotations):
             raise
@@ -107,7 +107,7 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
         return Plan(
             Patch("Kept", "it will outlive its Derivation", _metadata(annotations={keys.KEEP: "true"}))
         )
-    change = _change(view, derivation, data, None if is_ours else existing)
+    change = _change(view, derivation, data, receipt, None if is_ours else existing)
     mark = own_mark(existing, keys.NAME)
     if isinstance(change, Own) and (mark is None or "uid" in mark.notes):
         # After a restore this differs, and the write shows that the Derivation has come back.
@@ -126,16 +126,21 @@ def _check_consent(existing: KubeObject, derivation: Ref) -> None:
 
 
 def _change(
-    view: View, derivation: Derivation, data: Mapping[str, bytes], foreign: KubeObject | None
+    view: View,
+    derivation: Derivation,
+    data: Mapping[str, bytes],
+    receipt: str | None,
+    foreign: KubeObject | None,
 ) -> Patch:
     target, message = derivation.target, f"it follows {derivation.ref}"
     label, content = {keys.DERIVED_BY: keys.label_of(derivation.ref)}, data_fields(target.ref.kind, data)
+    records = {keys.RECEIPT: receipt} if receipt else {}
     if foreign:
         if target.type not in ("", "Opaque", foreign.at("type")):
             view.warn(derivation.ref, "WrongType", f"{foreign.ref} is not ours, so it keeps its own type")
-        metadata = _metadata({**target.labels, **label}, target.annotations)
+        metadata = _metadata({**target.labels, **label}, {**target.annotations, **records})
         return Put("Derived", message, metadata | content, Permit.ADOPTION)
-    fields = _metadata(label, {keys.KEEP: "true"} if derivation.keep else {}) | content
+    fields = _metadata(label, records | ({keys.KEEP: "true"} if derivation.keep else {})) | content
     chosen = {"labels": target.labels, "annotations": target.annotations}
     return Own("Derived", message, fields | ({"type": target.type} if target.type else {}), chosen=chosen)
 
@@ -145,7 +150,7 @@ def _unwanted(view: View, existing: KubeObject) -> Plan | None:
     if (mark := own_mark(existing, keys.NAME)) is None:
         if keys.DERIVED_BY not in existing.labels or marks.MANAGED in existing.labels:
             return None
-        fields = _metadata({keys.DERIVED_BY: None}, {keys.DERIVED_KEYS: None})
+        fields = _metadata({keys.DERIVED_BY: None}, {keys.DERIVED_KEYS: None, keys.RECEIPT: None})
         return Plan(
             Patch("Released", "it no longer follows a Derivation, and keeps its keys", fields), State.IGNORED
         )
@@ -169,7 +174,8 @@ def _unwanted(view: View, existing: KubeObject) -> Plan | None:
         keys.DERIVED_KEYS: existing.annotations.get(keys.DERIVED_KEYS) or ",".join(sorted(existing.data)),
     }
     fields = _metadata(
-        dict.fromkeys([marks.MANAGED, keys.DERIVED_BY]), dict.fromkeys([marks.OWNER, keys.KEEP]) | consent
+        dict.fromkeys([marks.MANAGED, keys.DERIVED_BY]),
+        dict.fromkeys([marks.OWNER, keys.KEEP, keys.RECEIPT]) | consent,
     )
     return Plan(
         Patch("Released", f"it is kept, and no longer follows {mark.declared_by}", fields), State.IGNORED
