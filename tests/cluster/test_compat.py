@@ -193,7 +193,7 @@ def test_reflection_between_tenants_needs_consent_and_says_how_to_give_it(world,
 def test_turning_compat_off_deletes_no_copy(world, team, compat):
     world.add(reflected(world.home, auto_enabled="true", auto_namespaces=team))
     copy = Ref(SECRET, team, "pull")
-    assert world.remove(compat)[copy].state == State.ORPHANED
+    assert world.put(compat, compat=None)[copy].state == State.ORPHANED
 
 
 def test_under_reloader_an_optional_key_that_appears_is_a_change(world, settings, app):

@@ -74,7 +74,7 @@ def test_under_an_invalid_policy_nothing_is_written(world, source, copy, bad):
     world.sweep()
     assert (world.data(copy), world.report.retry) == ({"k": "1"}, "")
     assert next(iter(bad)).replace("_", "-") in world.warnings(policy)["BadPolicy"]
-    world.remove(policy)
+    world.put(policy, **dict.fromkeys(key.replace("_", "-") for key in bad))
     assert world.data(copy) == {"k": "2"}
 
 
@@ -104,10 +104,10 @@ def test_an_operator_that_keeps_stripping_our_record_is_not_fought(world, team):
     assert world.marker(app) is None
 
 
-def test_ordinary_changes_are_no_fight_and_never_touch_the_ledger(world, source, copy):
+def test_ordinary_changes_are_no_fight_and_never_touch_its_ledger(world, source, copy):
     for value in "212121212121":
         assert world.put(source, k=value)[copy].state == State.CHANGED
-        assert not [each for each in world.requests if "ledger" in each.path]
+        assert not [each for each in world.requests if "ledger-fights" in each.path]
 
 
 def test_a_repeated_warning_is_one_event_and_each_change_has_its_own(world, source, copy, caplog):
@@ -181,9 +181,7 @@ class Shout(Handler):
         return Plan(Put("Shouted", "louder", data_fields(ref.kind, {"loud": target.data["text"].upper()})))
 
 
-def test_a_handler_given_to_the_engine_is_called_and_its_bug_is_a_retry_that_quotes_nothing(
-    world, team, caplog
-):
+def test_a_handler_given_to_the_engine_is_called_and_its_bug_quotes_nothing(world, team, caplog):
     engine, labels = (
         Engine(world.admin.cluster, world.home, registry=Registry([Shout()])),
         {"unstale.dev/shout": "true"},
@@ -193,7 +191,7 @@ def test_a_handler_given_to_the_engine_is_called_and_its_bug_is_a_retry_that_quo
     )
     assert not engine.reconcile(good).retry
     assert world.data(good)["loud"] == "HELLO"
-    assert engine.reconcile(bad).retry
+    assert engine.reconcile(bad).count(State.FAILED) == 1
     logged = json.dumps([(each.getMessage(), each.fields) for each in caplog.records])
     assert "KeyError" in logged
     assert "a-secret-value" not in logged

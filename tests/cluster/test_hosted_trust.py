@@ -81,22 +81,29 @@ def test_a_missing_or_bad_source_keeps_the_last_good_one(world, cluster, ca, con
     assert str(ca) in next(iter(world.warnings(cluster).values()))
 
 
-@pytest.mark.parametrize("removed", ["label", "reference", "cluster", "cluster, unnoticed"])
+@pytest.mark.parametrize("removed", ["label", "reference"])
 def test_cleaning_up_unlists_before_it_deletes(world, cluster, pool, config, removed):
     if removed == "label":
         world.label(cluster, {marks.HOSTED_TRUST: None})
-    elif removed == "reference":
-        world.edit(cluster, {"spec": {"additionalTrustBundle": None}})
     else:
-        world.admin.delete(cluster)
-        world.event(cluster) if removed == "cluster" else world.sweep()
+        world.edit(cluster, {"spec": {"additionalTrustBundle": None}})
     assert [each.method for each in world.writes] == ["PATCH", "DELETE"]
     assert (listed(world, pool), world.data(config)) == (["mine"], None)
 
 
+def test_a_missing_cluster_rolls_no_node_and_its_config_map_goes_with_its_last_pool(
+    world, cluster, pool, config
+):
+    assert world.remove(cluster)[pool].reason == "ClusterMissing"
+    world.sweep()
+    assert (listed(world, pool), bool(world.data(config))) == (["mine", ENTRY], True)
+    world.remove(pool)
+    assert world.data(config) is None
+
+
 def test_a_paused_pool_keeps_the_config_map_that_it_lists(world, cluster, pool, config):
     world.annotate(pool, {marks.PAUSED: "true"})
-    world.remove(cluster)
+    world.label(cluster, {marks.HOSTED_TRUST: None})
     assert world.data(config)
     world.annotate(pool, {marks.PAUSED: None})
     assert world.data(config) is None

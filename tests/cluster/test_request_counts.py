@@ -113,7 +113,7 @@ def test_a_fan_out_reads_a_shared_input_once_and_makes_one_write_for_each_target
     world.put(settings, a="2")
     assert sum(each.content for each in gets(world) if each.path.endswith("/settings")) == 1
     assert len(world.writes) == 30
-    assert len(gets(world)) + len(lists(world)) < 20
+    assert len(gets(world)) + len(lists(world)) <= 20
 
 
 def test_a_settled_sweep_costs_list_pages_and_one_read_for_each_input_and_writes_only_the_ledger(

@@ -122,8 +122,8 @@ def test_an_operator_that_removes_our_record_gets_one_restart_and_no_loop(world,
         stamps.add(stamp(world, app))
     assert (world.restarts(app), len(stamps - {None})) == (2, 2)
     world.remove(app)
-    ledger = world.data(Ref(CONFIG_MAP, world.home, "unstale-ledger-records"))
-    assert json.loads(ledger["ledger"])["entries"] == {}
+    [ledger] = [each for each in world.admin.list(CONFIG_MAP, world.home) if "records" in each.ref.name]
+    assert json.loads(ledger.data["ledger"])["entries"] == {}
 
 
 def test_a_restart_lasts_under_an_operator_that_keeps_only_kubectls_annotation(world, team, settings):

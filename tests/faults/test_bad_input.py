@@ -152,7 +152,7 @@ def test_a_workloads_record_edited_by_hand(edits):
 @given(st.dictionaries(st.sampled_from(["v", "by", "self", "prune"]), documents, max_size=2) | documents)
 def test_an_ownership_mark_edited_by_hand(edits):
     ref = Ref(SECRET, "ns", "s")
-    metadata = mark_metadata("mirror", ref, Ref(SECRET, "home", "s"))
+    metadata = mark_metadata("mirror", ref, Ref(SECRET, "home", "s"), {})
     record = json.loads(metadata["annotations"][marks.OWNER]) | edits if isinstance(edits, dict) else edits
     mark = read_mark(
         stored(secret("ns", "s", labels=metadata["labels"], annotations={marks.OWNER: json.dumps(record)}))

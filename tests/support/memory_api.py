@@ -16,12 +16,12 @@ from unstale.cluster.answers import error_for
 from unstale.cluster.api import Answer
 from unstale.formats.selectors import parse_selector
 from unstale.model.digests import digest
-from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, EVENT, KINDS, SECRET, SERVICE
+from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, EVENT, KINDS, POD, SECRET, SERVICE
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, namespace_ref
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
-_KINDS = {(kind.api_version, kind.plural): kind for kind in (*KINDS, SERVICE, EVENT)}
+_KINDS = {(kind.api_version, kind.plural): kind for kind in (*KINDS, SERVICE, EVENT, POD)}
 _selector = cache(parse_selector)
 
 

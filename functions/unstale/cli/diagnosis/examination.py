@@ -11,6 +11,7 @@ from unstale.cli.diagnosis.readiness import check_delivery, check_functions
 from unstale.cli.diagnosis.sinks import check_sinks
 from unstale.cli.diagnosis.sources import check_sources, check_sweep
 from unstale.cluster.client import Cluster
+from unstale.engine.policy import read_policy
 from unstale.handlers import REGISTRY
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.findings import Finding, Verdict, failure, ok
@@ -37,7 +38,7 @@ _CHECKS: tuple[tuple[str, Check], ...] = (
 def examine(cluster: Cluster, home: str) -> Iterator[tuple[str, Finding]]:
     """Each finding with the name of its check. Raises if the cluster or the policy cannot be read at all."""
     version = cluster.api.request("GET", "/version").body.get("gitVersion")
-    policy_object = cluster.get(Ref(CONFIG_MAP, home, POLICY_NAME))
+    cluster.get(Ref(CONFIG_MAP, home, POLICY_NAME), metadata_only=True)
     yield "connection", ok(f"Kubernetes {version} at {cluster.api.connection.host}")
     installation = Installation(cluster, REGISTRY.read_policy(home, None))
     about_home = _run(check_home, installation)
@@ -45,7 +46,7 @@ def examine(cluster: Cluster, home: str) -> Iterator[tuple[str, Finding]]:
     if any(finding.verdict == Verdict.FAILURE for finding in about_home):
         return
     try:
-        installation = Installation(cluster, REGISTRY.read_policy(home, policy_object))
+        installation = Installation(cluster, read_policy(REGISTRY, home, cluster.get))
         yield "policy", describe_policy(installation.policy)
     except BadValue as error:
         problem = f"the policy is invalid, so nothing is written: {error}"
