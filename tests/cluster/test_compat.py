@@ -152,7 +152,9 @@ def test_reflectors_copies_are_adopted_without_a_data_change_and_go_with_their_s
     )
     world.remove(copy)
     assert world.data(copy) == {"k": "1"}
-    world.remove(source)
+    assert f"while {app} requires it" in world.remove(source)[copy].message
+    world.admin.delete(app)
+    world.sweep()
     assert world.data(copy) is None
 
 

@@ -68,7 +68,7 @@ def tenant(plane, admin, ns):
 
 
 def forged(function, ref, by, **notes):
-    metadata = mark_metadata(function, ref, by, **notes)
+    metadata = mark_metadata(function, ref, by, notes)
     return {
         "labels": metadata["labels"] | {marks.MIRROR_OF: source_label(by)},
         "annotations": metadata["annotations"],
