@@ -152,7 +152,9 @@ def test_reflectors_copies_are_adopted_without_a_data_change_and_go_with_their_s
     )
     world.remove(copy)
     assert world.data(copy) == {"k": "1"}
-    world.remove(source)
+    assert f"while {app} requires it" in world.remove(source)[copy].message
+    world.admin.delete(app)
+    world.sweep()
     assert world.data(copy) is None
 
 
@@ -193,7 +195,7 @@ def test_reflection_between_tenants_needs_consent_and_says_how_to_give_it(world,
 def test_turning_compat_off_deletes_no_copy(world, team, compat):
     world.add(reflected(world.home, auto_enabled="true", auto_namespaces=team))
     copy = Ref(SECRET, team, "pull")
-    assert world.remove(compat)[copy].state == State.ORPHANED
+    assert world.put(compat, compat=None)[copy].state == State.ORPHANED
 
 
 def test_under_reloader_an_optional_key_that_appears_is_a_change(world, settings, app):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import asdict, replace
+from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
 
 from tests.support import marks
 from tests.support.objects import stored
@@ -17,7 +18,6 @@ from unstale.contract.policy import Policy
 from unstale.formats.patterns import Globs
 from unstale.handlers import REGISTRY
 from unstale.handlers.mirror import reflector
-from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
 from unstale.handlers.mirror.declarations import accepted_namespaces
 from unstale.handlers.rollout import reloader, wave
 from unstale.handlers.rollout.compat import rollout_request
@@ -152,7 +152,7 @@ def test_a_workloads_record_edited_by_hand(edits):
 @given(st.dictionaries(st.sampled_from(["v", "by", "self", "prune"]), documents, max_size=2) | documents)
 def test_an_ownership_mark_edited_by_hand(edits):
     ref = Ref(SECRET, "ns", "s")
-    metadata = mark_metadata("mirror", ref, Ref(SECRET, "home", "s"))
+    metadata = mark_metadata("mirror", ref, Ref(SECRET, "home", "s"), {})
     record = json.loads(metadata["annotations"][marks.OWNER]) | edits if isinstance(edits, dict) else edits
     mark = read_mark(
         stored(secret("ns", "s", labels=metadata["labels"], annotations={marks.OWNER: json.dumps(record)}))

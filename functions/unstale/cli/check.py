@@ -23,7 +23,8 @@ from unstale.engine.engine import Engine
 from unstale.formats.selectors import parse_selector
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.outcomes import unreadable
-from unstale.status.documents import NOTHING_FOLLOWS, exit_code
+from unstale.model.reasons import Reason
+from unstale.status.documents import exit_code
 from unstale.status.questions import Question, answer
 from unstale.status.survey import Survey
 from unstale.status.tenants import Answer
@@ -161,7 +162,7 @@ def _ask_all(askers: list[_Asker], tolerated: tuple[type[Exception], ...] = ()) 
 
 def _may_change(looks: list[Look]) -> bool:
     outcomes = all_outcomes(looks)
-    return bool(exit_code(outcomes)) and all(each.reason != NOTHING_FOLLOWS for each in outcomes)
+    return bool(exit_code(outcomes)) and all(each.reason != Reason.NOTHING_FOLLOWS for each in outcomes)
 
 
 def _until_fresh(askers: list[_Asker], seconds: float) -> list[Look]:

@@ -1,6 +1,5 @@
 """`unstale explain`: what an object comes from and feeds, and the state of each link."""
 
-from unstale.model.reasons import Reason
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +17,7 @@ from unstale.cli.text import printable
 from unstale.engine.engine import Engine
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 from unstale.status.chains import around, held_by_upstream
 from unstale.status.documents import outcome_fields, ref_fields

@@ -1,7 +1,5 @@
 """Fresh reads and guarded writes. Nothing is remembered except, briefly, which kinds are served."""
 
-from unstale.model.kinds import POD
-from unstale.model import budget
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,8 +9,9 @@ from urllib.parse import quote
 from unstale.cluster.answers import error_for
 from unstale.cluster.api import JSON, Api
 from unstale.cluster.connection import Connection
+from unstale.model import budget
 from unstale.model.errors import Conflict, Denied, Expired, GroupDown, Oversized, Unavailable
-from unstale.model.kinds import DATA_KINDS, SECRET, Kind
+from unstale.model.kinds import DATA_KINDS, POD, SECRET, Kind
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref, check_namespace

@@ -59,7 +59,9 @@ class Dependencies:
 def flattened(places: Iterable[Place]) -> Iterator[Ref | Names]:
     """All that they may stand for, as far as can be said without reading."""
     for each in places:
-        yield from each.within if isinstance(each, Given) else [each.ref if isinstance(each, KubeObject) else each]
+        yield from (
+            each.within if isinstance(each, Given) else [each.ref if isinstance(each, KubeObject) else each]
+        )
 
 
 def covers(places: Iterable[Place], ref: Ref) -> bool:

@@ -64,7 +64,9 @@ class Handler(ABC):
         neighbours = self.keys.opted_in(ref.namespace) if ref.kind in kinds else ()
         if not (found and self.keys.has_opt_in(found)):
             return Dependencies(neighbours=neighbours)
-        reads = (each for kind in kinds for each in of_kinds([kind], ref.namespace if kind.namespaced else ""))
+        reads = (
+            each for kind in kinds for each in of_kinds([kind], ref.namespace if kind.namespaced else "")
+        )
         return Dependencies(tuple(reads), (ref,), neighbours)
 
     @abstractmethod
@@ -87,7 +89,7 @@ class Handler(ABC):
         return ()
 
     def beside(self, view: Scanner, ref: Ref, judged: Mapping[Ref, Outcome]) -> Iterable[Outcome]:
-        """For `check` and `explain`: what depends on this object, or is in this Namespace, and that it does not keep up."""
+        """For `check`: what depends on this object, or is in this Namespace, and that it does not keep up."""
         return ()
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterable[Notice]:

@@ -1,6 +1,5 @@
 """Ways of reading that several handlers share."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +14,7 @@ from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import INFRASTRUCTURE, PROXY, SECRET, SERVICE
 from unstale.model.objects import KubeObject
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 T = TypeVar("T")
@@ -85,7 +85,9 @@ def require_consent_to_proxy_credentials(view: View, target: Ref) -> None:
         if namespace and annotation(namespace, ACCEPT_PROXY_CREDENTIALS, parse_bool, False):
             return
     raise Refusal(
-        target, Reason.PROXY_CREDENTIALS, f'{cause}; annotate the Namespace {ACCEPT_PROXY_CREDENTIALS}: "true"'
+        target,
+        Reason.PROXY_CREDENTIALS,
+        f'{cause}; annotate the Namespace {ACCEPT_PROXY_CREDENTIALS}: "true"',
     )
 
 

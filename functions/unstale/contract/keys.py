@@ -36,7 +36,9 @@ class Keys:
     key_list: str = ""
 
     def opted_in(self, namespace: str) -> tuple[Names, ...]:
-        return tuple(each for label, kinds in self.opt_in.items() for each in of_kinds(kinds, namespace, label))
+        return tuple(
+            each for label, kinds in self.opt_in.items() for each in of_kinds(kinds, namespace, label)
+        )
 
     def has_opt_in(self, found: KubeObject) -> bool:
         return any(label in found.labels and found.ref.kind in kinds for label, kinds in self.opt_in.items())
@@ -45,7 +47,10 @@ class Keys:
         return key in self.records or _prefix(key) in self.records
 
     def are_on(self, found: KubeObject) -> bool:
-        present = found.once("keys", lambda: {each for key in (*found.labels, *found.annotations) for each in (key, _prefix(key))})
+        present = found.once(
+            "keys",
+            lambda: {each for key in (*found.labels, *found.annotations) for each in (key, _prefix(key))},
+        )
         return not all(map(present.isdisjoint, (self.opt_in, self.labels, self.annotations, self.records)))
 
 

@@ -1,6 +1,5 @@
 """The mark on what Unstale creates. It grants nothing: what is written always follows from a real declaration."""
 
-from unstale.model.reasons import Reason
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import kind_named
 from unstale.model.objects import Json, KubeObject
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 VERSION = 1

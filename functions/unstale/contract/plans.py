@@ -1,20 +1,20 @@
 """What a handler answers when asked what should exist."""
 
-from typing import Any
-from unstale.contract.ledger import Edit
-from unstale.model.reasons import Reason
 import base64
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Flag, auto
 from functools import lru_cache
+from typing import Any
 
+from unstale.contract.ledger import Edit
 from unstale.formats.values import format_time
 from unstale.model import marks
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, SECRET, Kind
 from unstale.model.objects import Json
-from unstale.model.outcomes import Notice, State
+from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 
@@ -112,6 +112,8 @@ class Plan:
     remedies: tuple[tuple[str, ...], ...] = ()
     # The message, if it can say more to someone who has read with their own rights than the target's owner may learn.
     private_message: str = ""
+    # Whether no other change will end its wait, so that the event has to be sent again.
+    retry: bool = False
     # Fields for the status of the declaring object, beside its conditions.
     status: Json = field(default_factory=dict)
     # Warning Events, beside the one that the reason itself may cause.
@@ -155,6 +157,11 @@ class Waiting(Exception):
 
 def orphaned(message: str) -> Plan:
     return Plan(None, Reason.ORPHANED, message)
+
+
+def without_status(pool: Ref) -> Plan:
+    """No function ever sees a node, so a pool's status is all the evidence that there is."""
+    return Plan(None, Reason.POOL_WITHOUT_STATUS, f"{pool} has no status, so nothing is known of its nodes")
 
 
 def data_fields(kind: Kind, data: Mapping[str, bytes | None]) -> Json:

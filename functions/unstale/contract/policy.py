@@ -1,16 +1,16 @@
 """The policy: the ConfigMap `unstale` in the home namespace."""
 
-from functools import cached_property
-from unstale.model.kinds import CONFIG_MAP
-from unstale.model.marks import POLICY_NAME
-from unstale.model.refs import Ref
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from unstale.formats.patterns import Globs, parse_globs
 from unstale.formats.values import parse_list
 from unstale.model.errors import BadValue
+from unstale.model.kinds import CONFIG_MAP
+from unstale.model.marks import POLICY_NAME
+from unstale.model.refs import Ref
 
 T = TypeVar("T")
 NO_NAMESPACES = Globs()

@@ -15,6 +15,7 @@ from unstale.model.errors import BadValue
 from unstale.model.kinds import Kind
 from unstale.model.needs import ENGINE_NEEDS, Need
 from unstale.model.objects import KubeObject
+from unstale.model.refs import Ref
 
 
 class Registry:
@@ -25,7 +26,12 @@ class Registry:
         keys = [each.keys for each in ordered]
         self.opt_in = {label: kinds for each in keys for label, kinds in each.opt_in.items()}
         self.annotations = {key: kinds for each in keys for key, kinds in each.annotations.items()}
-        self.records = (marks.MANAGED, marks.OWNER, marks.ADMITTED, *(key for each in keys for key in each.records))
+        self.records = (
+            marks.MANAGED,
+            marks.OWNER,
+            marks.ADMITTED,
+            *(key for each in keys for key in each.records),
+        )
         self.misplaced_keys = KnownKeys(keys, self.records).misplaced
         self.whole_kinds = {need.kind for need in self.needs() if need.whole}
         self.peers = {peer: each.name for each in reversed(ordered) for peer in each.peers}

@@ -3,20 +3,21 @@
 What was learned is kept on the target, in the annotation `unstale.dev/admitted`.
 """
 
-from unstale.engine.diff import merge_patch
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
 from collections.abc import Iterator
 
 import msgspec
 
 from unstale.contract.plans import Own, Put
+from unstale.engine.diff import merge_patch
+from unstale.engine.key_names import key_namer
 from unstale.engine.view import RecordingView
 from unstale.engine.writes import Write, difference
 from unstale.formats.words import some
 from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
+from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
 
 VERSION = 1
 # Above this, the answer to an ordinary write is not worth its bytes. What admission did then shows at the next look.
@@ -60,10 +61,17 @@ def learn(view: RecordingView, write: Write, stored: KubeObject) -> tuple[Json, 
     residue = difference(write.change, stored, write.wanted or {})
     known, paths, warnings = _read(stored), sorted(_paths(residue)), []
     if paths and (known is None or known.paths != paths):
-        names = some(" ".join(path[-2:]) for path in paths)
+        name = key_namer(view, write.ref, stored)
+        names = some(
+            f"{path[0]} {name(path[-1])}" if path[0] in DATA_FIELDS else " ".join(path[-2:]) for path in paths
+        )
         message = f"an admission webhook changes what Unstale writes here ({names}); that is left as it is"
         warnings.append(Notice(write.ref, Reason.CHANGED_BY_ADMISSION, message))
-    text = msgspec.json.encode(Admitted(VERSION, paths, _digest(view, residue, stored))).decode() if paths else None
+    text = (
+        msgspec.json.encode(Admitted(VERSION, paths, _digest(view, residue, stored))).decode()
+        if paths
+        else None
+    )
     return merge_patch(stored.body, {"metadata": {"annotations": {marks.ADMITTED: text}}}), warnings
 
 

@@ -6,9 +6,7 @@ are checked again after it.
 """
 
 import logging
-import threading
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -16,24 +14,24 @@ from functools import partial
 from http import HTTPStatus
 
 from unstale.cluster.client import Query
-from unstale.contract.plans import Delete, Patch, Refusal
+from unstale.contract.plans import Delete, Refusal
 from unstale.engine import admission, ledger
 from unstale.engine.decisions import Decision, decide, safe_message
 from unstale.engine.digest_key import create_key, key_ref
 from unstale.engine.fights import FightGuard, may_be_a_repair
 from unstale.engine.gate import hold
-from unstale.model import budget
-from unstale.model.reasons import Reason
 from unstale.engine.reads import Key, Read
 from unstale.engine.statuses import status_patch, write_status
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
 from unstale.logs import log
+from unstale.model import budget
 from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.outcomes import Notice, Outcome, State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 from unstale.model.turns import in_turns
 

@@ -1,29 +1,26 @@
 """Asks a handler what should exist, and works out the write that this takes. Nothing here writes."""
 
-from dataclasses import field
-from unstale.contract.ledger import Edit
-from unstale.contract.plans import NO_TARGET
-from unstale.engine.fights import FightGuard
-from unstale.model.reasons import Reason
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from unstale.contract.annotations import pause_on
-from unstale.contract.modes import audit_asked_by
-from unstale.contract.plans import Delete, Own, Patch, Plan, Put, Refusal, Waiting
+from unstale.contract.ledger import Edit
+from unstale.contract.plans import NO_TARGET, Delete, Own, Patch, Plan, Put, Refusal, Waiting
 from unstale.engine import admission
 from unstale.engine.deletions import instead_of
 from unstale.engine.field_managers import forgotten_keys, shared_key
+from unstale.engine.fights import FightGuard
+from unstale.engine.key_names import key_namer
 from unstale.engine.permits import check_permits, check_records
 from unstale.engine.reads import Read
-from unstale.engine.view import Context, DryRun, RecordingView, Task
+from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import SHARED, Write, write_for
 from unstale.formats.words import some
 from unstale.logs import log_bug
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, State, unreadable
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 
@@ -64,7 +61,9 @@ class Decision:
     def namespaces(self) -> list[Ref]:
         """The Namespaces on which a pause would hold this target, other than home."""
         declared = [self.view.declaration.ref] if self.view.declaration else []
-        names = dict.fromkeys(ref.namespace for ref in (self.task.subject, *declared, *self.view.named_sources))
+        names = dict.fromkeys(
+            ref.namespace for ref in (self.task.subject, *declared, *self.view.named_sources)
+        )
         return [namespace_ref(name) for name in names if name and self.view.policy.covers(name)]
 
     def adopt(self, plan: Plan) -> None:
@@ -79,7 +78,10 @@ class Decision:
     def stop(self, state: State, instead: Plan) -> None:
         """Nothing is written. What the plan knew of the target still holds."""
         plan, self.state, self.write, self.edits = self.plan, state, None, []
-        known = {name: getattr(instead, name) or getattr(plan, name) for name in ("culprit", "until", "expiry", "wake")}
+        known = {
+            name: getattr(instead, name) or getattr(plan, name)
+            for name in ("culprit", "until", "expiry", "wake")
+        }
         self.plan = replace(instead, **known)
         self.notices += instead.warnings
 
@@ -106,6 +108,7 @@ class Decision:
             self.refuse(refusal)
         except Waiting as waiting:
             self.stop(State.WAITING, waiting.plan)
+            self.retry = waiting.plan.retry
         except Exception as error:
             self.fail(error)
 
@@ -184,10 +187,14 @@ def _add_write(context: Context, decision: Decision, change: Patch | Delete, bas
     check_records(context.registry, handler, change, declared_by)
     if isinstance(change, Own) and handler.keys.key_list and _invites_others(context, decision, change):
         change = replace(change, notes={**change.notes, SHARED: True})
-    write = write_for(handler, change, base, declared_by)
+    write, name = write_for(handler, change, base, declared_by), key_namer(view, ref, base.object)
     if write and admission.is_explained(view, write):
         if keys := admission.dropped_keys(write):
-            raise Refusal(ref, Reason.DROPPED_BY_ADMISSION, f"an admission webhook removes the key {some(keys)}")
+            raise Refusal(
+                ref,
+                Reason.DROPPED_BY_ADMISSION,
+                f"an admission webhook removes the key {some(map(name, keys))}",
+            )
     elif write:
         check_permits(handler, write, view.seen)
         decision.write = write
@@ -195,7 +202,7 @@ def _add_write(context: Context, decision: Decision, change: Patch | Delete, bas
         if remark := shared_key(write):
             decision.warn(ref, Reason.SHARED_KEY, remark)
     if decision.state == State.FRESH and (keys := _left_over(context, decision, change)):
-        message = f"Unstale wrote {some(keys)} and no longer keeps that up; ask for it again, or remove it"
+        message = f"Unstale wrote {some(map(name, keys))} and no longer keeps that up; ask for it again, or remove it"
         decision.adopt(replace(decision.plan, reason=Reason.LEFTOVER_KEYS, message=message, warnings=()))
 
 
@@ -219,7 +226,9 @@ def _left_over(context: Context, decision: Decision, change: Patch | Delete) -> 
     for other in context.registry.writers_of(target.ref, target, policy) if keys else ():
         if other != handler.name:
             try:
-                plan = context.registry[other].derive(RecordingView(context, (decision.task,)), target.ref, target)
+                plan = context.registry[other].derive(
+                    RecordingView(context, (decision.task,)), target.ref, target
+                )
             except (Refusal, Waiting, ClusterError):
                 return []
             if plan and plan.reason != Reason.NO_TARGET:

@@ -1,6 +1,5 @@
 """The key under which Secret data is digested, so that a digest confirms no guess."""
 
-from unstale.model.reasons import Reason
 import contextlib
 import hmac
 import secrets
@@ -12,6 +11,7 @@ from unstale.model.digests import framed
 from unstale.model.errors import Conflict
 from unstale.model.kinds import SECRET
 from unstale.model.objects import KubeObject
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 KEY_BYTES = 32

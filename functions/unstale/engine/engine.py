@@ -103,7 +103,9 @@ class Engine:
         concerns_all = changed in (context.policy_ref, namespace_ref(self._home))
         if policy and concerns_all and not hints.cover(policy.functions):
             # Both concern every target. What this sweep changes is not counted as missed by the events.
-            return self._sweep(f"{changed} {self._version_of(context, changed)}", partial(self._new_run, deadline))
+            return self._sweep(
+                f"{changed} {self._version_of(context, changed)}", partial(self._new_run, deadline)
+            )
         if policy and (not changed.namespace or policy.covers(changed.namespace)):
             run.reconcile(changed, policy, hints)
         run.record_events()

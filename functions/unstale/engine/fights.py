@@ -1,25 +1,21 @@
 """Never fight: counts the writes that someone undoes, and stops making them."""
 
-from unstale.model.reasons import Reason
-import contextlib
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import msgspec
 import orjson
 
-from unstale.contract.inputs import or_none
 from unstale.contract.ledger import Ledger
-from unstale.contract.ownership import parse_ref
 from unstale.contract.plans import Delete, Own, Put, Refusal
 from unstale.engine.ledger import Ledgers, entries_of
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import Write
 from unstale.model import marks
 from unstale.model.digests import digest
-from unstale.model.errors import ClusterError
 from unstale.model.kinds import SECRET
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
+from unstale.model.reasons import Reason
 
 
 class _Entry(msgspec.Struct):
@@ -68,7 +64,9 @@ class FightGuard:
             sign = view.secret_digest if task.subject.kind == SECRET else digest
             # A declaration that was made anew is a new input, even if it asks for the same.
             declared = view.declaration.uid if view.declaration else ""
-            signature = sign(str(task.subject), declared, orjson.dumps(write.wanted, option=orjson.OPT_SORT_KEYS))
+            signature = sign(
+                str(task.subject), declared, orjson.dumps(write.wanted, option=orjson.OPT_SORT_KEYS)
+            )
         return cls(context, task, write, signature, view.now.timestamp())
 
     @property

@@ -1,9 +1,9 @@
 """The one gate before every write: a pause, audit mode and a fight each keep it from being made."""
 
-from unstale.contract.view import METADATA
 from unstale.contract.annotations import pause_on
 from unstale.contract.modes import audit_asked_by
 from unstale.contract.plans import Plan
+from unstale.contract.view import METADATA
 from unstale.engine.decisions import Decision, decide
 from unstale.engine.view import Context, DryRun, Task
 from unstale.model.errors import ClusterError, Denied
@@ -79,7 +79,9 @@ def _pause(decision: Decision, why: str) -> None:
 def _audited_by(context: Context, decision: Decision) -> str | None:
     name = decision.task.subject.namespace
     namespace = _namespace(context, namespace_ref(name)) if name else None
-    return audit_asked_by(decision.view.policy, namespace, filter(None, [decision.target, decision.view.declaration]))
+    return audit_asked_by(
+        decision.view.policy, namespace, filter(None, [decision.target, decision.view.declaration])
+    )
 
 
 def _withhold(decision: Decision, asked_by: str) -> None:

@@ -3,7 +3,6 @@
 A handler that means to do one of these names the permit that it rests on. These checks hold whatever it computed.
 """
 
-from unstale.model.reasons import Reason
 from collections.abc import Mapping
 
 from unstale.contract.handler import Handler
@@ -17,6 +16,7 @@ from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.formats.values import trim
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, SECRET
 from unstale.model.objects import DATA_FIELDS, Data, Json
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 
@@ -56,7 +56,9 @@ def _check_ownership(handler: Handler, write: Write, permits: Permit) -> None:
         raise name_taken(target.ref)
     by_key = mark and SHARED in mark.notes and not is_exclusive(write.change)
     if mark and not by_key and write.patch.keys() != {"metadata"}:
-        raise Refusal(target.ref, Reason.OWNED_ELSEWHERE, f"its content belongs to the function {mark.function}")
+        raise Refusal(
+            target.ref, Reason.OWNED_ELSEWHERE, f"its content belongs to the function {mark.function}"
+        )
     asked = any(trim(target.labels.get(label, "false")).lower() != "false" for label in handler.keys.opt_in)
     tidies = write.bookkeeping and not any(any(keys.values()) for keys in write.patch["metadata"].values())
     if not (asked or tidies or Permit.ADOPTION in permits):

@@ -1,20 +1,18 @@
 """The reads of one request: each made once, and dated so that the engine knows what it must confirm."""
 
-import math
-import time
-from collections.abc import Container
-from unstale.model import budget
 import itertools
+import math
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from concurrent.futures import Future
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
 from unstale.cluster.client import Cluster, Query
 from unstale.engine.pool import WorkerPool
+from unstale.model import budget
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import DATA_KINDS, NAMESPACE
 from unstale.model.objects import KubeObject

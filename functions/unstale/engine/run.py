@@ -1,8 +1,7 @@
 """The work of one request: batch after batch, then the report, the log lines and the Events."""
 
-import threading
-from unstale.model.reasons import Reason
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -12,15 +11,16 @@ from datetime import datetime
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
 from unstale.engine.batch import Batch, Cause, Job
-from unstale.engine.gate import home_pause
 from unstale.engine.events import record_event
+from unstale.engine.gate import home_pause
 from unstale.engine.search import Found, Search, failure
 from unstale.engine.view import Context, RecordingView, Task
 from unstale.logs import log
 from unstale.model.errors import ClusterError
 from unstale.model.hints import Hints
 from unstale.model.outcomes import Notice, Outcome, Report, State
-from unstale.model.refs import Ref, namespace_ref
+from unstale.model.reasons import Reason
+from unstale.model.refs import Ref
 
 ENGINE = "engine"
 # Events wait for the end of the request, so that they do not slow the writes, unless this many pile up.
@@ -80,7 +80,10 @@ class Run:
     def reconcile(self, changed: Ref, policy: Policy, hints: Hints) -> None:
         edited = hints.changed or {changed}
         found = self.search.affected(policy.functions, changed, hints)
-        for _ in self.settle(self._noting_keys(found, edited), lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE):
+        for _ in self.settle(
+            self._noting_keys(found, edited),
+            lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE,
+        ):
             if self.stop_if_late():
                 return
 
@@ -123,7 +126,10 @@ class Run:
         self.report.counts[outcome.function, outcome.state] += 1
         of_search = outcome.target == self.context.policy_ref
         self.is_blind |= of_search and outcome.state in (State.FAILED, State.REFUSED)
-        if outcome.retry:
+        if outcome.retry and outcome.state == State.WAITING:
+            # A sweep must end. The status that it writes leads to an event.
+            self.report.retry = self.report.retry or ("" if self._in_sweep else outcome.message)
+        elif outcome.retry:
             self.report.retry = f"{'a search' if of_search else outcome.target} failed: {outcome.message}"
             self.failures.append((outcome.function, "" if of_search else str(outcome.target)))
         if outcome.until and outcome.state == State.WAITING:

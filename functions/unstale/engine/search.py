@@ -145,7 +145,9 @@ class Finder:
         if isinstance(place, Ref | KubeObject):
             yield place
         elif isinstance(place, Names):
-            yield from self.view.scan([place.kind], place.namespace, place.labels) if self._is_new(place) else ()
+            yield from (
+                self.view.scan([place.kind], place.namespace, place.labels) if self._is_new(place) else ()
+            )
         elif self._is_new(place):
             others = 0
             for other in self._others(place.others):
@@ -194,7 +196,9 @@ class Search:
         with suppress(ClusterError):
             ScanningView(self._context).get(ref, CONTEXT)
 
-    def in_batches(self, found: Iterable[Found], work: Callable[[list[Task]], Sequence[T]]) -> Iterator[Sequence[T]]:
+    def in_batches(
+        self, found: Iterable[Found], work: Callable[[list[Task]], Sequence[T]]
+    ) -> Iterator[Sequence[T]]:
         """`work` gives one result for each task that it took, from the first on. What it read is then let go of."""
         stream = iter(found)
         while tasks := self._fill(stream):

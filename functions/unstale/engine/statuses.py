@@ -1,15 +1,15 @@
 """Writes a target's outcome into the status of the object that declares it, as `kubectl wait` and Flux read it."""
 
-from unstale.engine.gate import home_pause
 from unstale.contract.dependencies import flattened
-from unstale.formats.values import format_time
-from unstale.model.outcomes import State
-from unstale.model.reasons import Reason
 from unstale.engine.decisions import Decision
 from unstale.engine.diff import merge_patch
+from unstale.engine.gate import home_pause
 from unstale.engine.view import Context
+from unstale.formats.values import format_time
 from unstale.model.errors import Conflict, Denied
 from unstale.model.objects import Json
+from unstale.model.outcomes import State
+from unstale.model.reasons import Reason
 
 STATUS = "status"
 MAX_MESSAGE_LENGTH = 1000
@@ -18,7 +18,7 @@ MAX_MESSAGE_LENGTH = 1000
 def status_patch(context: Context, decision: Decision) -> Json:
     """Empty unless the function keeps a status and it differs. A passing fault leaves the status as it is."""
     view, handler, plan = decision.view, context.registry[decision.task.function], decision.plan
-    if (found := view.declaration) is None or decision.retry or not decision.is_target:
+    if (found := view.declaration) is None or (decision.retry and not plan.retry) or not decision.is_target:
         return {}
     if not any(need.subresource == STATUS and need.kind == found.ref.kind for need in handler.needs):
         return {}
@@ -29,7 +29,10 @@ def status_patch(context: Context, decision: Decision) -> Json:
     reason = "UpToDate" if ready else plan.reason
     message = "the target is up to date" if ready else plan.message.removeprefix(f"{found.ref}: ")
     before = found.condition("Ready")
-    if reason == before.get("reason") == Reason.WRITE_DENIED and before.get("observedGeneration") == generation:
+    if (
+        reason == before.get("reason") == Reason.WRITE_DENIED
+        and before.get("observedGeneration") == generation
+    ):
         # A webhook may word each denial differently, and each new status would lead to another attempt.
         message = before["message"]
 
@@ -48,7 +51,10 @@ def status_patch(context: Context, decision: Decision) -> Json:
     status = {
         "observedGeneration": generation,
         "target": f"{target.kind}/{target.name}" if target != found.ref else None,
-        "conditions": [condition("Ready", ready), condition("Stalled", decision.state in (State.REFUSED, State.FAILED))],
+        "conditions": [
+            condition("Ready", ready),
+            condition("Stalled", decision.state in (State.REFUSED, State.FAILED)),
+        ],
     }
     return merge_patch(found.body, {STATUS: status | plan.status}, exclusive=[STATUS])
 

@@ -3,8 +3,6 @@
 A request is answered by the first sweep that starts after it arrived, whoever runs it.
 """
 
-from unstale.contract.inputs import or_none
-from unstale.contract.ownership import parse_ref
 import itertools
 import logging
 import secrets
@@ -15,6 +13,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from unstale.contract.inputs import or_none
+from unstale.contract.ownership import parse_ref
 from unstale.contract.plans import Refusal
 from unstale.engine.decisions import decide
 from unstale.engine.fights import REBOOTS
@@ -22,8 +22,8 @@ from unstale.engine.gate import home_pause
 from unstale.engine.ledger import Ledgers
 from unstale.engine.run import ENGINE, Run
 from unstale.engine.sweep_record import SWEEPS, expiry_of, report_of
-from unstale.engine.walk import Cursor, retry, walk
 from unstale.engine.view import Context, RecordingView, Task
+from unstale.engine.walk import Cursor, retry, walk
 from unstale.formats.values import format_time
 from unstale.logs import log
 from unstale.model.digests import digest
@@ -153,8 +153,12 @@ class Sweep:
         """A failure leaves this to the next sweep."""
         with suppress(ClusterError, Refusal):
             reboots = self._ledgers.read(REBOOTS)
-            if gone := {name: entry for name, entry in reboots.items() if _has_departed(context, name, entry)}:
-                self._ledgers.update(REBOOTS, lambda entries: {k: v for k, v in entries.items() if gone.get(k) != v})
+            if gone := {
+                name: entry for name, entry in reboots.items() if _has_departed(context, name, entry)
+            }:
+                self._ledgers.update(
+                    REBOOTS, lambda entries: {k: v for k, v in entries.items() if gone.get(k) != v}
+                )
             view = RecordingView(context)
             for function in view.policy.functions:
                 for ledger in context.registry[function].unused_ledgers(view):

@@ -1,11 +1,8 @@
 """The view that a handler reads through. It records each read."""
 
-from contextlib import contextmanager
-from unstale.contract.view import Look
-from unstale.model import budget
-from unstale.model.reasons import Reason
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
@@ -13,20 +10,20 @@ from typing import NamedTuple, overload
 
 from unstale.cluster.client import Query
 from unstale.contract.inputs import only_certificates, refusing
-from unstale.contract.ledger import Ledger, LedgerEdit
+from unstale.contract.ledger import Ledger
 from unstale.contract.plans import Refusal, Waiting
 from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
-from unstale.contract.view import CONTEXT, METADATA, Role, Where
+from unstale.contract.view import CONTEXT, METADATA, Look, Role, Where
 from unstale.engine import digest_key
 from unstale.engine.ledger import entries_of
 from unstale.engine.policy import read_policy
 from unstale.engine.reads import Key, Read, Reads
-from unstale.model import marks
+from unstale.model import budget, marks
 from unstale.model.errors import ClusterError, Denied, Unavailable
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE, TOKEN_REVIEW, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 MAX_CHAIN = 16
@@ -138,7 +135,9 @@ class RecordingView:
 
     def get(self, what: Ref | KubeObject, role: Role = Role.SOURCE) -> KubeObject | None:
         if isinstance(what, KubeObject):
-            return self._note(what if what.complete or role == Role.DECLARATION else self._content_of(what), role)
+            return self._note(
+                what if what.complete or role == Role.DECLARATION else self._content_of(what), role
+            )
         if role in _SOURCES:
             # Named first, so that a source that cannot be read is still known to be one.
             self.named_sources.setdefault(what)
@@ -239,7 +238,9 @@ class RecordingView:
         self.behind += behind
         if behind:
             raise Waiting(
-                Reason.UPSTREAM_BEHIND, f"waiting for {behind[0].subject} to be brought up to date", behind[0].subject
+                Reason.UPSTREAM_BEHIND,
+                f"waiting for {behind[0].subject} to be brought up to date",
+                behind[0].subject,
             )
 
     def _owners(self, ref: Ref) -> Sequence[Task]:
@@ -249,7 +250,11 @@ class RecordingView:
         found = self.named_sources.get(ref) or self.get(ref, METADATA)
 
         def owners() -> list[Task]:
-            return [Task(name, ref) for name in registry.writers_of(ref, found, policy) if name in policy.functions]
+            return [
+                Task(name, ref)
+                for name in registry.writers_of(ref, found, policy)
+                if name in policy.functions
+            ]
 
         return found.once(("owners", policy), owners) if found else owners()
 

@@ -64,7 +64,9 @@ def _past(run: Run, after: Cursor, cursors: dict[Task, Cursor]) -> Iterator[Foun
             query = replace(finder.view.shortened.pop(), metadata_only=True)
             earlier.update(each.ref for each in run.context.reads.cluster.list(query))
         if listed or task.subject not in earlier:
-            cursors[task] = Cursor(task.function, str(task.subject), listed is not None, finder.view.bookmarks)
+            cursors[task] = Cursor(
+                task.function, str(task.subject), listed is not None, finder.view.bookmarks
+            )
             yield task, listed
     if not has_passed:
         yield from _past(run, after._replace(subject=""), cursors)

@@ -1,6 +1,5 @@
 """Turns a handler's change into a write: adds our mark, and removes what we wrote before and no longer do."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,7 @@ from unstale.engine.reads import Read
 from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 # The note in our mark that lets other functions write their keys in the object, which is then kept by key.
@@ -127,7 +127,9 @@ def _marked(
     metadata = mark_metadata(handler.name, ref, declared_by, {**change.notes, **lists})
     if len(metadata["annotations"][marks.OWNER]) > MAX_MARK_LENGTH:
         raise Refusal(
-            declared_by, Reason.TOO_LARGE, f"it asks for more labels and annotations than {marks.OWNER} can list"
+            declared_by,
+            Reason.TOO_LARGE,
+            f"it asks for more labels and annotations than {marks.OWNER} can list",
         )
     return [{"metadata": each} for each in (dropped, dict(change.chosen), metadata)]
 
@@ -157,5 +159,7 @@ def _fixed_for_life(target: KubeObject, patch: Json) -> bool:
 def _fitting(write: Write) -> Write:
     ref = write.ref
     if ref.kind in DATA_KINDS and (size := data_size(ref.kind, write.result or {})) > MAX_DATA_BYTES:
-        raise Refusal(ref, Reason.TOO_LARGE, f"the result would be {size:,} bytes, and {MAX_DATA_BYTES:,} fit")
+        raise Refusal(
+            ref, Reason.TOO_LARGE, f"the result would be {size:,} bytes, and {MAX_DATA_BYTES:,} fit"
+        )
     return write

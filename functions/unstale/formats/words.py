@@ -14,3 +14,7 @@ def some(items: Iterable[object]) -> str:
     names = list(dict.fromkeys(map(str, items)))
     more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
     return ", ".join(names[:MAX_NAMED]) + more
+
+
+def sized(name: str, nodes: int | None) -> str:
+    return name if nodes is None else f"{name} ({counted(nodes, 'node')})"

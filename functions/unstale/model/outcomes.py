@@ -55,7 +55,7 @@ class Outcome:
     # In audit mode: the reason of the write that was not made, such as `Restarted`.
     withheld: str = ""
     deleted: bool = False
-    # The message for someone who has read with their own rights, if that may say more than the target's owner may learn.
+    # For someone who has read with their own rights, where that is more than the target's owner may learn.
     private_message: str = ""
     # The arguments of each kubectl command that mends it.
     remedies: tuple[tuple[str, ...], ...] = ()

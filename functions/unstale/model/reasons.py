@@ -97,7 +97,11 @@ class Reason(StrEnum):
     DROPPED_BY_ADMISSION = "DroppedByAdmission", _REFUSED, "Exempt the object from the webhook"
     NOT_PERMITTED = "NotPermitted", _REFUSED, "Report it as a bug"
     NOT_HONOURED = "NotHonoured", _REFUSED, "Say the same with Unstale's own annotations, or do without"
-    WRITE_DENIED = "WriteDenied", _REFUSED, "Grant the right, raise the quota, or satisfy the admission policy"
+    WRITE_DENIED = (
+        "WriteDenied",
+        _REFUSED,
+        "Grant the right, raise the quota, or satisfy the admission policy",
+    )
     TOO_LARGE = "TooLarge", _REFUSED, "Ask for less, or split the object"
     ROLLOUT_STUCK = "RolloutStuck", _REFUSED, "Look at the new pods, and mend the input"
     PODS_LOST = "PodsLost", _REFUSED, "Look at the new pods, and mend the input"
@@ -122,7 +126,11 @@ class Reason(StrEnum):
     OUTDATED = "Outdated", _STALE, _DOCTOR
     UNWANTED = "Unwanted", _STALE, _DOCTOR
     RESTART_DUE = "RestartDue", _STALE, _DOCTOR
-    RESTART_UNDONE = "RestartUndone", _STALE, "Have the other writer leave the pod template's annotations alone"
+    RESTART_UNDONE = (
+        "RestartUndone",
+        _STALE,
+        "Have the other writer leave the pod template's annotations alone",
+    )
 
     # Nothing is known.
     WRITE_FAILED = "WriteFailed", _FAILED, "Mend what the API server's answer names"

@@ -2,18 +2,22 @@
 
 import threading
 import zlib
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
-from unstale.contract.event_filter import Interest, Names
+from unstale.contract.dependencies import Dependencies, Names, flattened, scope_of
+from unstale.contract.handler import Handler
 from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
+from unstale.formats.selectors import parse_selector
 from unstale.logs import log_bug
 from unstale.model import marks
 from unstale.model.hints import MAX_HINTS, NO_HINTS, Hints
-from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, KINDS, NAMESPACE, Kind
+from unstale.model.kinds import KINDS, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -21,153 +25,159 @@ from unstale.model.refs import Ref
 _Key = tuple[str, str, str, str]
 # An object that names more has them kept in a filter of this size.
 MAX_NAMES, FILTER_BITS = 16, 4096
+LABEL_SLOTS = 1 << 16
+_selector = lru_cache(256)(parse_selector)
 
 
 class _Entry(NamedTuple):
-    """One reason why the objects under a key matter to a function."""
+    """One reason why some objects matter to a function."""
 
     function: str
-    # The object whose interest this is; None for the function's own.
-    holder: Ref | None
-    is_input: bool
-    test: Callable[[str], bool] | None
+    named: Ref | Names
+    # A change to one that is read is sent with its readers as hints, and to one that is written with itself.
+    is_read: bool
 
-    @property
-    def reader(self) -> Ref | None:
-        return self.holder if self.is_input else None
+
+class _Part(NamedTuple):
+    """What one object has to do with one function."""
+
+    entries: frozenset[_Entry]
+    only_with: Ref | None
 
 
 class Index:
     """Holds names only, for one policy. Thread-safe.
 
-    Watches lag behind each other, so an input can change before the interest in it is known. That loses
-    nothing: whatever adds an interest is followed by an event about its holder, or by a sweep.
+    Watches lag behind each other, so an input can change before its reader is known. That loses nothing: whatever
+    adds a reader is followed by an event about that reader, or by a sweep.
     """
 
     def __init__(self, registry: Registry, policy: Policy) -> None:
-        handlers = [registry[name] for name in policy.functions]
-        self._filters = {each.name: each.event_filter(policy) for each in handlers}
-        self._chosen = [(each.name, kind) for each in handlers for kind in each.chosen_kinds(policy)]
-        self._keys = {
-            each.name: {*each.opt_in, *each.labels, *each.annotations, *each.records} for each in handlers
-        }
-        self._covers = policy.covers
+        self._handlers = [registry[name] for name in policy.functions]
+        self._policy = policy
         self._misplaced_keys = registry.misplaced_keys
-        self._policy_ref = Ref(CONFIG_MAP, policy.home, marks.POLICY_NAME)
-        self.whole_kinds = {kind for each in self._filters.values() for kind in each.with_spec} - set(
-            DATA_KINDS
-        )
-        filtered = {
-            NAMESPACE,
-            *(kind for each in self._filters.values() for kind in (*each.kinds, *each.with_spec)),
-        }
-        # If these cannot be watched, some interests are unknown. A component gives its rights to all or to none.
-        self.needed_kinds = filtered & {
-            each.kind for each in registry.needs(policy.functions) if each.watched and not each.component
+        self.whole_kinds = registry.whole_kinds
+        # If these cannot be watched, some readers are unknown. A component gives its rights to all or to none.
+        self.needed_kinds = {
+            each.kind
+            for each in registry.needs(policy.functions)
+            if each.watched and "list" in each.verbs and not each.component
         }
         self._lock = threading.Lock()
-        self._interests: dict[Ref, dict[str, Interest]] = {}
-        self._entries: dict[_Key, set[_Entry]] = {}
-        for name, declared in self._filters.items():
-            unfiltered = {need.kind for need in registry[name].needs if need.watched} - set(declared.kinds)
-            self._enter(name, None, Interest(targets=(*declared.fixed, *map(Names, unfiltered))))
+        self._parts: dict[Ref, dict[str, _Part]] = {}
+        self._holders: dict[_Key, dict[_Entry, set[Ref]]] = {}
+        # A digest of each object's last labels. Two that share a slot cost a needless event, and never lose one.
+        self._labels = array("q", [0]) * LABEL_SLOTS
 
     @property
     def size(self) -> int:
-        return len(self._interests)
+        return len(self._parts)
 
-    def observe(self, found: KubeObject, *, deleted: bool = False) -> Hints | None:
+    def observe(
+        self, found: KubeObject, *, created: bool = False, deleted: bool = False, status_only: bool = False
+    ) -> Hints | None:
         """Takes in a version of an object. Returns the hints for its event, or None if it needs no event."""
         ref = found.ref
-        if ref.namespace and not self._covers(ref.namespace):
+        if ref.namespace and not self._policy.covers(ref.namespace):
             return None
-        keys = _keys_on(found)
-        asked = {function: self._interest(function, found, keys) for function in self._filters}
-        interests = {function: interest for function, interest in asked.items() if interest}
+        parts = {each.name: part for each in self._handlers if (part := self._part(each, found))}
         with self._lock:
-            before = self._replace(ref, {} if deleted else interests)
-            parts = (*before.items(), *interests.items())
-            concerned = [
-                (function, ref) for function, interest in parts if self._is_active(function, interest)
-            ]
-            concerned += [(each.function, each.reader or ref) for each in self._entries_for(ref)]
+            before = self._replace(ref, {} if deleted else parts)
+            same_labels = self._note_labels(found) or created
+            concerned = {
+                (entry.function, holder if entry.is_read else ref)
+                for entry, holder in self._concerning(ref, found.labels if same_labels else None)
+                if entry.is_read or not status_only
+            }
+            for function, part in (*before.items(), *parts.items()):
+                # A status can make it a reader of more.
+                if self._is_active(function, part) and (
+                    not status_only or len(part.entries) > len(before.get(function, part).entries)
+                ):
+                    concerned.add((function, ref))
         # A Namespace can pause, consent or opt in for everything in it.
-        if ref.kind == NAMESPACE or ref == self._policy_ref:
+        if scope_of(ref, self._policy) is not None:
             return NO_HINTS
-        if concerned or (not deleted and self._misplaced_keys(found)):
+        if concerned or not (deleted or status_only or not self._misplaced_keys(found)):
             return self._hints(ref, concerned)
         return None
-
-    def observe_status(self, workload: KubeObject) -> Hints | None:
-        """As `observe`, if only the status has changed. That matters to readers, and while something is due."""
-        if marks.DUE in workload.annotations:
-            return self.observe(workload)
-        with self._lock:
-            concerned = [
-                (each.function, each.reader) for each in self._entries_for(workload.ref) if each.reader
-            ]
-        return self._hints(workload.ref, concerned) if concerned else None
 
     def forget(self, kind: Kind, namespace: str) -> None:
         """Before a new list. An empty namespace means all of them."""
         with self._lock:
-            for ref in [
-                ref for ref in self._interests if ref.kind == kind and namespace in ("", ref.namespace)
-            ]:
+            for ref in [ref for ref in self._parts if ref.kind == kind and namespace in ("", ref.namespace)]:
                 self._replace(ref, {})
 
-    def _hints(self, changed: Ref, concerned: list[tuple[str, Ref]]) -> Hints:
+    def _hints(self, changed: Ref, concerned: set[tuple[str, Ref]]) -> Hints:
         if changed.kind not in KINDS:
             # The functions take no hint about a kind that only the policy names.
             return NO_HINTS
-        look_at = {name: {ref for function, ref in concerned if function == name} for name in self._filters}
+        look_at = {
+            each.name: {ref for name, ref in concerned if name == each.name} for each in self._handlers
+        }
         hinted = {name: frozenset(refs) for name, refs in look_at.items() if len(refs) <= MAX_HINTS}
         return Hints(hinted, complete=len(hinted) == len(look_at))
 
-    def _interest(self, function: str, found: KubeObject, keys: set[str]) -> Interest | None:
-        declared = self._filters[function]
+    def _part(self, handler: Handler, found: KubeObject) -> _Part | None:
+        ref = found.ref
         try:
-            interest = declared.interest(found)
+            is_scope = scope_of(ref, self._policy) is not None
+            own = Dependencies() if is_scope else handler.dependencies(ref, found, self._policy)
         except Exception as error:
-            log_bug(error, function=function, target=str(found.ref))
-            interest = Interest(targets=tuple(Names(kind, found.ref.namespace) for kind in declared.kinds))
-        is_marked = found.labels.get(marks.MANAGED) == function or not keys.isdisjoint(self._keys[function])
-        interest = interest and replace(interest, inputs=_bounded(interest.inputs))
-        return replace(interest or Interest(), only_with=None) if is_marked else interest
+            log_bug(error, function=handler.name, target=str(ref))
+            own = Dependencies(tuple(Names(need.kind, ref.namespace) for need in handler.needs), (ref,))
+        is_marked = found.labels.get(marks.MANAGED) == handler.name or handler.keys.are_on(found)
+        if not (is_marked or own.reads or own.writes):
+            return None
+        # What is selected by our labels has dependencies of its own.
+        others = (
+            each
+            for each in flattened(own.writes)
+            if each != ref and not (isinstance(each, Names) and each.labels)
+        )
+        entries = [_Entry(handler.name, each, True) for each in _bounded(own.reads)]
+        entries += (_Entry(handler.name, each, False) for each in others)
+        return _Part(frozenset(entries), None if is_marked else own.only_with)
 
-    def _is_active(self, function: str, interest: Interest) -> bool:
-        return interest.only_with is None or function in self._interests.get(interest.only_with, ())
+    def _is_active(self, function: str, part: _Part) -> bool:
+        return part.only_with is None or function in self._parts.get(part.only_with, ())
 
-    def _entries_for(self, ref: Ref) -> Iterator[_Entry]:
-        for function, chosen in self._chosen:
-            if chosen.names(ref.kind) and not self._filters[function].kinds:
-                yield _Entry(function, None, False, None)
+    def _note_labels(self, found: KubeObject) -> bool:
+        """Whether they are known to be as they were."""
+        slot, digest = hash(found.ref) % LABEL_SLOTS, hash((found.ref, frozenset(found.labels.items())))
+        last, self._labels[slot] = self._labels[slot], digest
+        return last == digest
+
+    def _concerning(self, ref: Ref, labels: Mapping[str, str] | None) -> Iterator[tuple[_Entry, Ref]]:
+        """Without labels, any selector may have matched it before."""
         for key in {
             _key(ref.kind, namespace, name) for namespace in (ref.namespace, "") for name in (ref.name, "")
         }:
-            for entry in self._entries.get(key, ()):
-                function, holder = entry.function, entry.holder
-                is_active = holder is None or self._is_active(function, self._interests[holder][function])
-                if is_active and (entry.test is None or entry.test(ref.name)):
-                    yield entry
+            for entry, holders in self._holders.get(key, {}).items():
+                named, function = entry.named, entry.function
+                if isinstance(named, Ref) or (
+                    ref in named
+                    and (labels is None or not named.labels or _selector(named.labels).matches(labels))
+                ):
+                    yield from (
+                        (entry, each)
+                        for each in holders
+                        if self._is_active(function, self._parts[each][function])
+                    )
 
-    def _replace(self, holder: Ref, interests: dict[str, Interest]) -> dict[str, Interest]:
-        if self._interests.get(holder) == interests:
-            return interests
-        before = self._interests.pop(holder, {})
-        for function, interest in before.items():
-            for key, entry in set(_entries_of(function, holder, interest)):
-                self._entries[key].remove(entry)
-                if not self._entries[key]:
-                    del self._entries[key]
-        for function, interest in interests.items():
-            self._interests[holder] = interests
-            self._enter(function, holder, interest)
+    def _replace(self, holder: Ref, parts: dict[str, _Part]) -> dict[str, _Part]:
+        if (before := self._parts.pop(holder, {})) != parts:
+            for key, entry in _keyed(before):
+                self._holders[key][entry].remove(holder)
+                if not self._holders[key][entry]:
+                    del self._holders[key][entry]
+                if not self._holders[key]:
+                    del self._holders[key]
+            for key, entry in _keyed(parts):
+                self._holders.setdefault(key, {}).setdefault(entry, set()).add(holder)
+        if parts:
+            self._parts[holder] = before if before == parts else parts
         return before
-
-    def _enter(self, function: str, holder: Ref | None, interest: Interest) -> None:
-        for key, entry in _entries_of(function, holder, interest):
-            self._entries.setdefault(key, set()).add(entry)
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,8 +186,8 @@ class _Blurred:
 
     bits: int
 
-    def __call__(self, name: str) -> bool:
-        return bool(self.bits & _bit(name))
+    def __call__(self, ref: Ref) -> bool:
+        return bool(self.bits & _bit(ref.name))
 
 
 def _bit(name: str) -> int:
@@ -198,14 +208,6 @@ def _key(kind: Kind, namespace: str, name: str) -> _Key:
     return kind.group, kind.name.lower(), namespace, name
 
 
-def _entries_of(function: str, holder: Ref | None, interest: Interest) -> Iterator[tuple[_Key, _Entry]]:
-    for is_input, named in ((True, interest.inputs), (False, interest.targets)):
-        for each in named:
-            test = each.test if isinstance(each, Names) else None
-            yield _key(each.kind, each.namespace, each.name), _Entry(function, holder, is_input, test)
-
-
-def _keys_on(found: KubeObject) -> set[str]:
-    """Its labels and annotations. A function may also declare a whole prefix."""
-    keys = {*found.labels, *found.annotations}
-    return keys | {f"{key.partition('/')[0]}/" for key in keys}
+def _keyed(parts: dict[str, _Part]) -> Iterator[tuple[_Key, _Entry]]:
+    for entry in (entry for part in parts.values() for entry in part.entries):
+        yield _key(entry.named.kind, entry.named.namespace, entry.named.name), entry

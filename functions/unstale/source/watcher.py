@@ -148,16 +148,19 @@ class Watcher:
             if self._stopped.is_set():
                 return
             if event.object:
-                self._report(event.object, event.type == "DELETED")
+                self._report(event.object, event.type)
             self._version = event.version
 
-    def _report(self, changed: KubeObject, deleted: bool) -> None:
+    def _report(self, changed: KubeObject, verb: str) -> None:
+        created, deleted = verb == "ADDED", verb == "DELETED"
         if deleted or self._filter.observe(changed, self._salt):
-            hints = self._index.observe(changed, deleted=deleted) if self._index else NO_HINTS
+            hints = (
+                self._index.observe(changed, created=created, deleted=deleted) if self._index else NO_HINTS
+            )
             self._on_change(changed.ref, hints, not deleted and is_echo(changed))
         elif self._index:
             # A rollout's progress follows from a write as an echo does, and can wait for a batch too.
-            if hints := self._index.observe_status(changed):
+            if hints := self._index.observe(changed, status_only=True):
                 self._on_change(changed.ref, hints, True)
         elif DUE in changed.annotations:
             # The functions may be waiting for this rollout to finish.

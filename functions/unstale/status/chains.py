@@ -1,6 +1,5 @@
 """Follows one object across functions: up to its sources, and down to the pods."""
 
-from unstale.model.reasons import Reason
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import replace
@@ -9,9 +8,9 @@ from unstale.engine.view import Task
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, WORKLOAD_KINDS
 from unstale.model.outcomes import Outcome, State
-from unstale.model.refs import Ref
-from unstale.status.consumers import Consumers
-from unstale.status.survey import Survey
+from unstale.model.reasons import Reason
+from unstale.model.refs import Ref, namespace_ref
+from unstale.status.survey import Survey, tidy
 
 # From this many objects on, one look at everything is cheaper than a search from each.
 WIDE_LEVEL = 20
@@ -25,32 +24,26 @@ def around(survey: Survey, root: Ref, *, guess: bool, upstream: bool = False) ->
         return [obstacle]
     if not survey.cluster.serves(root.kind):
         raise BadValue(f"the cluster does not serve the kind {root.kind.name} in {root.kind.api_version}")
-    outcomes = _downstream(survey, root)
+    reached, is_workload = {root}, root.kind in WORKLOAD_KINDS
+    survey = survey.thorough(guess=guess, **{"reader": root} if is_workload else {"inputs": reached})
+    outcomes = _downstream(survey, root, reached)
     own = [outcome for outcome in outcomes if outcome.target == root]
-    reached = {root, *(outcome.target for outcome in outcomes if outcome.target)}
-    read = {ref for ref in reached if ref.kind in DATA_KINDS}
-    namespaces = {ref.namespace for ref in reached if ref.kind in (*DATA_KINDS, *WORKLOAD_KINDS)}
-    consumers = Consumers(survey.cluster, survey.new_view(), guess=guess, strict=survey.strict)
-    if root.kind in WORKLOAD_KINDS:
-        outcomes = replace(consumers, reader=root).join(survey.pool, outcomes, namespaces)
-        own = outcomes
-    else:
-        outcomes = replace(consumers, inputs=read).join(survey.pool, outcomes, namespaces)
-    return survey.concluded(
-        held_by_upstream(outcomes + (_upstream(survey, own, reached) if upstream else []))
-    )
+    spaces = {namespace_ref(ref.namespace) for ref in reached if ref.kind in (*DATA_KINDS, *WORKLOAD_KINDS)}
+    outcomes += survey.beside(spaces, outcomes)
+    above = _upstream(survey, outcomes if is_workload else own, reached) if upstream else []
+    return tidy(held_by_upstream(outcomes + above))
 
 
-def _downstream(survey: Survey, root: Ref) -> list[Outcome]:
-    """Level by level, so that a target is always read after its source."""
+def _downstream(survey: Survey, root: Ref, reached: set[Ref]) -> list[Outcome]:
+    """Level by level, so that a target is always read after its source. Each goes into `reached`."""
     found: dict[Task, Outcome] = {}
     failures: list[Outcome] = []
     sources: dict[Ref | None, set[Ref]] = defaultdict(set)
-    reached, level = {root}, [root]
+    level = [root]
     while level:
         parents, level = level, []
         for parent, outcomes in zip(parents, _below(survey, parents, found), strict=True):
-            outcomes = outcomes + survey.beside(parent)
+            outcomes = outcomes + survey.beside([parent])
             for outcome in outcomes:
                 sources[outcome.target].update(outcome.sources)
             for outcome in outcomes:
@@ -112,7 +105,7 @@ def _upstream(survey: Survey, own: list[Outcome], reached: set[Ref]) -> list[Out
         {ref for outcome in level for ref in outcome.inputs if ref.kind in DATA_KINDS} - seen
     ):
         seen.update(refs)
-        groups = survey.pool.each(lambda ref: survey.writers_of(ref) + survey.beside(ref), refs)
+        groups = survey.pool.each(lambda ref: survey.writers_of(ref) + survey.beside([ref]), refs)
         level = [
             outcome
             for ref, group in zip(refs, groups, strict=True)
@@ -138,7 +131,7 @@ def held_by_upstream(outcomes: Iterable[Outcome]) -> list[Outcome]:
             first = next((behind[ref] for ref in outcome.sources if ref in behind), None)
             if first and outcome.state == State.FRESH:
                 outcomes[index] = outcome.becomes(
-                    State.WAITING, Reason.UPSTREAM_BEHIND, f"waiting for {first}, which is not fresh", first
+                    Reason.UPSTREAM_BEHIND, f"waiting for {first}, which is not fresh", first
                 )
                 behind.setdefault(outcome.target, first)
                 moved = True

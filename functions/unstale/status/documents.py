@@ -1,16 +1,15 @@
 """The answer as a whole: its verdict, and its form in JSON."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Iterable
 
 from unstale.formats.values import format_time
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 # By exit code.
 RESULTS = {0: "fresh", 1: "stale", 2: "unknown", 3: "waiting"}
-NOTHING_FOLLOWS = Reason.NOTHING_FOLLOWS
 
 
 def exit_code_of(state: State) -> int:
@@ -42,6 +41,7 @@ def outcome_fields(outcome: Outcome) -> Json:
         "state": outcome.state.verdict,
         "reason": outcome.reason,
         "cause": outcome.message,
+        "advice": Reason.read(outcome.reason).remedy if exit_code_of(outcome.state) else "",
         "sources": [ref_fields(each) for each in outcome.sources],
         "declaredBy": ref_fields(outcome.declared_by),
         "until": format_time(outcome.until) if outcome.until else None,
@@ -52,3 +52,12 @@ def outcome_fields(outcome: Outcome) -> Json:
         **({"withheld": outcome.withheld} if outcome.withheld else {}),
         **({"diff": list(outcome.diff)} if outcome.diff else {}),
     }
+
+
+def next_command(outcome: Outcome) -> tuple[str, ...]:
+    """The one that a person would run next."""
+    if outcome.remedies:
+        return "kubectl", *outcome.remedies[0]
+    if outcome.target and outcome.function:
+        return "unstale", "explain", *outcome.target.address
+    return "unstale", "doctor"

@@ -1,6 +1,5 @@
 """The last change that Unstale made to each target: from its Events while they last, else from managed fields."""
 
-from unstale.model.reasons import Reason
 import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,12 +8,12 @@ from datetime import datetime, timedelta
 from unstale.cluster.client import Cluster, Query
 from unstale.model import marks
 from unstale.model.errors import ClusterError
-from unstale.model.kinds import EVENT
-from unstale.model.objects import Json, KubeObject
+from unstale.model.kinds import EVENT, WORKLOAD_KINDS
+from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.outcomes import Outcome
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
-from unstale.status.baselines import Baseline
-from unstale.status.origins import RESTARTED, Origin, origin_of
+from unstale.status.origins import Origin, origin_of
 from unstale.status.survey import Survey
 
 # An Event is dated when its request ends, and by another clock than the write.
@@ -47,14 +46,10 @@ def _traced_change(survey: Survey, ref: Ref, sources: tuple[Ref, ...]) -> Change
     with contextlib.suppress(ClusterError):
         found = survey.cluster.get(ref, metadata_only=True)
         change = _last_change(survey.cluster, found) if found else None
-        if (
-            found
-            and change
-            and (
-                change.reason == RESTARTED
-                or (not change.reason and Baseline(survey.new_view(), found).restarted)
-            )
-        ):
+        # Once the Event has expired, only the managed fields show that we wrote to more than its metadata.
+        ours = (each for each in found.writes if each.get("manager") == marks.FIELD_MANAGER) if found else ()
+        restarted = ref.kind in WORKLOAD_KINDS and any(dig(each, "fieldsV1", "f:spec") for each in ours)
+        if change and (change.reason == Reason.RESTARTED or (not change.reason and restarted)):
             return replace(change, origin=origin_of(survey, sources, change.time))
     return change
 

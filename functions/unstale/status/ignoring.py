@@ -1,12 +1,17 @@
-"""Why no function keeps up an object, or derives anything from it."""
+"""Why no function keeps up an object, or derives anything from it, and the keys that ask for something in vain."""
+
+from collections.abc import Collection, Iterator
 
 from unstale.contract.annotations import is_true
 from unstale.contract.ownership import read_mark
 from unstale.contract.registry import Registry
+from unstale.contract.view import CONTEXT, METADATA
 from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import DATA_KINDS
+from unstale.model.kinds import CRON_JOB, DATA_KINDS, WORKLOAD_KINDS
 from unstale.model.objects import KubeObject
+from unstale.model.outcomes import Notice, Outcome, State, unreadable
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 from unstale.status.survey import Survey
 
@@ -22,7 +27,7 @@ def why_ignored(survey: Survey, ref: Ref) -> list[str]:
     registry = survey.registry
     reasons = [
         registry.misplaced_keys(found),
-        *(text for each in registry for text in each.remarks(survey.policy, found)),
+        *(remark.message for each in registry for remark in each.remarks(survey.policy, found)),
     ]
     reasons += [
         f"it is annotated for {peer.name}, which is not in the policy's compat; preview with --compat {peer.name}"
@@ -39,18 +44,48 @@ def why_ignored(survey: Survey, ref: Ref) -> list[str]:
 
 def _about_labels(registry: Registry, found: KubeObject) -> str:
     kind = found.ref.kind
-    labels = {label: each for each in registry for label, kinds in each.opt_in.items() if kind in kinds}
+    labels = [label for label, kinds in registry.opt_in.items() if kind in kinds]
     if not labels:
-        users = (each for each in registry if any(need.kind == kind for need in each.needs))
-        reasons = (each.why_idle(found) for each in users)
-        return next(filter(None, reasons), "nothing that has opted in is derived from it")
+        return "nothing that has opted in is derived from it"
     label = next((each for each in labels if each in found.labels), None)
     if label is None and kind in DATA_KINDS:
         return f"nothing that has opted in reads it, and it has none of the labels {', '.join(labels)}"
     if label is None:
-        return f"it has no label {next(iter(labels))}=true"
+        return f"it has no label {labels[0]}=true"
     if not is_true(found.labels[label]):
         return f"its label {label} is not true"
     if found.terminating:
         return "it is being deleted"
-    return labels[label].why_idle(found) or "it has opted in, but asks for nothing"
+    return "it has opted in, but asks for nothing"
+
+
+def misplaced(survey: Survey, namespace: str, judged: Collection[Ref | None]) -> Iterator[Outcome]:
+    """Our own keys on workloads, as warnings. What may not be listed is passed over, since no target is missed."""
+    for found in survey.new_view().scan((*WORKLOAD_KINDS, CRON_JOB), namespace, role=METADATA):
+        if found.ref in judged:
+            continue
+        if problem := survey.registry.misplaced_keys(found):
+            yield _warning("engine", Notice(found.ref, Reason.UNKNOWN_KEY, problem))
+        for handler in () if problem else survey.registry:
+            yield from (
+                _warning(handler.name, each) for each in handler.remarks(survey.policy, found) if each.warning
+            )
+
+
+def unhonoured(survey: Survey, namespace: str, *, as_rows: bool) -> Iterator[Outcome]:
+    """What the peers in the policy's `compat` did and Unstale does not. Otherwise than as rows, they are warnings."""
+    view = survey.new_view()
+    for peer, function in survey.registry.peers.items():
+        for kind in peer.kinds if peer.name in survey.policy.compat else ():
+            for found in view.scan([kind], namespace, role=METADATA if kind in DATA_KINDS else CONTEXT):
+                for key, loss in peer.unhonoured(found):
+                    cause = f"{peer.name}'s annotation {key} is not honoured: {loss}"
+                    if as_rows:
+                        yield Outcome(function, found.ref, State.REFUSED, Reason.NOT_HONOURED, cause)
+                    else:
+                        yield _warning(function, Notice(found.ref, Reason.NOT_HONOURED, cause))
+    yield from (unreadable(error) for _, error in view.unlisted if as_rows)
+
+
+def _warning(function: str, notice: Notice) -> Outcome:
+    return Outcome(function, notice.about, State.IGNORED, Reason.NO_TARGET, notices=(notice,))

@@ -1,6 +1,5 @@
 """Follows a restart back through its chain to the edit that began it."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,9 +11,6 @@ from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref
 from unstale.status.documents import ref_fields
 from unstale.status.survey import Survey
-
-# The reason of the write that restarts a workload.
-RESTARTED = Reason.RESTARTED
 
 
 class _Edit(NamedTuple):

@@ -1,6 +1,6 @@
 """Surveys namespaces, and brings the ledger of problems and the reports to what it found."""
 
-from unstale.model.reasons import Reason
+import dataclasses
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -16,7 +16,8 @@ from unstale.logs import log
 from unstale.model.errors import BadValue, ClusterError, Conflict, Denied, Unavailable
 from unstale.model.kinds import FRESHNESS_REPORT
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import AUDIT, INTERNAL_ERROR, Outcome, State
+from unstale.model.outcomes import Outcome, State
+from unstale.model.reasons import Reason
 from unstale.status import reports
 from unstale.status.documents import exit_code_of
 from unstale.status.notifications import news
@@ -104,10 +105,18 @@ class Publication:
     def _with_failure(self, outcome: Outcome) -> Outcome:
         """Looking shows that a write is due, and not that it has been tried."""
         reason, answer = self._failures.get(key_of(outcome), ("", ""))
-        is_due = (outcome.state == State.STALE and not outcome.withheld) or outcome.reason == Reason.NO_BASELINE
+        is_due = (
+            outcome.state == State.STALE and not outcome.withheld
+        ) or outcome.reason == Reason.NO_BASELINE
         if not (reason and is_due) or outcome.reason == reason:
             return outcome
-        return outcome.becomes(State.STALE, reason, f"{outcome.message}, and the write fails: {answer}")
+        return dataclasses.replace(
+            outcome,
+            state=State.STALE,
+            reason=reason,
+            message=f"{outcome.message}, and the write fails: {answer}",
+            culprit=None,
+        )
 
     def _look(self, namespaces: Collection[str] | None) -> list[Outcome]:
         def look_in(namespace: str) -> list[Outcome]:
@@ -152,9 +161,9 @@ class Publication:
         may_pass = is_recent and outcome.state in (State.STALE, State.FAILED) and not outcome.withheld
         reason, answer = self._failures.get(key_of(outcome), ("", ""))
         failure = answer if outcome.reason == reason else ""
-        is_certain = bool(failure) or outcome.reason == INTERNAL_ERROR
+        is_certain = bool(failure) or outcome.reason == Reason.INTERNAL_ERROR
         is_broken = outcome.state.rank <= State.FAILED.rank and (is_certain or not may_pass)
-        was_broken = earlier is not None and earlier.told and earlier.reason != AUDIT
+        was_broken = earlier is not None and earlier.told and earlier.reason != Reason.AUDIT
         return replace(Problem.of(outcome, report, since), told=is_broken or was_broken, failure=failure)
 
     def _write_reports(
@@ -215,9 +224,9 @@ def _essence(overview: Overview) -> set[Problem]:
 
 def _changes(before: Overview, after: Overview, found: dict[str, list[Outcome]]) -> Iterator[News]:
     outcomes = {key_of(each): each for own in found.values() for each in reversed(own)}
-    told = {(each.key, each.reason == AUDIT) for each in before.problems if each.told}
+    told = {(each.key, each.reason == Reason.AUDIT) for each in before.problems if each.told}
     for problem in after.problems:
-        is_audit = problem.reason == AUDIT
+        is_audit = problem.reason == Reason.AUDIT
         if problem.told and (problem.key, is_audit) not in told:
             yield (news.audited if is_audit else news.broken)(outcomes[problem.key])
     listed = {each.key for each in after.problems}
@@ -225,7 +234,7 @@ def _changes(before: Overview, after: Overview, found: dict[str, list[Outcome]])
         outcome = outcomes.get(problem.key)
         # One that only lost its place in the ledger has not recovered.
         is_over = problem.key not in listed and not (outcome and exit_code_of(outcome.state))
-        if is_over and problem.told and problem.reason != AUDIT:
+        if is_over and problem.told and problem.reason != Reason.AUDIT:
             yield news.recovered(problem, is_gone=outcome is None)
     for bundle, end in after.expiring.items() - before.expiring.items():
         yield news.expiring(bundle, end)

@@ -6,11 +6,10 @@ from unstale.cluster.client import Query
 from unstale.formats.selectors import Selector
 from unstale.model.errors import ClusterError
 from unstale.model.outcomes import Outcome, State, unreadable
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
-from unstale.status import idle_keys
+from unstale.status import ignoring
 from unstale.status.chains import around
-from unstale.status.documents import NOTHING_FOLLOWS
-from unstale.status.ignoring import why_ignored
 from unstale.status.survey import Survey, tidy
 from unstale.status.tenants import Answer, answer_in
 
@@ -48,8 +47,8 @@ def answer(survey: Survey, question: Question) -> Answer:
     if root is None:
         judged = {each.target for each in outcomes}
         idle = [
-            *idle_keys.misplaced(survey, namespace, judged),
-            *idle_keys.unhonoured(survey, namespace, as_rows=survey.is_preview),
+            *ignoring.misplaced(survey, namespace, judged),
+            *ignoring.unhonoured(survey, namespace, as_rows=survey.is_preview),
         ]
         outcomes = tidy([*outcomes, *idle])
     if question.selector:
@@ -57,7 +56,7 @@ def answer(survey: Survey, question: Question) -> Answer:
     # A gate must not open because a label was forgotten or a name mistyped.
     if (root or question.selector) and all(each.state == State.IGNORED for each in outcomes):
         outcomes = [
-            Outcome("", None, State.FAILED, NOTHING_FOLLOWS, _why_nothing(survey, question)),
+            Outcome("", None, State.FAILED, Reason.NOTHING_FOLLOWS, _why_nothing(survey, question)),
             *outcomes,
         ]
     return replace(found, outcomes=outcomes)
@@ -66,7 +65,7 @@ def answer(survey: Survey, question: Question) -> Answer:
 def _why_nothing(survey: Survey, question: Question) -> str:
     if question.root is None or question.selector:
         return f"no target has the labels {question.selector}"
-    return f"nothing follows {question.root}: {'; '.join(why_ignored(survey, question.root))}"
+    return f"nothing follows {question.root}: {'; '.join(ignoring.why_ignored(survey, question.root))}"
 
 
 def _selected(survey: Survey, outcomes: list[Outcome], selector: Selector, namespace: str) -> list[Outcome]:

@@ -1,6 +1,5 @@
 """Keeps reports, metrics and notifications up with what the engine does, off the path of each reconcile."""
 
-from unstale.model.reasons import Reason
 import logging
 import threading
 from collections.abc import Callable
@@ -9,18 +8,19 @@ from datetime import UTC, datetime
 from functools import cache
 
 from unstale.contract.ledger import NAME_PREFIX
-from unstale.engine.decisions import home_pause
 from unstale.engine.engine import Engine
+from unstale.engine.gate import home_pause
 from unstale.formats.values import format_time
 from unstale.logs import log, log_bug
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE
-from unstale.model.outcomes import WRITE_DENIED, WRITE_FAILED, Outcome, State
+from unstale.model.outcomes import Outcome, State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.notifications import news
 from unstale.status.notifications.news import News
 from unstale.status.notifications.notifier import Notifier
-from unstale.status.origins import RESTARTED, Origin, origin_of
+from unstale.status.origins import Origin, origin_of
 from unstale.status.problems import Overview, cause_digest, key_of, name_digest, read_overview
 from unstale.status.publishing import EXPIRY_NOTICE, Publication
 from unstale.status.survey import Survey
@@ -29,9 +29,6 @@ from unstale.status.survey import Survey
 MAX_PENDING = 2000
 # For each burst: tracing takes a few reads, and the restarts of a fan-out share their origin.
 MAX_TRACED = 10
-_BASELINE, _ROLLING = Reason.BASELINE_RECORDED, Reason.ROLLOUT_IN_PROGRESS
-# The waits that an ordinary, successful edit passes through. An event does not put them into a report.
-_PASSING = {Reason.BAKING, Reason.NO_BASELINE, _ROLLING, Reason.SETTLING, Reason.UPSTREAM_BEHIND, Reason.WAITING_FOR_OTHER}
 
 
 @dataclass
@@ -60,11 +57,14 @@ class Reporter:
     def on_outcome(self, outcome: Outcome, in_sweep: bool) -> None:
         with self._lock:
             pending = self._pending
-            if (outcome.state, outcome.reason) == (State.CHANGED, RESTARTED):
+            if (outcome.state, outcome.reason) == (State.CHANGED, Reason.RESTARTED):
                 pending.restarts += [outcome][: MAX_PENDING - len(pending.restarts)]
             if outcome.deleted:
                 pending.deletions += [outcome][: MAX_PENDING - len(pending.deletions)]
-            if outcome.reason in (WRITE_DENIED, WRITE_FAILED) and len(pending.failed_writes) < MAX_PENDING:
+            if (
+                outcome.reason in (Reason.WRITE_DENIED, Reason.WRITE_FAILED)
+                and len(pending.failed_writes) < MAX_PENDING
+            ):
                 pending.failed_writes[key_of(outcome)] = outcome
             if len(pending.outcomes) >= MAX_PENDING:
                 pending.everything = True
@@ -89,7 +89,7 @@ class Reporter:
                 pending, self._pending = self._pending, _Pending()
             if pending == _Pending():
                 return
-            survey = Survey(engine, thrifty=True)
+            survey = Survey(engine, as_user=False)
             publication = Publication(survey, self._clock(), pending.failed_writes)
             publication.news += map(news.deleted, pending.deletions)
             try:
@@ -143,7 +143,7 @@ class Reporter:
             name = (outcome.target and outcome.target.namespace) or home
             if problem := listed.get(key):
                 # One rollout on top of another leaves the workload where it is listed.
-                rolls_on = (problem.reason, outcome.reason) == (_ROLLING, RESTARTED)
+                rolls_on = (problem.reason, outcome.reason) == (Reason.ROLLOUT_IN_PROGRESS, Reason.RESTARTED)
                 is_same = problem.reason == outcome.reason and (
                     bool(problem.failure) or problem.cause == cause_digest(outcome)
                 )
@@ -162,5 +162,5 @@ class Reporter:
                 return True
         if outcome.state in (State.FRESH, State.CHANGED):
             # Its pods may be older than its inputs.
-            return outcome.reason == _BASELINE
-        return outcome.reason not in (*_PASSING, Reason.UNAVAILABLE)
+            return outcome.reason == Reason.BASELINE_RECORDED
+        return not Reason.read(outcome.reason).passes

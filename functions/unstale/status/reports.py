@@ -15,12 +15,11 @@ from unstale.formats.values import format_time, parse_time
 from unstale.model import marks
 from unstale.model.kinds import FRESHNESS_REPORT, KINDS, NAMESPACE, kind_of
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import INTERNAL_ERROR, Outcome, State
+from unstale.model.outcomes import Outcome, State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
-from unstale.status.ages import UNDATED
-from unstale.status.documents import RESULTS, exit_code, exit_code_of, ref_fields
+from unstale.status.documents import RESULTS, exit_code, exit_code_of, next_command, ref_fields
 from unstale.status.problems import Moment, key_of
-from unstale.status.remedies import next_command
 
 NAME = "unstale"
 MAX_LISTED = 100
@@ -81,7 +80,7 @@ def _entry(outcome: Outcome, since: datetime, confined_to: str) -> Json:
 def _speaks_of_others(outcome: Outcome, namespace: str) -> bool:
     """In doubt it does. The text is searched as a second guard, for a cause that names no culprit."""
     if outcome.target is None or (
-        outcome.state == State.FAILED and outcome.reason not in (UNDATED, INTERNAL_ERROR)
+        outcome.state == State.FAILED and outcome.reason not in (Reason.UNDATED, Reason.INTERNAL_ERROR)
     ):
         return True
     named = {*_PRINTED_REF.findall(outcome.message), _namespace_of(outcome.culprit or outcome.target)}

@@ -2,26 +2,27 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from unstale.cluster.client import Query
-from unstale.contract.nodes import POOL_WITHOUT_STATUS
 from unstale.contract.plans import Refusal
-from unstale.contract.policy import NO_NAMESPACES, Policy
-from unstale.contract.view import CONTEXT
+from unstale.contract.policy import Policy
+from unstale.contract.view import CONTEXT, Look
 from unstale.engine.engine import Engine
 from unstale.engine.search import Found, Search, failure
-from unstale.engine.view import Context, RecordingView, Task
+from unstale.engine.view import Context, ScanningView, Task
+from unstale.model import marks
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.kinds import NAMESPACE
 from unstale.model.outcomes import Outcome, State, unreadable
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
-from unstale.status.consumers import PODS_DECIDE, Consumers, before_pods, is_settled_by_pods, is_workload
 from unstale.status.home import require_home
-from unstale.status.verdicts import judge
+from unstale.status.verdicts import frozen, judge
 
 
 class Survey:
@@ -34,22 +35,18 @@ class Survey:
         compat: tuple[str, ...] | None = None,
         with_diff: bool = False,
         strict: bool = False,
-        thrifty: bool = False,
+        as_user: bool = True,
     ) -> None:
-        """`compat` previews that setting of the policy. `thrifty` lists pods only where a workload leaves a doubt."""
+        """`compat` previews that setting of the policy. The server reads with its own rights, and not `as_user`."""
         blank = engine.new_context()
         self.cluster, self.pool, self.registry = blank.reads.cluster, blank.reads.pool, blank.registry
         self.policy, self.policy_ref = self.registry.read_policy(blank.home, None), blank.policy_ref
+        self.compat, self.strict, self.is_preview = compat, strict, compat is not None
         self._engine = engine
-        self.compat = compat
         self._with_diff = with_diff
-        self._thrifty = thrifty
+        self._as_user = as_user
         self._assumed: Policy | None = None
-        self.strict = strict
-
-    @property
-    def is_preview(self) -> bool:
-        return self.compat is not None
+        self._look = Look(strict, self.is_preview)
 
     def assuming_defaults(self) -> "Survey":
         """For someone who may not read the policy."""
@@ -57,16 +54,22 @@ class Survey:
         assuming._assumed = self.registry.read_policy(self.policy.home, None)
         return assuming
 
-    def new_view(self) -> RecordingView:
+    def thorough(self, **questions: Any) -> "Survey":
+        """One in which all pods count. The arguments are further fields of `Look`."""
+        closer = copy(self)
+        closer._look = replace(self._look, thorough=True, **questions)
+        return closer
+
+    def new_view(self) -> ScanningView:
         """Under the policy that was last read."""
-        return RecordingView(replace(self._engine.new_context(), policy=self.policy))
+        return ScanningView(replace(self._new_context(), policy=self.policy))
 
     def begin(self) -> Outcome | None:
         """Reads the policy. If that gives an outcome, nothing can be said of any target."""
-        if not self._thrifty:
+        if self._as_user:
             require_home(self.cluster, self.policy.home, self.registry)
         try:
-            self.policy = RecordingView(self._new_context()).policy
+            self.policy = ScanningView(self._new_context()).policy
         except (Refusal, Denied) as error:
             return self._failure(error)
         return None
@@ -75,7 +78,9 @@ class Survey:
         # A mistyped namespace must not pass for one in which nothing is stale.
         if namespace and self.absent([namespace_ref(namespace)]):
             raise BadValue(f"the namespace {namespace} does not exist")
-        if obstacle := self.begin():
+        obstacle = self.begin()
+        survey = self.thorough(guess=True) if discover else self
+        if obstacle:
             # Without the policy nobody is known to have opted in, but pods can still be dated.
             outcomes = [obstacle]
         elif namespace and not self.policy.covers(namespace):
@@ -83,32 +88,18 @@ class Survey:
             outcomes = [unreadable(BadValue(message))]
         else:
             names = self.registry.names
-            outcomes = self._judge(
-                lambda search, _: (each for n in names for each in search.everything(n, namespace))
+            outcomes = survey._judge(
+                lambda search, _: (each for n in names for each in search.finder(n).everything(namespace))
             )
             outcomes += self._stranded() if self.policy.only_namespaces and not namespace else []
-        return self.concluded(
-            self._discovering(outcomes, namespace) if discover else self.with_pods(outcomes)
-        )
-
-    def with_pods(self, outcomes: list[Outcome]) -> list[Outcome]:
-        """Corrects the workloads among them by their own pods."""
-        namespaces = {
-            each.target.namespace
-            for each in outcomes
-            if each.target and is_workload(each)
-            if is_settled_by_pods(each)
-            or each.reason == PODS_DECIDE
-            or (each.state == State.FRESH and not self._thrifty)
-        }
-        return Consumers(self.cluster, self.new_view(), thorough=False).join(self.pool, outcomes, namespaces)
-
-    def concluded(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
-        """In order. When strict, what is only taken to be fresh for lack of a sign is not."""
-        return tidy(
-            replace(each, state=State.FAILED) if self.strict and each.reason == POOL_WITHOUT_STATUS else each
-            for each in outcomes
-        )
+        try:
+            if discover:
+                listed = (found.ref.name for found in self.cluster.list(Query(NAMESPACE, metadata_only=True)))
+                spaces = [namespace] if namespace else self.policy.scope or filter(self.policy.covers, listed)
+                outcomes += survey.beside([*map(namespace_ref, spaces)], outcomes)
+        except ClusterError as error:
+            outcomes.append(unreadable(error))
+        return tidy(outcomes)
 
     def absent(self, refs: list[Ref]) -> set[Ref]:
         def is_absent(ref: Ref) -> bool:
@@ -128,38 +119,51 @@ class Survey:
     def writers_of(self, ref: Ref) -> list[Outcome]:
         """By the functions that keep up the content of this ConfigMap or Secret."""
 
-        def find(search: Search, view: RecordingView) -> Iterator[Found]:
-            found = view.get(ref, CONTEXT)
+        def find(search: Search, view: ScanningView) -> Iterator[Found]:
             return (
-                (Task(each.name, ref), None)
-                for each in self.registry
-                if each.may_write(view.policy, ref, found)
+                (Task(name, ref), None)
+                for name in self.registry.writers_of(ref, view.get(ref, CONTEXT), view.policy)
             )
 
         return self._judge(find) if self.policy.covers(ref.namespace) else []
 
-    def beside(self, ref: Ref) -> list[Outcome]:
-        """The steps through this object that other controllers make."""
-        view = self.new_view()
-        try:
-            return [step for handler in self.registry for step in handler.beside(view, ref)]
-        except ClusterError as error:
-            return [unreadable(error)]
+    def beside(self, refs: Collection[Ref], outcomes: Iterable[Outcome] = ()) -> list[Outcome]:
+        """What depends on these objects, or is in these Namespaces, and that no function keeps up."""
+        judged = {each.target: each for each in outcomes if each.target}
+
+        def beside(ref: Ref) -> list[Outcome]:
+            view = self.new_view()
+            try:
+                return [each for handler in self.registry for each in handler.beside(view, ref, judged)]
+            except ClusterError as error:
+                return [
+                    unreadable(
+                        error,
+                        f"the workloads and pods in {ref.name} were not seen"
+                        if ref.kind == NAMESPACE
+                        else "",
+                    )
+                ]
+
+        return [each for group in self.pool.each(beside, sorted(refs)) for each in group]
 
     def _new_context(self) -> Context:
-        return replace(self._engine.new_context(), policy=self._assumed, suppose=self._suppose)
+        context = self._engine.new_context()
+        return replace(
+            context, look=self._look, as_user=self._as_user, policy=self._assumed, suppose=self._suppose
+        )
 
     def _suppose(self, policy: Policy) -> Policy:
         return policy if self.compat is None else replace(policy, compat=self.compat)
 
-    def _judge(self, find: Callable[[Search, RecordingView], Iterable[Found]]) -> list[Outcome]:
+    def _judge(self, find: Callable[[Search, ScanningView], Iterable[Found]]) -> list[Outcome]:
         context, outcomes = self._new_context(), []
 
         def failed(outcome: Outcome) -> None:
             unseen = replace(outcome, function="", target=None, notices=())
             outcomes.append(unseen if outcome.state == State.FAILED else outcome)
 
-        search, view = Search(context, failed, own_rights=self._thrifty), RecordingView(context)
+        search, view = Search(context, failed), ScanningView(context)
         try:
             context.reads.may_list_namespaces = not view.policy.scope
             outcomes += filter(None, search.look_at(find(search, view), partial(self._judge_one, context)))
@@ -169,37 +173,24 @@ class Survey:
 
     def _judge_one(self, context: Context, task: Task) -> Outcome | None:
         try:
-            return self._judged(context, task)
+            return judge(context, task, self._with_diff)
         except Exception as error:
             return replace(failure(context, task.function, error), target=task.subject, notices=())
 
-    def _judged(self, context: Context, task: Task) -> Outcome | None:
-        outcome = judge(context, task, self._with_diff)
-        # A thrifty survey is the server's. It reads with Unstale's rights, and tenants read its reports.
-        if outcome and not self._thrifty:
-            with contextlib.suppress(ClusterError):
-                outcome = self.registry[task.function].disclose(RecordingView(context), outcome)
-        return outcome and before_pods(context, outcome, preview=self.is_preview)
-
-    def _stranded(self) -> list[Outcome]:
-        view = RecordingView(
-            replace(self._engine.new_context(), policy=replace(self.policy, only_namespaces=NO_NAMESPACES))
-        )
+    def _stranded(self) -> Iterator[Outcome]:
+        """Node configuration that `only-namespaces` now hides."""
+        needs = (need for need in self.registry.needs() if need.pins_nodes and not need.kind.namespaced)
+        message = frozen("the policy's only-namespaces excludes it")
         try:
-            return [outcome for handler in self.registry for outcome in handler.stranded(view)]
+            for need in (need for need in needs if self.cluster.serves(need.kind)):
+                for found in self.cluster.list(Query(need.kind, labels=marks.MANAGED, metadata_only=True)):
+                    yield Outcome(
+                        found.labels[marks.MANAGED], found.ref, State.FROZEN, Reason.FROZEN, message
+                    )
+        except Denied:
+            pass  # `only-namespaces` is for people who have no rights beyond their namespaces.
         except ClusterError as error:
-            # `only-namespaces` is for people who have no rights beyond their namespaces.
-            return [] if isinstance(error, Denied) else [unreadable(error)]
-
-    def _discovering(self, outcomes: list[Outcome], namespace: str) -> list[Outcome]:
-        try:
-            listed = (found.ref.name for found in self.cluster.list(Query(NAMESPACE, metadata_only=True)))
-            names = {namespace} if namespace else set(self.policy.scope or filter(self.policy.covers, listed))
-        except ClusterError as error:
-            return [*self.with_pods(outcomes), unreadable(error)]
-        return Consumers(self.cluster, self.new_view(), guess=True, strict=self.strict).join(
-            self.pool, outcomes, names
-        )
+            yield unreadable(error)
 
     def _failure(self, error: Refusal | ClusterError) -> Outcome:
         if isinstance(error, ClusterError):

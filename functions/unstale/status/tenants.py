@@ -1,26 +1,25 @@
 """The answer for someone whose rights end at one namespace: their own look, completed from its report."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from unstale.engine.ledger import Ledgers
 from unstale.formats.values import format_time, parse_time
 from unstale.model.errors import Denied
-from unstale.model.kinds import FRESHNESS_REPORT
+from unstale.model.kinds import FRESHNESS_REPORT, WORKLOAD_KINDS
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.outcomes import Outcome, State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 from unstale.status import reports
-from unstale.status.consumers import is_workload
 from unstale.status.documents import exit_code_of
 from unstale.status.problems import key_of
 from unstale.status.survey import Survey, tidy
 
 # Three sweeps at the default interval.
 VALID_FOR = timedelta(minutes=30)
-REPORTED = Reason.REPORTED
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def answer_in(
         each for key, each in unjudged.items() if key not in report.listed and _is_in(each, namespace)
     ]
     gaps = [Outcome("", None, State.FAILED, Reason.REPORT_OUTDATED, report.doubt)] if report.doubt else []
-    outcomes = [*own, *reported, *_as_reported(survey, unlisted, report), *gaps]
+    outcomes = [*own, *reported, *survey.pool.each(partial(_as_reported, survey, report), unlisted), *gaps]
     return Answer(tidy(outcomes), reports.report_ref(namespace), report.confirmed)
 
 
@@ -88,27 +87,20 @@ def _stands(outcome: Outcome, is_guess: bool, is_listed: bool) -> bool:
     if not is_guess or not outcome.function or outcome.state in (State.IGNORED, State.FAILED):
         return True
     # Whatever the policy says, a workload whose inputs are not those on its record is behind.
-    return is_workload(outcome) and bool(exit_code_of(outcome.state)) and outcome.differs and not is_listed
+    is_workload = outcome.target is not None and outcome.target.kind in WORKLOAD_KINDS
+    return is_workload and bool(exit_code_of(outcome.state)) and not is_listed
 
 
 def _is_in(outcome: Outcome, namespace: str) -> bool:
     return outcome.target is not None and outcome.target.namespace == namespace
 
 
-def _as_reported(survey: Survey, unlisted: list[Outcome], report: _Report) -> list[Outcome]:
-    """What a report does not list is fresh, unless the user can see something that speaks against it."""
-
-    def by_report(outcome: Outcome) -> Outcome:
-        # Without sources, pods are judged by the workload's template alone, which takes no right to Secrets.
-        outcome = replace(outcome, sources=(), forbidden=False, notices=(), differs=False, diff=())
-        if report.doubt or (outcome.target and _is_newer(survey, outcome.target, report)):
-            return outcome.becomes(State.FAILED, Reason.UNREADABLE, "only a newer report could tell")
-        return outcome.becomes(State.FRESH, REPORTED, "according to the report")
-
-    sources = {key_of(each): each.sources for each in unlisted}
-    # A report leaves out a rollout that is going well, but the pods show it.
-    witnessed = survey.with_pods(survey.pool.each(by_report, unlisted))
-    return [replace(each, sources=sources.get(key_of(each), ())) for each in witnessed]
+def _as_reported(survey: Survey, report: _Report, outcome: Outcome) -> Outcome:
+    """What a report does not list is fresh, since the user has seen nothing that speaks against it."""
+    outcome = replace(outcome, forbidden=False, notices=(), differs=False, diff=())
+    if report.doubt or (outcome.target and _is_newer(survey, outcome.target, report)):
+        return outcome.becomes(Reason.UNREADABLE, "only a newer report could tell")
+    return outcome.becomes(Reason.REPORTED, "according to the report")
 
 
 def _is_newer(survey: Survey, ref: Ref, report: _Report) -> bool:

@@ -1,12 +1,12 @@
 """Which inputs a workload has, by our rules and by the peers'."""
 
 import pytest
+from unstale.handlers.mirror.compat import mirror_offer
 
 from tests.support.objects import stored
 from unstale.contract.policy import Policy
 from unstale.formats.pod_templates import template_uses
 from unstale.handlers import REGISTRY
-from unstale.handlers.mirror.compat import mirror_offer
 from unstale.handlers.rollout.compat import rollout_request
 from unstale.local.samples import config_map, env_from, env_key, namespace, secret, volume, workload
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET

@@ -5,13 +5,13 @@ import copy
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from unstale.handlers.rollout.progress import progress_of, time_allowed, why_pods_stay
 
 from tests.support import marks
 from tests.support.objects import stored
 from unstale.contract.policy import Policy
 from unstale.handlers import REGISTRY
 from unstale.handlers.rollout.compat import rollout_request
-from unstale.handlers.rollout.progress import progress_of, time_allowed, why_pods_stay
 from unstale.handlers.rollout.templates import template_digest
 from unstale.local import samples
 from unstale.model.errors import BadValue

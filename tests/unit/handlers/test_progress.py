@@ -1,9 +1,9 @@
 """When each kind of workload counts as rolled out."""
 
 import pytest
+from unstale.handlers.rollout.progress import progress_of, time_allowed, why_pods_stay
 
 from tests.support.objects import stored
-from unstale.handlers.rollout.progress import progress_of, time_allowed, why_pods_stay
 from unstale.local.samples import workload
 from unstale.model.kinds import DAEMON_SET, DEPLOYMENT, DEPLOYMENT_CONFIG, STATEFUL_SET
 

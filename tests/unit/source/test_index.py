@@ -1,9 +1,9 @@
 """Which changes are sent, and with which hints."""
 
 import pytest
+from unstale.contract.event_filter import EventFilter
 
 from tests.support import marks
-from unstale.contract.event_filter import EventFilter
 from unstale.contract.handler import Handler
 from unstale.contract.registry import Registry
 from unstale.handlers import REGISTRY

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from unstale.cli.access import Access
 from unstale.cli.answers.asking import NOTHING_OPTED_IN
 from unstale.cli.answers.table import is_row, remedy_lines, tally
-from unstale.contract.nodes import POOL_WITHOUT_STATUS
 from unstale.formats.values import format_time
 from unstale.formats.words import counted
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
-from unstale.status.consumers import NOT_OPTED_IN
+from unstale.model.reasons import Reason
 from unstale.status.documents import RESULTS, exit_code, outcome_fields, ref_fields
 from unstale.status.questions import Question
 from unstale.status.survey import Survey
@@ -92,14 +91,18 @@ def _notes(look: Look) -> Iterator[str]:
         yield "Other namespaces and cluster-scoped targets, such as MachineConfigs, were not looked at."
     elif not question.root and any(each.target is None and each.forbidden for each in outcomes):
         yield "With rights in one namespace only, -n NAME may tell more."
-    if unproven := sum(each.reason == NOT_OPTED_IN and each.state == State.IGNORED for each in outcomes):
+    if unproven := sum(
+        each.reason == Reason.NOT_OPTED_IN and each.state == State.IGNORED for each in outcomes
+    ):
         yield (
             f"Unproven: {counted(unproven, 'consumer')} that nothing restarts may still use the old value. "
             "--strict holds until every consumer has started after the write."
         )
     elif question.discover and survey and not (survey.strict or question.root or exit_code(outcomes)):
         yield "Unproven: that what has not opted in reads its mounted files again. --strict dates those too."
-    for cause in dict.fromkeys(each.message for each in outcomes if each.reason == POOL_WITHOUT_STATUS):
+    for cause in dict.fromkeys(
+        each.message for each in outcomes if each.reason == Reason.POOL_WITHOUT_STATUS
+    ):
         yield f"Note: {cause}."
 
 

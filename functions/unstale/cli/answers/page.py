@@ -19,9 +19,8 @@ from unstale.formats.words import counted
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
 from unstale.status.certificates import held_certificates
-from unstale.status.documents import exit_code, exit_code_of
+from unstale.status.documents import exit_code, exit_code_of, next_command
 from unstale.status.publishing import EXPIRY_NOTICE
-from unstale.status.remedies import next_command
 
 _TEMPLATE = "page.html"
 

@@ -8,7 +8,7 @@ from unstale.contract.policy import Policy
 from unstale.engine.decisions import decide
 from unstale.engine.engine import Engine
 from unstale.engine.search import Search
-from unstale.engine.view import Context, RecordingView
+from unstale.engine.view import Context, ScanningView
 from unstale.handlers import REGISTRY
 from unstale.model import kinds
 from unstale.model.kinds import DEPLOYMENT, KNATIVE_SERVICE, Kind
@@ -121,10 +121,10 @@ class Installation:
     def uses(self) -> Uses:
         """Found by deciding every target, with the user's rights, since the installation's may not show it."""
         context, uses = self._new_context(), Uses()
-        search = Search(context, lambda gap: uses.gaps.append(gap.message), own_rights=False)
-        found = (each for function in self.policy.functions for each in search.everything(function))
+        search = Search(context, lambda gap: uses.gaps.append(gap.message))
+        found = (each for function in self.policy.functions for each in search.finder(function).everything())
         for decision in search.look_at(found, partial(decide, context)):
-            if decision.plan:
+            if decision.is_target:
                 view, subject = decision.view, decision.task.subject
                 asker = view.declaration.ref if view.declaration else subject
                 uses.written.setdefault((decision.task.function, subject.kind), asker)
@@ -155,9 +155,9 @@ class Installation:
             or each.ref.name.startswith(f"{NAME}-")
         ]
 
-    def new_view(self) -> RecordingView:
+    def new_view(self) -> ScanningView:
         """What the functions see, for asking them."""
-        return RecordingView(self._new_context())
+        return ScanningView(self._new_context())
 
     def _new_context(self) -> Context:
-        return replace(Engine(self.cluster, self.home).new_context(), policy=self.policy)
+        return replace(Engine(self.cluster, self.home).new_context(), policy=self.policy, as_user=True)

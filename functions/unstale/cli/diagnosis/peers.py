@@ -39,7 +39,7 @@ def check_peers(installation: Installation) -> Iterator[Finding]:
                 f"take each of these away from either {peer.name} or Unstale",
             )
         elif view.unlisted:
-            raise view.unlisted[0]
+            raise view.unlisted[0][1]
         else:
             yield ok(f"{who} runs, and shares no object with Unstale")
     if not running:

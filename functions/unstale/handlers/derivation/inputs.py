@@ -1,6 +1,5 @@
 """Reads a Derivation's inputs: only those that it declares, and only where it may."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Iterator
 from functools import partial
 
@@ -13,6 +12,7 @@ from unstale.handlers.derivation.rendering import Found, holds_proxy_credentials
 from unstale.handlers.derivation.spec import Derivation, Input, Target, read_derivation
 from unstale.model.kinds import DATA_KINDS, DERIVATION, NAMESPACE, SECRET, Kind
 from unstale.model.objects import KubeObject
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 MAX_OBJECTS = 256
@@ -66,18 +66,24 @@ def _targets_in(view: View, namespace: str) -> Iterator[Target]:
 def _allowed_kind(view: View, derivation: Derivation, wanted: Input) -> Kind | None:
     """None if the input is optional and the cluster lacks its kind."""
 
-    def refusal(reason: str, cause: str) -> Refusal:
+    def refusal(reason: Reason, cause: str) -> Refusal:
         return Refusal(derivation.ref, reason, f"input {wanted.alias}: {cause}")
 
     kind = view.find_kind(wanted.group, wanted.kind, wanted.version)
     if kind is None or not wanted.is_of(kind):
         if wanted.optional:
             return None
-        raise refusal(Reason.SOURCE_MISSING, f"the cluster does not serve {wanted.kind} in {wanted.api_version}")
+        raise refusal(
+            Reason.SOURCE_MISSING, f"the cluster does not serve {wanted.kind} in {wanted.api_version}"
+        )
     if not any(each.names(kind) for each in view.policy[keys.INPUT_KINDS]):
-        raise refusal(Reason.KIND_NOT_ALLOWED, f"the policy's {keys.INPUT_KINDS.key} does not list {kind.resource}")
+        raise refusal(
+            Reason.KIND_NOT_ALLOWED, f"the policy's {keys.INPUT_KINDS.key} does not list {kind.resource}"
+        )
     if not kind.namespaced and view.policy.scope:
-        raise refusal(Reason.KIND_NOT_ALLOWED, f"{kind.name} is cluster-scoped, and so outside only-namespaces")
+        raise refusal(
+            Reason.KIND_NOT_ALLOWED, f"{kind.name} is cluster-scoped, and so outside only-namespaces"
+        )
     if kind == NAMESPACE and wanted.name != derivation.ref.namespace:
         raise refusal(Reason.KIND_NOT_ALLOWED, "the only Namespace that a Derivation may read is its own")
     return kind

@@ -1,6 +1,5 @@
 """From a Derivation and the objects that are its inputs to the target's data. It reads no cluster."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from unstale.formats.templates.values import text_or_bytes
 from unstale.handlers.derivation.spec import LAST_APPLIED, Derivation, Input
 from unstale.model.kinds import DATA_KINDS, OWN_PROXY, PROXY, SECRET
 from unstale.model.objects import TOKEN_TYPE, KubeObject
+from unstale.model.reasons import Reason
 
 if TYPE_CHECKING:
     from unstale.formats.templates.sandbox import Sandbox
@@ -24,23 +24,31 @@ Found = Mapping[str, Sequence[KubeObject]]
 _BOOKKEEPING = ("resourceVersion", "managedFields", LAST_APPLIED)
 
 
-def render(derivation: Derivation, found: Found) -> dict[str, bytes]:
-    """Raises Refusal or Waiting, or Unavailable if trying again may help."""
+def job_of(derivation: Derivation, found: Found) -> Job:
+    """Raises Refusal."""
     ref = derivation.ref
     inputs = {each.alias: _input_value(derivation, each, found[each.alias]) for each in derivation.inputs}
     inputs["derivation"] = {"name": ref.name, "namespace": ref.namespace}
+    return Job(dict(derivation.data), derivation.data_from, inputs, ref.path)
+
+
+def run(derivation: Derivation, job: Job) -> dict[str, bytes]:
+    """Raises Refusal or Waiting, or Unavailable if trying again may help."""
+    ref = derivation.ref
     try:
-        data = _sandbox().render(
-            Job(dict(derivation.data), derivation.data_from, inputs, ref.path), ref.namespace
-        )
+        data = _sandbox().render(job, ref.namespace)
     except TemplateFailure as failure:
-        raise Refusal(ref, failure.fault.value, str(failure)) from None
+        raise Refusal(ref, Reason.read(failure.fault), str(failure)) from None
     except OverQuota as error:
-        raise Waiting(Reason.TEMPLATE_QUOTA, str(error), ref) from None
+        raise Waiting(Reason.TEMPLATE_QUOTA, str(error), ref, retry=True) from None
     # Before the API server can say so: a Secret whose type changes is deleted first.
     with refusing(ref, "spec.target.type"):
         check_fits_type(derivation.target.type, data)
     return data
+
+
+def is_costly(namespace: str) -> bool:
+    return _sandbox().is_costly(namespace)
 
 
 def holds_proxy_credentials(found: KubeObject) -> bool:
@@ -56,7 +64,7 @@ def _sandbox() -> "Sandbox":
 
 
 def _input_value(derivation: Derivation, declared: Input, objects: Sequence[KubeObject]) -> object:
-    def refusal(reason: str, cause: str) -> Refusal:
+    def refusal(reason: Reason, cause: str) -> Refusal:
         return Refusal(derivation.ref, reason, f"input {declared.alias}: {cause}")
 
     if not objects and not declared.optional:
@@ -69,7 +77,8 @@ def _input_value(derivation: Derivation, declared: Input, objects: Sequence[Kube
     for each in objects:
         if each.ref.kind == SECRET and each.at("type") == TOKEN_TYPE:
             raise refusal(
-                Reason.SERVICE_ACCOUNT_TOKEN, f"{each.ref} is a service-account token, which cannot be an input"
+                Reason.SERVICE_ACCOUNT_TOKEN,
+                f"{each.ref} is a service-account token, which cannot be an input",
             )
         if holds_proxy_credentials(each) and not into_secret:
             raise refusal(

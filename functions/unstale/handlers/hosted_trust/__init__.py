@@ -1,14 +1,21 @@
 """`hosted-trust`: a hosted cluster's workers follow the content of its CA ConfigMaps, not only their names."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Iterator
 
 from unstale.contract.annotations import is_true
-from unstale.contract.event_filter import EventFilter, Interest, Names
-from unstale.contract.handler import Handler, Subject
+from unstale.contract.dependencies import (
+    Dependencies,
+    Given,
+    Names,
+    scope_of,
+)
+from unstale.contract.dependencies import Place as Place
+from unstale.contract.dependencies import of_kinds as of_kinds
+from unstale.contract.handler import Handler
 from unstale.contract.inputs import BUNDLE_KEY, certificates_in, opted_in, or_none, refusing
-from unstale.contract.nodes import sized
+from unstale.contract.keys import Keys
 from unstale.contract.ownership import name_taken, own_mark
+from unstale.contract.plans import NO_TARGET as NO_TARGET
 from unstale.contract.plans import (
     Delete,
     Disruption,
@@ -22,10 +29,19 @@ from unstale.contract.plans import (
     data_fields,
 )
 from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
+from unstale.contract.view import (
+    CONTEXT,
+    DECLARATION,
+    METADATA,
+    Reader,
+    View,
+)
+from unstale.contract.view import EVIDENCE as EVIDENCE
+from unstale.contract.view import Scanner as Scanner
 from unstale.formats.documents import dig_list
 from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
 from unstale.formats.pem import render_bundle
+from unstale.formats.words import sized
 from unstale.handlers.hosted_trust import nodes
 from unstale.model import marks
 from unstale.model.digests import digest
@@ -33,7 +49,9 @@ from unstale.model.findings import Finding, ok
 from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
 from unstale.model.needs import READ, WRITE, Need
 from unstale.model.objects import Json, KubeObject, dig
-from unstale.model.outcomes import Outcome
+from unstale.model.outcomes import Notice
+from unstale.model.outcomes import Outcome as Outcome
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 NAME = "hosted-trust"
@@ -50,62 +68,53 @@ class HostedTrust(Handler):
     name = NAME
     stage = 60
     needs = (
-        *(Need(kind, READ) for kind in (CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL)),
-        Need(CONFIG_MAP, WRITE, watched=False, component=NAME),
+        *(Need(kind, READ, whole=kind != CONFIG_MAP) for kind in (CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL)),
+        Need(CONFIG_MAP, WRITE, watched=False, component=NAME, pins_nodes=True),
         Need(NODE_POOL, ("patch",), watched=False, component=NAME),
     )
     idle_without = (HOSTED_CLUSTER,)
-    opt_in = {HOSTED_TRUST: (HOSTED_CLUSTER,)}
+    keys = Keys(opt_in={HOSTED_TRUST: (HOSTED_CLUSTER,)})
 
-    def event_filter(self, policy: Policy) -> EventFilter:
-        ours = Names(CONFIG_MAP, test=lambda name: name.endswith(SUFFIX))
-        return EventFilter((CONFIG_MAP,), _interest, with_spec=(HOSTED_CLUSTER,), fixed=(ours,))
-
-    def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
-        if changed.kind == NODE_POOL:
-            yield changed
+    def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
+        namespace = ref.namespace if (scope := scope_of(ref, policy)) is None else scope
+        ours, clusters = (
+            Names(CONFIG_MAP, namespace, f"{marks.MANAGED}={NAME}"),
+            self.keys.opted_in(namespace),
+        )
+        if scope is not None:
+            return Dependencies(writes=(Given(Names(NODE_POOL, namespace), _if_listing), ours, *clusters))
+        if ref.kind == NODE_POOL:
             # Its going, or its unlisting, may be what a ConfigMap was waiting for.
-            yield from view.scan([CONFIG_MAP], changed.namespace, f"{marks.MANAGED}={NAME}")
-        elif changed.kind == HOSTED_CLUSTER:
-            yield from _subjects_of(view, changed)
-        elif changed.kind == CONFIG_MAP:
-            if cluster := _cluster_of(changed):
-                yield from _subjects_of(view, cluster)
-            for found in view.scan([HOSTED_CLUSTER], changed.namespace, HOSTED_TRUST):
-                if changed.name in _ca_names(found):
-                    yield from _subjects_of(view, found.ref)
-
-    def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
-        if not view.serves(HOSTED_CLUSTER):
-            return
-        clusters = {found.ref for found in view.scan([HOSTED_CLUSTER], namespace, HOSTED_TRUST)}
-        yield from view.scan([CONFIG_MAP], namespace, f"{marks.MANAGED}={NAME}")
-        yield from (_config_of(cluster) or cluster for cluster in sorted(clusters))
-        for pool in view.scan([NODE_POOL], namespace):
-            cluster = _cluster_of_pool(pool)
-            if cluster in clusters or (cluster and _lists(pool, cluster.name + SUFFIX)):
-                yield pool
-
-    def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
-        return ref.kind == CONFIG_MAP and _cluster_of(ref) is not None
+            return Dependencies(writes=(ref,), neighbours=(ours,))
+        if (cluster := ref if ref.kind == HOSTED_CLUSTER else _cluster_of(ref)) is None:
+            return Dependencies(neighbours=clusters if ref.kind == CONFIG_MAP else ())
+        pools = Given(
+            Names(NODE_POOL, namespace), lambda pool: [pool.ref] if _cluster_of_pool(pool) == cluster else []
+        )
+        names = _ca_names(found) if found and self.keys.has_opt_in(found) else ()
+        reads = [Names(CONFIG_MAP, namespace, name=name) for name in names if name]
+        if ref.kind == CONFIG_MAP:
+            return Dependencies((Names(NODE_POOL, namespace),), (ref, pools), clusters)
+        return Dependencies(tuple(reads), (_config_of(cluster) or cluster, pools))
 
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if ref.kind == NODE_POOL:
             return _derive_pool(view, target)
         if ref.kind == CONFIG_MAP:
             return _derive_config(view, ref, target)
-        if opted_in(target, HOSTED_TRUST):
+        if opted_in(target, HOSTED_TRUST) and not _config_of(ref):
             raise Refusal(ref, Reason.BAD_VALUE, f"its name is too long to take the suffix {SUFFIX}")
         return None
 
-    def examine(self, view: Reader, outcome: Outcome) -> Outcome:
-        return nodes.examine(view, outcome)
-
-    def why_idle(self, found: KubeObject) -> str | None:
-        return {
-            NODE_POOL: f"its HostedCluster has no label {HOSTED_TRUST}=true, or names no CA",
-            HOSTED_CLUSTER: "it has opted in, but names no CA ConfigMap",
-        }.get(found.ref.kind)
+    def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
+        if found.ref.kind == NODE_POOL:
+            yield Notice(
+                found.ref,
+                Reason.NO_EFFECT,
+                f"its HostedCluster has no label {HOSTED_TRUST}=true, or names no CA",
+            )
+        elif found.ref.kind == HOSTED_CLUSTER and is_true(found.labels.get(HOSTED_TRUST)):
+            yield Notice(found.ref, Reason.NO_EFFECT, "it has opted in, but names no CA ConfigMap")
 
     def reboots(self, view: Reader) -> Iterator[Finding]:
         for cluster in (
@@ -113,16 +122,14 @@ class HostedTrust(Handler):
         ):
             if is_true(cluster.labels[HOSTED_TRUST]):
                 pools = (each for each in view.list(NODE_POOL) if _cluster_of_pool(each) == cluster.ref)
-                reached = ", ".join(sized(pool, pool.at("status", "replicas")) for pool in pools)
+                reached = ", ".join(sized(pool.ref.name, pool.at("status", "replicas")) for pool in pools)
                 cost = f"the NodePools {reached}" if reached else "no NodePool yet"
                 yield ok(f"a change to the trust of {cluster.ref} rolls {cost}")
 
 
-def _subjects_of(view: Finder, cluster: Ref) -> Iterator[Subject]:
-    yield _config_of(cluster) or cluster
-    yield from (
-        pool for pool in view.scan([NODE_POOL], cluster.namespace) if _cluster_of_pool(pool) == cluster
-    )
+def _if_listing(pool: KubeObject) -> list[Ref]:
+    cluster = _cluster_of_pool(pool)
+    return [pool.ref] if cluster and _lists(pool, cluster.name + SUFFIX) else []
 
 
 def _derive_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
@@ -220,10 +227,14 @@ def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
     if config is None or config.terminating:
         if listed:
             raise Refusal(
-                config_ref, Reason.SOURCE_MISSING, "it is listed but cannot be made again, which halts the pool"
+                config_ref,
+                Reason.SOURCE_MISSING,
+                "it is listed but cannot be made again, which halts the pool",
             )
         raise Waiting(Reason.CONFIG_MISSING, f"{config_ref} is listed once it exists")
-    return Plan() if listed else _list_in(pool, config)
+    if not listed:
+        return _list_in(pool, config)
+    return nodes.by_status(pool, config, view.now) if view.look else Plan()
 
 
 def _list_in(pool: KubeObject, config: KubeObject) -> Plan:
@@ -241,20 +252,14 @@ def _list_in(pool: KubeObject, config: KubeObject) -> Plan:
 
 
 def _symptom(verb: str, diff: str) -> Symptom:
-    return Symptom(Reason.OUTDATED, f"spec.config {verb} the trust configuration", (diff,))
+    return Symptom(f"spec.config {verb} the trust configuration", (diff,))
 
 
 def _wanting_cluster(view: View, ref: Ref) -> KubeObject | None:
     cluster = view.get(ref, CONTEXT)
     if cluster:
-        view.declared_by(cluster)
+        view.get(cluster, DECLARATION)
     return cluster if cluster and opted_in(cluster, HOSTED_TRUST) and any(_ca_names(cluster)) else None
-
-
-def _interest(found: KubeObject) -> Interest | None:
-    if found.ref.kind != HOSTED_CLUSTER or HOSTED_TRUST not in found.labels:
-        return None
-    return Interest(tuple(Names(CONFIG_MAP, found.ref.namespace, name) for name in _ca_names(found) if name))
 
 
 def _ca_names(cluster: KubeObject) -> list[str]:
@@ -278,7 +283,7 @@ def _config_of(cluster: Ref) -> Ref | None:
 
 
 def _cluster_of(config: Ref) -> Ref | None:
-    name = config.name.removesuffix(SUFFIX)
+    name = config.name.removesuffix(SUFFIX) if config.kind == CONFIG_MAP else config.name
     return or_none(lambda: Ref(HOSTED_CLUSTER, config.namespace, name)) if name != config.name else None
 
 

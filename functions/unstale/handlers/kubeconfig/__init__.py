@@ -1,21 +1,27 @@
 """`kubeconfig`: a ServiceAccount's token Secret, and the kubeconfig made from it, stay whole."""
 
-from unstale.model.reasons import Reason
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
 import msgspec
 
 from unstale.contract.annotations import annotation
-from unstale.contract.event_filter import EventFilter, Interest, Names
-from unstale.contract.handler import Handler, Subject
+from unstale.contract.dependencies import (
+    Dependencies,
+    Given,
+    Names,
+    scope_of,
+)
+from unstale.contract.dependencies import Place as Place
+from unstale.contract.dependencies import of_kinds as of_kinds
+from unstale.contract.handler import Handler
 from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, api_addresses, opted_in, or_none, refusing
-from unstale.contract.ledger import Ledger
+from unstale.contract.keys import Keys
+from unstale.contract.ledger import Edit, Ledger
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import (
-    BEHIND,
+    NO_TARGET,
     Own,
     Permit,
     Plan,
@@ -25,7 +31,15 @@ from unstale.contract.plans import (
     orphaned,
 )
 from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
+from unstale.contract.view import (
+    CONTEXT,
+    DECLARATION,
+    METADATA,
+    Reader,
+    View,
+)
+from unstale.contract.view import EVIDENCE as EVIDENCE
+from unstale.contract.view import Scanner as Scanner
 from unstale.formats.kubeconfig import (
     Kubeconfig,
     kubeconfig_tokens,
@@ -43,7 +57,9 @@ from unstale.model.kinds import INFRASTRUCTURE, SECRET, SERVICE_ACCOUNT, TOKEN_R
 from unstale.model.names import OBJECT_PATH, is_label_value
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, Need
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
-from unstale.model.outcomes import State
+from unstale.model.outcomes import Notice as Notice
+from unstale.model.outcomes import State as State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, check_name
 
 NAME = "kubeconfig"
@@ -51,6 +67,7 @@ KUBECONFIG = marks.PREFIX + NAME
 KUBECONFIG_SECRET = marks.PREFIX + "kubeconfig-secret"
 SERVER = marks.PREFIX + "server"
 CLUSTER_NAME = marks.PREFIX + "cluster-name"
+_OPTIONS = (TOKEN_SECRET, KUBECONFIG_SECRET, SERVER, CLUSTER_NAME)
 
 KUBECONFIG_TYPE = "cluster.x-k8s.io/secret"
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
@@ -81,76 +98,69 @@ class KubeconfigHandler(Handler):
         Need(TOKEN_REVIEW, ("create",), watched=False, essential=False),
         API_ADDRESS,
     )
-    opt_in = {KUBECONFIG: (SERVICE_ACCOUNT,)}
-    annotations = dict.fromkeys((TOKEN_SECRET, KUBECONFIG_SECRET, SERVER, CLUSTER_NAME), (SERVICE_ACCOUNT,))
-    options = {KUBECONFIG: tuple(annotations)}
-    records = (tokens.REISSUED,)
+    keys = Keys(
+        opt_in={KUBECONFIG: (SERVICE_ACCOUNT,)},
+        annotations=dict.fromkeys(_OPTIONS, (SERVICE_ACCOUNT,)),
+        options={KUBECONFIG: _OPTIONS},
+        records=(tokens.REISSUED,),
+    )
 
-    def event_filter(self, policy: Policy) -> EventFilter:
-        return EventFilter((SERVICE_ACCOUNT, SECRET), _interest)
-
-    def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
-        if changed == CLUSTER_INFRASTRUCTURE:
-            yield from self.subjects(view, "")
-        elif changed.kind == SERVICE_ACCOUNT:
-            account = view.get(changed, METADATA)
-            if account and KUBECONFIG in account.labels:
-                yield from _subjects_of(view, account)
-            ours = view.scan([SECRET], changed.namespace, f"{marks.MANAGED}={NAME}", role=METADATA)
-            yield from (
-                found.ref for found in ours if (mark := own_mark(found, NAME)) and mark.declared_by == changed
-            )
-        elif changed.kind == SECRET:
-            for account in _accounts(view, changed.namespace):
-                if changed in (subjects := _subjects_of(view, account)):
-                    yield from subjects
-
-    def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
-        yield from view.scan([SECRET], namespace, f"{marks.MANAGED}={NAME}")
-        for account in view.scan([SERVICE_ACCOUNT], namespace, KUBECONFIG, role=METADATA):
-            yield from _subjects_of(view, account)
-        if not namespace:
-            # So that the record of an adopted Secret goes when the Secret does.
-            yield from (Ref(SECRET, *path.split("/")) for path in view.ledger(ADOPTIONS))
-
-    def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
+    def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
+        namespace = ref.namespace if (scope := scope_of(ref, policy)) is None else scope
+        ours, accounts = Names(SECRET, namespace, f"{marks.MANAGED}={NAME}"), self.keys.opted_in(namespace)
+        if scope is not None:
+            return Dependencies(writes=(ours, *accounts))
+        if ref.kind == SERVICE_ACCOUNT:
+            own = _of_account(found, policy) if found and self.keys.has_opt_in(found) else Dependencies()
+            return replace(own, neighbours=(Given(ours, lambda each: [each]),))
+        if ref.kind != SECRET:
+            return Dependencies(neighbours=accounts if ref == CLUSTER_INFRASTRUCTURE else ())
         # An adopted kubeconfig carries no mark and may be of any type, but it has this key.
-        likely = found is None or not found.complete or found.at("type") in (TOKEN_TYPE, KUBECONFIG_TYPE)
-        return ref.kind == SECRET and (likely or (found is not None and KUBECONFIG_KEY in found.data))
+        likely = (
+            found is None
+            or found.at("type") in (TOKEN_TYPE, KUBECONFIG_TYPE)
+            or found.at("data", KUBECONFIG_KEY)
+        )
+        mark = own_mark(found, NAME)
+        return Dependencies((mark.declared_by,) if mark else (), (ref,) if likely or mark else (), accounts)
 
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if ref.kind == SERVICE_ACCOUNT:
-            if target and (wanted := _declaration(view, target)):
+            if target and (wanted := _declared(view, target)):
                 _check_unclaimed(view, wanted)
             return None
-        declared = _claimant(view, ref)
-        if declared is None:
-            if target is None:
-                view.ledger(ADOPTIONS, lambda entries: {k: v for k, v in entries.items() if k != ref.path})
-            mark = own_mark(target, NAME)
-            named = mark.declared_by if mark else None
-            for account in (each for each in _accounts(view, ref.namespace) if each.ref == named):
-                # Raises if it still asks, but in a way that makes no sense.
-                _declaration(view, account)
-            return (
-                orphaned(f"{mark.declared_by} no longer asks for it, so it is not kept up") if mark else None
+        if declared := _claimant(view, ref):
+            view.get(declared.account, DECLARATION)
+            if ref == declared.token:
+                return tokens.derive(view, ref, declared.account, target)
+            return _derive_kubeconfig(view, declared, target)
+        if target is None:
+            return NO_TARGET.adding(
+                edits=[Edit(ADOPTIONS, lambda entries: {k: v for k, v in entries.items() if k != ref.path})]
             )
-        view.declared_by(declared.account)
-        if ref == declared.token:
-            return tokens.derive(view, ref, declared.account, target)
-        return _derive_kubeconfig(view, declared, target)
+        if (mark := own_mark(target, NAME)) is None:
+            return None
+        for account in (each for each in _accounts(view, ref.namespace) if each.ref == mark.declared_by):
+            # Raises if it still asks, but in a way that makes no sense.
+            _declared(view, account)
+        return orphaned(f"{mark.declared_by} no longer asks for it, so it is not kept up")
+
+    def remembered(self, view: Reader) -> list[Ref]:
+        return [Ref(SECRET, *path.split("/")) for path in view.ledger(ADOPTIONS)]
 
 
-def _interest(found: KubeObject) -> Interest | None:
-    if found.ref.kind != SERVICE_ACCOUNT or KUBECONFIG not in found.labels:
-        return None
-    named = {found.annotations.get(key, "").strip() for key in (TOKEN_SECRET, KUBECONFIG_SECRET)}
-    named.add(f"{found.ref.name}-token")
+def _of_account(account: KubeObject, policy: Policy) -> Dependencies:
+    def secrets(infrastructure: KubeObject | None) -> tuple[Ref, ...]:
+        declared = or_none(lambda: _declaration(account, infrastructure))
+        return (declared.token, declared.kubeconfig) if declared else ()
+
+    usual = secrets(None)
     # The kubeconfig's usual name starts with the cluster's, which only the functions look up.
-    secrets = Names(
-        SECRET, found.ref.namespace, test=lambda name: name in named or name.endswith("-kubeconfig")
+    named = Names(
+        SECRET, account.ref.namespace, test=lambda ref: ref in usual or ref.name.endswith("-kubeconfig")
     )
-    return Interest(inputs=(secrets,))
+    written = usual if policy.scope else (Given(CLUSTER_INFRASTRUCTURE, secrets, otherwise=usual),)
+    return Dependencies((named, CLUSTER_INFRASTRUCTURE), (account.ref, *written))
 
 
 def _accounts(view: Reader, namespace: str) -> list[KubeObject]:
@@ -158,17 +168,17 @@ def _accounts(view: Reader, namespace: str) -> list[KubeObject]:
     return sorted(accounts, key=lambda account: account.seniority)
 
 
-def _subjects_of(view: Reader, account: KubeObject) -> list[Ref]:
-    declared = or_none(lambda: _declaration(view, account))
-    return [account.ref, declared.token, declared.kubeconfig] if declared else [account.ref]
+def _declared(view: Reader, account: KubeObject) -> Declaration | None:
+    return _declaration(account, None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE, CONTEXT))
 
 
-def _declaration(view: Reader, account: KubeObject) -> Declaration | None:
+def _declaration(account: KubeObject, infrastructure: KubeObject | None) -> Declaration | None:
     if not opted_in(account, KUBECONFIG) or account.terminating:
         return None
     namespace = account.ref.namespace
     with refusing(account.ref):
-        cluster = annotation(account, CLUSTER_NAME, _check_cluster_name, None) or _cluster_name(view)
+        usual = str((infrastructure and infrastructure.at("status", "infrastructureName")) or "cluster")
+        cluster = annotation(account, CLUSTER_NAME, _check_cluster_name, None) or _check_cluster_name(usual)
         token = annotation(account, TOKEN_SECRET, check_name, f"{account.ref.name}-token")
         kubeconfig = annotation(account, KUBECONFIG_SECRET, check_name, f"{cluster}-kubeconfig")
         if token == kubeconfig:
@@ -185,15 +195,9 @@ def _check_cluster_name(name: str) -> str:
     return name
 
 
-def _cluster_name(view: Reader) -> str:
-    infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE, CONTEXT)
-    name = infrastructure.at("status", "infrastructureName") if infrastructure else None
-    return _check_cluster_name(str(name or "cluster"))
-
-
 def _claimant(view: View, secret: Ref) -> Declaration | None:
     for account in _accounts(view, secret.namespace):
-        declared = or_none(partial(_declaration, view, account))
+        declared = or_none(partial(_declared, view, account))
         if declared and secret in (declared.token, declared.kubeconfig):
             return declared
     return None
@@ -210,7 +214,8 @@ def _check_unclaimed(view: View, wanted: Declaration) -> None:
 def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject | None) -> Plan:
     ref, account = declared.kubeconfig, declared.account
     source = view.get(declared.token)
-    if existing and not _is_ours(view, existing, account):
+    edits = _adoption(existing, account) if existing else []
+    if existing and not edits and not _is_ours(view, existing, account):
         raise name_taken(
             ref, f"it never held this account's token; name another Secret in {KUBECONFIG_SECRET}"
         )
@@ -220,8 +225,8 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
     held = or_none(lambda: parse_kubeconfig(value))
     if not token or not or_none(lambda: parse_certificates(authority)):
         # Not raised, since an adoption has to be recorded even now.
-        reason = Reason.TOKEN_PENDING if held else BEHIND
-        return Plan(None, State.WAITING, reason, f"waiting for {declared.token} to be filled")
+        reason = Reason.TOKEN_PENDING if held else Reason.UPSTREAM_BEHIND
+        return Plan(None, reason, f"waiting for {declared.token} to be filled", edits=edits)
     servers = [declared.server] if declared.server else _in_cluster_servers(view)
     # Upstream writes the same content in other bytes and under other entry names, and would undo any change.
     if (
@@ -239,11 +244,13 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
     message = f"the kubeconfig follows {declared.token}"
     if existing:
         return Plan(
-            Put("KubeconfigUpdated", message, fields, Permit.PLATFORM | Permit.ADOPTION, exclusive=True)
+            Put("KubeconfigUpdated", message, fields, Permit.PLATFORM | Permit.ADOPTION, exclusive=True),
+            edits=edits,
         )
     # Once it exists, it goes into the ledger.
-    view.wake([ref])
-    return Plan(Own("KubeconfigUpdated", message, {"type": KUBECONFIG_TYPE, **fields}, Permit.PLATFORM))
+    return Plan(
+        Own("KubeconfigUpdated", message, {"type": KUBECONFIG_TYPE, **fields}, Permit.PLATFORM), wake=[ref]
+    )
 
 
 def _in_cluster_servers(view: View) -> list[str]:
@@ -258,18 +265,21 @@ def _in_cluster_servers(view: View) -> list[str]:
     return [*servers, internal] if internal else servers
 
 
-def _is_ours(view: View, secret: KubeObject, account: KubeObject) -> bool:
+def _adoption(secret: KubeObject, account: KubeObject) -> list[Edit]:
     """Upstream and `kubectl replace` strip our mark, so the ledger keeps this too, where no tenant can forge it."""
-    record = f"{account.ref.name} {secret.uid}"
     held = kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
-    if any(tokens.issued_to(token_claims(token), account) for token in held):
-        view.ledger(ADOPTIONS, partial(_adopt, secret.ref, record))
-        return True
-    mark = own_mark(secret, NAME)
+    has_token = any(tokens.issued_to(token_claims(token), account) for token in held)
     return (
-        bool(mark and mark.declared_by == account.ref)
-        or view.ledger(ADOPTIONS).get(secret.ref.path) == record
+        [Edit(ADOPTIONS, partial(_adopt, secret.ref, f"{account.ref.name} {secret.uid}"))]
+        if has_token
+        else []
     )
+
+
+def _is_ours(view: View, secret: KubeObject, account: KubeObject) -> bool:
+    mark = own_mark(secret, NAME)
+    is_marked = mark is not None and mark.declared_by == account.ref
+    return is_marked or view.ledger(ADOPTIONS).get(secret.ref.path) == f"{account.ref.name} {secret.uid}"
 
 
 def _adopt(secret: Ref, record: str, entries: Json) -> Json:

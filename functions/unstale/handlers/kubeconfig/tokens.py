@@ -1,17 +1,16 @@
 """An account's token Secret. Kubernetes issues the token; Unstale only takes out one that is of no use."""
 
-from unstale.model.reasons import Reason
 from datetime import datetime, timedelta
 
 from unstale.contract.ownership import name_taken
-from unstale.contract.plans import BEHIND, Own, Patch, Permit, Plan, Refusal, data_fields
+from unstale.contract.plans import Own, Patch, Permit, Plan, Refusal, data_fields
 from unstale.contract.view import View
 from unstale.formats.kubeconfig import TokenClaims, token_claims
 from unstale.model import marks
 from unstale.model.errors import Unavailable
 from unstale.model.kinds import SECRET
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
-from unstale.model.outcomes import State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 TOKEN_SECRET = marks.PREFIX + "token-secret"
@@ -47,7 +46,7 @@ def derive(view: View, ref: Ref, account: KubeObject, existing: KubeObject | Non
     message = f"removed what is not this account's: {', '.join(sorted(wrong))}"
     repair = Patch("TokenSecretRepaired", message, data_fields(SECRET, dict.fromkeys(wrong)), Permit.ADOPTION)
     if not all(existing.data.get(key) for key in ISSUED_KEYS):
-        return Plan(repair, State.WAITING, BEHIND, "waiting for Kubernetes to fill it")
+        return Plan(repair, Reason.UPSTREAM_BEHIND, "waiting for Kubernetes to fill it")
     return Plan(repair) if wrong or not token else _by_review(view, existing, token)
 
 
@@ -96,7 +95,9 @@ def _is_accepted(view: View, secret: KubeObject, token: str) -> bool | None:
         raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
     if secret.terminating:
         raise Refusal(
-            secret.ref, Reason.TOKEN_REJECTED, "it is being deleted, which ends its token; see to its finalizers"
+            secret.ref,
+            Reason.TOKEN_REJECTED,
+            "it is being deleted, which ends its token; see to its finalizers",
         )
     accepted = secret.once("accepted", lambda: view.accepts_token(token))
     if accepted is False and REISSUED in secret.annotations:

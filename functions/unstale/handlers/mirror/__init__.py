@@ -1,26 +1,45 @@
 """`mirror`: copies of a ConfigMap or Secret follow it, in the namespaces that consent."""
 
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import count
 
-from unstale.contract.event_filter import EventFilter
-from unstale.contract.handler import Handler, Subject
+from unstale.contract.annotations import is_true
+from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
+from unstale.contract.handler import Handler
 from unstale.contract.inputs import or_none
+from unstale.contract.keys import Keys
+from unstale.contract.ownership import own_mark
 from unstale.contract.plans import Plan
 from unstale.contract.policy import Policy
-from unstale.contract.view import METADATA, Finder, Reader, View
-from unstale.handlers.mirror import copies, interests, keys, offers, pull_secrets, reflector, review
-from unstale.handlers.mirror.compat import has_unlabelled_mirrors, is_mirror_source, mirror_acceptance
-from unstale.handlers.mirror.declarations import copy_name
+from unstale.contract.view import View
+from unstale.handlers.mirror import copies, keys, offers, pull_secrets, reflector, review
+from unstale.handlers.mirror.declarations import Offer, copy_name
+from unstale.handlers.mirror.offers import (
+    has_unlabelled_mirrors,
+    is_mirror_source,
+    mirror_acceptance,
+    offer_of,
+)
 from unstale.model import marks
-from unstale.model.kinds import DATA_KINDS, NAMESPACE, SECRET, SERVICE_ACCOUNT, Kind
+from unstale.model.kinds import DATA_KINDS, NAMESPACE, SECRET, SERVICE_ACCOUNT
 from unstale.model.needs import OWN, PATCH, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Outcome
+from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 # A new namespace has this many sources told at once that they lack its consent. The next sweep tells the rest.
 SOURCES_TOLD_AT_ONCE = 3
+_KEYS = Keys(
+    opt_in={keys.MIRROR: DATA_KINDS},
+    annotations=dict.fromkeys(keys.ANNOTATIONS, DATA_KINDS)
+    | {keys.PULL_SECRET_FOR: (SECRET,), marks.ACCEPT_FROM: (*DATA_KINDS, NAMESPACE)},
+    # `prune` is also read on a source that has just opted out.
+    options={keys.MIRROR: tuple(key for key in keys.ANNOTATIONS if key != keys.PRUNE)},
+    records=keys.RECORDS,
+    key_list=keys.MIRRORED_KEYS,
+)
 
 
 class Mirror(Handler):
@@ -30,65 +49,21 @@ class Mirror(Handler):
         *(Need(kind, OWN) for kind in DATA_KINDS),
         Need(SERVICE_ACCOUNT, PATCH, component="pull-secrets"),
     )
-    opt_in = {keys.MIRROR: DATA_KINDS}
-    annotations = dict.fromkeys(keys.ANNOTATIONS, DATA_KINDS) | {
-        keys.PULL_SECRET_FOR: (SECRET,),
-        marks.ACCEPT_FROM: (*DATA_KINDS, NAMESPACE),
-    }
-    # `prune` is also read on a source that has just opted out.
-    options = {keys.MIRROR: tuple(key for key in keys.ANNOTATIONS if key != keys.PRUNE)}
-    records = keys.RECORDS
-    key_list = keys.MIRRORED_KEYS
     settings = (keys.MIRROR_NAMESPACES,)
+    keys = _KEYS
     peers = (reflector.PEER,)
 
-    def event_filter(self, policy: Policy) -> EventFilter:
-        return interests.event_filter(policy)
-
-    def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
-        if changed.kind == NAMESPACE:
-            # Its own sources may have been paused. The engine adds the copies that belong in it.
-            for each in offers.all_sources(view, changed.name):
-                yield each.ref
-                yield from _fed_by(view, each.ref, each)
-            yield from islice(_lacking_consent(view, changed.name), SOURCES_TOLD_AT_ONCE)
-        elif changed.kind == SERVICE_ACCOUNT:
-            yield from pull_secrets.affected_by_account(view, changed)
-        elif changed.kind in DATA_KINDS:
-            found = view.get(changed, METADATA)
-            source = found if found and is_mirror_source(found, view.policy) else None
-            if source or self.may_write(view.policy, changed, found):
-                yield changed
-            yield from _fed_by(view, changed, source)
-            if changed.kind == SECRET and found is None:
-                yield from pull_secrets.changed_accounts(view, changed.namespace, changed.name)
-
-    def hinted(self, view: Finder, ref: Ref) -> Iterator[Subject]:
-        found = view.get(ref, METADATA) if ref.kind in DATA_KINDS else None
-        if found is None or is_mirror_source(found, view.policy):
-            yield from self.affected(view, ref)
-        elif self.may_write(view.policy, ref, found):
-            # Only a former source has copies to look for, and each list of them covers the whole cluster.
-            yield ref
-
-    def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
-        yield from view.scan(DATA_KINDS, namespace, keys.MIRROR_OF)
-        yield from pull_secrets.changed_accounts(view, namespace)
-        offered: set[Kind] = set(DATA_KINDS) if has_unlabelled_mirrors(view.policy) else set()
-        for source in offers.all_sources(view):
-            offered.add(source.ref.kind)
-            if namespace in ("", source.ref.namespace):
-                yield source.ref
-            yield from _destinations(view, source, namespace)
-        # An object accepts a source by annotation, and gets its label only when we first hear of it.
-        unlabelled = view.scan(sorted(offered), namespace, f"!{keys.MIRROR_OF}", role=METADATA)
-        yield from (found.ref for found in unlabelled if self.may_write(view.policy, found.ref, found))
-
-    def may_write(self, policy: Policy, ref: Ref, found: KubeObject | None) -> bool:
-        if found is None or found.labels.get(marks.MANAGED) == self.name or keys.MIRROR_OF in found.labels:
-            return ref.kind in DATA_KINDS
-        acceptance = or_none(lambda: mirror_acceptance(found, policy))
-        return acceptance is None or bool(acceptance.sources)
+    def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
+        if (scope := scope_of(ref, policy)) is not None:
+            return _of_scope(policy, scope, found if scope else None)
+        if ref.kind in DATA_KINDS:
+            return _of_data(ref, found, policy)
+        if ref.kind != SERVICE_ACCOUNT or found is None:
+            return Dependencies()
+        added = filter(None, found.annotations.get(keys.PULL_SECRETS, "").split(","))
+        reads = tuple(Names(SECRET, ref.namespace, name=name) for name in added)
+        sources = Given(Names(SECRET, labels=keys.MIRROR), lambda each: [each])
+        return Dependencies(reads, (ref,) if reads else (), (sources,))
 
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if ref.kind == SERVICE_ACCOUNT:
@@ -98,36 +73,64 @@ class Mirror(Handler):
             review.reviewed(view, target, plan) if target and is_mirror_source(target, view.policy) else plan
         )
 
-    def disclose(self, view: Reader, outcome: Outcome) -> Outcome:
-        return review.with_refusing_namespaces(view, outcome)
-
-    def why_idle(self, found: KubeObject) -> str | None:
-        return f"no namespace matches its {keys.TO} and {keys.TO_SELECTOR}"
-
-
-def _fed_by(view: Finder, ref: Ref, source: KubeObject | None) -> Iterator[Subject]:
-    """The copies that it has, whether or not it is still a source, then those that it should have."""
-    yield from view.scan([ref.kind], labels=f"{keys.MIRROR_OF}={offers.source_label(ref)}")
-    if source:
-        yield from _destinations(view, source)
-        if ref.kind == SECRET:
-            yield from pull_secrets.changed_accounts(view, secret=copy_name(source))
+    def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
+        if found.ref.kind in DATA_KINDS and is_true(found.labels.get(keys.MIRROR)) and not found.terminating:
+            yield Notice(
+                found.ref, Reason.NO_EFFECT, f"no namespace matches its {keys.TO} and {keys.TO_SELECTOR}"
+            )
 
 
-def _destinations(view: Finder, source: KubeObject, within: str = "") -> Iterator[Ref]:
-    if offer := offers.offer_of(view, source):
-        for copy in offers.destinations(view, offer, within):
-            yield copy
-            yield from pull_secrets.accounts_of(offer, copy)
+def _of_data(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
+    """An object that has stopped being a source can still pause or prune its copies."""
+    copies_made = Names(ref.kind, labels=f"{keys.MIRROR_OF}={offers.source_label(ref)}")
+    if found is None:
+        accounts = [pull_secrets.accounts_with(ref.name, ref.namespace)] if ref.kind == SECRET else []
+        return Dependencies((), (ref,), (copies_made, *accounts))
+    mark, accepted = own_mark(found, copies.NAME), or_none(partial(mirror_acceptance, found, policy))
+    reads: tuple[Ref | Names, ...] = (
+        *([mark.declared_by] if mark else ()),
+        *(accepted.sources if accepted else ()),
+    )
+    writes: list[Place] = [ref] if reads or accepted is None or keys.MIRROR_OF in found.labels else []
+    if offer := offer_of(policy, found):
+        writes += offers.destinations(policy, offer)
+    if ref.kind == SECRET and is_mirror_source(found, policy):
+        writes.append(pull_secrets.accounts_with(copy_name(found)))
+    return Dependencies(reads, tuple(writes), (copies_made,))
 
 
-def _lacking_consent(view: Finder, namespace: str) -> Iterator[Ref]:
-    for source in view.scan(DATA_KINDS, labels=keys.MIRROR, role=METADATA):
-        if not keys.may_mirror_anywhere(view.policy, source.ref.namespace) and (
-            offer := offers.offer_of(view, source)
-        ):
-            selected = offers.selected(view, offer, namespace)
-            yield from (source.ref for each in selected if not offers.permitted(view, source.ref, each))
+def _of_scope(policy: Policy, scope: str, namespace: KubeObject | None) -> Dependencies:
+    def accepting(found: KubeObject) -> list[Ref]:
+        return [found.ref] if found.ref in _of_data(found.ref, found, policy).writes else []
+
+    # An object accepts a source by annotation, and gets its label only when we first hear of it.
+    unlabelled = {
+        each.kind: Given(each, accepting) for each in of_kinds(DATA_KINDS, scope, f"!{keys.MIRROR_OF}")
+    }
+    told = count()
+
+    def fed_by(source: KubeObject) -> Iterator[Place]:
+        if not is_mirror_source(source, policy):
+            return
+        offer: Offer | None = offer_of(policy, source)
+        if scope in ("", source.ref.namespace):
+            own = _of_data(source.ref, source, policy)
+            # The source may have been paused with its namespace.
+            yield from (source.ref, *(own.neighbours if scope else ()), *own.writes)
+        elif offer and namespace and offers.selects(offer, namespace):
+            if offers.permitted(policy, source.ref, namespace):
+                yield from offers.written_in(offer, namespace)
+            elif next(told) < SOURCES_TOLD_AT_ONCE:
+                yield source.ref
+        yield unlabelled[source.ref.kind]
+
+    sources = of_kinds(DATA_KINDS, labels="" if has_unlabelled_mirrors(policy) else keys.MIRROR)
+    marked = (
+        *of_kinds(DATA_KINDS, scope, keys.MIRROR_OF),
+        Names(SERVICE_ACCOUNT, scope, keys.HAS_PULL_SECRETS),
+    )
+    by_peer = unlabelled.values() if has_unlabelled_mirrors(policy) else ()
+    return Dependencies(writes=(*marked, *(Given(each, fed_by) for each in sources), *by_peer))
 
 
 HANDLER = Mirror()

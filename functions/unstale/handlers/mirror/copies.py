@@ -1,23 +1,22 @@
 """What one destination should hold: a copy of ours, an object that accepts a source, or nothing."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Mapping
 
 from unstale.contract.inputs import or_none, refusing
 from unstale.contract.ownership import Mark, name_taken, own_mark
 from unstale.contract.plans import Delete, Own, Patch, Permit, Plan, Put, Refusal, data_fields, orphaned
-from unstale.contract.view import METADATA, View
+from unstale.contract.view import DECLARATION, METADATA, View
 from unstale.formats.secret_types import has_keys_for
 from unstale.formats.values import parse_bool
 from unstale.handlers.mirror import keys, offers
-from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
 from unstale.handlers.mirror.declarations import Acceptance, Offer
-from unstale.handlers.mirror.offers import source_label
+from unstale.handlers.mirror.offers import mirror_acceptance, mirror_offer, source_label
 from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import State
+from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 NAME = "mirror"
@@ -40,20 +39,20 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
     if mark and not pushing:
         return _unwanted(view, namespace, mark)
     winner, *losers = pushing
-    for loser in losers:
-        view.warn(loser.source.ref, Reason.NAME_TAKEN, f"an older source already has its copy at {ref}")
-    view.declared_by(winner.source)
+    taken = f"an older source already has its copy at {ref}"
+    warnings = [Notice(loser.source.ref, Reason.NAME_TAKEN, taken) for loser in losers]
+    view.get(winner.source, DECLARATION)
     if existing and not mark:
         view.get(winner.source)
         raise name_taken(
             ref, f"to keep it in step, annotate it {marks.ACCEPT_FROM}: {winner.source.ref.path}"
         )
-    return _copy(view, namespace, winner, mark)
+    return _copy(view, namespace, winner, mark).adding(*warnings)
 
 
 def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *, adopt: bool = False) -> Plan:
     source, data = _content(view, offer)
-    view.declared_by(offer.source)
+    view.get(offer.source, DECLARATION)
     consents = offers.consents(namespace, source.ref)
     if consents is None:
         consents = bool(mark and mark.notes.get("consent"))
@@ -105,7 +104,7 @@ def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: A
         return _copy(view, namespace, offer, None, adopt=True)
     lent = (each for each in offered if each.lends_to and each.lends_to(namespace))
     if (offer := offer or next(lent, None)) is None:
-        return _not_offered(view, existing.ref, accepted.sources[0])
+        return _not_offered(accepted.sources[0])
     source, data = _content(view, offer)
     fields = _fields(source, data)
     permits = Permit.CONSENT | Permit.ADOPTION
@@ -114,33 +113,34 @@ def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: A
         return Plan(change)
     types = f"it has the type {existing.at('type')} and its source {source.at('type')}"
     message = f"{types}; make it again with the source's type"
-    view.warn(existing.ref, Reason.WRONG_TYPE, message)
     # The kubelet and most ingress controllers pass over a Secret that lacks the type which they expect.
     useless = not has_keys_for(source.at("type"), {})
-    return Plan(change, State.REFUSED, Reason.WRONG_TYPE, message) if useless else Plan(change)
+    return (
+        Plan(change, Reason.WRONG_TYPE, message)
+        if useless
+        else Plan(change).adding(Notice(existing.ref, Reason.WRONG_TYPE, message))
+    )
 
 
-def _not_offered(view: View, ref: Ref, wanted: Ref) -> Plan:
+def _not_offered(wanted: Ref) -> Plan:
     """One message for every cause, so that it does not tell what exists in another namespace."""
     message = (
         f"{wanted} is not mirrored here. Have it select this namespace, and {offers.how_to_consent(wanted)}"
     )
-    view.warn(ref, Reason.NOT_OFFERED, message)
     # By this label the source finds the object, whatever its name, once it does offer itself.
     fields = {"metadata": {"labels": {keys.MIRROR_OF: source_label(wanted)}}}
     return Plan(
         Patch("MirrorAwaited", f"it waits for {wanted}", fields, Permit.ADOPTION),
-        State.REFUSED,
         Reason.NOT_OFFERED,
         message,
     )
 
 
 def _permitted_offer(view: View, ref: Ref, namespace: KubeObject) -> Offer | None:
-    if not view.policy.covers(ref.namespace) or not offers.permitted(view, ref, namespace):
+    if not view.policy.covers(ref.namespace) or not offers.permitted(view.policy, ref, namespace):
         return None
     source = view.get(ref, METADATA)
-    return offers.offer_of(view, source) if source else None
+    return offers.offer_of(view.policy, source) if source else None
 
 
 def _release(existing: KubeObject | None) -> Plan | None:
@@ -149,7 +149,7 @@ def _release(existing: KubeObject | None) -> Plan | None:
         return None
     metadata = {"labels": {keys.MIRROR_OF: None}, "annotations": {keys.MIRRORED_KEYS: None}}
     return Plan(
-        Patch("MirrorReleased", "it no longer follows a source", {"metadata": metadata}), State.IGNORED
+        Patch("MirrorReleased", "it no longer follows a source", {"metadata": metadata}), Reason.NO_TARGET
     )
 
 
@@ -160,12 +160,12 @@ def _unwanted(view: View, namespace: KubeObject, mark: Mark) -> Plan:
         return Plan(Delete("MirrorRemoved", f"its namespace no longer accepts copies from {ref.namespace}"))
     left = orphaned(f"it no longer follows {ref}; delete it, or remove the label {marks.MANAGED} to keep it")
     peer = mark.notes.get("peer")
-    if not view.policy.covers(ref.namespace) or not offers.permitted(view, ref, namespace):
+    if not view.policy.covers(ref.namespace) or not offers.permitted(view.policy, ref, namespace):
         return left
     source = view.get(ref, METADATA)
     if source:
         view.get(source)
-    offer = offers.offer_of(view, source) if source else None
+    offer = offers.offer_of(view.policy, source) if source else None
     if offer:
         prune = offer.prune
     elif peer and peer not in view.policy.compat:
@@ -186,7 +186,7 @@ def _unwanted(view: View, namespace: KubeObject, mark: Mark) -> Plan:
 
 def _hold_for_bad_declaration(view: View, ref: Ref, namespace: KubeObject, owner: Ref) -> None:
     """A mistake in the source's annotations neither prunes its copy nor hands it to another source."""
-    if not view.policy.covers(owner.namespace) or not offers.permitted(view, owner, namespace):
+    if not view.policy.covers(owner.namespace) or not offers.permitted(view.policy, owner, namespace):
         return
     if source := view.get(owner, METADATA):
         try:

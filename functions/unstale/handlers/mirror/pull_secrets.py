@@ -4,13 +4,10 @@ A pod gets its account's entries once, when it is created, while the kubelet loo
 pull. So an entry does not wait for its copy.
 """
 
-from unstale.model.reasons import Reason
-from collections.abc import Iterator, Sequence
-
-from unstale.contract.handler import Subject
+from unstale.contract.dependencies import Names
 from unstale.contract.ownership import own_mark
 from unstale.contract.plans import Patch, Permit, Plan, Symptom
-from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
+from unstale.contract.view import METADATA, Reader, View
 from unstale.formats.words import some
 from unstale.handlers.mirror import copies, keys, offers
 from unstale.handlers.mirror.declarations import Offer
@@ -34,20 +31,9 @@ def is_pull_secret(offer: Offer, source: KubeObject) -> bool:
     return key is not None and (offer.keys is None or key in offer.keys)
 
 
-def accounts_of(offer: Offer, copy: Ref) -> Iterator[Ref]:
-    return (Ref(SERVICE_ACCOUNT, copy.namespace, name) for name in offer.accounts)
-
-
-def changed_accounts(view: Finder, namespace: str = "", secret: str = "") -> Sequence[KubeObject]:
-    """Those to which we added this Secret, or any."""
-    label = _label_for(secret) if secret else keys.HAS_PULL_SECRETS
-    return view.list(SERVICE_ACCOUNT, namespace, label, CONTEXT)
-
-
-def affected_by_account(view: Finder, account: Ref) -> Iterator[Subject]:
-    found = view.get(account, METADATA)
-    if found and (keys.HAS_PULL_SECRETS in found.labels or _names_asked_for(view, account)):
-        yield account
+def accounts_with(secret: str, namespace: str = "") -> Names:
+    """Those to which we added this Secret."""
+    return Names(SERVICE_ACCOUNT, namespace, _label_for(secret))
 
 
 def derive(view: View, account: KubeObject) -> Plan | None:
@@ -82,12 +68,12 @@ def derive(view: View, account: KubeObject) -> Plan | None:
         "PullSecretsUpdated", message, fields, Permit.ADOPTION | Permit.CONSENT | Permit.KEYED_DIGEST
     )
     lacks = f"lack {some(added)}" if added else f"still have {some(sorted(removed))}"
-    return Plan(change, symptom=Symptom(Reason.OUTDATED, f"its imagePullSecrets {lacks}"))
+    return Plan(change, symptom=Symptom(f"its imagePullSecrets {lacks}"))
 
 
 def _names_asked_for(view: Reader, account: Ref) -> set[str]:
     sources = view.list(SECRET, labels=keys.MIRROR, role=METADATA, where=(_names_accounts, True))
-    asking = (offers.offer_of(view, source) for source in sources)
+    asking = (offers.offer_of(view.policy, source) for source in sources)
     return {offer.name for offer in asking if offer and account.name in offer.accounts}
 
 

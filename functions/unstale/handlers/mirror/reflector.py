@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from unstale.contract.annotations import annotation, is_true
 from unstale.contract.handler import Peer
 from unstale.contract.ownership import is_copy
-from unstale.contract.view import METADATA, Finder
+from unstale.contract.view import METADATA, Scanner
 from unstale.formats.lookahead import LookaheadPattern, compile_with_lookahead
 from unstale.formats.selectors import parse_selector
 from unstale.handlers.mirror import keys
@@ -88,7 +88,7 @@ def _patterns(text: str) -> list[LookaheadPattern]:
     return [compile_with_lookahead(item) for item in items]
 
 
-def _overlap(view: Finder, arguments: Collection[str], opt_in_labels: Collection[str]) -> Iterator[Ref]:
+def _overlap(view: Scanner, arguments: Collection[str], opt_in_labels: Collection[str]) -> Iterator[Ref]:
     for found in view.scan(DATA_KINDS, role=METADATA):
         if REFLECTS in found.annotations:
             shared = is_copy(found) or any(key in opt_in_labels for key in found.labels if key != keys.MIRROR)

@@ -1,11 +1,18 @@
 """`proxy`: node services, ConfigMaps and Secrets follow the cluster's Proxy."""
 
-from unstale.model.reasons import Reason
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
-from unstale.contract.event_filter import EventFilter
-from unstale.contract.handler import Handler, Subject
+from unstale.contract.dependencies import (
+    Dependencies,
+    Names,
+    scope_of,
+)
+from unstale.contract.dependencies import Given as Given
+from unstale.contract.dependencies import Place as Place
+from unstale.contract.dependencies import of_kinds as of_kinds
+from unstale.contract.handler import Handler
 from unstale.contract.inputs import (
     ACCEPT_PROXY_CREDENTIALS,
     API_SERVICE,
@@ -17,7 +24,9 @@ from unstale.contract.inputs import (
     refusing,
     require_consent_to_proxy_credentials,
 )
+from unstale.contract.keys import Keys
 from unstale.contract.ownership import name_taken, own_mark
+from unstale.contract.plans import NO_TARGET as NO_TARGET
 from unstale.contract.plans import (
     Delete,
     Disruption,
@@ -31,7 +40,15 @@ from unstale.contract.plans import (
     data_fields,
 )
 from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
+from unstale.contract.view import (
+    CONTEXT,
+    DECLARATION,
+    METADATA,
+    Reader,
+    View,
+)
+from unstale.contract.view import EVIDENCE as EVIDENCE
+from unstale.contract.view import Scanner as Scanner
 from unstale.formats.ignition import DropIn, File, config_files, ignition_config, machine_config
 from unstale.formats.proxy import (
     ProxyValues,
@@ -62,7 +79,9 @@ from unstale.model.kinds import (
 )
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, WRITE, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Outcome
+from unstale.model.outcomes import Notice
+from unstale.model.outcomes import Outcome as Outcome
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 ENVIRONMENT_PATH = "/etc/unstale/proxy.env"
@@ -76,6 +95,7 @@ _OWN_PROXY = Ref(OWN_PROXY, "", "cluster")
 _NETWORK = Ref(NETWORK, "", "cluster")
 _INSTALL_CONFIG = Ref(CONFIG_MAP, "kube-system", "cluster-config-v1")
 _SPEC_INPUTS = (CLUSTER_INFRASTRUCTURE, _NETWORK, _INSTALL_CONFIG)
+_INPUTS = (CLUSTER_PROXY, _OWN_PROXY, *_SPEC_INPUTS, API_SERVICE, namespace_ref("kube-system"))
 _CONFIG_NAME = re.compile(r"99-(.+)-unstale-proxy")
 
 
@@ -87,49 +107,41 @@ class Proxy(Handler):
         *(Need(kind, GET) for kind in (PROXY, OWN_PROXY, INFRASTRUCTURE, NETWORK)),
         Need(MACHINE_CONFIG_POOL, READ),
         Need(MACHINE_CONFIG, READ),
-        Need(MACHINE_CONFIG, WRITE, watched=False, component="node-proxy"),
+        Need(MACHINE_CONFIG, WRITE, watched=False, component="node-proxy", pins_nodes=True),
         API_ADDRESS,
     )
     idle_without = (PROXY, OWN_PROXY)
-    opt_in = {keys.INJECT_PROXY: DATA_KINDS, keys.NODE_PROXY: (MACHINE_CONFIG_POOL,)}
-    annotations = {ACCEPT_PROXY_CREDENTIALS: (NAMESPACE,)}
     settings = (keys.PROXY_FROM,)
+    keys = Keys(
+        opt_in={keys.NODE_PROXY: (MACHINE_CONFIG_POOL,), keys.INJECT_PROXY: DATA_KINDS},
+        annotations={ACCEPT_PROXY_CREDENTIALS: (NAMESPACE,)},
+    )
 
-    def event_filter(self, policy: Policy) -> EventFilter:
-        return EventFilter(DATA_KINDS, fixed=(_INSTALL_CONFIG,))
-
-    def affected(self, view: Finder, changed: Ref) -> Iterator[Subject]:
-        if changed in (CLUSTER_PROXY, _OWN_PROXY, *_SPEC_INPUTS, API_SERVICE, namespace_ref("kube-system")):
-            yield from self.subjects(view, "")
-        elif changed.kind == MACHINE_CONFIG_POOL:
-            yield _config_of(changed) or changed
-        elif (changed.kind == MACHINE_CONFIG and _pool_of(changed)) or self.writes_to(view, changed):
-            yield changed
-
-    def subjects(self, view: Finder, namespace: str) -> Iterator[Subject]:
-        yield from view.scan([MACHINE_CONFIG], namespace, f"{marks.MANAGED}={NAME}")
-        for pool in view.scan([MACHINE_CONFIG_POOL], namespace, keys.NODE_PROXY, role=METADATA):
-            yield _config_of(pool.ref) or pool.ref
-        yield from view.scan(DATA_KINDS, namespace, keys.INJECT_PROXY)
+    def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
+        neighbours = self.keys.opted_in("") if ref in _INPUTS else ()
+        if (scope := scope_of(ref, policy)) is not None:
+            ours = Names(MACHINE_CONFIG, scope, f"{marks.MANAGED}={NAME}")
+            return Dependencies((), (ours, *self.keys.opted_in(scope)), neighbours)
+        has_opted_in = found is not None and self.keys.has_opt_in(found)
+        if ref.kind == MACHINE_CONFIG_POOL:
+            return Dependencies(_INPUTS if has_opted_in else (), (_config_of(ref) or ref,))
+        if has_opted_in or (ref.kind == MACHINE_CONFIG and _pool_of(ref)):
+            return Dependencies(_INPUTS if has_opted_in else (), (ref,), neighbours)
+        return Dependencies(neighbours=neighbours)
 
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if ref.kind == MACHINE_CONFIG:
             return _derive_machine_config(view, ref, target)
         if ref.kind in DATA_KINDS:
             return _derive_keys(view, target) if target and opted_in(target, keys.INJECT_PROXY) else None
-        if opted_in(target, keys.NODE_PROXY):
+        if opted_in(target, keys.NODE_PROXY) and not _config_of(ref):
             raise Refusal(ref, Reason.BAD_VALUE, "its name is too long to be part of a MachineConfig's name")
         return None
 
-    def examine(self, view: Reader, outcome: Outcome) -> Outcome:
-        return nodes.examine(view, outcome)
-
-    def stranded(self, view: Reader) -> Iterable[Outcome]:
-        return nodes.stranded(view)
-
-    def why_idle(self, found: KubeObject) -> str | None:
-        message = f"it is not one that Unstale writes for a pool with the label {keys.NODE_PROXY}=true"
-        return message if found.ref.kind == MACHINE_CONFIG else None
+    def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
+        if found.ref.kind == MACHINE_CONFIG:
+            message = f"it is not one that Unstale writes for a pool with the label {keys.NODE_PROXY}=true"
+            yield Notice(found.ref, Reason.NO_EFFECT, message)
 
     def reboots(self, view: Reader) -> Iterable[Finding]:
         return nodes.reboots(view)
@@ -142,14 +154,15 @@ def _derive_keys(view: View, target: KubeObject) -> Plan:
     values = _present_values(view, lambda held: _keys(held).items() <= target.data.items())
     if values.has_credentials:
         require_consent_to_proxy_credentials(view, ref)
-    return Plan(
-        Put(
-            "ProxyUpdated",
-            "the proxy keys follow the present Proxy",
-            data_fields(ref.kind, _keys(values)),
-            Permit.PLATFORM,
-        )
-    )
+    fields = data_fields(ref.kind, _keys(values))
+    change = Put("ProxyUpdated", "the proxy keys follow the present Proxy", fields, Permit.PLATFORM)
+    return Plan(change, warnings=_overruled(view))
+
+
+def _overruled(view: View) -> list[Notice]:
+    both = view.get(_OWN_PROXY, METADATA) and view.get(CLUSTER_PROXY, METADATA)
+    message = f"it has no effect while OpenShift's {CLUSTER_PROXY} exists"
+    return [Notice(_OWN_PROXY, Reason.NO_EFFECT, message)] if both else []
 
 
 def _keys(values: ProxyValues) -> dict[str, bytes]:
@@ -162,7 +175,7 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
     pool_ref = _pool_of(ref)
     pool = view.get(pool_ref, CONTEXT) if pool_ref else None
     if pool:
-        view.declared_by(pool)
+        view.get(pool, DECLARATION)
     if pool is None or not opted_in(pool, keys.NODE_PROXY):
         message = "the pool no longer asks for it, so its nodes reboot"
         disruption = Disruption("delete", "remove this MachineConfig from whatever creates it again")
@@ -190,7 +203,13 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
     disruption = Disruption(f"{role} {environment.decode()}", remedy)
     fields = {"metadata": {"labels": {ROLE_LABEL: role}}, "spec": spec}
     change = Own("ProxyUpdated", message, fields, Permit.PLATFORM, disruption=disruption)
-    return Plan(change, symptom=Symptom(Reason.OUTDATED, "it differs from the present proxy settings"))
+    plan = nodes.by_pools(view, existing) if view.look and existing else Plan()
+    return replace(
+        plan,
+        change=change,
+        symptom=Symptom("it differs from the present proxy settings"),
+        warnings=_overruled(view),
+    )
 
 
 def _role(pool: KubeObject) -> str:
@@ -206,7 +225,9 @@ def _role(pool: KubeObject) -> str:
     for role in [pool.ref.name, *sorted(set(filter(None, named)) - {"worker", "master"})]:
         if selector and matches({ROLE_LABEL: role, marks.MANAGED: NAME}):
             return role
-    raise Refusal(pool.ref, Reason.NO_ROLE, f"spec.machineConfigSelector selects no {ROLE_LABEL} of the pool's own")
+    raise Refusal(
+        pool.ref, Reason.NO_ROLE, f"spec.machineConfigSelector selects no {ROLE_LABEL} of the pool's own"
+    )
 
 
 def _environment(values: ProxyValues) -> dict[str, str]:
@@ -220,10 +241,10 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
     if proxy is None:
         missing = (served or [_OWN_PROXY])[0]
         view.get(missing)
-        raise Refusal(missing, Reason.SOURCE_MISSING, "it does not exist, which is not the same as having no proxy")
+        raise Refusal(
+            missing, Reason.SOURCE_MISSING, "it does not exist, which is not the same as having no proxy"
+        )
     view.get(proxy)
-    if proxy.ref == CLUSTER_PROXY and view.get(_OWN_PROXY, METADATA):
-        view.warn(_OWN_PROXY, Reason.NO_EFFECT, f"it has no effect while OpenShift's {CLUSTER_PROXY} exists")
     computed = proxy.ref == CLUSTER_PROXY and view.serves(NETWORK_OPERATOR)
     with refusing(proxy.ref, "spec", Reason.BAD_PROXY):
         spec = proxy_values(proxy.at("spec") or {})
@@ -237,7 +258,9 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
         status = proxy_values(proxy.at("status") or {})
     if not status_follows_spec(status, spec):
         raise Waiting(
-            Reason.STATUS_BEHIND, f"the status of {proxy.ref} has not been computed from its spec yet", proxy.ref
+            Reason.STATUS_BEHIND,
+            f"the status of {proxy.ref} has not been computed from its spec yet",
+            proxy.ref,
         )
     return status
 

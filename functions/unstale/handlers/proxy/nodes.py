@@ -1,48 +1,35 @@
 """What the pools' own status says about their nodes, and which of them a write would reboot."""
 
-from unstale.model.reasons import Reason
 from collections.abc import Iterator, Mapping, Sequence
 
 from unstale.contract.annotations import is_true
 from unstale.contract.inputs import or_none
-from unstale.contract.nodes import frozen, frozen_if_held, sized, without_status
-from unstale.contract.view import METADATA, Reader
+from unstale.contract.plans import Plan, without_status
+from unstale.contract.view import EVIDENCE, METADATA, Reader
 from unstale.formats.documents import dig_list
 from unstale.formats.ignition import config_files
 from unstale.formats.selectors import selector_from_object
+from unstale.formats.words import sized
 from unstale.handlers.proxy.keys import NAME, NODE_PROXY, ROLE_LABEL
 from unstale.model import marks
 from unstale.model.findings import Finding, ok, warning
 from unstale.model.kinds import MACHINE_CONFIG, MACHINE_CONFIG_POOL
 from unstale.model.objects import KubeObject, dig
-from unstale.model.outcomes import Outcome, State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 
-def examine(view: Reader, outcome: Outcome) -> Outcome:
-    if outcome.target is None or outcome.target.kind != MACHINE_CONFIG:
-        return outcome
-    if outcome.state != State.FRESH:
-        return frozen_if_held(view, outcome, not outcome.is_current)
-    if (found := view.get(outcome.target)) is None:
-        return outcome
-    pools = [pool for pool in view.list(MACHINE_CONFIG_POOL) if _selects(pool, found.labels)]
+def by_pools(view: Reader, config: KubeObject) -> Plan:
+    pools = [pool for pool in view.list(MACHINE_CONFIG_POOL, role=EVIDENCE) if _selects(pool, config.labels)]
     behind = [
         f"{pool.ref} {why}"
         for pool in pools
         if pool.at("status", "configuration", "name") or pool.at("status", "machineCount")
-        if (why := _why_behind(view, pool, found))
+        if (why := _why_behind(view, pool, config))
     ]
     if behind:
-        return outcome.becomes(State.WAITING, Reason.NODES_BEHIND, "; ".join(behind))
-    return next((without_status(outcome, pool) for pool in pools if not pool.at("status")), outcome)
-
-
-def stranded(view: Reader) -> Iterator[Outcome]:
-    for found in view.list(MACHINE_CONFIG, labels=marks.MANAGED, role=METADATA):
-        yield frozen(
-            Outcome(NAME, found.ref, State.PAUSED, message="the policy's only-namespaces excludes it")
-        )
+        return Plan(None, Reason.NODES_BEHIND, "; ".join(behind))
+    return next((without_status(pool.ref) for pool in pools if not pool.at("status")), Plan())
 
 
 def reboots(view: Reader) -> Iterator[Finding]:
@@ -68,7 +55,9 @@ def reboots(view: Reader) -> Iterator[Finding]:
 
 
 def _cost(pools: Sequence[KubeObject], labels: Mapping[str, str]) -> str:
-    reached = [sized(pool, pool.at("status", "machineCount")) for pool in pools if _selects(pool, labels)]
+    reached = [
+        sized(pool.ref.name, pool.at("status", "machineCount")) for pool in pools if _selects(pool, labels)
+    ]
     return f"reboots the pools {', '.join(reached)}" if reached else "reboots no pool"
 
 
@@ -93,7 +82,7 @@ def _runs(view: Reader, pool: KubeObject, config: KubeObject) -> bool:
     """Just after a write the pool still says that it is updated, so its rendered config is what counts."""
     name = str(pool.at("status", "configuration", "name") or "")
     ref = or_none(lambda: Ref(MACHINE_CONFIG, "", name))
-    if rendered := view.get(ref) if ref else None:
+    if rendered := view.get(ref, EVIDENCE) if ref else None:
         ours, running = (config_files(each.at("spec", "config") or {}) for each in (config, rendered))
         return ours.items() <= running.items()
     sources = [dig(each, "name") for each in dig_list(pool.body, "status", "configuration", "source")]

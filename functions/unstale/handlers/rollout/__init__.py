@@ -1,7 +1,7 @@
 """`rollout`: a workload restarts once when what its pods read has changed."""
 
-from dataclasses import replace
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from unstale.contract.dependencies import Dependencies
 from unstale.contract.handler import Handler
@@ -90,7 +90,9 @@ class Rollout(Handler):
         return [found for found, refs in storage.ledgers(view) if not refs]
 
     def beside(self, view: Scanner, ref: Ref, judged: Mapping[Ref, Outcome]) -> Iterator[Outcome]:
-        return bystanders(view, view.look, ref.name, judged) if view.look and ref.kind == NAMESPACE else iter(())
+        return (
+            bystanders(view, view.look, ref.name, judged) if view.look and ref.kind == NAMESPACE else iter(())
+        )
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
         if found.ref.kind not in (*WORKLOAD_KINDS, CRON_JOB):
@@ -99,13 +101,17 @@ class Rollout(Handler):
         if workload.template_from:
             remark = f"it runs the template of {workload.template_from}, which is restarted for it"
         elif workload.is_generated:
-            remark = "its template comes from the {kind} {name}; opt that in instead".format_map(workload.owners[0])
+            remark = "its template comes from the {kind} {name}; opt that in instead".format_map(
+                workload.owners[0]
+            )
         if remark:
             yield Notice(found.ref, Reason.NO_EFFECT, remark, warning=False)
         label = keys.RUN_ON_CHANGE if found.ref.kind == CRON_JOB else keys.ROLLOUT
         options = [key for key in _KEYS.annotations if key in found.annotations]
         # One that opted out may keep them. The record of a Rollout or of an owned workload may be kept elsewhere.
-        is_known = found.labels.keys() & {label, keys.INPUTS_ID} or keys.WORKLOAD_GENERATION in found.annotations
+        is_known = (
+            found.labels.keys() & {label, keys.INPUTS_ID} or keys.WORKLOAD_GENERATION in found.annotations
+        )
         if options and not (is_known or workload.owners):
             message = f"it has not opted in, so nothing comes of {some(options)}; label it {label}=true"
             yield Notice(found.ref, Reason.NO_EFFECT, message)
@@ -116,7 +122,9 @@ def _check_reference(view: View, rollout: Workload) -> None:
     if rollout_request(rollout.found, view.policy) is None:
         return
     if (ref := rollout.template_from) is None:
-        raise Refusal(rollout.ref, Reason.NO_TEMPLATE, "its workloadRef names no Deployment, the only kind supported")
+        raise Refusal(
+            rollout.ref, Reason.NO_TEMPLATE, "its workloadRef names no Deployment, the only kind supported"
+        )
     if (deployment := view.get(ref, CONTEXT)) is None:
         raise Refusal(rollout.ref, Reason.NO_TEMPLATE, f"its workloadRef names {ref}, which does not exist")
     if label_on(deployment) is False:
@@ -130,7 +138,9 @@ def _forget(view: View, ref: Ref, found: KubeObject | None) -> Plan:
     may_be_in_ledger = workload is None or (workload.has_operator and not workload.is_generated)
     plan = NO_TARGET
     if has_record or may_be_in_ledger or view.policy[keys.MAX_ROLLOUTS]:
-        plan = slots.keep_up(view, ref, Record())[1].adding(edits=storage.keeping(ref, None) if may_be_in_ledger else ())
+        plan = slots.keep_up(view, ref, Record())[1].adding(
+            edits=storage.keeping(ref, None) if may_be_in_ledger else ()
+        )
     if workload is None or not has_record or workload.found.terminating or workload.is_generated:
         return plan
     return replace(plan, change=Put("BaselineRemoved", "it no longer follows its inputs", {}))

@@ -29,7 +29,10 @@ def bystanders(view: Reader, look: Look, namespace: str, judged: Mapping[Ref, Ou
         pods[workloads.setdefault(owner.ref, owner).ref].append(pod)
     for ref, workload in workloads.items():
         holder = workloads.get(workload.template_from or ref, workload)
-        own = next((each for each in map(judged.get, (ref, holder.ref)) if each and each.state != State.IGNORED), None)
+        own = next(
+            (each for each in map(judged.get, (ref, holder.ref)) if each and each.state != State.IGNORED),
+            None,
+        )
         if look.reader not in (None, ref) or (own and not (look.strict and own.is_current)):
             continue
         uses = {*(or_none(partial(template_uses, holder.found)) or ())}
@@ -44,7 +47,11 @@ def _workloads(view: Reader, namespace: str) -> Iterator[Workload]:
         try:
             listed = map(adapt, view.list(kind, namespace, role=EVIDENCE))
             # Knative makes a Deployment for each Revision of its Service.
-            yield from (each for each in listed if isinstance(each, KnativeService) or not KnativeService.name_on(each.found))
+            yield from (
+                each
+                for each in listed
+                if isinstance(each, KnativeService) or not KnativeService.name_on(each.found)
+            )
         except Denied:
             # Kubernetes' own roles do not cover other projects' kinds. The pods of those then stand for themselves.
             if not kind.optional:
@@ -58,19 +65,33 @@ def _judged(
     at_start = any(use.only_at_start for use in left_out)
     how = "it reads this only at start" if at_start else "its mounted files follow, but nothing restarts"
     inputs = tuple(sorted({use.input for use in left_out}))
-    outcome = Outcome("", workload.ref, State.IGNORED, Reason.NOT_OPTED_IN, f"{why}; {how}", inputs, remedies=opt_in)
+    outcome = Outcome(
+        "", workload.ref, State.IGNORED, Reason.NOT_OPTED_IN, f"{why}; {how}", inputs, remedies=opt_in
+    )
     dated = {use for use in left_out if look.strict or (look.guess and use.only_at_start)}
     try:
-        doubted = doubt(view, ((pod, each) for pod in pods for each in pod.readings if each.use in dated), look.strict)
+        doubted = doubt(
+            view, ((pod, each) for pod in pods for each in pod.readings if each.use in dated), look.strict
+        )
     except ClusterError as error:
         yield replace(outcome.becomes(Reason.UNREADABLE, str(error)), forbidden=unreadable(error).forbidden)
         return
     if doubted:
         plan, inputs = doubted
-        said = (plan.reason, plan.message) if plan.reason == Reason.UNDATED else (Reason.NOT_OPTED_IN, f"{plan.message}; {why}")
-        yield replace(outcome.becomes(*said, plan.culprit), sources=inputs, remedies=(*opt_in, *restart_command(workload)))
+        said = (
+            (plan.reason, plan.message)
+            if plan.reason == Reason.UNDATED
+            else (Reason.NOT_OPTED_IN, f"{plan.message}; {why}")
+        )
+        yield replace(
+            outcome.becomes(*said, plan.culprit),
+            sources=inputs,
+            remedies=(*opt_in, *restart_command(workload)),
+        )
     elif look.strict and look.inputs:
-        yield replace(outcome, state=State.FRESH, message=f"{why}; no pod is older than the last write", remedies=())
+        yield replace(
+            outcome, state=State.FRESH, message=f"{why}; no pod is older than the last write", remedies=()
+        )
     elif look.inputs or look.reader:
         yield outcome
 

@@ -24,7 +24,9 @@ from unstale.model.refs import Ref
 
 MAX_CAUSES = 5
 _UNKNOWN = "unknown"
-DROP_OUR_KEYS = f"remove {keys.INPUTS}, {keys.INPUTS_ID} and {keys.RESTARTED_FOR} from the workload's manifest"
+DROP_OUR_KEYS = (
+    f"remove {keys.INPUTS}, {keys.INPUTS_ID} and {keys.RESTARTED_FOR} from the workload's manifest"
+)
 
 
 @dataclass
@@ -58,7 +60,9 @@ class Comparison:
         record = stored or Record(found.uid, marker=Trigger.MARKER.on(found))
         inputs = read_inputs(view, workload, request, record)
         inputs.warnings += damage
-        self = cls(view, workload, storage, inputs, template_digest(workload.template), stored, stored, record)
+        self = cls(
+            view, workload, storage, inputs, template_digest(workload.template), stored, stored, record
+        )
         if record.version < VERSION:
             record = self.stored = self._migrated(record)
         record = self._under_present_key(record)
@@ -97,7 +101,9 @@ class Comparison:
         known = self.stored.inputs if self.stored else {}
         new = filter(None, (self.inputs.source(name)[0] for name in self.inputs.digests if name not in known))
         born = self.workload.found.seniority[0]
-        tampered = (each for each in new if each.data and each.last_written > born and not each.last_written_by_us)
+        tampered = (
+            each for each in new if each.data and each.last_written > born and not each.last_written_by_us
+        )
         self.view.wait_for_upstream([each.ref for each in tampered], unless_stuck=True)
 
     def wait_for_upstream(self) -> None:
@@ -108,14 +114,18 @@ class Comparison:
         """Whether the template was edited after the inputs changed, so that its new pods read the new content."""
         if self.restart_undone or self.record.template in ("", self.template):
             return False
-        return self.record.seen == self.seen or edited_after(self.workload.found, self.changed_sources, settle)
+        return self.record.seen == self.seen or edited_after(
+            self.workload.found, self.changed_sources, settle
+        )
 
     def on_trust(self, record: Record, names: Iterable[str]) -> Record:
         """Notes that pods are only assumed to have these inputs as they are now, for `check` to verify."""
         unknown = format_time(self.view.now.replace(microsecond=0)) + "?"
         sources = {name: self.inputs.source(name) for name in names}
         times = {name: last_data_write(found, key).time for name, (found, key) in sources.items() if found}
-        return replace(record, written=record.written | {name: time or unknown for name, time in times.items()})
+        return replace(
+            record, written=record.written | {name: time or unknown for name, time in times.items()}
+        )
 
     @property
     def _marker(self) -> str:
@@ -128,11 +138,15 @@ class Comparison:
         """From version 1. The stored text stays as it is until the record has something new to say."""
         old = version_1_digest(self.workload.found)
         template, restarted, undone = (
-            self.template if each == old else each for each in (record.template, record.restarted, record.undone)
+            self.template if each == old else each
+            for each in (record.template, record.restarted, record.undone)
         )
         record = replace(record, template=template, restarted=restarted, undone=undone)
         if record.restarted:
-            return replace(record, revision=max(1, self.workload.revision - 1) if self.workload.keeps_old_revisions else 0)
+            return replace(
+                record,
+                revision=max(1, self.workload.revision - 1) if self.workload.keeps_old_revisions else 0,
+            )
         return self.on_trust(record, record.inputs.keys() & self.inputs.refs.keys())
 
     def _with_baselines(self, record: Record) -> Record:
@@ -153,7 +167,9 @@ class Comparison:
             return record
         if not record.key:
             return replace(record, key=key_id(self.view))
-        message = "the key for digests of Secrets was replaced; a change to one of them since then is not noticed"
+        message = (
+            "the key for digests of Secrets was replaced; a change to one of them since then is not noticed"
+        )
         self._warn(Reason.DIGEST_KEY_LOST, message)
         inputs, idle = (
             {name: value for name, value in digests.items() if not is_keyed(name)}
@@ -185,7 +201,9 @@ class Comparison:
         return self.on_trust(record, self.digests)
 
     def _all_changed(self) -> dict[str, str]:
-        return {name: now if name in self.inputs.undecided else _UNKNOWN for name, now in self.digests.items()}
+        return {
+            name: now if name in self.inputs.undecided else _UNKNOWN for name, now in self.digests.items()
+        }
 
     def _with_present_marker(self, record: Record) -> Record:
         if record.undone not in ("", self.template):
@@ -202,7 +220,9 @@ class Comparison:
         return self.on_trust(record, self.digests)
 
     def _with_present_stamp(self, record: Record) -> Record:
-        if not record.stamp or ((present := self.workload.last_stamp) and present >= parse_time(record.stamp)):
+        if not record.stamp or (
+            (present := self.workload.last_stamp) and present >= parse_time(record.stamp)
+        ):
             return record
         if same_but_for_a_restart(record.restarted, self.template):
             self.restart_undone = True

@@ -3,14 +3,6 @@
 For `check --compat` it also names the peers' annotations that have no effect here, and what is lost with each.
 """
 
-from collections.abc import Iterator
-from unstale.contract.annotations import is_true
-from unstale.contract.inputs import or_none
-from unstale.formats.pod_templates import provider_classes
-from unstale.handlers.rollout import keys, reloader, wave
-from unstale.handlers.rollout.reloader import DOMAIN, TYPES
-from unstale.model.kinds import CRON_JOB, DATA_KINDS, JOB, PROVIDER_CLASS
-from unstale.model.objects import KubeObject
 from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
@@ -20,19 +12,22 @@ from unstale.contract.handler import Peer
 from unstale.contract.inputs import or_none
 from unstale.contract.policy import Policy
 from unstale.contract.view import Scanner
-from unstale.formats.pod_templates import bundle_uses
+from unstale.formats.pod_templates import bundle_uses, provider_classes
 from unstale.formats.values import parse_bool
 from unstale.handlers.rollout import keys, reloader, wave
+from unstale.handlers.rollout.reloader import DOMAIN, TYPES
 from unstale.handlers.rollout.request import RolloutRequest, for_everything, tuned
 from unstale.model.errors import BadValue
 from unstale.model.kinds import (
     ARGO_ROLLOUT,
     CRON_JOB,
     DAEMON_SET,
+    DATA_KINDS,
     DEPLOYMENT,
     JOB,
     KNATIVE_SERVICE,
     NAMESPACE,
+    PROVIDER_CLASS,
     STATEFUL_SET,
     WORKLOAD_KINDS,
 )
@@ -137,8 +132,6 @@ def _peer(name: str) -> Peer:
         return Peer(name, name, overlap, is_asked_by, of_wave, wave.KINDS)
     kinds = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, ARGO_ROLLOUT, CRON_JOB, JOB)
     return Peer(name, name, overlap, is_asked_by, of_reloader, kinds)
-
-
 
 
 def of_reloader(found: KubeObject) -> Iterator[Loss]:

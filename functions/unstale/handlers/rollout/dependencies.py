@@ -14,7 +14,13 @@ from unstale.handlers.rollout.record import read_record
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model import kinds, marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import ARGO_ROLLOUT, CLUSTER_TRUST_BUNDLE, CRON_JOB, PROVIDER_POD_STATUS, WORKLOAD_KINDS
+from unstale.model.kinds import (
+    ARGO_ROLLOUT,
+    CLUSTER_TRUST_BUNDLE,
+    CRON_JOB,
+    PROVIDER_POD_STATUS,
+    WORKLOAD_KINDS,
+)
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, namespace_ref
 
@@ -51,7 +57,11 @@ def _everyone(policy: Policy, scope: str, namespace: KubeObject | None) -> Itera
 def _readers_in(policy: Policy, namespace: KubeObject) -> Iterator[Place]:
     for names in of_kinds(WORKLOAD_KINDS, namespace.ref.name, workload_selector(policy, namespace)):
         # A Rollout may have opted in for a Deployment that has no label.
-        yield Given(names, lambda each: [adapt(each).template_from or each]) if names.kind == ARGO_ROLLOUT else names
+        yield (
+            Given(names, lambda each: [adapt(each).template_from or each])
+            if names.kind == ARGO_ROLLOUT
+            else names
+        )
 
 
 def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
@@ -71,9 +81,14 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
     request = request or or_none(lambda: rollout_request(found, policy, KubeObject(namespace, labelled)))
     record = or_none(lambda: read_record(found))
     may_be_awaited = (record and record.at) or workload.template_from or workload.has_operator
-    has_ended = may_be_awaited and workload.progress().finished(0 if workload.template_from else workload.generation)
+    has_ended = may_be_awaited and workload.progress().finished(
+        0 if workload.template_from else workload.generation
+    )
     # The record of an operator's workload may be in the ledger alone, with nothing here to show it.
-    neighbours = (*of_kinds(WORKLOAD_KINDS if has_ended else (), ref.namespace, keys.WAITING), *[found] * workload.has_operator)
+    neighbours: tuple[Place, ...] = (
+        *of_kinds(WORKLOAD_KINDS if has_ended else (), ref.namespace, keys.WAITING),
+        *[found] * workload.has_operator,
+    )
     writes = (ref, *filter(None, [workload.template_from]))
     return Dependencies(_reads(workload, request), writes, neighbours, None if takes_part else namespace)
 

@@ -1,13 +1,14 @@
 """What managed fields tell about the writers of a workload and of its inputs."""
 
-from unstale.handlers.rollout import keys
-from unstale.handlers.rollout.kinds import Workload, adapt
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from unstale.contract.dating import data_writers, last_data_write
 from unstale.contract.view import METADATA, View
+from unstale.handlers.rollout import keys
+from unstale.handlers.rollout.kinds import Workload, adapt
 from unstale.model import marks
+from unstale.model.errors import Denied
 from unstale.model.kinds import SECRET
 from unstale.model.names import is_label_value
 from unstale.model.objects import Json, KubeObject, dig
@@ -56,7 +57,11 @@ def is_helms(entry: Json) -> bool:
 
 
 def has_record_in_manifest(workload: KubeObject) -> bool:
-    return any(_has_annotation(each, keys.INPUTS) for each in workload.writes if each.get("manager") != marks.FIELD_MANAGER)
+    return any(
+        _has_annotation(each, keys.INPUTS)
+        for each in workload.writes
+        if each.get("manager") != marks.FIELD_MANAGER
+    )
 
 
 def is_in_manifest(workload: KubeObject, annotation: str) -> bool:
@@ -67,8 +72,14 @@ def wait_for_hooks(view: View, workload: KubeObject) -> datetime | None:
     """When to look again, if an upgrade of its Helm release has yet to get to it. Hooks may run for minutes."""
     if view.by_hand or not (name := workload.annotations.get(RELEASE_NAME)) or not is_label_value(name):
         return None
-    # Only in its own namespace, or an annotation would show the state of others' releases.
-    revisions = view.list(SECRET, workload.ref.namespace, f"owner=helm,name={name}", METADATA)
+    try:
+        # Only in its own namespace, or an annotation would show the state of others' releases.
+        revisions = view.list(SECRET, workload.ref.namespace, f"owner=helm,name={name}", METADATA)
+    except Denied:
+        # Someone who may read no Secret still learns that the workload is stale.
+        if view.look:
+            return None
+        raise
     newest = max(revisions, key=lambda each: each.labels.get("version", "").zfill(9), default=None)
     if newest is None or newest.labels.get("status") not in ("pending-upgrade", "pending-rollback"):
         return None
@@ -103,7 +114,11 @@ def edited_after(workload: KubeObject, sources: Sequence[Source], settle: timede
 def _was_at_rest_before(workload: Workload, moment: datetime) -> bool:
     """Whether the controller had dealt with the present template by then, which shows that it is the older."""
     last_active = workload.finished_at or workload.last_status_write
-    return workload.progress().observed >= workload.generation and last_active is not None and last_active < moment
+    return (
+        workload.progress().observed >= workload.generation
+        and last_active is not None
+        and last_active < moment
+    )
 
 
 def _template_writers(workload: KubeObject) -> list[Json]:

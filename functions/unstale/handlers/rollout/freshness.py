@@ -69,12 +69,18 @@ def _by_record(now: Situation, record: Record) -> Plan:
         return Plan(None, Reason.FIGHT, _FIGHT)
     if record.undone:
         return Plan(None, Reason.ROLLED_BACK, _ROLLED_BACK)
-    if missing := input_missing(comparison, (use for use in now.request.required if use.input in comparison.inputs.found)):
+    if missing := input_missing(
+        comparison, (use for use in now.request.required if use.input in comparison.inputs.found)
+    ):
         return missing
     if record.phase in (Phase.LOST, Phase.RECOVERING):
-        return Plan(None, Reason.PODS_LOST, "it lost pods soon after its restart, so the change may be a bad one")
+        return Plan(
+            None, Reason.PODS_LOST, "it lost pods soon after its restart, so the change may be a bad one"
+        )
     is_current = progress.observed >= observed.generation
-    given_up = record.restarted == comparison.template and is_current and progress.given_up and progress.old_pods
+    given_up = (
+        record.restarted == comparison.template and is_current and progress.given_up and progress.old_pods
+    )
     if record.phase == Phase.STUCK or given_up:
         return Plan(None, Reason.ROLLOUT_STUCK, "its rollout has made no progress within its deadline")
     if record.phase == Phase.BAKING:
@@ -153,11 +159,19 @@ def _bar(now: Situation, use: Use, last: DataWrite) -> DataWrite | None:
         return last
     if recorded := stored.written.get(use.name):
         time = recorded.removesuffix("?")
-        return last if last.time and last.time <= time else DataWrite(time, "" if time != recorded else last.manager)
+        return (
+            last
+            if last.time and last.time <= time
+            else DataWrite(time, "" if time != recorded else last.manager)
+        )
     if stored.restarted:
         return None
     # Version 1 of the record has no times, so that of our last write to the workload stands in.
-    ours = (each.get("time") or "" for each in now.workload.found.writes if each.get("manager") == marks.FIELD_MANAGER)
+    ours = (
+        each.get("time") or ""
+        for each in now.workload.found.writes
+        if each.get("manager") == marks.FIELD_MANAGER
+    )
     if not (taken := max(ours, default="")):
         return last
     return DataWrite(taken) if not last.time else last if last.time <= taken else None

@@ -15,8 +15,8 @@ from functools import partial
 
 import yaml
 
-from unstale.contract.view import EVIDENCE, METADATA, Reader
 from unstale.contract.inputs import or_none
+from unstale.contract.view import EVIDENCE, METADATA, Reader
 from unstale.formats.documents import load_document
 from unstale.handlers.rollout.edits import RELEASE_NAME
 from unstale.model.errors import Denied

@@ -1,27 +1,24 @@
 """The present digest of each input of a workload."""
 
-from dataclasses import field
-from unstale.handlers.rollout.kinds import Workload
-from unstale.formats.selectors import selector_from_object
-from unstale.model.objects import TRUST_BUNDLE_KEY
-from unstale.model.outcomes import Notice
-from unstale.model.kinds import DATA_KINDS
-from unstale.model.reasons import Reason
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 
 from unstale.contract.inputs import or_none
 from unstale.contract.plans import Refusal
 from unstale.contract.view import CONTEXT, METADATA, View
 from unstale.formats.pod_templates import Absence, BundleUse, Use
+from unstale.formats.selectors import selector_from_object
+from unstale.handlers.rollout.kinds import Workload
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.secrets_store import mounted_versions
 from unstale.model.digests import digest
 from unstale.model.errors import Denied
-from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, PROVIDER_POD_STATUS, SECRET
-from unstale.model.objects import KubeObject
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, DATA_KINDS, PROVIDER_CLASS, PROVIDER_POD_STATUS, SECRET
+from unstale.model.objects import TRUST_BUNDLE_KEY, KubeObject
+from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 ABSENT = "absent"
@@ -68,7 +65,9 @@ def read_inputs(view: View, workload: Workload, request: RolloutRequest, record:
     inputs = _read_data(view, workload.ref, request, record.inputs | record.idle)
 
     def not_followed(name: str, why: str) -> None:
-        inputs.warnings.append(Notice(workload.ref, Reason.INPUT_NOT_FOLLOWED, f"changes of {name} are not seen: {why}"))
+        inputs.warnings.append(
+            Notice(workload.ref, Reason.INPUT_NOT_FOLLOWED, f"changes of {name} are not seen: {why}")
+        )
         inputs.undecided.add(name)
 
     for use in request.bundles:
@@ -79,7 +78,9 @@ def read_inputs(view: View, workload: Workload, request: RolloutRequest, record:
     for provider_class in request.classes if request.classes and view.serves(PROVIDER_POD_STATUS) else ():
         name = f"{PROVIDER_CLASS}/{provider_class}"
         try:
-            inputs.digests[name], current = mounted_versions(view, workload, provider_class, record.inputs.get(name), record.at)
+            inputs.digests[name], current = mounted_versions(
+                view, workload, provider_class, record.inputs.get(name), record.at
+            )
             inputs.current |= {name} if current else set()
         except Denied:
             not_followed(name, "that takes the component secrets-store-csi")
@@ -92,8 +93,16 @@ def _add_bundles(view: View, inputs: Inputs, use: BundleUse) -> None:
         raise Denied("the cluster does not serve that kind, or the policy keeps Unstale to some namespaces")
     bundles = [*filter(None, [view.get(use.ref)])] if use.ref else []
     # As for the kubelet, no selector matches nothing, and an empty one everything.
-    if not use.ref and use.selector is not None and (selector := or_none(partial(selector_from_object, use.selector))) is not None:
-        of_signer = (each for each in view.list(CLUSTER_TRUST_BUNDLE, role=CONTEXT) if each.at("spec", "signerName") == use.signer)
+    if (
+        not use.ref
+        and use.selector is not None
+        and (selector := or_none(partial(selector_from_object, use.selector))) is not None
+    ):
+        of_signer = (
+            each
+            for each in view.list(CLUSTER_TRUST_BUNDLE, role=CONTEXT)
+            if each.at("spec", "signerName") == use.signer
+        )
         bundles = [view.get(each) for each in of_signer if selector.matches(each.labels)]
     if not bundles and not use.optional:
         inputs.undecided.add(use.name)
@@ -111,7 +120,9 @@ def _read_data(view: View, workload: Ref, request: RolloutRequest, recorded: Ite
     by_name = {use.name: use for use in ordered if use.input not in request.excluded}
     objects = {use.input for use in (*by_name.values(), *request.required)}
     if len(objects) > MAX_OBJECTS or len(by_name) > MAX_USES:
-        cause = f"it reads more than {MAX_OBJECTS} objects or {MAX_USES:,} single keys, so it is not restarted"
+        cause = (
+            f"it reads more than {MAX_OBJECTS} objects or {MAX_USES:,} single keys, so it is not restarted"
+        )
         raise Refusal(workload, Reason.TOO_LARGE, cause)
     inputs = Inputs()
     for kind in DATA_KINDS:

@@ -5,11 +5,7 @@ safe to repeat: the CronJob's record names a Job; that is created suspended; the
 UID is let go; and the record forgets it.
 """
 
-from unstale.handlers.rollout.kinds import adapt
-from unstale.model.reasons import Reason
 import dataclasses
-from collections.abc import Sequence
-from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -22,7 +18,7 @@ from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write, wait_for_hooks
 from unstale.handlers.rollout.freshness import input_missing
-from unstale.handlers.rollout.inputs import first_missing
+from unstale.handlers.rollout.kinds import adapt
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest, for_everything, with_inputs
 from unstale.handlers.rollout.steps import BASELINE, PERMITS
@@ -30,7 +26,7 @@ from unstale.handlers.rollout.storage import stored_record
 from unstale.model.digests import digest
 from unstale.model.kinds import CRON_JOB, JOB
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import State
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 # As `kubectl create job --from` says it, so that the CronJob's controller expects the Job.
@@ -67,10 +63,14 @@ def plan_cron_job(view: View, cron_job: KubeObject, request: RolloutRequest) -> 
     reason, message = (plan.reason, plan.message) if plan else BASELINE
     if plan is None and comparison.inputs.denial:
         raise comparison.inputs.denial
-    plan = plan or (Plan(None, Reason.OUTDATED, NOT_FOLLOWED) if view.look and comparison.newcomers else Plan())
+    plan = plan or (
+        Plan(None, Reason.OUTDATED, NOT_FOLLOWED) if view.look and comparison.newcomers else Plan()
+    )
     metadata, edits = comparison.storage.store(record, record.render(), plan.until)
     change = Put(reason, message, {"metadata": metadata}, PERMITS, may_be_repair=not comparison.intact)
-    return dataclasses.replace(plan, change=change, warnings=comparison.inputs.warnings, edits=edits, wake=wake)
+    return dataclasses.replace(
+        plan, change=change, warnings=comparison.inputs.warnings, edits=edits, wake=wake
+    )
 
 
 def _with_job_moved_on(view: View, ref: Ref, record: Record) -> Record:

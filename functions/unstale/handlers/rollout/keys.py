@@ -1,6 +1,5 @@
 """The labels, annotations and settings of `rollout`."""
 
-from unstale.model.reasons import Reason
 from datetime import timedelta
 
 from unstale.contract.policy import Setting

@@ -1,9 +1,9 @@
 """One adapter for each kind of workload: its template, how to restart it, its pods, its progress and its failure."""
 
-from functools import partial
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
+from functools import partial
 from typing import Any
 
 from unstale.contract.inputs import or_none
@@ -104,7 +104,8 @@ class Workload:
     @property
     def is_generated(self) -> bool:
         return any(
-            owner.get("kind") in _GENERATING_KINDS and owner.get("apiVersion", "").startswith(_GENERATING_GROUPS)
+            owner.get("kind") in _GENERATING_KINDS
+            and owner.get("apiVersion", "").startswith(_GENERATING_GROUPS)
             for owner in self.owners
         )
 
@@ -230,7 +231,9 @@ class DeploymentConfig(Workload):
     @property
     def why_pods_stay(self) -> str | None:
         triggers = self.found.at("spec", "triggers")
-        by_hand = triggers is not None and all(dig(each, "type") != "ConfigChange" for each in dig_list(triggers))
+        by_hand = triggers is not None and all(
+            dig(each, "type") != "ConfigChange" for each in dig_list(triggers)
+        )
         why = "it has no ConfigChange trigger, so it is waiting for `oc rollout latest`"
         return super().why_pods_stay or (why if by_hand else None)
 
@@ -267,7 +270,11 @@ class KnativeService(Workload):
         return Progress(observed, behind or on_old or ready == "Unknown", 1, int(ready == "True"))
 
     def _routes(self, part: str) -> list[Json]:
-        return [each for each in dig_list(self.found.at(part, "traffic")) if dig(each, "percent") or dig(each, "tag")]
+        return [
+            each
+            for each in dig_list(self.found.at(part, "traffic"))
+            if dig(each, "percent") or dig(each, "tag")
+        ]
 
 
 class ArgoRollout(Workload):
@@ -297,9 +304,16 @@ class ArgoRollout(Workload):
         # Argo's own deadline leaves these out: pauses, analyses, and the delay before old pods are scaled down.
         paused = (
             dig(status, "pauseConditions")
-            or any(dig(each, name) is not None for each in step for name in ("pause", "analysis", "experiment"))
+            or any(
+                dig(each, name) is not None for each in step for name in ("pause", "analysis", "experiment")
+            )
             or any(dig(status, "blueGreen", run, "status") == "Running" for run in runs)
-            or (dig(status, "stableRS") and promoted and not restarting and progress.available >= progress.wanted)
+            or (
+                dig(status, "stableRS")
+                and promoted
+                and not restarting
+                and progress.available >= progress.wanted
+            )
         )
         aborted, observed = bool(dig(status, "abort")), progress.observed
         if self.template_from:

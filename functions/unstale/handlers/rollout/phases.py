@@ -63,7 +63,9 @@ class Observation:
     def found_unfinished(self, record: Record) -> bool:
         if not self._is_found_wanting(record) or self._did_finish(record):
             return False
-        return self.now - parse_time(record.at) >= SLOW and (self.progress.old_pods or self.short_of_pods(record))
+        return self.now - parse_time(record.at) >= SLOW and (
+            self.progress.old_pods or self.short_of_pods(record)
+        )
 
     def is_recent(self, record: Record) -> bool:
         return bool(record.at) and self.now - parse_time(record.at) <= RECENT
@@ -87,7 +89,9 @@ class Observation:
     def begin(self, record: Record, generation: int, start: datetime) -> Record:
         """A restart leads from any phase to `ROLLING`."""
         deadline = format_time(start + self.runner.time_allowed)
-        return replace(record, generation=generation, progress=0, ready="", pods=0, failed="", deadline=deadline)
+        return replace(
+            record, generation=generation, progress=0, ready="", pods=0, failed="", deadline=deadline
+        )
 
     def _entering(self, phase: Phase, record: Record) -> Record:
         match phase:
@@ -98,13 +102,25 @@ class Observation:
             case Phase.ROLLING | Phase.STUCK:
                 return replace(record, failed=phase.value if phase == Phase.STUCK else "")
             case Phase.BAKING | Phase.RECOVERING:
-                ready, failed = format_time(self.now.replace(microsecond=0)), "" if phase == Phase.BAKING else record.failed
-                return replace(record, ready=ready, deadline=ready, pods=self.progress.available, progress=0, failed=failed)
+                ready, failed = (
+                    format_time(self.now.replace(microsecond=0)),
+                    "" if phase == Phase.BAKING else record.failed,
+                )
+                return replace(
+                    record,
+                    ready=ready,
+                    deadline=ready,
+                    pods=self.progress.available,
+                    progress=0,
+                    failed=failed,
+                )
             case Phase.PROBATION:
                 return replace(record, deadline="", failed="", place="")
             case Phase.LOST:
                 generation = record.generation or self.generation
-                return replace(record, generation=generation, failed=phase.value, ready="", pods=0, deadline="", place="")
+                return replace(
+                    record, generation=generation, failed=phase.value, ready="", pods=0, deadline="", place=""
+                )
 
     def _noted(self, record: Record) -> Record:
         """Moves the deadline and the counts on, within the phase."""
@@ -140,8 +156,12 @@ class Observation:
 
     def _is_found_wanting(self, record: Record) -> bool:
         progress = self.progress
-        is_ours = record.restarted == self.template and self.is_recent(record) and not self.runner.why_pods_stay
-        return is_ours and progress.observed >= self.generation and not (progress.finished(0) or progress.paused)
+        is_ours = (
+            record.restarted == self.template and self.is_recent(record) and not self.runner.why_pods_stay
+        )
+        return (
+            is_ours and progress.observed >= self.generation and not (progress.finished(0) or progress.paused)
+        )
 
     def _did_finish(self, record: Record) -> bool:
         finished = self.runner.finished_at
@@ -154,8 +174,20 @@ TRANSITIONS: dict[Phase, dict[Callable[[Observation, Record], bool], Phase]] = {
     Phase.AT_REST: {_If.found_without_pods: Phase.LOST, _If.found_unfinished: Phase.ROLLING},
     Phase.ROLLING: {_If.left_to_user: Phase.AT_REST, _If.finished: Phase.BAKING, _If.stalled: Phase.STUCK},
     Phase.STUCK: {_If.left_to_user: Phase.AT_REST, _If.finished: Phase.BAKING, _If.moving: Phase.ROLLING},
-    Phase.BAKING: {_If.superseded: Phase.AT_REST, _If.short_of_pods: Phase.LOST, _If.time_is_up: Phase.PROBATION},
-    Phase.PROBATION: {_If.superseded: Phase.AT_REST, _If.time_is_up: Phase.AT_REST, _If.short_of_pods: Phase.LOST},
+    Phase.BAKING: {
+        _If.superseded: Phase.AT_REST,
+        _If.short_of_pods: Phase.LOST,
+        _If.time_is_up: Phase.PROBATION,
+    },
+    Phase.PROBATION: {
+        _If.superseded: Phase.AT_REST,
+        _If.time_is_up: Phase.AT_REST,
+        _If.short_of_pods: Phase.LOST,
+    },
     Phase.LOST: {_If.left_to_user: Phase.AT_REST, _If.finished: Phase.RECOVERING},
-    Phase.RECOVERING: {_If.superseded: Phase.AT_REST, _If.short_of_pods: Phase.LOST, _If.time_is_up: Phase.PROBATION},
+    Phase.RECOVERING: {
+        _If.superseded: Phase.AT_REST,
+        _If.short_of_pods: Phase.LOST,
+        _If.time_is_up: Phase.PROBATION,
+    },
 }

@@ -98,13 +98,18 @@ def doubt(
         if (found := view.get(ref, EVIDENCE)) is None:
             if strict and pod.running and reading.use.absence == Absence.BLOCKS:
                 older.append((pod, ref, ""))
-        elif write := _missed(view, pod, reading, found, bar(reading.use, last_data_write(found, reading.use.key)), strict):
+        elif write := _missed(
+            view, pod, reading, found, bar(reading.use, last_data_write(found, reading.use.key)), strict
+        ):
             is_older = write.manager and _read_at(pod, reading, strict) < write.time
             (older if is_older else undated).append((pod, ref, write.time))
     if not (cases := older or undated):
         return None
     inputs = tuple(sorted({ref for _, ref, _ in cases}))
-    pods, names = counted(len({pod for pod, _, _ in cases}), "pod"), some(f"{ref.kind}/{ref.name}" for ref in inputs)
+    pods, names = (
+        counted(len({pod for pod, _, _ in cases}), "pod"),
+        some(f"{ref.kind}/{ref.name}" for ref in inputs),
+    )
     if not older:
         cause = f"managed fields do not show whether {pods} started after the last write to {names}"
         return Plan(None, Reason.UNDATED, cause, inputs[0]), inputs
@@ -132,7 +137,9 @@ def _missed(
     sums = {value for value in pod.found.annotations.values() if len(value) == helm.CHECKSUM_LENGTH}
     if sums and sums & found.once("checksums", lambda: helm.checksums(found)):
         return None
-    if since := found.once(("helm", reading.use.key), lambda: _by_release_history(view, found, reading.use.key)):
+    if since := found.once(
+        ("helm", reading.use.key), lambda: _by_release_history(view, found, reading.use.key)
+    ):
         write = replace(write, time=min(write.time, since))
     return None if has(write) else write
 

@@ -1,10 +1,9 @@
 """What Unstale remembers about a workload: the format of the annotation `unstale.dev/inputs`."""
 
-from enum import StrEnum
-from unstale.model.reasons import Reason
 import json
 import re
 from collections.abc import Mapping
+from enum import StrEnum
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -15,6 +14,7 @@ from unstale.handlers.rollout import keys
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.objects import KubeObject
+from unstale.model.reasons import Reason
 
 # Version 1 has fewer fields, and other digests of templates, which `comparison.py` converts.
 VERSION = 2

@@ -7,7 +7,6 @@ The record holds `TIME/DIGEST`: the versions that were last dealt with, and when
 written before that are left out, since pods are rotated one by one and some always lag behind.
 """
 
-from unstale.handlers.rollout.kinds import Workload, number
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -15,9 +14,9 @@ from typing import NamedTuple
 from unstale.contract.view import CONTEXT, View
 from unstale.formats.documents import dig_list
 from unstale.formats.values import parse_time
-from unstale.model.kinds import DAEMON_SET, KNATIVE_SERVICE, PROVIDER_POD_STATUS, STATEFUL_SET
+from unstale.handlers.rollout.kinds import Workload, number
+from unstale.model.kinds import PROVIDER_POD_STATUS
 from unstale.model.objects import KubeObject, dig
-from unstale.model.refs import Ref
 
 # On the Secrets to which the driver copies what it mounts.
 SYNCED = "secrets-store.csi.k8s.io/managed"
@@ -95,5 +94,8 @@ def _mount(view: View, status: KubeObject) -> _Mount:
     # Keyed, since some providers make a version by hashing the value.
     versions = view.secret_digest(status.ref.namespace, *(part for each in objects for part in each))
     return _Mount(
-        status.last_written, number(status.at("metadata", "generation")), versions, datetime.fromisoformat(status.seniority[0])
+        status.last_written,
+        number(status.at("metadata", "generation")),
+        versions,
+        datetime.fromisoformat(status.seniority[0]),
     )

@@ -70,7 +70,12 @@ class Situation:
 def member_of(view: Reader, found: KubeObject) -> Member | None:
     """None if it has not opted in. Raises BadValue or Waiting."""
     workload = adapt(found)
-    if found.terminating or workload.is_generated or found.at("spec", "workloadRef") or label_on(found) is False:
+    if (
+        found.terminating
+        or workload.is_generated
+        or found.at("spec", "workloadRef")
+        or label_on(found) is False
+    ):
         return None
     request = _request_of(view, found)
     # Such a Deployment is scaled to zero, so only a look pays for the list otherwise.
@@ -82,9 +87,13 @@ def member_of(view: Reader, found: KubeObject) -> Member | None:
         if not request and keys.INPUTS_ID in found.labels and not workload.wanted_pods:
             # Its record may be a Rollout's, and forgetting it would lose the changes until the right is back.
             message = f"{found.ref} may serve an Argo Rollout, and Unstale may not list those"
-            raise Waiting(Reason.ROLLOUTS_UNSEEN, f"{message}; if it does not, label it {keys.ROLLOUT}=false") from None
+            raise Waiting(
+                Reason.ROLLOUTS_UNSEEN, f"{message}; if it does not, label it {keys.ROLLOUT}=false"
+            ) from None
         return Member(workload, request) if request else None
-    rollouts = tuple(each for each in listed if each.template_from == found.ref and not each.found.terminating)
+    rollouts = tuple(
+        each for each in listed if each.template_from == found.ref and not each.found.terminating
+    )
     if rollout_request(found, view.policy) is None and not (request and workload.wanted_pods):
         if any(label_on(each.found) is False for each in rollouts):
             return None

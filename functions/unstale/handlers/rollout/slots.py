@@ -5,9 +5,6 @@ then queued and given a slot, restarts, records that it has finished, and only t
 wherever, no slot is given away while its rollout can still run.
 """
 
-from unstale.handlers.rollout.kinds import adapt
-from unstale.contract.ledger import Edit
-from unstale.contract.plans import NO_TARGET, Plan
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -17,12 +14,14 @@ from typing import Annotated, NotRequired, TypedDict
 
 import msgspec
 
-from unstale.contract.ledger import Ledger
+from unstale.contract.ledger import Edit, Ledger
 from unstale.contract.ownership import parse_ref
-from unstale.contract.view import METADATA, Reader, View
+from unstale.contract.plans import NO_TARGET, Plan
+from unstale.contract.view import METADATA, Reader
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import MAX_CAUSES
+from unstale.handlers.rollout.kinds import adapt
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.storage import stored_record
 from unstale.model.kinds import WORKLOAD_KINDS

@@ -123,7 +123,11 @@ def _obstacle(now: Situation) -> Wait | None:
         return Wait(waiting.plan)
     if obstacle := now.workload.obstacle:
         return Wait(Plan(None, Reason.FIXED_REVISION_NAME, obstacle))
-    if (wait := first_wait(now)) is None and now.in_audit and _waiting_record(now, "") != now.comparison.stored:
+    if (
+        (wait := first_wait(now)) is None
+        and now.in_audit
+        and _waiting_record(now, "") != now.comparison.stored
+    ):
         # The engine withholds a restart with all that it records. So this comes first, for an edit to take it up.
         message = "a restart is due, which audit mode does not make"
         return Wait(Plan(None, Reason.RESTART_DUE, message, wake=[now.workload.ref]))
@@ -140,13 +144,19 @@ def _waiting(now: Situation, wait: Wait) -> Plan:
     return _recording(now, plan, record, plan.reason, plan.message, plan.until or wait.due)
 
 
-def _recording(now: Situation, plan: Plan, record: Record, reason: str, message: str, due: datetime | None = None) -> Plan:
+def _recording(
+    now: Situation, plan: Plan, record: Record, reason: str, message: str, due: datetime | None = None
+) -> Plan:
     comparison = now.comparison
     same = record == comparison.stored and comparison.storage.text
-    metadata, edits = comparison.storage.store(record, same or record.render(), due or now.observed.due(record))
+    metadata, edits = comparison.storage.store(
+        record, same or record.render(), due or now.observed.due(record)
+    )
     if plan.reason in (Reason.WAITING_FOR_OTHER, Reason.ORDER_CYCLE) and metadata["labels"]:
         metadata["labels"][keys.WAITING] = "true"
-    inherited = now.record.restarted != comparison.template and now.workload.found.annotations.get(keys.CHANGE_CAUSE)
+    inherited = now.record.restarted != comparison.template and now.workload.found.annotations.get(
+        keys.CHANGE_CAUSE
+    )
     if inherited and _cause_is_ours(now.workload):
         # Someone else's revision inherits our cause. A Deployment hands on an empty value, but not a removal.
         metadata["annotations"][keys.CHANGE_CAUSE] = ""
@@ -168,10 +178,15 @@ def _restart(now: Situation) -> Plan:
     if not changed:
         message = "restarted again, because another writer undid the restart"
         symptom = Symptom("another writer undid its restart", diff, Reason.RESTART_UNDONE)
-    plan, fields = Plan(symptom=symptom, culprit=next(iter(comparison.changed_refs), None)), trigger.fields(value)
+    plan, fields = (
+        Plan(symptom=symptom, culprit=next(iter(comparison.changed_refs), None)),
+        trigger.fields(value),
+    )
     if not now.in_audit:
         record = _after_restart(now, trigger, value, time)
-        metadata, edits = comparison.storage.store(record, record.render(), now.observed.due(record), restarts=True)
+        metadata, edits = comparison.storage.store(
+            record, record.render(), now.observed.due(record), restarts=True
+        )
         if _cause_is_ours(workload):
             metadata["annotations"][keys.CHANGE_CAUSE] = f"{_OURS}{message} at {time}"
         fields["metadata"] = metadata
@@ -194,7 +209,9 @@ def _caveats(now: Situation) -> list[Notice]:
 
 def _after_restart(now: Situation, trigger: Trigger, value: str, time: str) -> Record:
     comparison, workload, before, request = now.comparison, now.workload, now.record, now.request
-    template = template_digest(workload.template, value) if trigger == Trigger.RESTARTED_AT else comparison.template
+    template = (
+        template_digest(workload.template, value) if trigger == Trigger.RESTARTED_AT else comparison.template
+    )
     record = replace(
         before.not_waiting().not_rolling(),
         inputs=comparison.digests,
@@ -220,4 +237,8 @@ def _after_restart(now: Situation, trigger: Trigger, value: str, time: str) -> R
 def _cause_is_ours(workload: Workload) -> bool:
     """Whether the user leaves the line in `kubectl rollout history` to us."""
     present = workload.found.annotations.get(keys.CHANGE_CAUSE) or _OURS
-    return workload.has_history and present.startswith(_OURS) and not is_in_manifest(workload.found, keys.CHANGE_CAUSE)
+    return (
+        workload.has_history
+        and present.startswith(_OURS)
+        and not is_in_manifest(workload.found, keys.CHANGE_CAUSE)
+    )

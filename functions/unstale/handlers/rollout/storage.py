@@ -5,28 +5,26 @@ put on its workloads, so their records are in a ledger. There a restart is noted
 the workload shows its time. The workload still gets a copy, for `unstale watch`, until that has vanished a few times.
 """
 
-from unstale.handlers.rollout.kinds import Trigger, Workload, adapt
-from unstale.contract.ledger import Edit
-from dataclasses import dataclass
-from unstale.model.reasons import Reason
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import NotRequired, TypedDict
 
 from unstale.contract.inputs import or_none
-from unstale.contract.ledger import NAME_PREFIX, Ledger
+from unstale.contract.ledger import NAME_PREFIX, Edit, Ledger
 from unstale.contract.ownership import parse_ref
 from unstale.contract.plans import Refusal, due_annotation
 from unstale.contract.view import METADATA, Reader
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
+from unstale.handlers.rollout.kinds import Trigger, Workload, adapt
 from unstale.handlers.rollout.record import Record, inputs_id, parse_record
 from unstale.model.digests import digest
 from unstale.model.errors import Denied
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.marks import MANAGED
 from unstale.model.objects import Json, KubeObject
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 MAX_COPIES = 3
@@ -73,17 +71,25 @@ class Storage:
         entry: Json = next(filter(None, (view.ledger(each).get(str(found.ref)) for each in ledgers)), {})
         entry = entry if entry.get("uid") == found.uid else {}
         noted = or_none(partial(parse_record, found, entry.get("next")))
-        if noted and noted.stamp and noted.stamp in (Trigger.RESTARTED_AT.on(found), Trigger.RESTART_AT.on(found)):
+        if (
+            noted
+            and noted.stamp
+            and noted.stamp in (Trigger.RESTARTED_AT.on(found), Trigger.RESTART_AT.on(found))
+        ):
             return cls(workload, entry["next"], entry, None)
         return cls(workload, entry.get("record", found.annotations.get(keys.INPUTS)), entry, noted)
 
     def time_for_restart(self, now: datetime, inputs: dict[str, str], stored: Record | None) -> str:
         """The same for each attempt at one restart, and later than that of any other."""
-        noted, ours = (parse_time(each.stamp) if each and each.stamp else None for each in (self.noted, stored))
+        noted, ours = (
+            parse_time(each.stamp) if each and each.stamp else None for each in (self.noted, stored)
+        )
         if self.noted and noted and self.noted.inputs == inputs and now - noted < _NOTE_LASTS:
             return self.noted.stamp
         # A time that someone has set far ahead must not put our restart off.
-        earlier = [each for each in (noted, ours, self.workload.last_stamp) if each and each < now + _NOTE_LASTS]
+        earlier = [
+            each for each in (noted, ours, self.workload.last_stamp) if each and each < now + _NOTE_LASTS
+        ]
         return format_time(max([now, *(each + _SECOND for each in earlier)]))
 
     def store(
@@ -103,7 +109,9 @@ class Storage:
         entry = {"uid": found.uid, "record": text, "bare": bare}
         if restarts:
             entry |= {"record": self.text or text, "next": text}
-        return metadata if len(bare) <= MAX_COPIES else {"labels": {}, "annotations": {}}, keeping(found.ref, entry)
+        return metadata if len(bare) <= MAX_COPIES else {"labels": {}, "annotations": {}}, keeping(
+            found.ref, entry
+        )
 
 
 def stored_record(view: Reader, found: KubeObject) -> Record | None:
@@ -112,7 +120,10 @@ def stored_record(view: Reader, found: KubeObject) -> Record | None:
 
 
 def keeping(ref: Ref, entry: Json | None) -> list[Edit]:
-    return [Edit(_ledger_of(ref), partial(_with_entry, ref, entry)), Edit(_UNSHARDED, partial(_with_entry, ref, None))]
+    return [
+        Edit(_ledger_of(ref), partial(_with_entry, ref, entry)),
+        Edit(_UNSHARDED, partial(_with_entry, ref, None)),
+    ]
 
 
 def ledgers(view: Reader) -> list[tuple[KubeObject, list[Ref]]]:
@@ -135,6 +146,8 @@ def _with_entry(ref: Ref, entry: Json | None, entries: Json) -> Json:
     others = {name: each for name, each in entries.items() if name != str(ref)}
     if entry and len(str(others)) + len(str(entry)) > MAX_BYTES:
         raise Refusal(
-            ref, Reason.TOO_LARGE, "its operator owns it, and its namespace's ledger has no room for its record"
+            ref,
+            Reason.TOO_LARGE,
+            "its operator owns it, and its namespace's ledger has no room for its record",
         )
     return others | ({str(ref): entry} if entry else {})

@@ -52,18 +52,23 @@ def check_order(view: View, member: Member) -> tuple[list[Ref], list[Notice]]:
     """A way along `after` that leads back to this workload, if there is one, and warnings of what makes no sense."""
     ref = member.workload.ref
     own, paths = {ref, *(each.ref for each in member.rollouts)}, [[each] for each in member.request.after]
-    visited, warnings = set[Ref](), []
+    visited, warnings = set[Ref](), list[Notice]()
     while paths and len(visited) < MAX_WALK:
         path = paths.pop(0)
         if (last := path[-1]) in own:
             way = " after ".join(f"{each.kind}/{each.name}" for each in (last, *path))
-            return path, [*warnings, Notice(ref, Reason.ORDER_CYCLE, f"annotation {keys.AFTER} forms a cycle: {way}")]
+            return path, [
+                *warnings,
+                Notice(ref, Reason.ORDER_CYCLE, f"annotation {keys.AFTER} forms a cycle: {way}"),
+            ]
         if last in visited:
             continue
         visited.add(last)
         if found := view.get(last, METADATA):
             parse = partial(parse_refs, last.namespace, WORKLOAD_KINDS)
-            paths += [[*path, each] for each in or_none(partial(annotation, found, keys.AFTER, parse, ())) or ()]
+            paths += [
+                [*path, each] for each in or_none(partial(annotation, found, keys.AFTER, parse, ())) or ()
+            ]
         elif len(path) == 1:
             warnings.append(Notice(ref, Reason.BAD_VALUE, f"annotation {keys.AFTER}: {last} does not exist"))
     return [], warnings
@@ -89,13 +94,17 @@ def _until(now: Situation, until: datetime, what: str, reason: Reason = Reason.S
 def _for_upgrade(now: Situation) -> Wait | None:
     """A deploy tool writes inputs first. Restarting at once would pair the old image with the new settings."""
     found, settle = now.workload.found, now.request.settle
-    if settle is None and not now.view.by_hand and (written := last_upgrade_write(found, now.comparison.changed_sources)):
+    if (
+        settle is None
+        and not now.view.by_hand
+        and (written := last_upgrade_write(found, now.comparison.changed_sources))
+    ):
         until = min(written + UPGRADE_WAIT, parse_time(waiting_since(now)) + MAX_UPGRADE_WAIT)
         if wait := _until(now, until, "the rest of an upgrade"):
             return wait
     again = None if settle == timedelta() else wait_for_hooks(now.view, found)
     message = "the restart waits for the upgrade of its Helm release"
-    return again and Wait(Plan(None, Reason.SETTLING, message, until=again))
+    return Wait(Plan(None, Reason.SETTLING, message, until=again)) if again else None
 
 
 def _for_synced_secret(now: Situation) -> Wait | None:
@@ -124,7 +133,9 @@ def _for_others(now: Situation) -> Wait | None:
         if _is_busy(now, other):
             message, wake = f"the restart waits for the rollout of {other.workload.ref}", [other.workload.ref]
             if now.cycle:
-                return Wait(Plan(None, Reason.ORDER_CYCLE, f"{message}, and {keys.AFTER} forms a cycle", wake=wake))
+                return Wait(
+                    Plan(None, Reason.ORDER_CYCLE, f"{message}, and {keys.AFTER} forms a cycle", wake=wake)
+                )
             return Wait(Plan(None, Reason.WAITING_FOR_OTHER, message, wake=wake))
     return None
 

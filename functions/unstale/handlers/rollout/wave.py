@@ -1,23 +1,19 @@
 """Wave's annotations, and what Wave leaves behind on a workload."""
 
-from unstale.contract.policy import Policy
-from unstale.model.reasons import Reason
-from unstale.contract.inputs import or_none
-from unstale.contract.plans import Patch, Permit, Plan, Waiting
-from unstale.contract.view import METADATA, View
-from unstale.formats.pod_templates import template_uses
-from unstale.handlers.rollout.inputs import first_missing
-from unstale.model.kinds import DATA_KINDS, WORKLOAD_KINDS, kind_of
-from unstale.model.objects import Json, KubeObject
-from unstale.model.refs import Ref
 from msgspec.structs import replace
 
+from unstale.contract.inputs import or_none
+from unstale.contract.plans import Patch, Permit, Plan, Waiting
+from unstale.contract.policy import Policy
+from unstale.contract.view import METADATA, View
 from unstale.formats.pod_templates import Absence, Use, template_uses
+from unstale.handlers.rollout.inputs import first_missing
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import DAEMON_SET, DATA_KINDS, DEPLOYMENT, STATEFUL_SET
-from unstale.model.objects import KubeObject
+from unstale.model.kinds import DAEMON_SET, DATA_KINDS, DEPLOYMENT, STATEFUL_SET, WORKLOAD_KINDS, kind_of
+from unstale.model.objects import Json, KubeObject
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
 PREFIX = "wave.pusher.com/"
@@ -90,7 +86,9 @@ def undo(view: View, workload: KubeObject) -> Plan | None:
 
 
 def _step(workload: KubeObject, message: str, fields: Json) -> Plan:
-    return Plan(Patch("WaveUndone", message, fields, Permit.ADOPTION | Permit.KEYED_DIGEST), wake=[workload.ref])
+    return Plan(
+        Patch("WaveUndone", message, fields, Permit.ADOPTION | Permit.KEYED_DIGEST), wake=[workload.ref]
+    )
 
 
 def has_leftovers(workload: KubeObject, policy: Policy) -> bool:

@@ -1,32 +1,37 @@
 """The bundle that OpenShift's label asks for: the network operator's own, or a fallback until that exists."""
 
-from unstale.model.reasons import Reason
 from dataclasses import replace
 
+from unstale.contract.dependencies import Given, Names, Place
 from unstale.contract.inputs import BUNDLE_KEY, CLUSTER_PROXY, certificates_in, refusing
 from unstale.contract.plans import Permit, Plan, Put, Refusal, Waiting, data_fields
+from unstale.contract.policy import Policy
 from unstale.contract.view import Reader, View
 from unstale.formats.pem import Certificate, public_roots, render_bundle
 from unstale.formats.words import counted
 from unstale.handlers.trust import keys
 from unstale.model.errors import BadValue, Denied
-from unstale.model.kinds import CONFIG_MAP
+from unstale.model.kinds import CONFIG_MAP, NAMESPACE
 from unstale.model.objects import KubeObject, dig
-from unstale.model.outcomes import Outcome, State
-from unstale.model.refs import Ref, namespace_ref
+from unstale.model.outcomes import Notice, Outcome, State
+from unstale.model.reasons import Reason
+from unstale.model.refs import Ref
 
 MANAGED_BUNDLE = Ref(CONFIG_MAP, "openshift-config-managed", "trusted-ca-bundle")
 USER_CA_NAMESPACE = "openshift-config"
 # The name under which its expiry is reported. No label value has a colon, so it is no named bundle's.
 BUNDLE_NAME = "openshift:trusted-ca"
 FALLBACK_MARK = "v1"
-_NAMESPACES = (namespace_ref(MANAGED_BUNDLE.namespace), namespace_ref(USER_CA_NAMESPACE))
+# To know which CA the Proxy names, the event source would have to read the Proxy's passwords too.
+INPUTS = (MANAGED_BUNDLE, CLUSTER_PROXY, Names(CONFIG_MAP, USER_CA_NAMESPACE))
 
 
-def is_input(view: Reader, changed: Ref) -> bool:
-    if changed.kind == CONFIG_MAP and changed.namespace == USER_CA_NAMESPACE:
-        return _reads_proxy(view) and changed.name == _trusted_ca_name(view.get(CLUSTER_PROXY))
-    return changed in (MANAGED_BUNDLE, CLUSTER_PROXY, *_NAMESPACES)
+def readers_of(ref: Ref, policy: Policy) -> tuple[Place, ...]:
+    targets = (Names(CONFIG_MAP, labels=keys.INJECT_TRUSTED_CA),)
+    if (ref.kind, ref.namespace) == (CONFIG_MAP, USER_CA_NAMESPACE) and _reads_proxy(policy):
+        return (Given(CLUSTER_PROXY, lambda proxy: targets if _trusted_ca_name(proxy) == ref.name else ()),)
+    is_their_namespace = ref.kind == NAMESPACE and ref.name in (MANAGED_BUNDLE.namespace, USER_CA_NAMESPACE)
+    return targets if is_their_namespace or ref in (MANAGED_BUNDLE, CLUSTER_PROXY) else ()
 
 
 def derive(view: View, target: KubeObject) -> Plan:
@@ -38,22 +43,27 @@ def derive(view: View, target: KubeObject) -> Plan:
         if not empty and not _holds_fallback(target):
             why = "does not exist" if in_scope else "is outside only-namespaces"
             raise Waiting(
-                Reason.MANAGED_BUNDLE_ABSENT, f"it keeps its bundle while {MANAGED_BUNDLE} {why}", MANAGED_BUNDLE
+                Reason.MANAGED_BUNDLE_ABSENT,
+                f"it keeps its bundle while {MANAGED_BUNDLE} {why}",
+                MANAGED_BUNDLE,
             )
         own = _proxy_certificates(view)
         expiry = (BUNDLE_NAME, min(each.not_after for each in own)) if own else None
         if not in_scope and view.serves(CLUSTER_PROXY.kind):
             message = f"it holds a fallback, since {MANAGED_BUNDLE} is outside only-namespaces"
-            return Plan(_fallback(own), State.WAITING, Reason.OUT_OF_SCOPE, message, expiry=expiry)
+            return Plan(_fallback(own), Reason.OUT_OF_SCOPE, message, expiry=expiry)
         return Plan(_fallback(own), expiry=expiry)
     except (Refusal, Denied) as problem:
         if not empty:
             raise
         # A pod that mounts the key cannot start without it.
         message = f"filled with the public roots alone, because: {problem}"
-        for about in (target.ref, *([problem.about] if isinstance(problem, Refusal) else [])):
-            view.warn(about, Reason.PUBLIC_ROOTS_ONLY, message if about == target.ref else str(problem))
-        return Plan(_fallback(()), State.REFUSED, Reason.PUBLIC_ROOTS_ONLY, message)
+        warnings = (
+            [Notice(problem.about, Reason.PUBLIC_ROOTS_ONLY, str(problem))]
+            if isinstance(problem, Refusal)
+            else []
+        )
+        return Plan(_fallback(()), Reason.PUBLIC_ROOTS_ONLY, message, warnings=warnings)
 
 
 def _copy_of(managed: KubeObject) -> Plan:
@@ -88,7 +98,7 @@ def _holds_fallback(target: KubeObject) -> bool:
 
 
 def _proxy_certificates(view: View) -> tuple[Certificate, ...]:
-    proxy = view.get(CLUSTER_PROXY) if _reads_proxy(view) and view.serves(CLUSTER_PROXY.kind) else None
+    proxy = view.get(CLUSTER_PROXY) if _reads_proxy(view.policy) and view.serves(CLUSTER_PROXY.kind) else None
     if not (name := _trusted_ca_name(proxy)):
         return ()
     with refusing(CLUSTER_PROXY, "spec.trustedCA.name"):
@@ -102,7 +112,7 @@ def operator_step(view: Reader, ref: Ref) -> list[Outcome]:
         CONFIG_MAP,
         USER_CA_NAMESPACE,
     )
-    name = _trusted_ca_name(view.get(CLUSTER_PROXY)) if concerned and _reads_proxy(view) else ""
+    name = _trusted_ca_name(view.get(CLUSTER_PROXY)) if concerned and _reads_proxy(view.policy) else ""
     if not name or not (managed := view.get(MANAGED_BUNDLE)):
         return []
     step = Outcome("network-operator", MANAGED_BUNDLE, State.FRESH, sources=(CLUSTER_PROXY,))
@@ -113,15 +123,15 @@ def operator_step(view: Reader, ref: Ref) -> list[Outcome]:
             certificates_in(MANAGED_BUNDLE, managed)
         ):
             message = f"it lacks {counted(len(lacking), 'certificate')} of {user}"
-            step = step.becomes(State.WAITING, Reason.OPERATOR_BEHIND, message, user)
+            step = step.becomes(Reason.OPERATOR_BEHIND, message, user)
     except (BadValue, Refusal) as error:
-        step = step.becomes(State.REFUSED, Reason.BAD_CERTIFICATE, str(error), step.sources[-1])
+        step = step.becomes(Reason.BAD_CERTIFICATE, str(error), step.sources[-1])
     return [step] if ref in (MANAGED_BUNDLE, *step.sources) else []
 
 
-def _reads_proxy(view: Reader) -> bool:
+def _reads_proxy(policy: Policy) -> bool:
     """The Proxy is cluster-scoped, and its CAs are in a namespace that `only-namespaces` may leave out."""
-    return not view.policy.scope and view.policy.covers(USER_CA_NAMESPACE)
+    return not policy.scope and policy.covers(USER_CA_NAMESPACE)
 
 
 def _trusted_ca_name(proxy: KubeObject | None) -> str:

@@ -1,6 +1,6 @@
 """A named bundle in one target, in the formats and with the options that the target asks for."""
 
-from unstale.model.reasons import Reason
+from dataclasses import replace
 from datetime import datetime
 
 from unstale.contract.inputs import refusing
@@ -16,7 +16,8 @@ from unstale.handlers.trust.sources import Supply, add_excluded, gather, label_f
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import State
+from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
 
 
 def derive(view: View, target: KubeObject) -> Plan:
@@ -25,14 +26,14 @@ def derive(view: View, target: KubeObject) -> Plan:
         if not bundle:
             raise BadValue(f"label {keys.INJECT_BUNDLE}: names no bundle")
         options = options_of(target)
-    if options.unread:
-        view.warn(
-            target.ref, Reason.NO_EFFECT, f"{some(options.unread)} counts only if {keys.FORMATS} lists its format"
-        )
     supply = gather(view, bundle)
     add_excluded(view, supply, target)
     view.wait_for_upstream(supply.refs)
-    certificates, due = _choose(view, target, supply, options)
+    if options.unread:
+        message = f"{some(options.unread)} counts only if {keys.FORMATS} lists its format"
+        supply.warnings.append(Notice(target.ref, Reason.NO_EFFECT, message))
+    retired, edits = retired_certificates(view, bundle, supply, options.overlap)
+    certificates, due = _choose(view.now, target, supply, retired, options)
     problems = supply.problems
     if not certificates and not problems:
         cause = (
@@ -41,10 +42,7 @@ def derive(view: View, target: KubeObject) -> Plan:
             else "no source in an allowed namespace has its label"
         )
         problems = [Refusal(target.ref, Reason.EMPTY_BUNDLE, f"the bundle {bundle} is empty: {cause}").notice]
-    for problem in problems:
-        for about in dict.fromkeys([problem.about, target.ref]):
-            view.warn(about, problem.reason, problem.message)
-
+    warnings = [*supply.warnings, *problems, *(replace(each, about=target.ref) for each in problems)]
     keep_last_good = bool(problems) and (
         not certificates or any(target.data.get(each.key) for each in options.outputs)
     )
@@ -68,14 +66,12 @@ def derive(view: View, target: KubeObject) -> Plan:
     soonest = min(
         (each.not_after for each in certificates if each.fingerprint in supply.trusted), default=None
     )
-    expiry = (bundle, soonest) if soonest else None
+    plan = Plan(change, expiry=(bundle, soonest) if soonest else None, warnings=warnings, edits=edits)
     if problems:
-        return Plan(
-            change,
-            State.REFUSED,
-            problems[0].reason,
-            problems[0].message,
-            expiry=expiry,
+        return replace(
+            plan,
+            reason=Reason.read(problems[0].reason),
+            message=problems[0].message,
             culprit=problems[0].about,
         )
     if frozen := trust_manager.frozen_keys(target, {each.key for each in options.outputs}):
@@ -83,19 +79,22 @@ def derive(view: View, target: KubeObject) -> Plan:
             f"nothing keeps {some(frozen)} up any more; name it in {keys.BUNDLE_KEY}, {keys.JKS_KEY} or "
             f"{keys.PKCS12_KEY} and list its format in {keys.FORMATS}, or remove it"
         )
-        return Plan(change, State.ORPHANED, Reason.LEFTOVER_KEYS, message, expiry=expiry)
+        return replace(plan, reason=Reason.LEFTOVER_KEYS, message=message)
     if not supply.refs and options.public_roots:
         message = f"no source has the label of the bundle {bundle}, so it holds the public roots"
-        return Plan(change, reason=Reason.NO_SOURCES, message=message, expiry=expiry)
-    return Plan(change, expiry=expiry)
+        return replace(plan, reason=Reason.NO_SOURCES, message=message)
+    return plan
 
 
 def _choose(
-    view: View, target: KubeObject, supply: Supply, options: Options
+    now: datetime,
+    target: KubeObject,
+    supply: Supply,
+    retired: list[tuple[Certificate, datetime]],
+    options: Options,
 ) -> tuple[tuple[Certificate, ...], datetime | None]:
     """The certificates that the target should hold now, and when time alone next changes that."""
     bundle = target.labels[keys.INJECT_BUNDLE]
-    retired = retired_certificates(view, bundle, supply, options.overlap)
     offered = [
         *(each for each, _ in supply.trusted.values()),
         *(each for each, _ in retired),
@@ -109,15 +108,21 @@ def _choose(
         for key in [key for key, each in chosen.items() if not each.is_ca or (strict and each.version < 3)]:
             subject = chosen.pop(key).subject
             if key in supply.trusted:
-                view.warn(supply.trusted[key][1], Reason.NOT_A_CA, f"{subject} is no CA and is left out of {bundle}")
+                supply.warnings.append(
+                    Notice(
+                        supply.trusted[key][1],
+                        Reason.NOT_A_CA,
+                        f"{subject} is no CA and is left out of {bundle}",
+                    )
+                )
     if options.drop_expired:
         for each, source in supply.trusted.values():
-            if each.not_after <= view.now:
+            if each.not_after <= now:
                 message = (
                     f"{each.subject} expired at {format_time(each.not_after)} and is left out of {bundle}"
                 )
-                view.warn(source, Reason.CERTIFICATE_EXPIRED, message)
-        chosen = {key: each for key, each in chosen.items() if each.not_after > view.now}
+                supply.warnings.append(Notice(source, Reason.CERTIFICATE_EXPIRED, message))
+        chosen = {key: each for key, each in chosen.items() if each.not_after > now}
         changes_at += [each.not_after for each in chosen.values()]
     return tuple(chosen[key] for key in sorted(chosen)), min(changes_at, default=None)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import msgspec
 
-from unstale.contract.ledger import NAME_PREFIX, Ledger
+from unstale.contract.ledger import NAME_PREFIX, Edit, Ledger
 from unstale.contract.view import METADATA, Reader, View
 from unstale.formats.pem import Certificate, certificate_from_der
 from unstale.formats.values import format_time, parse_time
@@ -36,19 +36,19 @@ class _Entry(msgspec.Struct):
 
 def retired_certificates(
     view: View, bundle: str, supply: Supply, overlap: timedelta
-) -> list[tuple[Certificate, datetime]]:
-    """Each CA that is still within the overlap, and when that ends."""
-    ledger = _ledger_of(bundle)
+) -> tuple[list[tuple[Certificate, datetime]], list[Edit]]:
+    """Each CA that is still within the overlap, with the time when that ends, and what the ledger is to note."""
+    entries = view.ledger(ledger := _ledger_of(bundle))
     # Once begun, every target keeps the ledger up, or a CA that left long ago would look as if it had just left.
-    if not view.ledger(ledger) and not (overlap and supply.trusted):
-        return []
-    entries = view.ledger(ledger, None if supply.problems else partial(_updated, supply, view.now))
-    ends = [(entry, _retired_at(entry) + overlap) for entry in entries.values() if "retired" in entry]
+    is_kept = (entries or (overlap and supply.trusted)) and not supply.problems
+    edits = [Edit(ledger, partial(_updated, supply, view.now))] if is_kept else []
+    entries = edits[0].apply(entries) if edits else entries
+    ends = (
+        (entry, _retired_at(entry) + overlap) for entry in entries.values() if overlap and "retired" in entry
+    )
     return [
-        (certificate_from_der(base64.b64decode(entry["der"])), end)
-        for entry, end in ends
-        if overlap and end > view.now
-    ]
+        (certificate_from_der(base64.b64decode(entry["der"])), end) for entry, end in ends if end > view.now
+    ], edits
 
 
 def unused_ledgers(view: Reader) -> list[KubeObject]:

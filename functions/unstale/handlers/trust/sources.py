@@ -1,9 +1,10 @@
 """The sources of a named bundle, and the certificates that they give."""
 
-from unstale.model.reasons import Reason
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from unstale.contract.annotations import annotation, is_true
+from unstale.contract.dependencies import Names
 from unstale.contract.inputs import opted_in, refusing
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
@@ -17,6 +18,7 @@ from unstale.model.digests import digest
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, DATA_KINDS, NAMESPACE, SECRET
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice
+from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, check_key
 
 MAX_SOURCES = 100
@@ -30,6 +32,7 @@ class Supply:
     trusted: dict[str, tuple[Certificate, Ref]] = field(default_factory=dict)
     distrusted: set[str] = field(default_factory=set)
     problems: list[Notice] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     # The target's labels for the sources that it had, and that the policy now excludes.
     excluded: set[str] = field(default_factory=set)
 
@@ -42,6 +45,16 @@ def bundles_fed_by(found: KubeObject) -> list[str]:
 def label_for(source: Ref) -> str:
     """A target carries this for each source, so that it is found when the source loses its label or is deleted."""
     return keys.SOURCE_LABEL_PREFIX + digest(str(source), length=16)
+
+
+# One value for all targets of a bundle, so that the event source tests it once.
+@lru_cache(maxsize=256)
+def of_bundle(bundle: str, policy: Policy) -> tuple[Names, ...]:
+    label = keys.BUNDLE_SOURCE_PREFIX + bundle
+    return tuple(
+        Names(kind, labels=label, test=lambda ref: keys.may_supply(policy, ref.namespace))
+        for kind in keys.BUNDLE_KINDS
+    )
 
 
 def why_no_supplier(policy: Policy, found: KubeObject) -> str | None:
@@ -80,7 +93,9 @@ def gather(view: View, bundle: str) -> Supply:
             supply.refs.append(source.ref)
     if len(supply.refs) > MAX_SOURCES:
         raise Refusal(
-            supply.refs[-1], Reason.TOO_MANY_SOURCES, f"the bundle {bundle} has more than {MAX_SOURCES} sources"
+            supply.refs[-1],
+            Reason.TOO_MANY_SOURCES,
+            f"the bundle {bundle} has more than {MAX_SOURCES} sources",
         )
     return supply
 
@@ -116,11 +131,8 @@ def add_excluded(view: View, supply: Supply, target: KubeObject) -> None:
 
 def _add(view: View, supply: Supply, source: KubeObject, bundle: str) -> None:
     if source.labels.get(keys.INJECT_BUNDLE) == bundle:
-        view.warn(
-            source.ref,
-            Reason.OWN_SOURCE,
-            f"it is a target of the bundle {bundle}, so it does not count as a source",
-        )
+        message = f"it is a target of the bundle {bundle}, so it does not count as a source"
+        supply.warnings.append(Notice(source.ref, Reason.OWN_SOURCE, message))
         return
     view.get(source)
     with refusing(source.ref):
@@ -137,10 +149,10 @@ def _add(view: View, supply: Supply, source: KubeObject, bundle: str) -> None:
         for certificate in trusted:
             supply.trusted.setdefault(certificate.fingerprint, (certificate, source.ref))
         if rejected:
-            subjects = some(each.subject for each in rejected)
-            view.warn(
-                source.ref, Reason.NOT_FOR_SERVERS, f"left out, as its trust settings rule out servers: {subjects}"
+            message = (
+                f"left out, as its trust settings rule out servers: {some(each.subject for each in rejected)}"
             )
+            supply.warnings.append(Notice(source.ref, Reason.NOT_FOR_SERVERS, message))
     supply.refs.append(source.ref)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from unstale.contract.handler import Peer
 from unstale.contract.inputs import BUNDLE_KEY
 from unstale.contract.ownership import is_copy
-from unstale.contract.view import METADATA, Finder
+from unstale.contract.view import METADATA, Scanner
 from unstale.formats.keystores import store_content
 from unstale.handlers.trust import keys
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind
@@ -39,12 +39,12 @@ def frozen_keys(target: KubeObject, kept: Collection[str]) -> list[str]:
     )
 
 
-def _overlap(view: Finder, arguments: Collection[str], opt_in_labels: Collection[str]) -> Iterator[Ref]:
+def _overlap(view: Scanner, arguments: Collection[str], opt_in_labels: Collection[str]) -> Iterator[Ref]:
     theirs = view.scan(DATA_KINDS, labels=TARGET_LABEL, role=METADATA)
     return (found.ref for found in theirs if is_copy(found) or _shares_key(view, found))
 
 
-def _shares_key(view: Finder, found: KubeObject) -> bool:
+def _shares_key(view: Scanner, found: KubeObject) -> bool:
     """trust-manager owns single keys, so it can share an object with an injection under another key."""
     injected = keys.INJECT_BUNDLE in found.labels or keys.INJECT_TRUSTED_CA in found.labels
     bundle = view.get(Ref(BUNDLE, "", found.ref.name)) if injected else None

@@ -10,9 +10,9 @@ from unstale.contract.ownership import parse_ref
 from unstale.formats.values import format_time
 from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref
+from unstale.status.documents import next_command
 from unstale.status.origins import Origin
 from unstale.status.problems import Problem
-from unstale.status.remedies import address, next_command
 
 
 class Topic(Enum):
@@ -65,7 +65,7 @@ def audited(outcome: Outcome) -> News:
 def recovered(problem: Problem, *, is_gone: bool) -> News:
     target = or_none(lambda: parse_ref(problem.target))
     cause = "it is no longer a target" if is_gone and problem.function else "it is in order again"
-    command = ("unstale", "explain", *address(target)) if target and not is_gone else ("unstale", "check")
+    command = ("unstale", "explain", *target.address) if target and not is_gone else ("unstale", "check")
     return News(Topic.RECOVERED, target, problem.reason, cause, shlex.join(command))
 
 
