@@ -35,6 +35,8 @@ def auths(**login):
         ("v | unique(case_sensitive=true) | join", ["a", "A"], "aA"),
         ("v | groupby('a') | map('first') | join", [{"a": "y"}, {"a": "x"}], "xy"),
         ("(v | sort(attribute='a.b') | first).c", [{"a": {"b": 2}}, {"a": {"b": 1}, "c": "x"}], "x"),
+        ("(v | groupby('a'))[0].grouper ~ (v | groupby('a'))[0].list[0].b", [{"a": "x", "b": 1}], "x1"),
+        ("v | split(null, 1) | last", "a  b c", "b c"),
         ("v | map('int') | max", ["9", "10"], "10"),
         ("v | sum(attribute='a')", [{"a": 1}, {"a": 2}], "3"),
         ("v | indent(2)", "a\r\nb\r\n", "a\r\n  b\r\n"),

@@ -12,7 +12,7 @@ from typing import Any
 
 import minijinja
 
-from unstale.formats.templates.values import INTEGERS, NUMBER_IN_TEXT, Number, as_text
+from unstale.formats.templates.values import INTEGERS, NUMBER_IN_TEXT, Group, Number, as_text
 from unstale.formats.values import trim
 from unstale.model.errors import BadValue
 
@@ -50,7 +50,9 @@ def _builtin(name: str, value: object, /, *arguments: object, **named: object) -
 
 def _of_text(name: str, /, *arguments: object, **named: object) -> Any:
     """Any other value would first become the text that Python prints for it."""
-    if not all(isinstance(each, str | int | float) for each in arguments):
+    # `split(null, 1)` splits once, at any space.
+    texts = arguments[:1] if name == "split" else arguments
+    if not all(isinstance(each, str | int | float) for each in texts):
         raise BadValue("it takes text, not a map, a list, null or a binary value")
     return _builtin(name, *(str(each) if isinstance(each, Number) else each for each in arguments), **named)
 
@@ -106,7 +108,7 @@ def _grouping(name: str, items: Any, /, *arguments: object, **named: object) -> 
     result = _builtin(name, items, *arguments, **named)
     if len(result) != len(_builtin(name, items, *arguments, **{"case_sensitive": True} | named)):
         raise BadValue("items differ only in letter case; say case_sensitive=true or case_sensitive=false")
-    return result
+    return [*map(Group, result)] if name == "groupby" else result
 
 
 def _bool(value: object) -> bool:

@@ -63,6 +63,10 @@ class _Unprintable(Number):
         raise bad_template(NUMBER_IN_TEXT)
 
 
+class Group(list[Any]):
+    """A pair from `groupby`, whose parts have names too."""
+
+
 class Values:
     """Converts between plain values and stand-ins.
 
@@ -178,6 +182,16 @@ class _List(_StandIn):
         return (self._values.wrap(item) for item in self._content)
 
 
+class _Group(_List):
+    @property
+    def grouper(self) -> Any:
+        return self[0]
+
+    @property
+    def list(self) -> Any:
+        return self[1]
+
+
 @Mapping.register
 class _Map(_StandIn):
     _missing: object = None
@@ -206,7 +220,7 @@ class _Map(_StandIn):
         return methods[name]
 
 
-_STAND_INS: dict[type, type[_StandIn]] = {dict: _Map, list: _List, bytes: _Binary}
+_STAND_INS: dict[type, type[_StandIn]] = {dict: _Map, list: _List, Group: _Group, bytes: _Binary}
 
 
 def text_or_bytes(raw: bytes) -> str | bytes:
