@@ -46,7 +46,9 @@ class Lane:
         self._observer = Observer(workload.site, workload.query, len(workload.targets))
         self._stored = 0
         self._rested_at = 0.0
-        pids = workload.site.plane.pids | contender.programs()
+        pids = {
+            name: child.pid for name, child in workload.site.plane.children.items()
+        } | contender.programs()
         self._clocks = {name: ProcessorClock(pid).seconds for name, pid in pids.items()}
         self._clocks["benchmark"] = time.process_time
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.admin import Observer
 from tests.support.tidy import CONTENT, tidied
 from unstale.local import samples
 from unstale.local.admin import Admin
@@ -62,7 +63,7 @@ def _tidy_after_test(request):
 
 @pytest.fixture(scope="session")
 def admin(plane):
-    return Admin(plane.cluster)
+    return Observer(plane.cluster)
 
 
 @pytest.fixture

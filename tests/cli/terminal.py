@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from click.testing import CliRunner
 
 from tests.support import marks
+from tests.support.workloads import volume
 from unstale.cli.main import main
 from unstale.local import samples
 from unstale.local.certificates import make_ca
@@ -57,7 +58,7 @@ class Terminal:
 
     def app(self, namespace, name, source, *, opted_in=True, mounted=False, annotations=None):
         """A Deployment with its pod. No pod ever gets ready here, so only Recreate can replace one."""
-        reads = {"volumes": [samples.volume(source.kind, source.name)]} if mounted else {}
+        reads = {"volumes": [volume(source.kind, source.name)]} if mounted else {}
         ref = self.admin.create(
             samples.workload(
                 DEPLOYMENT,

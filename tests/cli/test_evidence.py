@@ -7,7 +7,7 @@ import pytest
 
 from tests.cli.terminal import LONG_AGO, ca, next_second, run, stamp
 from tests.support import marks
-from tests.support.workloads import consumer, finish, observed
+from tests.support.workloads import consumer, env_key, finish, observed, volume
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.crds import crd
@@ -30,7 +30,7 @@ def add_pod(admin, namespace, name, spec, **metadata):
 
 
 def spec_reading(source, sub_path=None):
-    spec = samples.workload(kinds.DEPLOYMENT, "x", "x", volumes=[samples.volume(source.kind, source.name)])
+    spec = samples.workload(kinds.DEPLOYMENT, "x", "x", volumes=[volume(source.kind, source.name)])
     spec = spec["spec"]["template"]["spec"]
     spec["containers"][0]["volumeMounts"][0]["subPath"] = sub_path
     return spec
@@ -47,7 +47,7 @@ def test_a_workload_without_a_baseline_is_not_fresh(terminal, admin, world, team
 
 def test_an_edit_of_another_key_does_not_hide_pods_older_than_the_baseline(terminal, admin, world, team):
     settings = admin.create(samples.config_map(team, "settings", {"a": "1", "b": "1"}))
-    app = world.add(consumer(team, env=[samples.env_key(settings.kind, settings.name, "a")]))
+    app = world.add(consumer(team, env=[env_key(settings.kind, settings.name, "a")]))
     terminal.rolled_out(app)
     next_second()
     world.put(settings, b="2")

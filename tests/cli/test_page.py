@@ -5,9 +5,9 @@ import re
 import pytest
 
 from tests.support.browser import BACKSPACE, ENTER, TAB, chromium
-from unstale.cli.access import Access
 from unstale.cli.answers.findings import Look
 from unstale.cli.answers.page import render_page
+from unstale.cli.options import Access
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref

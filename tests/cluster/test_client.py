@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.support.gateways import Certificate, b64, kubeconfig, proxy_to, web_server
-from unstale.cli.access import Access
+from unstale.cli.options import Access
 from unstale.cluster import client
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, Query
@@ -151,7 +151,7 @@ def test_an_answer_that_breaks_off_counts_as_none(misbehaving):
 
 
 def changed_config(plane, tmp_path, cluster=(), user=()):
-    config = json.loads(plane.kubeconfig.read_text())
+    config = yaml.safe_load(plane.kubeconfig.read_text())
     config["clusters"][0]["cluster"].update(cluster)
     config["users"][0]["user"].update(user)
     (path := tmp_path / "config").write_text(json.dumps(config))

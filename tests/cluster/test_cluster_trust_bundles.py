@@ -23,7 +23,11 @@ CA = {name: make_ca(name).decode() for name in ("old", "new", "placeholder")}
 
 @pytest.fixture(scope="module")
 def gated():
-    with ControlPlane(controllers=False, cluster_trust_bundles=True) as plane:
+    flags = [
+        "--feature-gates=ClusterTrustBundle=true,ClusterTrustBundleProjection=true",
+        "--runtime-config=certificates.k8s.io/v1beta1/clustertrustbundles=true",
+    ]
+    with ControlPlane(controllers=False, api_server_flags=flags) as plane:
         yield plane
 
 

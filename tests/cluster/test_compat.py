@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support import marks
-from tests.support.workloads import consumer
-from unstale.local.samples import build, config_map, env_from, env_key, secret
+from tests.support.workloads import consumer, env_key
+from unstale.local.samples import build, config_map, env_from, secret
 from unstale.model.kinds import CONFIG_MAP, SECRET, Kind
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref

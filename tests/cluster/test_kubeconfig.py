@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from tests.support import marks
-from tests.support.workloads import consumer
+from tests.support.workloads import consumer, volume
 from unstale.cluster.client import Cluster
 from unstale.formats.kubeconfig import parse_kubeconfig
-from unstale.local.samples import build, secret, service_account, volume
+from unstale.local.samples import build, secret, service_account
 from unstale.local.waiting import wait_for
 from unstale.model.errors import Denied
 from unstale.model.kinds import CONFIG_MAP, INFRASTRUCTURE, SECRET

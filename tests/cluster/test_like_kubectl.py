@@ -291,7 +291,7 @@ NAMES = [*cases(_BLANK, {}, _BLANK, PKI, "")]
 
 @pytest.fixture(scope="module")
 def stage(plane, tmp_path_factory):
-    config, leaf = json.loads(plane.kubeconfig.read_text()), Certificate("server", PKI.ca)
+    config, leaf = yaml.safe_load(plane.kubeconfig.read_text()), Certificate("server", PKI.ca)
     leaf.pem += PKI.ca.pem
     tls, port = (
         leaf.server_context(tmp_path_factory.mktemp("tls"), PKI.root),

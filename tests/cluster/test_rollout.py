@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.support import marks
-from tests.support.workloads import consumer, observed
-from unstale.local.samples import config_map, env_from, env_key, secret, volume
+from tests.support.workloads import consumer, env_key, observed, volume
+from unstale.local.samples import config_map, env_from, secret
 from unstale.local.waiting import wait_for
 from unstale.model.kinds import (
     CONFIG_MAP,

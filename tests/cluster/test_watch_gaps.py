@@ -1,5 +1,7 @@
 """The event source while the cluster changes under it."""
 
+import shutil
+
 import pytest
 
 from tests.support import marks
@@ -13,6 +15,16 @@ from unstale.model.errors import Unavailable
 from unstale.model.kinds import CONFIG_MAP, PROXY
 from unstale.source import watcher
 from unstale.source.watcher import Phase
+
+
+def restore(plane):
+    """Takes the cluster back to the backup. Its versions go back too."""
+    plane.stop_api_server()
+    plane.children["etcd"].kill()
+    shutil.rmtree(plane.folder / "etcd")
+    (plane.folder / "backup").rename(plane.folder / "etcd")
+    plane.children["etcd"].start()
+    plane.start_api_server()
 
 
 @pytest.fixture
@@ -76,14 +88,14 @@ def test_a_watch_resumes_if_it_can_and_sweeps_if_it_cannot(own_plane, admin, sin
 
 
 def test_after_etcd_is_restored_it_sweeps_and_hears_changes_again(own_plane, admin, sink):
-    own_plane.back_up()
+    shutil.copytree(own_plane.folder / "etcd", own_plane.folder / "backup")
     with running_source(own_plane.kubeconfig, "default", sink) as source:
         lost = admin.create(samples.config_map("default", "lost"))
         # More versions than the restored cluster uses up while it starts.
         for number in range(200):
             admin.patch(lost, {"data": {"edit": str(number)}})
         wait_until_idle(source)
-        own_plane.restore()
+        restore(own_plane)
         wait_for(lambda: len({each.id for each in sink.sweeps()}) > 1, "a sweep after the restore")
         wait_for(lambda: phases(source)[CONFIG_MAP, ""] is Phase.WATCHING, "the new watch")
         later = admin.create(samples.config_map("default", "later"))

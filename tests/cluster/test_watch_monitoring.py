@@ -77,7 +77,7 @@ def test_the_rules_and_the_manual_name_the_metrics_that_are_exported(installed, 
 
 def test_the_sweep_record_is_served_without_the_functions(installed):
     settings = {"KUBECONFIG": str(installed.accounts.watch), "UNSTALE_METRICS_ONLY": "true"}
-    with processes.Process(
+    with processes.run(
         "watch", {**settings, "UNSTALE_HOME_NAMESPACE": installed.home}, None, "/readyz"
     ) as alone:
         figures = scrape(alone.url)
@@ -107,7 +107,7 @@ def test_watch_tells_the_receivers_when_sweeps_are_overdue(installed):
         "UNSTALE_HOME_NAMESPACE": installed.home,
         "UNSTALE_SWEEP_INTERVAL": "1s",
     }
-    with processes.Process("watch", settings, None, "/readyz") as alone:
+    with processes.run("watch", settings, None, "/readyz") as alone:
         wait_for(lambda: scrape(alone.url).get("unstale_notifications_total"), "the message")
     assert [each.headers["ce-type"] for each in installed.chat.seen].count("dev.unstale.sweep.overdue") == 1
 

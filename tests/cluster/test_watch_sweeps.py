@@ -110,7 +110,7 @@ def test_asking_backs_off_while_no_sweep_can_be_recorded(asker, admin, world, ho
 
 def test_a_pod_without_a_sink_waits_to_be_replaced(plane):
     settings = {"KUBECONFIG": str(plane.kubeconfig), "KUBERNETES_SERVICE_HOST": "127.0.0.1"}
-    with processes.Process("watch", settings, None, "/healthz") as pod:
+    with processes.run("watch", settings, None, "/healthz") as pod:
         assert urllib3.request("GET", f"{pod.url}/readyz", retries=False).status == 503
         wait_for(lambda: "K_SINK" in pod.log.read_text(), "the one line about the sink")
         assert pod.stop() == 0

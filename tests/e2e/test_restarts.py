@@ -16,13 +16,14 @@ from tests.e2e.workloads import (
     settings,
     workload,
 )
+from tests.support.workloads import env_key
 from unstale.local import samples
 from unstale.model.kinds import DAEMON_SET, SECRET, STATEFUL_SET
 
 
 @pytest.mark.short
 def test_an_edit_reaches_the_environment_of_each_kind_of_workload_once(cluster, standalone, ns):
-    from_secret = [samples.env_key(SECRET, "private", "color")]
+    from_secret = [env_key(SECRET, "private", "color")]
     cluster.apply(
         settings(ns),
         samples.secret(ns, "private", {"color": "red"}),

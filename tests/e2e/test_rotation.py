@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from tests.e2e.cluster import eventually
 from tests.e2e.installation import HOME
 from tests.e2e.workloads import await_baselines, program, revisions, service, workload
+from tests.support.workloads import volume
 from unstale.local import samples
 from unstale.model.kinds import CONFIG_MAP, SECRET
 
@@ -51,7 +52,7 @@ def test_a_rotation_fails_no_request(cluster, standalone, ns, at_home):
 
     (old_root, old_issue), (new_root, new_issue) = authority("old"), authority("new")
     at_home("old-root", {"root.pem": old_root}, SOURCE)
-    serving = [samples.volume(SECRET, "serving")]
+    serving = [volume(SECRET, "serving")]
     cluster.apply(
         samples.config_map(ns, "trust", labels={"unstale.dev/inject-bundle": "corp"}),
         samples.secret(ns, "serving", old_issue),
@@ -62,7 +63,7 @@ def test_a_rotation_fails_no_request(cluster, standalone, ns, at_home):
     )
     cluster.steady_pods(ns, 2)
     gate(HOME, "configmap/old-root")
-    trusting = [samples.volume(CONFIG_MAP, "trust")]
+    trusting = [volume(CONFIG_MAP, "trust")]
     cluster.apply(workload(ns, "client", volumes=trusting, container=program("tls_client.py", port=None)))
     await_baselines(cluster, ns)
     await_more("/ok/old")

@@ -12,11 +12,11 @@ import urllib3
 from tests.support import marks
 from tests.support.derivations import derivation_crd  # noqa: F401
 from tests.support.posting import headers_for, post
-from tests.support.workloads import consumer
+from tests.support.workloads import consumer, env_key
 from tests.support.world import World
 from unstale.local import processes
 from unstale.local.certificates import make_ca
-from unstale.local.samples import build, config_map, derivation, env_from, env_key, secret, service_account
+from unstale.local.samples import build, config_map, derivation, env_from, secret, service_account
 from unstale.local.waiting import wait_for
 from unstale.model.digests import digest
 from unstale.model.kinds import EVENT, KINDS, PROXY, REPLICA_SET, SECRET, Kind

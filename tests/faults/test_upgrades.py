@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from tests.support import marks
-from tests.support.workloads import unmanaged
+from tests.support.workloads import env_key, unmanaged
 from tests.support.world import World
 from unstale.handlers.rollout.record import inputs_id
-from unstale.local.samples import build, config_map, env_from, env_key, secret
+from unstale.local.samples import build, config_map, env_from, secret
 from unstale.model.kinds import (
     ARGO_ROLLOUT,
     CONFIG_MAP,

@@ -19,10 +19,11 @@ DEMO = [sys.executable, "-m", "unstale", "demo"]
 WITH_A_FALSE_CLAIM = """
 from unstale.cli.main import main
 from unstale.local import scenes
-from unstale.local.stage import Incident, Scene
-false = Scene("1a", "False", lambda stage: stage.check("the sky is green", False))
-true = Scene("1b", "True", lambda stage: stage.check("the sky is blue", True))
-scenes.INCIDENTS = [Incident(1, "colours", lambda stage: None, (false, true), starts_before_installation=True)]
+from unstale.local.stage import Incident
+colours = Incident(1, "colours", lambda stage: None, starts_before_installation=True)
+colours.scene("1a", "False")(lambda stage: stage.check("the sky is green", False))
+colours.scene("1b", "True")(lambda stage: stage.check("the sky is blue", True))
+scenes.INCIDENTS = [colours]
 main(["demo"])
 """
 

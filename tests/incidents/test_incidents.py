@@ -11,12 +11,11 @@ from rich.console import Console
 from tests.support.install import install_rbac
 from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import crd, small_crds
-from unstale.local.narrator import Narrator
 from unstale.local.scenes import INCIDENTS
 from unstale.local.stage import Stage
 from unstale.model.kinds import NETWORK_OPERATOR, SECRET
 
-SCENES = [pytest.param(each, scene, id=scene.name) for each in INCIDENTS for scene in each.scenes]
+SCENES = [pytest.param(each, scene, id=scene) for each in INCIDENTS for scene in each.scenes]
 
 
 def upstream_crds(shared):
@@ -28,7 +27,7 @@ def upstream_crds(shared):
 @pytest.fixture(scope="module", params=["small-crds", "upstream-crds"])
 def stage(request):
     crds = small_crds() if request.param == "small-crds" else upstream_crds(request.getfixturevalue("shared"))
-    with ControlPlane() as plane, Stage(plane, Narrator(Console()), install_rbac) as stage:
+    with ControlPlane() as plane, Stage(plane, Console(), install_rbac) as stage:
         stage.admin.install_crds(crds)
         yield stage
 

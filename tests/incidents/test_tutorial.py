@@ -7,11 +7,10 @@ import pytest
 from rich.console import Console
 
 from tests.support.install import ROOT
+from unstale.cli.demo import export_line
 from unstale.local.certificates import make_ca
 from unstale.local.children import clean_environment
 from unstale.local.control_plane import ControlPlane
-from unstale.local.demo import export_line
-from unstale.local.narrator import Narrator
 from unstale.local.stage import Stage
 from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP, SECRET
@@ -20,7 +19,7 @@ from unstale.model.refs import Ref
 
 @pytest.fixture(scope="module")
 def stage():
-    with ControlPlane() as plane, Stage(plane, Narrator(Console())) as stage:
+    with ControlPlane() as plane, Stage(plane, Console()) as stage:
         stage.install()
         yield stage
 

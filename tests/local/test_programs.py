@@ -46,12 +46,11 @@ def channel(monkeypatch):
     return channel
 
 
-def test_concurrent_first_runs_fetch_once_and_tell_of_it(channel):
-    said = []
+def test_concurrent_first_runs_fetch_once_and_tell_of_it(channel, capsys):
     with ThreadPoolExecutor(4) as pool:
-        (folder,) = set(pool.map(lambda _: find_programs(progress=said.append), range(4)))
+        (folder,) = set(pool.map(lambda _: find_programs(), range(4)))
     assert (folder / "etcd").exists()
-    assert channel.installs == len([line for line in said if line.startswith("Fetching etcd")]) == 1
+    assert channel.installs == capsys.readouterr().err.count("Installing etcd") == 1
     assert find_programs(HELM) != folder
 
 

@@ -5,7 +5,25 @@ import json
 from tests.support import marks
 from unstale.local import samples
 from unstale.local.waiting import wait_for
-from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, DEPLOYMENT
+from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, DEPLOYMENT, SECRET
+
+
+def env_key(kind, name, key, **options):
+    """An entry of `env`: one key of a ConfigMap or Secret."""
+    field = "secretKeyRef" if kind == SECRET else "configMapKeyRef"
+    return {"name": key.upper(), "valueFrom": {field: {"name": name, "key": key, **options}}}
+
+
+def volume(kind, name, *keys, **options):
+    """An entry of `volumes`: these keys of a ConfigMap or Secret, or all of them."""
+    if keys:
+        options["items"] = [{"key": key, "path": key} for key in keys]
+    source = (
+        {"secret": {"secretName": name, **options}}
+        if kind == SECRET
+        else {"configMap": {"name": name, **options}}
+    )
+    return {"name": f"{kind}-{name}".replace(".", "-"), **source}
 
 
 def consumer(namespace, name="app", *, kind=DEPLOYMENT, reads="settings", labels=None, **parts):

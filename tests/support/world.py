@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 from tests.support import marks
+from tests.support.admin import Observer
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster
 from unstale.engine.engine import Engine
@@ -31,7 +32,7 @@ class World:
     """`event` and `sweep` return the outcomes by target; `requests` and `writes` are those of the last of them."""
 
     def __init__(self, admin, home, clock=lambda: datetime.now(UTC)):
-        self.admin = admin
+        self.admin = Observer(admin.cluster)
         self.home = home
         self.api = RecordingApi(admin.cluster.api.connection)
         self.ahead = timedelta()

@@ -1,4 +1,4 @@
-"""Naming an object as kubectl does."""
+"""Saying what a command is to look at. Objects are named as for kubectl."""
 
 import contextlib
 from collections.abc import Sequence
@@ -6,40 +6,54 @@ from dataclasses import replace
 
 import click
 
-from unstale.cli.access import Access
-from unstale.cli.options import Command
+from unstale.cli.options import Access, Command, Decorator
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, Query
-from unstale.formats.values import parse_duration, shown, trim
+from unstale.formats.values import parse_list, shown, trim
+from unstale.handlers import REGISTRY
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.kinds import KINDS, SERVICE, Kind, kind_named
 from unstale.model.refs import Ref, check_namespace
 
 COMPLETION_SECONDS = 2.0
+PEERS = REGISTRY.compat
+
+# The parameter `namespace` is empty if none was given.
+namespace_option = click.option(
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    callback=lambda context, parameter, value: "" if value is None else check_namespace(trim(value)),
+    help="The namespace of the object, or else the only one to look at.",
+)
 
 
-def namespace_option(command: Command) -> Command:
-    """Adds the parameter `namespace`, which is empty if none was given."""
-    return click.option(
-        "-n",
-        "--namespace",
-        metavar="NAME",
-        callback=lambda context, parameter, value: "" if value is None else check_namespace(trim(value)),
-        help="The namespace of the object, or else the only one to look at.",
-    )(command)
+def object_argument(metavar: str = "[KIND/NAME]") -> Decorator:
+    """Adds the parameter `words`, for `Named`."""
+    return click.argument("words", nargs=-1, metavar=metavar, shell_complete=complete_object)
 
 
-def all_namespaces_option(command: Command) -> Command:
-    return click.option(
+def looking_options(command: Command) -> Command:
+    """Adds `namespace`, `all_namespaces` and `compat`."""
+    compat = click.option(
+        "--compat",
+        metavar="PEERS",
+        callback=lambda context, parameter, value: None if value is None else _peers(value),
+        help=f"Look as if the policy had this compat setting: some of {','.join(PEERS)}.",
+    )
+    everywhere = click.option(
         "-A", "--all-namespaces", is_flag=True, help="Look at the whole cluster, as without -n."
-    )(command)
+    )
+    return namespace_option(everywhere(compat(command)))
 
 
-def seconds_in(text: str, option: str) -> float:
-    try:
-        return parse_duration(text).total_seconds()
-    except BadValue as error:
-        raise BadValue(f"{option}: {error}") from None
+def _peers(text: str) -> tuple[str, ...]:
+    chosen = parse_list(text.lower())
+    if chosen in (["all"], ["none"]):
+        return PEERS if chosen == ["all"] else ()
+    if not chosen or not set(chosen) <= set(PEERS):
+        raise BadValue(f"--compat takes some of {', '.join(PEERS)}, or all, or none; not {shown(text)}")
+    return tuple(peer for peer in PEERS if peer in chosen)
 
 
 class Named:
@@ -85,6 +99,12 @@ class Named:
         return replace(ref, kind=next(filter(cluster.serves, namesakes), self.kind))
 
 
+def named_object(words: Sequence[str], namespace: str, all_namespaces: bool) -> Named | None:
+    if namespace and all_namespaces and not words:
+        raise BadValue("give either -n or -A")
+    return Named(words, namespace) if words else None
+
+
 def _kind(typed: str) -> Kind:
     """Derivations may read any kind. One that we do not know needs its group, and has no plural yet."""
     name, _, group = typed.lower().partition(".")
@@ -110,7 +130,7 @@ def complete_object(context: click.Context, parameter: click.Parameter, typed: s
 
 
 def _names(context: click.Context, kind: Kind) -> list[str]:
-    connection = Access.from_parameters(context.params).connection(compress=True)
+    connection = Access.take_from(dict(context.params))[0].connection(compress=True)
     cluster = Cluster(Api(connection, timeout=COMPLETION_SECONDS, attempts=1))
     query = Query(kind, context.params.get("namespace") or connection.namespace, metadata_only=True)
     return [found.ref.name for found in cluster.list(query)]

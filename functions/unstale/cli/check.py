@@ -1,24 +1,21 @@
 """`unstale check`: what is stale now."""
 
-import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import click
 from rich.console import Console
-from rich.text import Text
 
-from unstale.cli.access import Access
 from unstale.cli.answers import findings
-from unstale.cli.answers.asking import looking_options, named_object
-from unstale.cli.answers.findings import Look, all_outcomes
-from unstale.cli.answers.table import Row, print_rows, say, tally
-from unstale.cli.arguments import Named, complete_object, seconds_in
-from unstale.cli.options import fleet_options
-from unstale.cli.output import make_console, print_document
+from unstale.cli.answers.findings import Look, all_outcomes, tally
+from unstale.cli.answers.table import print_answer
+from unstale.cli.arguments import complete_object, looking_options, named_object, object_argument
+from unstale.cli.options import Access, access_options, seconds_in
+from unstale.cli.output import make_console, output_option, print_document
 from unstale.engine.engine import Engine
 from unstale.formats.selectors import parse_selector
 from unstale.model.errors import BadValue, ClusterError
@@ -30,10 +27,12 @@ from unstale.status.tenants import Answer
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 CLUSTERS_AT_ONCE = 8
+Errors = tuple[type[Exception], ...]
+Ask = Callable[[Look, Errors], Look]
 
 
 @click.command()
-@click.argument("words", nargs=-1, metavar="[KIND/NAME]", shell_complete=complete_object)
+@object_argument()
 @click.option(
     "--from",
     "source",
@@ -58,15 +57,8 @@ CLUSTERS_AT_ONCE = 8
 @click.option("--diff", is_flag=True, help="Show what would change. Of a Secret, only the names of keys.")
 @click.option("--show-fresh", is_flag=True, help="List the fresh targets too.")
 @looking_options
-@fleet_options
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["text", "json", "yaml", "html"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="The output format.",
-)
+@partial(access_options, fleet=True)
+@output_option("html")
 def check(
     words: tuple[str, ...],
     source: str | None,
@@ -79,7 +71,7 @@ def check(
     namespace: str,
     all_namespaces: bool,
     compat: tuple[str, ...] | None,
-    fleet: list[Access],
+    access: list[Access],
     home: str,
     output: str,
 ) -> None:
@@ -102,17 +94,30 @@ def check(
     labels = None if selector is None else parse_selector(selector)
     question = Question(namespace, selector=labels, discover=discover or strict)
 
-    def survey_of(access: Access) -> Survey:
-        return Survey(Engine(access.cluster(), home), compat=compat, with_diff=diff, strict=strict)
+    def ask(last: Look, tolerated: Errors) -> Look:
+        """A cluster is connected to only once. A tolerated error becomes the answer "could not tell"."""
+        survey, asked = last.survey, last.question
+        try:
+            survey = survey or Survey(
+                Engine(last.access.cluster(), home), compat=compat, with_diff=diff, strict=strict
+            )
+            if named and not asked.root:
+                ref = named.ref_in(survey.cluster)
+                asked = replace(asked, subject=ref) if source is None else replace(asked, source=ref)
+            return replace(last, question=asked, answer=answer(survey, asked), survey=survey)
+        except tolerated as error:
+            return replace(last, question=asked, answer=Answer([unreadable(error)]), survey=survey)
 
-    askers = [_Asker(access, survey_of, question, named, source is not None) for access in fleet]
-    looks = _until_fresh(askers, seconds)
+    looks = [
+        Look(each, question, Answer([]), None, str(each.context) if access[1:] else "") for each in access
+    ]
+    looks = _until_fresh(ask, looks, seconds)
     outcomes = all_outcomes(looks)
     notes = findings.notes(looks)
     if wait and _may_change(looks):
         notes.insert(0, f"Gave up after waiting for {wait.strip()}.")
     if output == "text":
-        _print(looks, notes, show_fresh or compat is not None or bool(words))
+        print_answer(make_console(), looks, notes, show_fresh or compat is not None or bool(words))
     elif output == "html":
         # Only this format needs a template engine.
         from unstale.cli.answers.page import render_page
@@ -123,40 +128,12 @@ def check(
     sys.exit(exit_code(outcomes))
 
 
-@dataclass
-class _Asker:
-    """Puts the question to one cluster, as often as it is told to."""
-
-    access: Access
-    survey_of: Callable[[Access], Survey]
-    question: Question
-    named: Named | None
-    is_source: bool
-    survey: Survey | None = None
-
-    def ask(self, tolerated: tuple[type[Exception], ...]) -> Look:
-        """A tolerated error becomes the answer "could not tell"."""
-        try:
-            self.survey = survey = self.survey or self.survey_of(self.access)
-            if self.named and not self.question.root:
-                ref = self.named.ref_in(survey.cluster)
-                self.question = (
-                    replace(self.question, source=ref)
-                    if self.is_source
-                    else replace(self.question, subject=ref)
-                )
-            found = answer(survey, self.question)
-        except tolerated as error:
-            found = Answer([unreadable(error)])
-        return Look(self.access, self.question, found, self.survey)
-
-
-def _ask_all(askers: list[_Asker], tolerated: tuple[type[Exception], ...] = ()) -> list[Look]:
-    if len(askers) == 1:
-        return [askers[0].ask(tolerated)]
+def _ask_all(ask: Ask, looks: list[Look], tolerated: Errors) -> list[Look]:
+    if len(looks) == 1:
+        return [ask(looks[0], tolerated)]
     # One cluster that is away must not hide the others.
     with ThreadPoolExecutor(CLUSTERS_AT_ONCE) as pool:
-        return list(pool.map(lambda asker: asker.ask((BadValue, ClusterError)), askers))
+        return list(pool.map(lambda look: ask(look, (BadValue, ClusterError)), looks))
 
 
 def _may_change(looks: list[Look]) -> bool:
@@ -164,39 +141,19 @@ def _may_change(looks: list[Look]) -> bool:
     return bool(exit_code(outcomes)) and all(each.reason != NOTHING_FOLLOWS for each in outcomes)
 
 
-def _until_fresh(askers: list[_Asker], seconds: float) -> list[Look]:
+def _until_fresh(ask: Ask, looks: list[Look], seconds: float) -> list[Look]:
     """Only the first look can end in an error: a long wait has to outlast an API server's restart."""
     started = time.monotonic()
-    with _progress() as show:
-        looks = _ask_all(askers)
+    with Console(stderr=True, quiet=not sys.stderr.isatty()).status(
+        "Looking", spinner_style="none"
+    ) as progress:
+        looks = _ask_all(ask, looks, ())
         took = time.monotonic() - started
         while _may_change(looks) and (left := started + seconds - time.monotonic()) > 0:
-            show(f"Waiting: {tally(all_outcomes(looks)) or 'could not tell'}")
+            progress.update(f"Waiting: {tally(all_outcomes(looks)) or 'could not tell'}")
             # At least as long as a look takes, so that a large cluster is not kept busy.
             time.sleep(min(left, max(took, SHORTEST_PAUSE, min(LONGEST_PAUSE, (seconds - left) / 10))))
             began = time.monotonic()
-            looks = _ask_all(askers, (ClusterError,))
+            looks = _ask_all(ask, looks, (ClusterError,))
             took = time.monotonic() - began
     return looks
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[str], None]]:
-    if not sys.stderr.isatty():
-        yield lambda text: None
-        return
-    with Console(stderr=True).status("Looking", spinner_style="none") as status:
-        yield lambda text: status.update(Text(text))
-
-
-def _print(looks: list[Look], notes: list[str], show_fresh: bool) -> None:
-    console = make_console()
-    rows = [
-        Row(outcome, look.context if len(looks) > 1 else "", look.remedies(outcome))
-        for look in looks
-        for outcome in look.outcomes
-    ]
-    print_rows(console, sorted(rows, key=lambda row: row.outcome.state.rank), show_fresh)
-    say(console, findings.summary(looks), "bold")
-    for note in notes:
-        say(console, note)

@@ -9,10 +9,9 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from unstale.cli.access import Access
 from unstale.cli.diagnosis.examination import examine
 from unstale.cli.diagnosis.receivers import check_receivers
-from unstale.cli.options import access_options
+from unstale.cli.options import Access, access_options
 from unstale.cli.output import make_console, output_option, print_document
 from unstale.model.findings import Finding, Verdict
 
@@ -28,7 +27,7 @@ _EXIT_CODES = {"sound": 0, "broken": 1, "unknown": 2}
 @click.command()
 @click.option("--notify", is_flag=True, help="Send a test message to each receiver of notifications.")
 @access_options
-@output_option
+@output_option()
 def doctor(notify: bool, access: Access, home: str, output: str) -> None:
     """Check whether an installation can work, and say how to mend it.
 

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 import click
 
-from unstale.cli.access import Access
 from unstale.cli.answers import drawing
-from unstale.cli.answers.asking import NOTHING_OPTED_IN, looking_options, named_object
-from unstale.cli.answers.table import say, warning_lines
-from unstale.cli.arguments import complete_object
+from unstale.cli.answers.findings import NOTHING_OPTED_IN, warning_lines
+from unstale.cli.answers.table import say
+from unstale.cli.arguments import looking_options, named_object, object_argument
 from unstale.cli.main import EXIT_COULD_NOT_TELL
-from unstale.cli.options import access_options
-from unstale.cli.output import make_console, print_document
+from unstale.cli.options import Access, access_options
+from unstale.cli.output import make_console, output_option, print_document
 from unstale.cli.text import printable
 from unstale.engine.engine import Engine
 from unstale.model.objects import Json
@@ -29,17 +28,10 @@ _PICTURES = {"mermaid": drawing.mermaid, "dot": drawing.dot}
 
 
 @click.command()
-@click.argument("words", nargs=-1, metavar="[KIND/NAME]", shell_complete=complete_object)
+@object_argument()
 @looking_options
 @access_options
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["text", "json", "yaml", *_PICTURES], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="The output format.",
-)
+@output_option(*_PICTURES)
 def explain(
     words: tuple[str, ...],
     namespace: str,

@@ -1,4 +1,4 @@
-"""The entry point. Each command lives in its own module, imported only when it runs."""
+"""The entry point. The module of a command is imported only when that runs."""
 
 import importlib
 import sys
@@ -21,6 +21,7 @@ COMMANDS = (
     "watch",
     "demo",
 )
+_MODULES = {"pause": "switch", "resume": "switch"}
 EXIT_COULD_NOT_TELL = 2
 
 
@@ -31,7 +32,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f"unstale.cli.{cmd_name}"), cmd_name)
+        module = importlib.import_module(f"unstale.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
     def invoke(self, ctx: click.Context) -> object:

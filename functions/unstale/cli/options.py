@@ -2,40 +2,74 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import fields, replace
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import click
-from click.core import ParameterSource
 
-from unstale.cli.access import Access
+from unstale.formats.values import parse_duration
+from unstale.model.errors import BadValue
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.refs import check_namespace
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from unstale.cluster.client import Cluster
+    from unstale.cluster.connection import Connection
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 
-def access_options(command: Command) -> Command:
-    """Adds the parameters `access` and `home`."""
-    context = click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
-    return cast(Command, context(_with_access(command)))
+@dataclass(frozen=True)
+class Access:
+    """A cluster and a user. Its methods import late, so that `serve` can listen before it loads the client."""
 
+    kubeconfig: str | None = None
+    context: str | None = None
+    as_user: str = ""
+    as_groups: tuple[str, ...] = ()
 
-def fleet_options(command: Command) -> Command:
-    """Adds the parameters `fleet`, which has an Access for each --context, and `home`."""
+    @classmethod
+    def take_from(cls, given: dict[str, Any]) -> list[Self]:
+        """One for each --context. The flags are removed from these parameters of a command."""
+        file, user, groups, contexts = map(given.pop, ("kubeconfig", "as_user", "as_groups", "contexts"))
+        return [cls(file, name, user or "", groups or ()) for name in contexts or [None]]
 
-    @functools.wraps(command)
-    def with_fleet(access: Access, contexts: tuple[str, ...], **given: Any) -> Any:
-        return command(
-            fleet=[replace(access, context=name) for name in dict.fromkeys(contexts)] or [access], **given
+    def flags(self) -> list[str]:
+        """The words that give a suggested command the same access. kubectl takes them too."""
+        given = [("--kubeconfig", self.kubeconfig), ("--context", self.context), ("--as", self.as_user)]
+        given += [("--as-group", group) for group in self.as_groups]
+        return [f"{flag}={value}" for flag, value in given if value]
+
+    def connection(self, *, compress: bool = False, pool_size: int = 32) -> "Connection":
+        from unstale.cluster.connection import Connection
+
+        return Connection(
+            self.kubeconfig,
+            self.context,
+            as_user=self.as_user,
+            as_groups=self.as_groups,
+            compress=compress,
+            pool_size=pool_size,
         )
 
-    meaning = "The kubeconfig context to use; may be repeated."
-    option = click.option("--context", "contexts", metavar="NAME", multiple=True, help=meaning)
-    return cast(Command, option(_with_access(with_fleet)))
+    def cluster(self) -> "Cluster":
+        """For a command that a person runs, perhaps from far away: it compresses, and waits when told to."""
+        from unstale.cluster.api import Api
+        from unstale.cluster.client import Cluster
+
+        return Cluster(Api(self.connection(compress=True), on_throttled=_say_waiting))
 
 
-def _with_access(command: Callable[..., Any]) -> Callable[..., Any]:
+def _say_waiting(seconds: float) -> None:
+    click.echo(f"The API server is busy (429); waiting {seconds:g}s, as it asks.", err=True)
+
+
+def access_options(command: Command, fleet: bool = False) -> Command:
+    """Adds the parameters `home` and `access`. With `fleet`, that is a list, with one for each --context."""
+    meaning = "The kubeconfig context to use; may be repeated." if fleet else "The kubeconfig context to use."
+
+    @click.option("--context", "contexts", metavar="NAME", multiple=True, help=meaning)
     @click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")
     @click.option("--as", "as_user", metavar="USER", default="", help="The user to act as.")
     @click.option(
@@ -53,47 +87,14 @@ def _with_access(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @functools.wraps(command)
     def with_access(**given: Any) -> Any:
-        access = Access(*(given.pop(field.name, None) for field in fields(Access)))
-        return command(access=access, **given)
+        each = Access.take_from(given)
+        return command(access=[*dict.fromkeys(each)] if fleet else each[-1], **given)
 
     return with_access
 
 
-def own_namespace_option(command: Command) -> Command:
-    """For the commands that run in a pod. It goes below `access_options`, and may change `home`."""
-
-    @functools.wraps(command)
-    def at_home(access: Access, home: str, own_namespace: bool, **given: Any) -> Any:
-        if (
-            own_namespace
-            and click.get_current_context().get_parameter_source("home") == ParameterSource.DEFAULT
-        ):
-            home = access.connection().namespace
-        return command(access=access, home=home, **given)
-
-    option = click.option(
-        "--own-namespace",
-        envvar="UNSTALE_OWN_NAMESPACE",
-        is_flag=True,
-        show_envvar=True,
-        help="Take the pod's namespace as home, unless a home namespace is given.",
-    )
-    return cast(Command, option(at_home))
-
-
-def logging_options(command: Command) -> Command:
-    """Adds the parameters `log_level` and `log_format`."""
-    command = click.option(
-        "--log-format",
-        envvar="UNSTALE_LOG_FORMAT",
-        type=click.Choice(["auto", "json", "text"], case_sensitive=False),
-        default="auto",
-        help="By default JSON, unless on a terminal.",
-    )(command)
-    return click.option(
-        "--log-level",
-        envvar="UNSTALE_LOG_LEVEL",
-        type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
-        default="info",
-        show_default=True,
-    )(command)
+def seconds_in(text: str, option: str) -> float:
+    try:
+        return parse_duration(text).total_seconds()
+    except BadValue as error:
+        raise BadValue(f"{option}: {error}") from None

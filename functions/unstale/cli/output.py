@@ -7,22 +7,18 @@ import click
 import yaml
 from rich.console import Console
 
-from unstale.cli.options import Command
+from unstale.cli.options import Decorator
 from unstale.model.objects import Json
 
 API_VERSION = "unstale.dev/v1"
 
 
-def output_option(command: Command) -> Command:
-    """Adds the parameter `output`: "text", "json" or "yaml"."""
+def output_option(*others: str) -> Decorator:
+    """Adds the parameter `output`: "text", "json", "yaml" or one of the others."""
+    formats = click.Choice(["text", "json", "yaml", *others], case_sensitive=False)
     return click.option(
-        "-o",
-        "--output",
-        type=click.Choice(["text", "json", "yaml"], case_sensitive=False),
-        default="text",
-        show_default=True,
-        help="The output format.",
-    )(command)
+        "-o", "--output", type=formats, default="text", show_default=True, help="The output format."
+    )
 
 
 def print_document(output: str, kind: str, fields: Json) -> None:

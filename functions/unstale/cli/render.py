@@ -10,10 +10,9 @@ from functools import cache
 import click
 import yaml
 
-from unstale.cli.access import Access
 from unstale.cli.arguments import namespace_option
 from unstale.cli.manifests import read_manifests
-from unstale.cli.options import access_options
+from unstale.cli.options import Access, access_options
 from unstale.cli.text import printable
 from unstale.cluster.client import Query
 from unstale.contract.inputs import refusing

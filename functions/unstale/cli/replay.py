@@ -6,14 +6,20 @@ from pathlib import Path
 
 import click
 
-from unstale.cli.access import Access
-from unstale.cli.arguments import Named, complete_object, namespace_option, seconds_in
+from unstale.cli.arguments import Named, namespace_option, object_argument
 from unstale.cli.main import EXIT_COULD_NOT_TELL
-from unstale.cli.options import access_options
+from unstale.cli.options import Access, access_options, seconds_in
 from unstale.cli.output import output_option, print_document
-from unstale.cli.replaying.installed import Installed
 from unstale.cli.replaying.saved import Saved
-from unstale.cli.replaying.sending import Local, Remote, Request, checked_url, curl_line, until_done
+from unstale.cli.replaying.sending import (
+    Installed,
+    Local,
+    Remote,
+    Request,
+    checked_url,
+    curl_line,
+    until_done,
+)
 from unstale.cli.text import printable
 from unstale.cluster.client import Cluster
 from unstale.formats.words import counted
@@ -21,13 +27,13 @@ from unstale.model.errors import BadValue, ClusterError
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
-from unstale.status.documents import ref_fields
+from unstale.status.documents import outcome_fields, ref_fields
 
 MAX_PROBLEMS_SHOWN = 10
 
 
 @click.command()
-@click.argument("words", nargs=-1, metavar="[KIND/NAME]", shell_complete=complete_object)
+@object_argument()
 @click.option("--all", "everything", is_flag=True, help="Sweep the whole cluster.")
 @click.option(
     "-f", "--filename", "files", multiple=True, metavar="FILE", help="Saved events; - is standard input."
@@ -44,7 +50,7 @@ MAX_PROBLEMS_SHOWN = 10
 )
 @namespace_option
 @access_options
-@output_option
+@output_option()
 def replay(
     words: tuple[str, ...],
     everything: bool,
@@ -81,25 +87,29 @@ def replay(
 
     cluster = None if address else access.cluster()
     sender = Remote(address) if cluster is None else (Local if local else Installed)(cluster, home)
-    done: list[tuple[Request, Report]] = []
-    absent: set[Ref | None] = set()
+    done: list[Json] = []
+    failed = 0
     try:
         for request in requests:
-            done.append((request, report := until_done(sender.attempt, request, seconds)))
+            report = until_done(sender.attempt, request, seconds)
+            failed += report.count(State.REFUSED, State.FAILED)
+            done.append({"id": request.id, "object": ref_fields(request.ref), "counts": report.by_function()})
             if cluster and request.ref and not report.counts and _is_absent(cluster, request.ref):
-                absent.add(request.ref)
+                done[-1]["absent"] = True
             if output == "text":
-                click.echo(_report_line(request, report, request.ref in absent))
+                click.echo(_report_line(request, report, "absent" in done[-1]))
     except ClusterError as error:
         left = f" ({len(requests) - len(done)} of {len(requests)} not done)" if len(requests) > 1 else ""
         click.echo(printable(f"error: {error}{left}"), err=True)
-    if isinstance(sender, Local):
-        sender.close()
-    named = list(sender.outcomes.values()) if isinstance(sender, Local) else []
-    failed = sum(report.count(State.REFUSED, State.FAILED) for _, report in done)
+    named = sender.finish() if isinstance(sender, Local) else []
     code = 1 if failed else EXIT_COULD_NOT_TELL if saved.problems or len(done) < len(requests) else 0
     if output != "text":
-        print_document(output, "Replay", _fields(code, done, absent, named, saved))
+        fields = {
+            "result": ("done", "failed", "unknown")[code],
+            "events": done,
+            "targets": [*map(_target, named)],
+        }
+        print_document(output, "Replay", fields | {"skipped": saved.ignored, "problems": saved.problems})
     else:
         for each in named:
             click.echo(printable(f"  {each.state:<9}{each.target} ({each.function}): {each.message}"))
@@ -177,26 +187,7 @@ def _report_line(request: Request, report: Report, is_absent: bool) -> str:
     return printable(f"{request.ref or 'sweep'}: {'; '.join(parts) or 'no targets'}")
 
 
-def _fields(
-    code: int, done: list[tuple[Request, Report]], absent: set[Ref | None], named: list[Outcome], saved: Saved
-) -> Json:
-    return {
-        "result": ("done", "failed", "unknown")[code],
-        "events": [
-            {"id": request.id, "object": ref_fields(request.ref), "counts": report.by_function()}
-            | ({"absent": True} if request.ref in absent else {})
-            for request, report in done
-        ],
-        "targets": [
-            {
-                "function": each.function,
-                "target": ref_fields(each.target),
-                "state": each.state.value,
-                "reason": each.reason,
-                "cause": each.message,
-            }
-            for each in named
-        ],
-        "skipped": saved.ignored,
-        "problems": saved.problems,
-    }
+def _target(outcome: Outcome) -> Json:
+    """As `check` shows it, but with what was done as its state."""
+    fields = outcome_fields(outcome) | {"state": outcome.state.value}
+    return {name: fields[name] for name in ("function", "target", "state", "reason", "cause")}

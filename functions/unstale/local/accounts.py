@@ -10,7 +10,6 @@ from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
 from unstale.local.waiting import wait_for
-from unstale.model.kinds import Kind
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.needs import HOME, Need
 from unstale.model.objects import Json
@@ -38,38 +37,27 @@ def rbac_from_needs(home: str = DEFAULT_HOME) -> Iterator[Json]:
     watching = tuple(Need(kind, WATCH_VERBS) for kind in REGISTRY.watched_kinds())
     for account, needs in ((FUNCTIONS_ACCOUNT, REGISTRY.needs()), (WATCH_ACCOUNT, watching)):
         yield samples.service_account(home, account)
-        for namespace in dict.fromkeys(map(granted_in, needs)):
-            kind = "Role" if namespace else "ClusterRole"
-            metadata = {"name": f"{account}.{home}", "namespace": home if namespace == HOME else namespace}
-            head = {"apiVersion": f"{_RBAC}/v1", "metadata": metadata}
-            rules = [_rule(need) for need in needs if granted_in(need) == namespace]
-            yield {**head, "kind": kind, "rules": rules}
-            yield {
-                **head,
-                "kind": f"{kind}Binding",
-                "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": metadata["name"]},
-                "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": home}],
-            }
+        yield from rbac_for(f"{account}.{home}", [account], needs, home)
+
+
+def rbac_for(name: str, accounts: Sequence[str], needs: Sequence[Need], home: str) -> Iterator[Json]:
+    """The roles and bindings of this name that give these accounts what they need."""
+    for namespace in dict.fromkeys(map(granted_in, needs)):
+        kind = "Role" if namespace else "ClusterRole"
+        head = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": name, "namespace": namespace and home}}
+        rules = [_rule(need) for need in needs if granted_in(need) == namespace]
+        yield {**head, "kind": kind, "rules": rules}
+        yield {
+            **head,
+            "kind": f"{kind}Binding",
+            "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": each, "namespace": home} for each in accounts],
+        }
 
 
 def granted_in(need: Need) -> str:
     """HOME, or empty for everywhere: the manifests put no Role into another namespace."""
     return HOME if need.namespace == HOME else ""
-
-
-def rbac_for_input_kind(kind: Kind, home: str = DEFAULT_HOME) -> Iterator[Json]:
-    """What a cluster's owner adds for a kind in the policy's `input-kinds`."""
-    head = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": f"unstale-reads-{kind.resource}"}}
-    yield {**head, "kind": "ClusterRole", "rules": [_rule(Need(kind, WATCH_VERBS))]}
-    yield {
-        **head,
-        "kind": "ClusterRoleBinding",
-        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": f"unstale-reads-{kind.resource}"},
-        "subjects": [
-            {"kind": "ServiceAccount", "name": name, "namespace": home}
-            for name in (FUNCTIONS_ACCOUNT, WATCH_ACCOUNT)
-        ],
-    }
 
 
 def install_accounts(plane: ControlPlane, objects: Sequence[Json], home: str = DEFAULT_HOME) -> Accounts:

@@ -1,6 +1,5 @@
 """Plays the user: what kubectl would do, on plain dicts of any served kind."""
 
-import builtins
 from collections.abc import Iterable
 from functools import partial
 
@@ -8,7 +7,7 @@ from unstale.cluster.client import Cluster, Query, collection_path, object_path
 from unstale.local import samples
 from unstale.local.errors import LocalError
 from unstale.local.waiting import wait_for
-from unstale.model.kinds import EVENT, KINDS, Kind
+from unstale.model.kinds import NAMESPACE, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
@@ -23,7 +22,6 @@ class Admin:
         self.cluster = cluster
         self._api = cluster.api
         self._as_user = {"fieldManager": manager}
-        self._kinds = {(kind.api_version, kind.name): kind for kind in KINDS}
 
     def ref(self, obj: Json) -> Ref:
         kind = self.kind(obj["apiVersion"], obj["kind"])
@@ -31,16 +29,13 @@ class Admin:
         return Ref(kind, namespace, obj["metadata"]["name"])
 
     def kind(self, api_version: str, name: str) -> Kind:
-        if (api_version, name) not in self._kinds:
-            group, _, version = api_version.rpartition("/")
-            served = self._api.request("GET", f"/{'apis' if group else 'api'}/{api_version}", expect=(404,))
-            for each in served.body.get("resources") or ():
-                if "/" not in each["name"]:
-                    kind = Kind(group, each["kind"], version, each["name"], each["namespaced"])
-                    self._kinds.setdefault((api_version, kind.name), kind)
-        if (api_version, name) not in self._kinds:
+        group, _, version = api_version.rpartition("/")
+        if (kind := kind_of(api_version, name)) is None or kind.version != version:
+            self.cluster.forget_discovery()
+            kind = self.cluster.find_kind(group, name, version)
+        if kind is None:
             raise LocalError(f"the cluster does not serve {name} in {api_version}")
-        return self._kinds[api_version, name]
+        return kind
 
     def create(self, obj: Json) -> Ref:
         ref = self.ref(obj)
@@ -54,8 +49,9 @@ class Admin:
         return ref
 
     def ensure_namespace(self, name: str) -> str:
-        path = collection_path(self.kind("v1", "Namespace"))
-        self._api.request("POST", path, self._as_user, samples.namespace(name), expect=(409,))
+        self._api.request(
+            "POST", collection_path(NAMESPACE), self._as_user, samples.namespace(name), expect=(409,)
+        )
         return name
 
     def get(self, ref: Ref) -> KubeObject | None:
@@ -79,13 +75,6 @@ class Admin:
     def delete(self, ref: Ref) -> None:
         self._api.request("DELETE", object_path(ref), expect=(404,))
 
-    def events(self, ref: Ref) -> builtins.list[Json]:
-        """The Events about this object, oldest first."""
-        about = {"kind": ref.kind.name, "name": ref.name, "namespace": ref.namespace}
-        fields = ",".join(f"involvedObject.{name}={value}" for name, value in about.items())
-        found = self._api.request("GET", collection_path(EVENT), {"fieldSelector": fields}).body["items"]
-        return sorted(found, key=lambda event: int(event["metadata"]["resourceVersion"]))
-
     def install_crds(self, docs: Iterable[Json]) -> None:
         """Returns once every kind is served."""
         docs = [*docs]
@@ -96,9 +85,7 @@ class Admin:
         self.cluster.forget_discovery()
 
     def _served(self, spec: Json) -> bool:
-        version = next(each["name"] for each in spec["versions"] if each["storage"])
-        kind = Kind(spec["group"], spec["names"]["kind"], version, spec["names"]["plural"])
         self.cluster.forget_discovery()
-        if not self.cluster.serves(kind):
+        if (kind := self.cluster.find_kind(spec["group"], spec["names"]["plural"])) is None:
             return False
         return self._api.request("GET", collection_path(kind), {"limit": "1"}, expect=(404,)).code == 200

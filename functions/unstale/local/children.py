@@ -12,15 +12,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+from unstale.cluster.transport import HttpClient, TransportError
 from unstale.local.errors import CannotStart, LocalError
 from unstale.local.waiting import wait_for
 
 LOOPBACK = "127.0.0.1"
 KEEP = "UNSTALE_TEST_KEEP"
-_MEMORY = Path("/dev/shm")
-_ROOM_NEEDED = 1 << 30
 
 
 def guard(clean_up: str, *arguments: str) -> "subprocess.Popen[bytes]":
@@ -35,30 +36,44 @@ def guard(clean_up: str, *arguments: str) -> "subprocess.Popen[bytes]":
     )
 
 
+@dataclass(eq=False, repr=False)
 class Child:
-    """A running program, in a process group with its guard and its own children."""
+    """A program that starts at once, in a process group with its guard and its own children."""
 
-    def __init__(
-        self, name: str, command: Sequence[str | Path], log: Path, environment: Mapping[str, str]
-    ) -> None:
-        self.name = name
-        self.log = log
+    name: str
+    command: Sequence[str | Path]
+    log: Path
+    environment: Mapping[str, str]
+    ready: Callable[[], object] | None = None
+
+    def __post_init__(self) -> None:
+        self.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.kill()
+
+    def start(self) -> None:
         self._guard = guard("kill -9 0")
         try:
-            with log.open("ab") as output:
+            with self.log.open("ab") as output:
                 self._process = subprocess.Popen(
-                    command,
+                    self.command,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    env=environment,
-                    cwd=log.parent,
+                    env=self.environment,
+                    cwd=self.log.parent,
                     process_group=self._guard.pid,
                 )
         except OSError as error:
             self._guard.communicate()
-            raise CannotStart(f"cannot run {command[0]}: {error.strerror}") from None
+            raise CannotStart(f"cannot run {self.command[0]}: {error.strerror}") from None
         self.pid = self._process.pid
+        if self.ready:
+            self.wait_until(self.ready)
 
     @property
     def running(self) -> bool:
@@ -72,14 +87,21 @@ class Child:
                 return
         ending = "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])
         problem = f"was not ready in {seconds:g} s" if self.running else "exited"
+        self.kill()
         raise CannotStart(f"{self.name} {problem}. Its log ends:\n{ending}")
 
-    def send(self, number: signal.Signals) -> None:
-        self._process.send_signal(number)
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Holds the main process still, as on a node that hangs."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def stop(self, seconds: float = 60) -> int:
         """Asks with SIGTERM, and returns the exit status."""
-        self.send(signal.SIGTERM)
+        self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds)
         self.kill()
@@ -95,8 +117,8 @@ class Child:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private folder, in memory where there is room. UNSTALE_TEST_KEEP leaves it behind."""
-    folder = Path(tempfile.mkdtemp(prefix="unstale-", dir=_MEMORY if _memory_has_room() else None))
+    """A private folder. UNSTALE_TEST_KEEP leaves it behind."""
+    folder = Path(tempfile.mkdtemp(prefix="unstale-"))
     if os.environ.get(KEEP):
         print(f"Keeping {folder}", file=sys.stderr)
         yield folder
@@ -109,11 +131,11 @@ def scratch_folder() -> Iterator[Path]:
         remover.communicate()
 
 
-def _memory_has_room() -> bool:
-    if not os.access(_MEMORY, os.W_OK):
+def answers(url: str, path: str) -> bool:
+    try:
+        return HttpClient(url).request("GET", path, {}, None, 5).status == 200
+    except TransportError:
         return False
-    usage = os.statvfs(_MEMORY)
-    return usage.f_bavail * usage.f_frsize >= _ROOM_NEEDED
 
 
 @contextmanager

@@ -2,19 +2,20 @@
 
 import base64
 import secrets
-import shutil
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import orjson
+import trustme
 
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, object_path
-from unstale.cluster.transport import HttpClient, TransportError
-from unstale.local.children import LOOPBACK, Child, clean_environment, reserved_port, scratch_folder
+from unstale.cluster.transport import HttpClient
+from unstale.formats.kubeconfig import Kubeconfig, render_kubeconfig
+from unstale.local.children import LOOPBACK, Child, answers, clean_environment, reserved_port, scratch_folder
 from unstale.local.errors import LocalError
-from unstale.local.keys import write_keys
 from unstale.local.programs import find_programs
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import SERVICE_ACCOUNT
@@ -22,10 +23,6 @@ from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
 TOKEN_SECONDS = 7 * 24 * 3600
-_CLUSTER_TRUST_BUNDLES = (
-    "--feature-gates=ClusterTrustBundle=true,ClusterTrustBundleProjection=true",
-    "--runtime-config=certificates.k8s.io/v1beta1/clustertrustbundles=true",
-)
 CONTROLLERS = (
     "serviceaccount",
     "serviceaccount-token",
@@ -46,38 +43,28 @@ def connect(kubeconfig: Path) -> Cluster:
 
 
 class ControlPlane:
-    """Runs for the length of a `with` block. Each program logs to a file in `folder`."""
+    """Runs for the length of a `with` block. Each program works in `folder`, and logs to a file there."""
 
-    def __init__(self, controllers: bool = True, *, cluster_trust_bundles: bool = False) -> None:
-        self._features = _CLUSTER_TRUST_BUNDLES if cluster_trust_bundles else ()
+    def __init__(self, controllers: bool = True, *, api_server_flags: Sequence[str] = ()) -> None:
+        self._api_server_flags = api_server_flags
         self._controllers = controllers
-        self._children: dict[str, Child] = {}
+        self.children: dict[str, Child] = {}
 
     def __enter__(self) -> Self:
         self.programs = find_programs()
-        with ExitStack() as stack:
-            self.folder = stack.enter_context(scratch_folder())
-            self.url = f"https://{LOOPBACK}:{stack.enter_context(reserved_port())}"
-            self._etcd_url = f"http://{LOOPBACK}:{stack.enter_context(reserved_port())}"
-            stack.callback(self._kill_all)
-            self._peer_url = f"http://{LOOPBACK}:{stack.enter_context(reserved_port())}"
+        with ExitStack() as self._stack:
+            self.folder = self._stack.enter_context(scratch_folder())
+            self._port, etcd_port = (self._stack.enter_context(reserved_port()) for _ in range(2))
+            self.url, self._etcd_url = f"https://{LOOPBACK}:{self._port}", f"http://{LOOPBACK}:{etcd_port}"
             self._start_etcd()
-            self._keys = write_keys(self.folder)
-            token = secrets.token_urlsafe()
-            (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-            self.kubeconfig = self._write_kubeconfig("admin", token, "default")
+            self.kubeconfig = self._write_kubeconfig("admin", self._write_credentials(), "default")
             self.cluster = connect(self.kubeconfig)
-            self._probe = Api(self.cluster.api.connection, attempts=1)
             self.start_api_server()
-            self._stack = stack.pop_all()
+            self._stack = self._stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
         self._stack.close()
-
-    @property
-    def pids(self) -> dict[str, int]:
-        return {name: child.pid for name, child in self._children.items()}
 
     def start_api_server(self) -> None:
         """Starts the controllers too: ones that lived through an outage would back off for many seconds."""
@@ -86,28 +73,29 @@ class ControlPlane:
             f"--etcd-servers={self._etcd_url}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
-            f"--secure-port={self.url.rpartition(':')[2]}",
+            f"--secure-port={self._port}",
             "--permit-address-sharing",
-            f"--tls-cert-file={self._keys.certificate}",
-            f"--tls-private-key-file={self._keys.key}",
-            f"--token-auth-file={self.folder / 'tokens.csv'}",
+            "--tls-cert-file=server.pem",
+            "--tls-private-key-file=server.pem",
+            "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
-            f"--service-account-key-file={self._keys.signing_key}",
-            f"--service-account-signing-key-file={self._keys.signing_key}",
+            "--service-account-key-file=ca.key",
+            "--service-account-signing-key-file=ca.key",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--endpoint-reconciler-type=none",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
-            *self._features,
-        ).wait_until(lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"))
+            *self._api_server_flags,
+            ready=lambda: self._serves("/readyz") and self._serves("/api/v1/namespaces/default"),
+        )
         if self._controllers:
             self._start_controllers()
 
     def stop_api_server(self) -> None:
         """As in a crash: connections break. The data stays."""
         for name in ("kube-controller-manager", "kube-apiserver"):
-            if child := self._children.pop(name, None):
+            if child := self.children.pop(name, None):
                 child.kill()
 
     def restart_api_server(self) -> None:
@@ -116,7 +104,7 @@ class ControlPlane:
 
     def compact(self) -> None:
         """Expires every version seen so far. A running API server is restarted, since it caches history."""
-        was_running = "kube-apiserver" in self._children
+        was_running = "kube-apiserver" in self.children
         self.stop_api_server()
         # A watch resumes after the version that it names, so it takes two more to leave that one behind.
         for _ in range(2):
@@ -125,47 +113,32 @@ class ControlPlane:
         if was_running:
             self.start_api_server()
 
-    def back_up(self) -> None:
-        """Copies etcd's data, for `restore`."""
-        shutil.copytree(self.folder / "etcd", self.folder / "backup", dirs_exist_ok=True)
-
-    def restore(self) -> None:
-        """Takes the cluster back to the backup. Its versions go back too."""
-        self.stop_api_server()
-        self._children.pop("etcd").kill()
-        shutil.rmtree(self.folder / "etcd")
-        (self.folder / "backup").rename(self.folder / "etcd")
-        self._start_etcd()
-        self.start_api_server()
-
     def kubeconfig_for(self, namespace: str, account: str) -> Path:
         """A kubeconfig with a token of this service account, which must exist."""
         path = f"{object_path(Ref(SERVICE_ACCOUNT, namespace, account))}/token"
         answer = self.cluster.api.request("POST", path, body={"spec": {"expirationSeconds": TOKEN_SECONDS}})
         return self._write_kubeconfig(f"{namespace}_{account}", answer.body["status"]["token"], namespace)
 
-    def _start(self, name: str, *flags: str) -> Child:
-        if name in self._children:
+    def _start(self, name: str, *flags: str, ready: Callable[[], bool]) -> None:
+        if name in self.children:
             raise LocalError(f"{name} is already running")
         # Collecting garbage less often halves the processor time of a start. The soft limit holds for large objects.
         environment = clean_environment() | {"GOGC": "400", "GOMEMLIMIT": "2GiB"}
-        child = Child(name, [self.programs / name, *flags], self.folder / f"{name}.log", environment)
-        self._children[name] = child
-        return child
+        child = Child(name, [self.programs / name, *flags], self.folder / f"{name}.log", environment, ready)
+        self.children[name] = self._stack.enter_context(child)
 
     def _start_etcd(self) -> None:
         self._start(
             "etcd",
-            f"--data-dir={self.folder / 'etcd'}",
+            "--data-dir=etcd",
             f"--listen-client-urls={self._etcd_url}",
             f"--advertise-client-urls={self._etcd_url}",
-            f"--listen-peer-urls={self._peer_url}",
-            f"--initial-advertise-peer-urls={self._peer_url}",
-            f"--initial-cluster=default={self._peer_url}",
+            f"--listen-peer-urls=http://{LOOPBACK}:0",
             "--heartbeat-interval=20",
             "--election-timeout=100",
             "--unsafe-no-fsync",
-        ).wait_until(self._etcd_answers)
+            ready=lambda: answers(self._etcd_url, "/version"),
+        )
 
     def _start_controllers(self) -> None:
         # Its return shows that the controllers are at work.
@@ -175,28 +148,21 @@ class ControlPlane:
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
             f"--controllers={','.join(CONTROLLERS)}",
-            f"--service-account-private-key-file={self._keys.signing_key}",
-            f"--root-ca-file={self._keys.certificate}",
+            "--service-account-private-key-file=ca.key",
+            "--root-ca-file=ca.crt",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=1000",
             "--kube-api-burst=2000",
-        ).wait_until(lambda: self._answers(proof))
+            ready=lambda: self._serves(proof),
+        )
 
-    def _kill_all(self) -> None:
-        while self._children:
-            self._children.popitem()[1].kill()
-
-    def _answers(self, path: str) -> bool:
+    def _serves(self, path: str) -> bool:
         try:
-            return self._probe.request("GET", path, expect=(200,)).code == 200
+            return (
+                Api(self.cluster.api.connection, attempts=1).request("GET", path, expect=(200,)).code == 200
+            )
         except ClusterError:
-            return False
-
-    def _etcd_answers(self) -> bool:
-        try:
-            return HttpClient(self._etcd_url).request("GET", "/version", {}, None, 5).status == 200
-        except TransportError:
             return False
 
     def _ask_etcd(self, action: str, body: Json) -> Any:
@@ -205,20 +171,21 @@ class ControlPlane:
             raise LocalError(f"etcd refused the {action}: {answer.body.decode(errors='replace')}")
         return orjson.loads(answer.body)
 
+    def _write_credentials(self) -> str:
+        """Returns the admin's token. The CA's key signs the tokens of service accounts too."""
+        # RSA, as on real clusters: with it, a token that is issued again is the same token.
+        authority = trustme.CA(key_type=trustme.KeyType.RSA)
+        authority.cert_pem.write_to_path(self.folder / "ca.crt")
+        authority.private_key_pem.write_to_path(self.folder / "ca.key")
+        server = authority.issue_cert(LOOPBACK, "localhost", "kubernetes.default.svc")
+        server.private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
+        token = secrets.token_urlsafe()
+        (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        return token
+
     def _write_kubeconfig(self, user: str, token: str, namespace: str) -> Path:
-        authority = base64.b64encode(self._keys.certificate.read_bytes()).decode()
-        name = "unstale-local"
-        content = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [
-                {"name": name, "cluster": {"server": self.url, "certificate-authority-data": authority}}
-            ],
-            "users": [{"name": user, "user": {"token": token}}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": user, "namespace": namespace}}],
-            "current-context": name,
-        }
-        path = self.folder / f"{user}.kubeconfig"
+        authority, path = (self.folder / "ca.crt").read_bytes(), self.folder / f"{user}.kubeconfig"
+        config = Kubeconfig("unstale-local", self.url, authority, user, token, namespace)
         path.touch(mode=0o600)
-        path.write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
+        path.write_bytes(render_kubeconfig(config))
         return path

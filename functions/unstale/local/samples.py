@@ -1,19 +1,11 @@
-"""Builds ordinary objects as plain dicts."""
+"""Builds ordinary objects as plain dicts. Each builder passes further keywords, such as `labels`, to `build`."""
 
 import base64
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from unstale.model.kinds import (
-    CONFIG_MAP,
-    DEPLOYMENT_CONFIG,
-    DERIVATION,
-    KNATIVE_SERVICE,
-    NAMESPACE,
-    SECRET,
-    SERVICE_ACCOUNT,
-    Kind,
-)
+from unstale.model import kinds
+from unstale.model.kinds import Kind
 from unstale.model.objects import Json
 
 Strings = Mapping[str, str] | None
@@ -29,47 +21,33 @@ def build(
     return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **fields}
 
 
-def namespace(name: str, *, labels: Strings = None, annotations: Strings = None) -> Json:
-    return build(NAMESPACE, "", name, labels=labels, annotations=annotations)
+def namespace(name: str, **fields: Any) -> Json:
+    return build(kinds.NAMESPACE, "", name, **fields)
 
 
-def service_account(ns: str, name: str, *, labels: Strings = None, annotations: Strings = None) -> Json:
-    return build(SERVICE_ACCOUNT, ns, name, labels=labels, annotations=annotations)
+def service_account(ns: str, name: str, **fields: Any) -> Json:
+    return build(kinds.SERVICE_ACCOUNT, ns, name, **fields)
 
 
-def config_map(
-    ns: str,
-    name: str,
-    data: Data = None,
-    *,
-    labels: Strings = None,
-    annotations: Strings = None,
-    **fields: Any,
-) -> Json:
+def config_map(ns: str, name: str, data: Data = None, **fields: Any) -> Json:
     """Values that are bytes go into `binaryData`."""
     text = {key: value for key, value in (data or {}).items() if isinstance(value, str)}
     binary = encoded({key: value for key, value in (data or {}).items() if key not in text})
     content = _present({"data": text, "binaryData": binary})
-    return build(CONFIG_MAP, ns, name, labels=labels, annotations=annotations, **content, **fields)
+    return build(kinds.CONFIG_MAP, ns, name, **content, **fields)
 
 
-def secret(
-    ns: str,
-    name: str,
-    data: Data = None,
-    *,
-    type: str = "Opaque",
-    labels: Strings = None,
-    annotations: Strings = None,
-    **fields: Any,
-) -> Json:
+def secret(ns: str, name: str, data: Data = None, *, type: str = "Opaque", **fields: Any) -> Json:
     content = _present({"type": type, "data": encoded(data)})
-    return build(SECRET, ns, name, labels=labels, annotations=annotations, **content, **fields)
+    return build(kinds.SECRET, ns, name, **content, **fields)
 
 
 def derivation(ns: str, name: str, inputs: Json, target: Json, data: Strings = None, **spec: Any) -> Json:
     return build(
-        DERIVATION, ns, name, spec={"inputs": inputs, "target": target, **_present({"data": data}), **spec}
+        kinds.DERIVATION,
+        ns,
+        name,
+        spec={"inputs": inputs, "target": target, **_present({"data": data}), **spec},
     )
 
 
@@ -91,8 +69,7 @@ def workload(
     volumes: Sequence[Json] = (),
     pod: Json | None = None,
     spec: Json | None = None,
-    labels: Strings = None,
-    annotations: Strings = None,
+    **fields: Any,
 ) -> Json:
     """One container that mounts every volume. `pod` and `spec` add or replace fields of the two specs."""
     mounts = [{"name": volume["name"], "mountPath": f"/mnt/{volume['name']}"} for volume in volumes]
@@ -101,31 +78,14 @@ def workload(
     pod_spec = {"containers": [container], **_present({"volumes": [*volumes]}), **(pod or {})}
     own = {"app": name[:63].rstrip("-.")}
     whole: Json = {"template": {"metadata": {"labels": own}, "spec": pod_spec}}
-    if kind != KNATIVE_SERVICE:
-        whole["selector"] = dict(own) if kind == DEPLOYMENT_CONFIG else {"matchLabels": dict(own)}
-    return build(kind, ns, name, labels=labels, annotations=annotations, spec=whole | (spec or {}))
+    if kind != kinds.KNATIVE_SERVICE:
+        whole["selector"] = dict(own) if kind == kinds.DEPLOYMENT_CONFIG else {"matchLabels": dict(own)}
+    return build(kind, ns, name, spec=whole | (spec or {}), **fields)
 
 
 def env_from(kind: Kind, name: str, **options: Any) -> Json:
     """An entry of `envFrom`: every key of a ConfigMap or Secret."""
-    return {"secretRef" if kind == SECRET else "configMapRef": {"name": name, **options}}
-
-
-def env_key(kind: Kind, name: str, key: str, **options: Any) -> Json:
-    """An entry of `env`: one key of a ConfigMap or Secret."""
-    field = "secretKeyRef" if kind == SECRET else "configMapKeyRef"
-    return {"name": key.upper(), "valueFrom": {field: {"name": name, "key": key, **options}}}
-
-
-def volume(kind: Kind, name: str, *keys: str, **options: Any) -> Json:
-    """An entry of `volumes`: these keys of a ConfigMap or Secret, or all of them."""
-    options |= _present({"items": [{"key": key, "path": key} for key in keys]})
-    source = (
-        {"secret": {"secretName": name, **options}}
-        if kind == SECRET
-        else {"configMap": {"name": name, **options}}
-    )
-    return {"name": f"{kind}-{name}".replace(".", "-"), **source}
+    return {"secretRef" if kind == kinds.SECRET else "configMapRef": {"name": name, **options}}
 
 
 def _present(fields: Json) -> Json:

@@ -1,10 +1,12 @@
-"""What a scene plays on: a control plane, Unstale under its own accounts, and the means to check claims."""
+"""What a scene plays on: a control plane, Unstale under its own accounts, and the means to tell and check claims."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, field
+
+from rich.console import Console
+from rich.text import Text
 
 from unstale.cluster.transport import HttpClient, TransportError
 from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
@@ -14,21 +16,15 @@ from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import own_crds
 from unstale.local.errors import LocalError
-from unstale.local.narrator import Narrator
 from unstale.local.waiting import wait_for
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
-Result = TypeVar("Result")
+Play = Callable[["Stage"], None]
 PATIENCE_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class Scene:
-    name: str
-    title: str
-    play: Callable[["Stage"], None]
+# Every line makes sense without its colour.
+_STYLES = {"given": "dim", "edit": "yellow", "stand-in": "magenta", "ok": "green", "FAILED": "bold red"}
 
 
 @dataclass(frozen=True)
@@ -37,10 +33,14 @@ class Incident:
 
     number: int
     title: str
-    prepare: Callable[["Stage"], None]
-    scenes: tuple[Scene, ...]
+    prepare: Play
     # If so, its scenes install Unstale themselves.
     starts_before_installation: bool = False
+    # The title and the steps of each, by name.
+    scenes: dict[str, tuple[str, Play]] = field(default_factory=dict)
+
+    def scene(self, name: str, title: str) -> Callable[[Play], None]:
+        return lambda play: self.scenes.update({name: (title, play)})
 
 
 class Stage(ExitStack):
@@ -49,28 +49,29 @@ class Stage(ExitStack):
     def __init__(
         self,
         plane: ControlPlane,
-        narrator: Narrator,
+        console: Console,
         accounts: Callable[[ControlPlane], Accounts] = shipped_accounts,
     ) -> None:
         super().__init__()
         self.plane = plane
         self.admin = Admin(plane.cluster)
-        self.narrator = narrator
         self.installed = False
+        self._console = console
         self._accounts = accounts
         self._prepared: set[int] = set()
         self._edited_at = time.monotonic()
 
-    def play(self, incident: Incident, scene: Scene) -> None:
+    def play(self, incident: Incident, scene: str) -> None:
         """Raises LocalError at the first claim that does not hold."""
         if not incident.starts_before_installation:
             self.install()
         if incident.number not in self._prepared:
-            self.narrator.heading(f"Incident {incident.number}: {incident.title}")
+            self.say(f"\nIncident {incident.number}: {incident.title}", "bold")
             incident.prepare(self)
             self._prepared.add(incident.number)
-        self.narrator.say(f"  {scene.name}  {scene.title}", "bold")
-        scene.play(self)
+        title, play = incident.scenes[scene]
+        self.say(f"  {scene}  {title}", "bold")
+        play(self)
 
     def install(self) -> None:
         if self.installed:
@@ -91,31 +92,36 @@ class Stage(ExitStack):
         running = (self.server, self.watch) if self.installed else ()
         return {each.log.name: each.log.read_text(errors="replace") for each in running}
 
+    def say(self, text: str | Text, style: str = "") -> None:
+        # Unwrapped, so that a command can be copied.
+        self._console.print(Text.assemble(text, style=style), soft_wrap=True)
+
+    def step(self, tag: str, text: str, took: str = "") -> None:
+        self.say(Text.assemble((f"    {tag:<9}", _STYLES[tag]), text, (took, "cyan")))
+        if tag != "ok":
+            self._edited_at = time.monotonic()
+
     def given(self, text: str) -> None:
-        self._act("given", text)
+        self.step("given", text)
 
     def edit(self, text: str) -> None:
         """Announces what the user does next, and starts the clock."""
-        self._act("edit", text)
+        self.step("edit", text)
 
-    def stand_in(self, text: str) -> None:
-        """Announces what the scene does next in the place of an OpenShift operator."""
-        self._act("stand-in", text)
+    def stand_in(self, text: str, operator: str) -> Admin:
+        """Announces what the scene does next in the place of an OpenShift operator, and writes as that one."""
+        self.step("stand-in", text)
+        return Admin(self.plane.cluster, operator)
 
-    def _act(self, tag: str, text: str) -> None:
-        self.narrator.step(tag, text)
-        self._edited_at = time.monotonic()
-
-    def expect(self, claim: str, condition: Callable[[], Result | None]) -> Result:
+    def expect(self, claim: str, condition: Callable[[], object]) -> None:
         """Only looks, so whatever makes the claim true came through the watch."""
-        result = wait_for(condition, f"this: {claim}", PATIENCE_SECONDS)
-        self.narrator.step("ok", claim, time.monotonic() - self._edited_at)
-        return result
+        wait_for(condition, f"this: {claim}", PATIENCE_SECONDS)
+        self.step("ok", claim, f"  ({(time.monotonic() - self._edited_at) * 1000:.0f} ms)")
 
     def check(self, claim: str, holds: object) -> None:
         if not holds:
             raise LocalError(f"it is not true that {claim}")
-        self.narrator.step("ok", claim)
+        self.step("ok", claim)
 
     @contextmanager
     def unwritten(self, claim: str, refs: Iterable[Ref]) -> Iterator[None]:
@@ -128,26 +134,27 @@ class Stage(ExitStack):
 
     def sweep(self) -> None:
         """A barrier: once it has answered, Unstale has written all that it wants to for the present state."""
-        self._send(SWEEP, {})
+        self.reconcile(None)
 
-    def reconcile(self, ref: Ref) -> None:
-        self._send(RECONCILE, reference(ref))
+    def reconcile(self, ref: Ref | None) -> None:
+        event = encode_event(RECONCILE if ref else SWEEP, "demo", reference(ref))
 
-    def _send(self, event_type: str, data: Json) -> None:
-        event = encode_event(event_type, "demo", data)
-        client = HttpClient(self.server.url)
-        try:
-            for _ in range(6):
-                answer = client.request("POST", "/", event.headers, event.body, 90)
-                if answer.status != 503:
-                    break
-                time.sleep(answer.retry_after)
-        except TransportError as error:
-            raise LocalError(f"unstale serve did not answer: {error}") from None
-        if answer.status != 200:
-            raise LocalError(
-                f"unstale serve answered {answer.status}: {answer.body.decode(errors='replace')}"
-            )
+        def is_done() -> bool:
+            try:
+                answer = HttpClient(self.server.url).request("POST", "/", event.headers, event.body, 90)
+            except TransportError as error:
+                raise LocalError(f"unstale serve did not answer: {error}") from None
+            if answer.status not in (200, 503):
+                raise LocalError(f"unstale serve answered {answer.status}: {answer.body!r}")
+            return answer.status == 200
+
+        wait_for(is_done, "unstale serve to finish")
+
+    def apply(self, body: Json) -> Ref:
+        """As the user, who creates its namespace if that is missing."""
+        if namespace := body["metadata"].get("namespace"):
+            self.admin.ensure_namespace(namespace)
+        return self.admin.apply(body)
 
     def read(self, ref: Ref) -> KubeObject:
         if (found := self.admin.get(ref)) is None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tests.e2e.installation import HOME
 from tests.e2e.workloads import OPTED_IN, workload
+from tests.support.workloads import env_key, volume
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.model.kinds import CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SECRET, STATEFUL_SET, Kind
@@ -61,7 +62,7 @@ READERS = (
         "proxy",
         {ROOT: "/etc/roots.pem"},
         {
-            "volumes": [samples.volume(CONFIG_MAP, "trust")],
+            "volumes": [volume(CONFIG_MAP, "trust")],
             "container": {
                 "volumeMounts": [
                     {"name": "configmap-trust", "mountPath": "/etc/roots.pem", "subPath": "ca-bundle.crt"}
@@ -74,15 +75,15 @@ READERS = (
         "db",
         {PASSWORD: "PASSWORD", SHAPE: "/mnt/configmap-settings/SHAPE"},
         {
-            "env": [samples.env_key(SECRET, "private", "password")],
-            "volumes": [samples.volume(CONFIG_MAP, "settings", "SHAPE")],
+            "env": [env_key(SECRET, "private", "password")],
+            "volumes": [volume(CONFIG_MAP, "settings", "SHAPE")],
         },
     ),
     Reader(
         DAEMON_SET,
         "agent",
         {ROOT: "/mnt/configmap-trust/ca-bundle.crt", PASSWORD: "/mnt/secret-private/password"},
-        {"volumes": [samples.volume(CONFIG_MAP, "trust"), samples.volume(SECRET, "private")]},
+        {"volumes": [volume(CONFIG_MAP, "trust"), volume(SECRET, "private")]},
     ),
 )
 

@@ -7,6 +7,7 @@ from tests.faults.clusters import copies, parts
 from tests.faults.clusters.parts import CA_KEY, CAS, HOME, VALUES, cas_in, holder, text_in
 from tests.support import marks
 from tests.support.promise import AS_IT_IS, Broken, Link, Setting
+from tests.support.workloads import volume
 from unstale.engine.digest_key import key_ref, keyed_digest
 from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.local import samples
@@ -26,7 +27,7 @@ _VALUES = {
 
 
 def workload(ref, *inputs, annotations=None):
-    volumes = [samples.volume(each.kind, each.name) for each in inputs]
+    volumes = [volume(each.kind, each.name) for each in inputs]
     labels = {marks.ROLLOUT: "true"}
     return samples.workload(
         ref.kind, ref.namespace, ref.name, volumes=volumes, labels=labels, annotations=annotations

@@ -8,6 +8,7 @@ import time
 
 import orjson
 import urllib3
+import yaml
 
 from tests.faults.soak.proxy import Proxy, Reply, end_to_end
 
@@ -25,7 +26,7 @@ class ApiProxy(Proxy):
         self._plane = plane
         self._history = history
         self._compacting = threading.Lock()
-        cluster = orjson.loads(plane.kubeconfig.read_bytes())["clusters"][0]["cluster"]
+        cluster = yaml.safe_load(plane.kubeconfig.read_bytes())["clusters"][0]["cluster"]
         authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
         self._pool = urllib3.connection_from_url(
             plane.url, ca_cert_data=authority, maxsize=64, retries=False, timeout=60
@@ -33,7 +34,7 @@ class ApiProxy(Proxy):
 
     def reroute(self, kubeconfig):
         """A copy of this kubeconfig that leads through here. Its token is added here, as none is sent without TLS."""
-        config = orjson.loads(kubeconfig.read_bytes())
+        config = yaml.safe_load(kubeconfig.read_bytes())
         self._login = {"Authorization": f"Bearer {config['users'][0]['user']['token']}"}
         config["clusters"][0]["cluster"] = {"server": self.url}
         copy = kubeconfig.with_suffix(".proxied")

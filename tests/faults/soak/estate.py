@@ -16,6 +16,7 @@ from tests.faults.soak.editing import (
 )
 from tests.faults.soak.judge import Source, Target, Workload
 from tests.support import marks
+from tests.support.workloads import env_key, volume
 from unstale.local import samples
 from unstale.local.scenes import openshift
 from unstale.local.scenes.openshift import CA_KEY
@@ -128,7 +129,7 @@ class Estate:
         settings, login = self._data(CONFIG_MAP, team, "settings"), self._data(SECRET, team, "login")
         used, spare = (self._edited(Key, settings, key, OFTEN) for key in ("used", "spare"))
         password = self._edited(Key, login, "password", OFTEN)
-        one_key = [samples.env_key(CONFIG_MAP, settings.name, used.part)]
+        one_key = [env_key(CONFIG_MAP, settings.name, used.part)]
         self._uses.append((team, "one-key", (used,), {"env": one_key}))
         whole = [samples.env_from(ref.kind, ref.name) for ref in (settings, login)]
         self._uses.append((team, "all-keys", (used, spare, password), {"env_from": whole}))
@@ -205,4 +206,4 @@ class Estate:
 
     def _mount(self, name, target):
         ref = target.ref
-        self._uses.append((ref.namespace, name, (target,), {"volumes": [samples.volume(ref.kind, ref.name)]}))
+        self._uses.append((ref.namespace, name, (target,), {"volumes": [volume(ref.kind, ref.name)]}))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support import marks
 from tests.support.objects import stored
+from tests.support.workloads import env_key
 from unstale.contract.policy import Policy
 from unstale.handlers import REGISTRY
 from unstale.handlers.rollout.compat import rollout_request
@@ -19,7 +20,7 @@ from unstale.model.kinds import CONFIG_MAP, SECRET, WORKLOAD_KINDS
 
 REFERENCE = {"name": "a", "optional": True, "items": [{"key": "k", "path": "p"}]}
 CONTAINER = {
-    "env": [samples.env_key(SECRET, "a", "k")],
+    "env": [env_key(SECRET, "a", "k")],
     "envFrom": [samples.env_from(CONFIG_MAP, "a")],
     "resources": {"limits": {"cpu": "1"}},
     "volumeMounts": [{"name": "v", "subPath": "p"}],

@@ -3,11 +3,11 @@
 import ssl
 
 import pytest
+import trustme
 
 from tests.support.sink import RecordingSink
 from unstale.local.certificates import make_ca
 from unstale.local.children import reserved_port
-from unstale.local.keys import write_keys
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
 from unstale.model.refs import Ref, namespace_ref
@@ -120,10 +120,10 @@ def test_bad_settings_are_refused_by_name(url, options, cause):
         Sink(url, **options)
 
 
-def test_a_tls_sink_is_trusted_only_with_its_authority(tmp_path):
-    keys, tls = write_keys(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(keys.certificate, keys.key)
-    pem, other = keys.certificate.read_text(), make_ca("other").decode()
+def test_a_tls_sink_is_trusted_only_with_its_authority():
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    pem, other = authority.cert_pem.bytes().decode(), make_ca("other").decode()
     as_pasted = f"\ufeff# Z\u00fcrich\n{other}{pem}".replace("\n", " \r\n  ").rstrip()
     with RecordingSink(tls) as server:
         results = [Sink(server.url, authorities=text).send("7", REF) for text in (pem, as_pasted, other, "")]

@@ -1,12 +1,13 @@
 """Outcomes as a graph: a tree for a terminal, mermaid, or dot."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 from rich.tree import Tree
 
-from unstale.cli.answers.table import STYLES, is_row, words_for
+from unstale.cli.answers.findings import is_row, words_for
+from unstale.cli.answers.table import STYLES
 from unstale.cli.text import printable
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
@@ -43,7 +44,9 @@ class Graph:
         for source, target in dict.fromkeys(edge[:2] for edge in self.edges):
             self.above[target].append(source)
             self.below[source].append(target)
-        self.nodes = sorted({*self.outcomes, *self.below, *([root] if root else [])}, key=str)
+        refs = sorted({*self.outcomes, *self.below, *([root] if root else [])}, key=str)
+        # Each has a number for the pictures, since an object's name may be a keyword of their languages.
+        self.nodes = {ref: f"n{number}" for number, ref in enumerate(refs, 1)}
 
     def status(self, ref: Ref) -> State | None:
         return min(
@@ -100,54 +103,44 @@ def _label(graph: Graph, ref: Ref, changes: Mapping[Ref, Change]) -> Text:
 
 
 def mermaid(graph: Graph) -> Iterator[str]:
-    names = _names(graph)
+    boxes = list(_boxes(graph))
     yield "flowchart LR"
-    for ref in graph.nodes:
-        status = graph.status(ref)
-        style = f":::{TONES[exit_code_of(status)]}" if status and status != State.IGNORED else ""
-        yield f'  {names[ref]}["{_caption(graph, ref, _mermaid_text, "<br/>")}"]{style}'
-    for source, target, outcome in graph.edges:
-        arrow = "-->" if _carries_data(source, outcome) else "-.->"
-        yield f'  {names[source]} {arrow}|"{_mermaid_text(_edge_text(source, outcome))}"| {names[target]}'
-    used = {exit_code_of(status) for status in map(graph.status, graph.nodes) if status}
-    for code in sorted(used):
+    for name, lines, code in boxes:
+        style = "" if code is None else f":::{TONES[code]}"
+        yield f'  {name}["{"<br/>".join(map(_mermaid_text, lines))}"]{style}'
+    for source, target, text, is_solid in _arrows(graph):
+        yield f'  {source} {"-->" if is_solid else "-.->"}|"{_mermaid_text(text)}"| {target}'
+    for code in sorted({code for _, _, code in boxes if code is not None}):
         yield f"  classDef {TONES[code]} fill:{_COLOURS[code][0]},stroke:{_COLOURS[code][1]},color:#1f2328"
 
 
 def dot(graph: Graph) -> Iterator[str]:
-    names = _names(graph)
     yield "digraph unstale {"
     yield "  rankdir=LR;"
     yield '  node [shape=box, style="rounded,filled", fillcolor=white];'
-    for ref in graph.nodes:
-        status, style = graph.status(ref), ""
-        if status and status != State.IGNORED:
-            style = ', fillcolor="{}", color="{}"'.format(*_COLOURS[exit_code_of(status)])
-        caption = _caption(graph, ref, _dot_text, r"\n")
-        yield f'  {names[ref]} [label="{caption}"{style}];'
-    for source, target, outcome in graph.edges:
-        style = "" if _carries_data(source, outcome) else ", style=dashed"
-        yield f'  {names[source]} -> {names[target]} [label="{_dot_text(_edge_text(source, outcome))}"{style}];'
+    for name, lines, code in _boxes(graph):
+        style = "" if code is None else ', fillcolor="{}", color="{}"'.format(*_COLOURS[code])
+        caption = r"\n".join(map(_dot_text, lines))
+        yield f'  {name} [label="{caption}"{style}];'
+    for source, target, text, is_solid in _arrows(graph):
+        yield f'  {source} -> {target} [label="{_dot_text(text)}"{"" if is_solid else ", style=dashed"}];'
     yield "}"
 
 
-def _names(graph: Graph) -> dict[Ref, str]:
-    """Numbers, since an object's name may be a keyword of either language."""
-    return {ref: f"n{number}" for number, ref in enumerate(graph.nodes, 1)}
+def _boxes(graph: Graph) -> Iterator[tuple[str, list[str], int | None]]:
+    """The name, the lines of the caption, and the exit code that gives the colour."""
+    for ref, name in graph.nodes.items():
+        status = graph.status(ref)
+        state = [words_for(status)] if status else [_ABSENT] if ref in graph.absent else []
+        yield name, [str(ref), *state], exit_code_of(status) if status and status != State.IGNORED else None
 
 
-def _caption(graph: Graph, ref: Ref, quoted: Callable[[str], str], line_break: str) -> str:
-    status = graph.status(ref)
-    state = words_for(status) if status else _ABSENT if ref in graph.absent else ""
-    return line_break.join(map(quoted, filter(None, [str(ref), state])))
-
-
-def _carries_data(source: Ref, outcome: Outcome) -> bool:
-    return bool(outcome.function) and source in outcome.sources
-
-
-def _edge_text(source: Ref, outcome: Outcome) -> str:
-    return "asks for" if source not in outcome.sources else outcome.function or "not opted in"
+def _arrows(graph: Graph) -> Iterator[tuple[str, str, str, bool]]:
+    """The names of both ends, the label, and whether it carries data that Unstale keeps up."""
+    for source, target, outcome in graph.edges:
+        is_data = source in outcome.sources
+        text = (outcome.function or "not opted in") if is_data else "asks for"
+        yield graph.nodes[source], graph.nodes[target], text, is_data and bool(outcome.function)
 
 
 def _mermaid_text(text: str) -> str:

@@ -1,23 +1,25 @@
 """What `check` found in each cluster, and the words that sum it up."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from unstale.cli.access import Access
-from unstale.cli.answers.asking import NOTHING_OPTED_IN
-from unstale.cli.answers.table import is_row, remedy_lines, tally
+from unstale.cli.options import Access
 from unstale.contract.nodes import POOL_WITHOUT_STATUS
 from unstale.formats.values import format_time
 from unstale.formats.words import counted
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
 from unstale.status.consumers import NOT_OPTED_IN
-from unstale.status.documents import RESULTS, exit_code, outcome_fields, ref_fields
+from unstale.status.documents import NOTHING_FOLLOWS, RESULTS, exit_code, outcome_fields, ref_fields
 from unstale.status.questions import Question
 from unstale.status.survey import Survey
 from unstale.status.tenants import Answer
 
+NOTHING_OPTED_IN = (
+    "Nothing has opted in{where}. `unstale check --discover` lists workloads that are probably stale."
+)
 VERDICTS = {0: "Nothing is stale", 1: "Stale or broken", 2: "Could not tell", 3: "Not fresh yet"}
 
 
@@ -30,21 +32,47 @@ class Look:
     answer: Answer
     # None if the cluster could not be reached.
     survey: Survey | None
+    # Empty unless several clusters are looked at.
+    context: str = ""
 
     @property
     def outcomes(self) -> list[Outcome]:
         return self.answer.outcomes
 
     @property
-    def context(self) -> str:
-        return self.access.context or ""
+    def prefix(self) -> str:
+        return self.context and f"{self.context}: "
 
     def remedies(self, outcome: Outcome) -> list[str]:
-        return remedy_lines(outcome, ["kubectl", *self.access.flags()])
+        return [shlex.join(["kubectl", *self.access.flags(), *arguments]) for arguments in outcome.remedies]
 
 
 def all_outcomes(looks: Sequence[Look]) -> list[Outcome]:
     return [outcome for look in looks for outcome in look.outcomes]
+
+
+def words_for(state: State) -> str:
+    return "could not tell" if state == State.FAILED else state.replace("-", " ")
+
+
+def is_row(outcome: Outcome) -> bool:
+    """The others only carry a warning."""
+    return outcome.state != State.IGNORED or not outcome.function
+
+
+def warning_lines(outcomes: Sequence[Outcome], already_said: Sequence[str] = ()) -> list[str]:
+    notices = dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices)
+    causes = {*already_said, *(outcome.message for outcome in outcomes)}
+    pairs = dict.fromkeys((each.about, each.message.removeprefix(f"{each.about}: ")) for each in notices)
+    return [f"warning: {about}: {message}" for about, message in pairs if message not in causes]
+
+
+def tally(outcomes: Sequence[Outcome]) -> str:
+    counts = Counter(outcome.state for outcome in outcomes if outcome.target and is_row(outcome))
+    parts = [f"{counts[state]} {words_for(state)}" for state in State if counts[state]]
+    if parts and any(outcome.target is None and outcome.reason != NOTHING_FOLLOWS for outcome in outcomes):
+        parts.append("and perhaps more that could not be seen")
+    return ", ".join(parts)
 
 
 def summary(looks: Sequence[Look]) -> str:
@@ -70,7 +98,7 @@ def notes(looks: Sequence[Look]) -> list[str]:
     each_says = [list(_notes(look)) for look in looks]
     shared = [note for note in each_says[0] if all(note in said for said in each_says)]
     own = [
-        f"{look.context}: {note}"
+        look.prefix + note
         for look, said in zip(looks, each_says, strict=True)
         for note in (summary([look]), *said)
         if len(looks) > 1 and note not in shared
@@ -104,21 +132,21 @@ def _notes(look: Look) -> Iterator[str]:
 
 
 def document(looks: Sequence[Look]) -> Json:
-    question, is_fleet = looks[0].question, len(looks) > 1
+    question = looks[0].question
     fields = {
         **_verdict(looks),
         "from": ref_fields(question.source),
         "object": ref_fields(question.subject),
         "namespace": None if question.root else question.namespace or None,
         "targets": [
-            ({"context": look.context} if is_fleet else {})
+            ({"context": look.context} if look.context else {})
             | outcome_fields(each)
             | {"remedies": look.remedies(each)}
             for look in looks
             for each in look.outcomes
         ],
     }
-    if is_fleet:
+    if len(looks) > 1:
         return fields | {"contexts": [{"context": look.context, **_verdict([look])} for look in looks]}
     return fields
 

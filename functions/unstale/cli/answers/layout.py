@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from unstale.cli.answers.drawing import TONES, Graph
-from unstale.cli.answers.table import words_for
+from unstale.cli.answers.findings import words_for
 from unstale.model.objects import Json
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref

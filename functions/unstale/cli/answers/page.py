@@ -8,12 +8,12 @@ from importlib.resources import files
 
 from minijinja import Environment
 
-from unstale.cli.access import Access
 from unstale.cli.answers import findings
 from unstale.cli.answers.drawing import TONES, Graph
-from unstale.cli.answers.findings import Look, all_outcomes
+from unstale.cli.answers.findings import Look, all_outcomes, is_row, warning_lines, words_for
 from unstale.cli.answers.layout import pictures
-from unstale.cli.answers.table import is_row, main_source, warning_lines, words_for
+from unstale.cli.answers.table import main_source
+from unstale.cli.options import Access
 from unstale.cli.text import printable
 from unstale.formats.words import counted
 from unstale.model.objects import Json
@@ -60,7 +60,7 @@ def render_page(looks: Sequence[Look], notes: Sequence[str]) -> str:
 
 
 def _name(look: Look) -> str:
-    return look.context or (look.survey.cluster.api.connection.host if look.survey else "")
+    return look.access.context or (look.survey.cluster.api.connection.host if look.survey else "")
 
 
 def _state(state: State) -> Json:

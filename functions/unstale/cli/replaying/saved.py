@@ -9,7 +9,7 @@ from unstale.model.errors import BadValue
 from unstale.model.refs import Ref
 from unstale.server.events import Event, decode_envelope, decode_request
 
-_GAP = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+_NOT_A_GAP = re.compile(r"[^\s,\ufeff\x1a\x1e]")
 _NEXT_EVENT = re.compile(r"^[ \t\ufeff]*\{[^\n]|^\{", re.MULTILINE)
 # How Knative's event_display, the usual dead-letter sink, logs an event.
 _DISPLAYED = re.compile(r"^Context Attributes,[ \t]*$", re.MULTILINE)
@@ -68,7 +68,8 @@ def _decode(entry: object) -> Event:
 def _documents(text: str) -> Iterator[tuple[str, object]]:
     """JSON values one after another, which covers one event, JSON Lines, and the output of jq."""
     position, line, counted = 0, 1, 0
-    while (position := _after_gap(text, position)) < len(text):
+    while start := _NOT_A_GAP.search(text, position):
+        position = start.start()
         line, counted = line + text.count("\n", counted, position), position
         try:
             value, position = _value_at(text, position)
@@ -97,11 +98,6 @@ def _value_at(text: str, position: int) -> tuple[object, int]:
             if len(window) < size or "\n" in window[error.pos :]:
                 raise
         size *= 4
-
-
-def _after_gap(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
 
 
 def _displayed(text: str) -> Iterator[tuple[str, object]]:

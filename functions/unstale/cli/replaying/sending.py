@@ -1,4 +1,4 @@
-"""Has one object, or everything, reconciled: by a server, or in this process."""
+"""Has one object, or everything, reconciled: by the installed functions, by a server at a URL, or in this process."""
 
 import json
 import shlex
@@ -7,10 +7,12 @@ import uuid
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from http import HTTPStatus
 
 from cloudevents.core.bindings.http import HTTPMessage
 
-from unstale.cluster.client import Cluster
+from unstale.cluster.answers import parse_status
+from unstale.cluster.client import Cluster, object_path
 from unstale.cluster.transport import HttpClient, Response, TransportError
 from unstale.engine.engine import Engine
 from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
@@ -19,7 +21,7 @@ from unstale.formats.values import trim
 from unstale.handlers import REGISTRY
 from unstale.model import marks
 from unstale.model.errors import BadValue, Unavailable
-from unstale.model.kinds import CONFIG_MAP
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, KNATIVE_SERVICE, SERVICE
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
 from unstale.source.sink import ANSWER_BYTES, ANSWER_SECONDS
@@ -29,6 +31,10 @@ from unstale.status.reporter import Reporter
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 _TRY_AGAIN = (429, 502, 503, 504)
+NAME = "unstale"
+# The proxy reaches only pods in a Service's own namespace, and a Knative Service at zero has none.
+# Knative's activator holds a request until it has started one, whichever ingress the cluster uses.
+ACTIVATOR = Ref(SERVICE, "knative-serving", "activator-service")
 
 
 @dataclass(frozen=True)
@@ -88,21 +94,75 @@ class Remote:
                 "POST", "", event.headers, event.body, ANSWER_SECONDS, most_bytes=ANSWER_BYTES
             )
         except TransportError as error:
-            return unanswered(self._url, error)
+            return _unanswered(self._url, error)
         if answer.status < 300 and b'"counts"' not in answer.body:
             cause = "the URL must be that of the functions, not of a Broker"
             raise Unavailable(f"{self._url} answered {answer.status} without a report; {cause}")
-        return read_answer(answer)
+        return _read_answer(answer)
 
 
-def unanswered(address: str, error: TransportError) -> Report:
+class Installed:
+    """The functions in the home namespace, in either layout, through the API server's proxy as the user."""
+
+    def __init__(self, cluster: Cluster, home: str) -> None:
+        self._cluster = cluster
+        self._deployment = Ref(DEPLOYMENT, home, NAME)
+        knative = cluster.get(Ref(KNATIVE_SERVICE, home, NAME)) if cluster.serves(KNATIVE_SERVICE) else None
+        # Halfway through a move between the layouts both exist, and either can answer.
+        if knative and (revision := knative.at("status", "latestReadyRevisionName")):
+            self._service = ACTIVATOR
+            self._headers = {"Knative-Serving-Namespace": home, "Knative-Serving-Revision": revision}
+            return
+        self._service, self._headers = Ref(SERVICE, home, NAME), {}
+        deployment = cluster.get(self._deployment)
+        if deployment is None and knative:
+            raise Unavailable(f"{knative.ref} has no ready Revision; run `unstale doctor`, or use --local")
+        if deployment is None:
+            raise Unavailable(f"Unstale is not installed in {home}; give --home-namespace, --url or --local")
+        if deployment.at("spec", "replicas") == 0:
+            raise Unavailable(
+                f"{deployment.ref} is scaled to 0, and nothing starts it; scale it up, or use --local"
+            )
+
+    def attempt(self, request: Request) -> Report:
+        event, connection = request.encode(), self._cluster.api.connection
+        path = f"{object_path(self._service)}:http/proxy/"
+        try:
+            answer = connection.send("POST", path, event.headers | self._headers, event.body, ANSWER_SECONDS)
+        except TransportError as error:
+            return _unanswered(connection.host, error)
+        refusal = parse_status(answer.body)
+        if refusal.get("kind") != "Status":
+            return _read_answer(answer)
+        return self._refused(answer.status, str(refusal.get("message", "")))
+
+    def _refused(self, code: int, message: str) -> Report:
+        """The answer is the API server's own, so the event did not get through."""
+        namespace = self._service.namespace
+        if code == HTTPStatus.FORBIDDEN:
+            raise Unavailable(
+                f"you may not create services/proxy in {namespace}; ask for that, or use --local"
+            )
+        if code == HTTPStatus.TOO_MANY_REQUESTS or self._is_starting():
+            return Report(retry=f"{self._service} cannot take the event yet: {message}")
+        raise Unavailable(
+            f"the API server cannot reach {self._service}: {message}. "
+            f"If a NetworkPolicy in {namespace} keeps it out, admit it, or use --url or --local"
+        )
+
+    def _is_starting(self) -> bool:
+        found = self._cluster.get(self._deployment) if self._service != ACTIVATOR else None
+        return found is not None and not found.at("status", "availableReplicas")
+
+
+def _unanswered(address: str, error: TransportError) -> Report:
     """A request that broke off is tried again. An address that cannot be reached at all is given up."""
     if not error.reached:
         raise Unavailable(f"cannot reach {address}: {error}") from None
     return Report(retry=f"the server did not answer: {error}")
 
 
-def read_answer(answer: Response) -> Report:
+def _read_answer(answer: Response) -> Report:
     """The report, or one that asks for a retry. Raises Unavailable if another attempt would not help."""
     if answer.status < 300:
         return _report_in(answer.body)
@@ -131,7 +191,7 @@ class Local:
         # The engine would only ask for a retry, so a cluster that is away is found out here.
         cluster.get(Ref(CONFIG_MAP, home, marks.POLICY_NAME), metadata_only=True)
         require_home(cluster, home, REGISTRY)
-        self.outcomes: dict[tuple[str, Ref | None], Outcome] = {}
+        self._outcomes: dict[tuple[str, Ref | None], Outcome] = {}
         self._engine = Engine(cluster, home, on_outcome=self._note)
         self._reporter = Reporter(Notifier(cluster, home))
 
@@ -143,19 +203,20 @@ class Local:
             self._reporter.on_sweep()
         return report
 
-    def close(self) -> None:
-        """Brings the reports up to date and tells the receivers, as the server would."""
+    def finish(self) -> list[Outcome]:
+        """Updates the reports and tells the receivers, as the server would. Returns what is not simply fresh."""
         self._reporter.update(self._engine)
         self._reporter.close()
+        return list(self._outcomes.values())
 
     def _note(self, outcome: Outcome, in_sweep: bool) -> None:
         self._reporter.on_outcome(outcome, in_sweep)
         key = outcome.function, outcome.target
-        earlier = self.outcomes.get(key)
+        earlier = self._outcomes.get(key)
         # A target that was written is seen again when its own change is followed.
         if earlier and earlier.state == State.CHANGED and outcome.state in (State.FRESH, State.WAITING):
             return
         if outcome.state == State.FRESH:
-            self.outcomes.pop(key, None)
+            self._outcomes.pop(key, None)
         else:
-            self.outcomes[key] = outcome
+            self._outcomes[key] = outcome

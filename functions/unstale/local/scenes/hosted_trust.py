@@ -8,7 +8,7 @@ from unstale.handlers.hosted_trust import HOSTED_TRUST
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.local.scenes.openshift import CA_KEY, hosted_cluster, node_pool
-from unstale.local.stage import Incident, Scene, Stage
+from unstale.local.stage import Incident, Stage
 from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
 from unstale.model.refs import Ref
 
@@ -21,14 +21,17 @@ ANCHOR = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt"
 
 def prepare(stage: Stage) -> None:
     stage.given(f"{CLUSTER} is labelled {HOSTED_TRUST} and has two NodePools")
-    stage.admin.ensure_namespace(NAMESPACE)
     for pool, upgrade in POOLS.items():
-        stage.admin.apply(node_pool(NAMESPACE, pool.name, CLUSTER.name, upgrade))
+        stage.apply(node_pool(NAMESPACE, pool.name, CLUSTER.name, upgrade))
     for name in ("ca1", "ca2", "ca3"):
         _put_new_ca(stage, name)
         _use(stage, name)
 
 
+INCIDENT = Incident(1, "a hosted cluster's workers keep an old CA", prepare)
+
+
+@INCIDENT.scene("1a", "The bundle in use is edited in place")
 def edited_in_place(stage: Stage) -> None:
     before = {pool: _node_files(stage, pool) for pool in POOLS}
     stage.edit("put a new certificate into ca3")
@@ -43,6 +46,7 @@ def edited_in_place(stage: Stage) -> None:
     )
 
 
+@INCIDENT.scene("1b", "An earlier bundle is edited, then used again")
 def switched_back(stage: Stage) -> None:
     with stage.unwritten("nothing is written, so no node rolls", [OURS, *POOLS]):
         stage.edit("put a new certificate into ca1, which is not in use")
@@ -51,12 +55,12 @@ def switched_back(stage: Stage) -> None:
 
 
 def _put_new_ca(stage: Stage, name: str) -> None:
-    stage.admin.apply(samples.config_map(NAMESPACE, name, {CA_KEY: make_ca(name).decode()}))
+    stage.apply(samples.config_map(NAMESPACE, name, {CA_KEY: make_ca(name).decode()}))
 
 
 def _use(stage: Stage, name: str) -> None:
     stage.edit(f"point additionalTrustBundle at {name}")
-    stage.admin.apply(hosted_cluster(NAMESPACE, CLUSTER.name, name))
+    stage.apply(hosted_cluster(NAMESPACE, CLUSTER.name, name))
     stage.expect(f"both NodePools get what {name} holds now", lambda: _workers_trust(stage, name))
 
 
@@ -73,14 +77,3 @@ def _node_files(stage: Stage, pool: Ref) -> dict[str, bytes]:
         manifest = stage.read(Ref(CONFIG_MAP, NAMESPACE, entry["name"])).data["config"]
         files |= config_files(yaml.safe_load(manifest)["spec"]["config"])
     return files
-
-
-INCIDENT = Incident(
-    1,
-    "a hosted cluster's workers keep an old CA",
-    prepare,
-    (
-        Scene("1a", "The bundle in use is edited in place", edited_in_place),
-        Scene("1b", "An earlier bundle is edited, then used again", switched_back),
-    ),
-)

@@ -7,10 +7,9 @@ from unstale.cluster.client import Query
 from unstale.formats.ignition import ROLE_LABEL, config_files
 from unstale.handlers.proxy.keys import INJECT_PROXY, NODE_PROXY
 from unstale.local import samples
-from unstale.local.admin import Admin
 from unstale.local.scenes import openshift
-from unstale.local.scenes.restarts import deploy, exactly_one_rollout
-from unstale.local.stage import Incident, Scene, Stage
+from unstale.local.scenes.rollout import deploy, exactly_one_rollout
+from unstale.local.stage import Incident, Stage
 from unstale.model.errors import Expired, Unavailable
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, MACHINE_CONFIG, NETWORK_OPERATOR, PROXY
 from unstale.model.refs import Ref
@@ -31,13 +30,17 @@ def prepare(stage: Stage) -> None:
     openshift.describe_cluster(stage.admin)
     stage.given(f"the pools master and worker are labelled {NODE_PROXY}, and the Proxy is {URL}")
     for role in ROLES:
-        stage.admin.apply(openshift.machine_config_pool(role))
+        stage.apply(openshift.machine_config_pool(role))
     _add_to_no_proxy(stage, ".corp.test")
     stage.expect(
         "each pool has a MachineConfig with the settings", lambda: _nodes_bypass(stage, ".corp.test")
     )
 
 
+INCIDENT = Incident(3, "nodes keep the old proxy settings", prepare)
+
+
+@INCIDENT.scene("3a", "An entry is added to noProxy")
 def no_proxy_grows(stage: Stage) -> None:
     stage.edit("add .example.com to noProxy")
     _add_to_no_proxy(stage, ".example.com")
@@ -47,6 +50,23 @@ def no_proxy_grows(stage: Stage) -> None:
     )
 
 
+@INCIDENT.scene("3b", "A Proxy edit restarts a workload, once")
+def workload_restarts(stage: Stage) -> None:
+    stage.given(f"{SETTINGS} is labelled {INJECT_PROXY}")
+    stage.apply(samples.config_map(SETTINGS.namespace, SETTINGS.name, labels={INJECT_PROXY: "true"}))
+    stage.expect(
+        "it holds the proxy variables", lambda: stage.data(SETTINGS).get("HTTPS_PROXY") == URL.encode()
+    )
+    deploy(stage, CHECKOUT, SETTINGS)
+    with exactly_one_rollout(stage, CHECKOUT, SETTINGS):
+        stage.edit("add .example.net to noProxy")
+        _add_to_no_proxy(stage, ".example.net")
+        stage.expect(
+            "NO_PROXY follows", lambda: b".example.net" in stage.data(SETTINGS)["NO_PROXY"].split(b",")
+        )
+
+
+@INCIDENT.scene("3c", "The change falls into an expired watch")
 def watch_expires(stage: Stage) -> None:
     stage.sweep()
     with stage.watch.frozen():
@@ -65,31 +85,15 @@ def watch_expires(stage: Stage) -> None:
     )
 
 
-def workload_restarts(stage: Stage) -> None:
-    stage.admin.ensure_namespace(SETTINGS.namespace)
-    stage.given(f"{SETTINGS} is labelled {INJECT_PROXY}")
-    stage.admin.apply(samples.config_map(SETTINGS.namespace, SETTINGS.name, labels={INJECT_PROXY: "true"}))
-    stage.expect(
-        "it holds the proxy variables", lambda: stage.data(SETTINGS).get("HTTPS_PROXY") == URL.encode()
-    )
-    deploy(stage, CHECKOUT, SETTINGS)
-    with exactly_one_rollout(stage, CHECKOUT, SETTINGS):
-        stage.edit("add .example.net to noProxy")
-        _add_to_no_proxy(stage, ".example.net")
-        stage.expect(
-            "NO_PROXY follows", lambda: b".example.net" in stage.data(SETTINGS)["NO_PROXY"].split(b",")
-        )
-
-
 def _add_to_no_proxy(stage: Stage, entry: str) -> None:
     present = stage.admin.get(CLUSTER_PROXY)
     entries = [*(present.at("spec", "noProxy").split(",") if present else ()), entry]
     spec = {"httpProxy": URL, "httpsProxy": URL, "noProxy": ",".join(entries)}
-    stage.admin.apply(samples.build(PROXY, "", CLUSTER_PROXY.name, spec=spec))
+    stage.apply(samples.build(PROXY, "", CLUSTER_PROXY.name, spec=spec))
     if stage.plane.cluster.serves(NETWORK_OPERATOR):
-        stage.stand_in("the network operator computes the Proxy's status")
+        operator = stage.stand_in("the network operator computes the Proxy's status", "network-operator")
         status = spec | {"noProxy": ",".join(sorted({*entries, *INTERNAL}))}
-        Admin(stage.plane.cluster, "network-operator").set_status(CLUSTER_PROXY, status)
+        operator.set_status(CLUSTER_PROXY, status)
 
 
 def _nodes_bypass(stage: Stage, entry: str) -> bool:
@@ -124,15 +128,3 @@ def _expired(stage: Stage, version: str) -> bool:
         # A restarted API server refuses watches of a custom kind until it has filled that kind's cache.
         return False
     return False
-
-
-INCIDENT = Incident(
-    3,
-    "nodes keep the old proxy settings",
-    prepare,
-    (
-        Scene("3a", "An entry is added to noProxy", no_proxy_grows),
-        Scene("3b", "A Proxy edit restarts a workload, once", workload_restarts),
-        Scene("3c", "The change falls into an expired watch", watch_expires),
-    ),
-)

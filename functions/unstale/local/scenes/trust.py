@@ -6,7 +6,7 @@ from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.certificates import make_ca
 from unstale.local.scenes.openshift import CA_KEY
-from unstale.local.stage import Incident, Scene, Stage
+from unstale.local.stage import Incident, Stage
 from unstale.model.kinds import CONFIG_MAP, PROXY
 from unstale.model.refs import Ref
 
@@ -16,10 +16,15 @@ MANAGED = Ref(CONFIG_MAP, "openshift-config-managed", "trusted-ca-bundle")
 
 def prepare(stage: Stage) -> None:
     stage.given(f"{TARGET} is empty and labelled {INJECT_TRUSTED_CA}")
-    stage.admin.ensure_namespace(TARGET.namespace)
     _ask_for_bundle(stage, TARGET.name)
 
 
+INCIDENT = Incident(
+    5, "an upgrade waits for a bundle that never comes", prepare, starts_before_installation=True
+)
+
+
+@INCIDENT.scene("5a", "The ConfigMap is older than everything else")
 def nothing_exists_yet(stage: Stage) -> None:
     sources = stage.admin.get(MANAGED) or stage.admin.list(PROXY)
     stage.check("there is no Proxy, managed bundle, injector or Unstale", not sources and not stage.installed)
@@ -32,25 +37,24 @@ def nothing_exists_yet(stage: Stage) -> None:
     stage.expect("it is filled too", lambda: _has_public_roots(stage, later))
 
 
+@INCIDENT.scene("5b", "The real injector arrives")
 def injector_arrives(stage: Stage) -> None:
     stage.install()
     stage.admin.ensure_namespace(MANAGED.namespace)
     with stage.watch.frozen():
-        stage.stand_in("the network operator arrives, publishes its bundle and injects it first")
-        bundle = _publish(stage)
+        bundle = _publish(stage, "the network operator arrives, publishes its bundle and injects it first")
         _inject(stage)
     with stage.unwritten("there is no fight: neither writes again in three more rounds", [TARGET]):
         for _ in range(3):
             stage.reconcile(TARGET)
             _inject(stage)
     stage.check("the operator's bundle stays", stage.data(TARGET) == {CA_KEY: bundle})
-    stage.stand_in("the operator publishes a new bundle, and is slow to inject it")
-    renewed = _publish(stage)
+    renewed = _publish(stage, "the operator publishes a new bundle, and is slow to inject it")
     stage.expect("Unstale copies it byte for byte", lambda: stage.data(TARGET) == {CA_KEY: renewed})
 
 
 def _ask_for_bundle(stage: Stage, name: str) -> Ref:
-    return stage.admin.apply(samples.config_map(TARGET.namespace, name, labels={INJECT_TRUSTED_CA: "true"}))
+    return stage.apply(samples.config_map(TARGET.namespace, name, labels={INJECT_TRUSTED_CA: "true"}))
 
 
 def _has_public_roots(stage: Stage, ref: Ref) -> bool:
@@ -58,10 +62,10 @@ def _has_public_roots(stage: Stage, ref: Ref) -> bool:
     return bundle is not None and set(parse_certificates(bundle)) == set(public_roots())
 
 
-def _publish(stage: Stage) -> bytes:
+def _publish(stage: Stage, announcement: str) -> bytes:
     # With a comment and a blank line, which a bundle that was parsed and written again would lose.
     bundle = b"# Corporate root\n" + make_ca("Corporate root") + b"\n" + make_ca("System root")
-    operator = Admin(stage.plane.cluster, "network-operator")
+    operator = stage.stand_in(announcement, "network-operator")
     operator.apply(samples.config_map(MANAGED.namespace, MANAGED.name, {CA_KEY: bundle.decode()}))
     return bundle
 
@@ -72,15 +76,3 @@ def _inject(stage: Stage) -> None:
     if stage.data(TARGET).get(CA_KEY) != bundle:
         injector = Admin(stage.plane.cluster, "cluster-network-operator/configmap_ca")
         injector.apply(samples.config_map(TARGET.namespace, TARGET.name, {CA_KEY: bundle.decode()}))
-
-
-INCIDENT = Incident(
-    5,
-    "an upgrade waits for a bundle that never comes",
-    prepare,
-    (
-        Scene("5a", "The ConfigMap is older than everything else", nothing_exists_yet),
-        Scene("5b", "The real injector arrives", injector_arrives),
-    ),
-    starts_before_installation=True,
-)
