@@ -1,10 +1,8 @@
 """The event source while the cluster changes under it."""
 
-import shutil
-
 import pytest
 
-from tests.support import marks
+from tests.support import etcd, marks
 from tests.support.sink import RecordingSink
 from tests.support.watching import hurry, phases, running_source, wait_until_idle
 from unstale.cluster.connection import Connection
@@ -15,16 +13,6 @@ from unstale.model.errors import Unavailable
 from unstale.model.kinds import CONFIG_MAP, PROXY
 from unstale.source import watcher
 from unstale.source.watcher import Phase
-
-
-def restore(plane):
-    """Takes the cluster back to the backup. Its versions go back too."""
-    plane.stop_api_server()
-    plane.children["etcd"].kill()
-    shutil.rmtree(plane.folder / "etcd")
-    (plane.folder / "backup").rename(plane.folder / "etcd")
-    plane.children["etcd"].start()
-    plane.start_api_server()
 
 
 @pytest.fixture
@@ -75,7 +63,7 @@ def test_a_watch_resumes_if_it_can_and_sweeps_if_it_cannot(own_plane, admin, sin
         assert (len(sink.sweeps()), source.gaps) == (1, 0)
 
         missed = create_while_cut_off("missed")
-        own_plane.compact()
+        etcd.compact(own_plane)
         assert (source.is_ready, source.is_alive) == (False, True)
         timers_at_sweep = []
         sink.answer = lambda event: (event.is_sweep and timers_at_sweep.append(source.timers.count)) or 204
@@ -88,14 +76,14 @@ def test_a_watch_resumes_if_it_can_and_sweeps_if_it_cannot(own_plane, admin, sin
 
 
 def test_after_etcd_is_restored_it_sweeps_and_hears_changes_again(own_plane, admin, sink):
-    shutil.copytree(own_plane.folder / "etcd", own_plane.folder / "backup")
+    etcd.back_up(own_plane)
     with running_source(own_plane.kubeconfig, "default", sink) as source:
         lost = admin.create(samples.config_map("default", "lost"))
         # More versions than the restored cluster uses up while it starts.
         for number in range(200):
             admin.patch(lost, {"data": {"edit": str(number)}})
         wait_until_idle(source)
-        restore(own_plane)
+        etcd.restore(own_plane)
         wait_for(lambda: len({each.id for each in sink.sweeps()}) > 1, "a sweep after the restore")
         wait_for(lambda: phases(source)[CONFIG_MAP, ""] is Phase.WATCHING, "the new watch")
         later = admin.create(samples.config_map("default", "later"))

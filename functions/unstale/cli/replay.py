@@ -11,15 +11,7 @@ from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.options import Access, access_options, seconds_in
 from unstale.cli.output import output_option, print_document
 from unstale.cli.replaying.saved import Saved
-from unstale.cli.replaying.sending import (
-    Installed,
-    Local,
-    Remote,
-    Request,
-    checked_url,
-    curl_line,
-    until_done,
-)
+from unstale.cli.replaying.sending import Installed, Local, Remote, Request, checked_url, until_done
 from unstale.cli.text import printable
 from unstale.cluster.client import Cluster
 from unstale.formats.words import counted
@@ -82,7 +74,7 @@ def replay(
     requests = [Request(ref) for ref in subjects]
     if only_print:
         for request in requests:
-            click.echo(curl_line(address, request))
+            click.echo(request.curl_line(address))
         sys.exit(EXIT_COULD_NOT_TELL if saved.problems else 0)
 
     cluster = None if address else access.cluster()

@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from unstale.cluster.transport import HttpClient, TransportError
 from unstale.local.errors import CannotStart, LocalError
@@ -48,12 +47,6 @@ class Child:
 
     def __post_init__(self) -> None:
         self.start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.kill()
 
     def start(self) -> None:
         self._guard = guard("kill -9 0")

@@ -1,25 +1,21 @@
 """A real etcd, API server and controller manager on loopback. There is no kubelet, so pods stay Pending."""
 
-import base64
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import orjson
 import trustme
 
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, object_path
-from unstale.cluster.transport import HttpClient
 from unstale.formats.kubeconfig import Kubeconfig, render_kubeconfig
 from unstale.local.children import LOOPBACK, Child, answers, clean_environment, reserved_port, scratch_folder
 from unstale.local.errors import LocalError
 from unstale.local.programs import find_programs
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import SERVICE_ACCOUNT
-from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
 TOKEN_SECONDS = 7 * 24 * 3600
@@ -55,7 +51,7 @@ class ControlPlane:
         with ExitStack() as self._stack:
             self.folder = self._stack.enter_context(scratch_folder())
             self._port, etcd_port = (self._stack.enter_context(reserved_port()) for _ in range(2))
-            self.url, self._etcd_url = f"https://{LOOPBACK}:{self._port}", f"http://{LOOPBACK}:{etcd_port}"
+            self.url, self.etcd_url = f"https://{LOOPBACK}:{self._port}", f"http://{LOOPBACK}:{etcd_port}"
             self._start_etcd()
             self.kubeconfig = self._write_kubeconfig("admin", self._write_credentials(), "default")
             self.cluster = connect(self.kubeconfig)
@@ -70,7 +66,7 @@ class ControlPlane:
         """Starts the controllers too: ones that lived through an outage would back off for many seconds."""
         self._start(
             "kube-apiserver",
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self._port}",
@@ -102,17 +98,6 @@ class ControlPlane:
         self.stop_api_server()
         self.start_api_server()
 
-    def compact(self) -> None:
-        """Expires every version seen so far. A running API server is restarted, since it caches history."""
-        was_running = "kube-apiserver" in self.children
-        self.stop_api_server()
-        # A watch resumes after the version that it names, so it takes two more to leave that one behind.
-        for _ in range(2):
-            written = self._ask_etcd("put", {"key": base64.b64encode(b"/compacted").decode()})
-        self._ask_etcd("compaction", {"revision": written["header"]["revision"], "physical": True})
-        if was_running:
-            self.start_api_server()
-
     def kubeconfig_for(self, namespace: str, account: str) -> Path:
         """A kubeconfig with a token of this service account, which must exist."""
         path = f"{object_path(Ref(SERVICE_ACCOUNT, namespace, account))}/token"
@@ -125,19 +110,20 @@ class ControlPlane:
         # Collecting garbage less often halves the processor time of a start. The soft limit holds for large objects.
         environment = clean_environment() | {"GOGC": "400", "GOMEMLIMIT": "2GiB"}
         child = Child(name, [self.programs / name, *flags], self.folder / f"{name}.log", environment, ready)
-        self.children[name] = self._stack.enter_context(child)
+        self.children[name] = child
+        self._stack.callback(child.kill)
 
     def _start_etcd(self) -> None:
         self._start(
             "etcd",
             "--data-dir=etcd",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls=http://{LOOPBACK}:0",
             "--heartbeat-interval=20",
             "--election-timeout=100",
             "--unsafe-no-fsync",
-            ready=lambda: answers(self._etcd_url, "/version"),
+            ready=lambda: answers(self.etcd_url, "/version"),
         )
 
     def _start_controllers(self) -> None:
@@ -164,12 +150,6 @@ class ControlPlane:
             )
         except ClusterError:
             return False
-
-    def _ask_etcd(self, action: str, body: Json) -> Any:
-        answer = HttpClient(self._etcd_url).request("POST", f"/v3/kv/{action}", {}, orjson.dumps(body), 30)
-        if answer.status != 200:
-            raise LocalError(f"etcd refused the {action}: {answer.body.decode(errors='replace')}")
-        return orjson.loads(answer.body)
 
     def _write_credentials(self) -> str:
         """Returns the admin's token. The CA's key signs the tokens of service accounts too."""

@@ -20,15 +20,15 @@ class Process(Child):
 def run(command: str, env: Settings, log: Path | None = None, ready: str = "/readyz") -> Iterator[Process]:
     with scratch_folder() as folder, reserved_port() as port:
         url = f"http://{LOOPBACK}:{port}"
-        with Process(
-            f"unstale {command}",
-            [sys.executable, "-m", "unstale", command, "--bind", f"{LOOPBACK}:{port}"],
-            log or folder / f"{command}.log",
-            {**clean_environment(), "TMPDIR": str(folder), **env},
-            ready=lambda: answers(url, ready),
-        ) as process:
-            process.url = url
+        words = [sys.executable, "-m", "unstale", command, "--bind", f"{LOOPBACK}:{port}"]
+        environment = {**clean_environment(), "TMPDIR": str(folder), **env}
+        log = log or folder / f"{command}.log"
+        process = Process(f"unstale {command}", words, log, environment, lambda: answers(url, ready))
+        process.url = url
+        try:
             yield process
+        finally:
+            process.kill()
 
 
 def serve(

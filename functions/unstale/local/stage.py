@@ -4,21 +4,23 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 from unstale.cluster.transport import HttpClient, TransportError
 from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
-from unstale.local import processes
+from unstale.local import processes, samples
 from unstale.local.accounts import Accounts, shipped_accounts
 from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import own_crds
 from unstale.local.errors import LocalError
 from unstale.local.waiting import wait_for
+from unstale.model.kinds import SECRET
 from unstale.model.marks import DEFAULT_HOME
-from unstale.model.objects import Json, KubeObject
+from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 Play = Callable[["Stage"], None]
@@ -150,11 +152,13 @@ class Stage(ExitStack):
 
         wait_for(is_done, "unstale serve to finish")
 
-    def apply(self, body: Json) -> Ref:
-        """As the user, who creates its namespace if that is missing."""
-        if namespace := body["metadata"].get("namespace"):
-            self.admin.ensure_namespace(namespace)
-        return self.admin.apply(body)
+    def put(self, ref: Ref, data: samples.Data = None, by: Admin | None = None, **fields: Any) -> None:
+        """Applies the object, by default as the user. Its namespace is created if that is missing."""
+        if ref.namespace:
+            self.admin.ensure_namespace(ref.namespace)
+        if data:
+            fields["data"] = samples.encoded(data) if ref.kind == SECRET else data
+        (by or self.admin).apply(samples.build(ref.kind, ref.namespace, ref.name, **fields))
 
     def read(self, ref: Ref) -> KubeObject:
         if (found := self.admin.get(ref)) is None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tests.faults.soak import api_proxy, event_proxy, refusals, rivals
 from tests.faults.soak.estate import KUBECONFIG
 from tests.faults.soak.rig import PATIENCE_SECONDS
+from tests.support import etcd
 from unstale.local.waiting import wait_for
 
 REPLICA_KILLED, WATCH_KILLED = "kill -9 of a busy replica", "kill -9 of the watch"
@@ -72,7 +73,7 @@ def watch_expired(rig):
     gaps = rig.watch_figure("unstale_watch_gaps_total")
     with rig.watch.frozen():
         rig.history.catch_up()
-        rig.plane.compact()
+        etcd.compact(rig.plane)
         yield
     wait_for(lambda: rig.watch_figure("unstale_watch_gaps_total") > gaps, "the watch to find its gap", 120)
     rig.fired.add(WATCH_EXPIRED)

@@ -49,18 +49,17 @@ class Request:
             RECONCILE if self.ref else SWEEP, "/unstale/replay", reference(self.ref), id=self.id
         )
 
+    def curl_line(self, url: str) -> str:
+        event = self.encode()
+        headers = [part for name, value in event.headers.items() for part in ("-H", f"{name}: {value}")]
+        # --retry covers 503, and -g keeps curl from reading brackets in the URL as a range.
+        return shlex.join(["curl", "-fsSg", "--retry", "5", *headers, "-d", event.body.decode(), url])
+
 
 def checked_url(text: str) -> str:
     if parse_url(trim(text), "--url", ("http", "https")).has_userinfo:
         raise BadValue("--url must not hold a user or a password")
     return trim(text)
-
-
-def curl_line(url: str, request: Request) -> str:
-    event = request.encode()
-    headers = [part for name, value in event.headers.items() for part in ("-H", f"{name}: {value}")]
-    # --retry covers 503, and -g keeps curl from reading brackets in the URL as a range.
-    return shlex.join(["curl", "-fsSg", "--retry", "5", *headers, "-d", event.body.decode(), url])
 
 
 def until_done(attempt: Callable[[Request], Report], request: Request, seconds: float) -> Report:

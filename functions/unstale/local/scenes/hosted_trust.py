@@ -5,7 +5,6 @@ import yaml
 from unstale.formats.ignition import config_files
 from unstale.formats.pem import parse_certificates
 from unstale.handlers.hosted_trust import HOSTED_TRUST
-from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.local.scenes.openshift import CA_KEY, hosted_cluster, node_pool
 from unstale.local.stage import Incident, Stage
@@ -21,8 +20,9 @@ ANCHOR = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt"
 
 def prepare(stage: Stage) -> None:
     stage.given(f"{CLUSTER} is labelled {HOSTED_TRUST} and has two NodePools")
+    stage.admin.ensure_namespace(NAMESPACE)
     for pool, upgrade in POOLS.items():
-        stage.apply(node_pool(NAMESPACE, pool.name, CLUSTER.name, upgrade))
+        stage.admin.apply(node_pool(NAMESPACE, pool.name, CLUSTER.name, upgrade))
     for name in ("ca1", "ca2", "ca3"):
         _put_new_ca(stage, name)
         _use(stage, name)
@@ -55,12 +55,12 @@ def switched_back(stage: Stage) -> None:
 
 
 def _put_new_ca(stage: Stage, name: str) -> None:
-    stage.apply(samples.config_map(NAMESPACE, name, {CA_KEY: make_ca(name).decode()}))
+    stage.put(Ref(CONFIG_MAP, NAMESPACE, name), {CA_KEY: make_ca(name).decode()})
 
 
 def _use(stage: Stage, name: str) -> None:
     stage.edit(f"point additionalTrustBundle at {name}")
-    stage.apply(hosted_cluster(NAMESPACE, CLUSTER.name, name))
+    stage.admin.apply(hosted_cluster(NAMESPACE, CLUSTER.name, name))
     stage.expect(f"both NodePools get what {name} holds now", lambda: _workers_trust(stage, name))
 
 

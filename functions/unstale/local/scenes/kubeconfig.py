@@ -13,7 +13,7 @@ from unstale.model import marks
 from unstale.model.errors import Unavailable
 from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
 from unstale.model.objects import dig
-from unstale.model.refs import Ref
+from unstale.model.refs import Ref, namespace_ref
 
 ACCOUNT = Ref(SERVICE_ACCOUNT, CAPI_NAMESPACE, "cluster-capi-operator")
 TOKEN = Ref(SECRET, CAPI_NAMESPACE, "cluster-capi-operator-secret")
@@ -65,7 +65,7 @@ def key_added(stage: Stage) -> None:
 
 @INCIDENT.scene("2d", "The copy of worker-user-data follows its source")
 def copy_follows(stage: Stage) -> None:
-    stage.apply(samples.namespace(CAPI_NAMESPACE, annotations={marks.ACCEPT_FROM: SOURCE.namespace}))
+    stage.put(namespace_ref(CAPI_NAMESPACE), annotations={marks.ACCEPT_FROM: SOURCE.namespace})
     stage.edit(f"label {SOURCE} {MIRROR}; {CAPI_NAMESPACE} accepts copies from there")
     _put_source(stage, "first")
     stage.expect("the copy exists, with userData as value", lambda: stage.data(COPY) == {"value": b"first"})
@@ -104,22 +104,15 @@ def _upstreams_copy(stage: Stage) -> None:
 
 
 def _put_source(stage: Stage, user_data: str) -> None:
-    stage.apply(
-        samples.secret(
-            SOURCE.namespace,
-            SOURCE.name,
-            {"userData": user_data, "disableTemplating": "true"},
-            labels={MIRROR: "true"},
-            annotations={TO: CAPI_NAMESPACE, KEYS: "userData=value"},
-        )
-    )
+    data = {"userData": user_data, "disableTemplating": "true"}
+    stage.put(SOURCE, data, labels={MIRROR: "true"}, annotations={TO: CAPI_NAMESPACE, KEYS: "userData=value"})
 
 
 def _create_account(stage: Stage) -> None:
     # The default server, the address inside the cluster, cannot be reached from here.
-    annotations = {TOKEN_SECRET: TOKEN.name, SERVER: stage.plane.url}
-    labels = {LABEL: "true"}
-    stage.apply(samples.service_account(CAPI_NAMESPACE, ACCOUNT.name, labels=labels, annotations=annotations))
+    stage.put(
+        ACCOUNT, labels={LABEL: "true"}, annotations={TOKEN_SECRET: TOKEN.name, SERVER: stage.plane.url}
+    )
 
 
 def _in_order(stage: Stage) -> bool:

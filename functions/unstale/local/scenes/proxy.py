@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from unstale.cluster.client import Query
 from unstale.formats.ignition import ROLE_LABEL, config_files
 from unstale.handlers.proxy.keys import INJECT_PROXY, NODE_PROXY
-from unstale.local import samples
 from unstale.local.scenes import openshift
 from unstale.local.scenes.rollout import deploy, exactly_one_rollout
 from unstale.local.stage import Incident, Stage
@@ -30,7 +29,7 @@ def prepare(stage: Stage) -> None:
     openshift.describe_cluster(stage.admin)
     stage.given(f"the pools master and worker are labelled {NODE_PROXY}, and the Proxy is {URL}")
     for role in ROLES:
-        stage.apply(openshift.machine_config_pool(role))
+        stage.admin.apply(openshift.machine_config_pool(role))
     _add_to_no_proxy(stage, ".corp.test")
     stage.expect(
         "each pool has a MachineConfig with the settings", lambda: _nodes_bypass(stage, ".corp.test")
@@ -53,7 +52,7 @@ def no_proxy_grows(stage: Stage) -> None:
 @INCIDENT.scene("3b", "A Proxy edit restarts a workload, once")
 def workload_restarts(stage: Stage) -> None:
     stage.given(f"{SETTINGS} is labelled {INJECT_PROXY}")
-    stage.apply(samples.config_map(SETTINGS.namespace, SETTINGS.name, labels={INJECT_PROXY: "true"}))
+    stage.put(SETTINGS, labels={INJECT_PROXY: "true"})
     stage.expect(
         "it holds the proxy variables", lambda: stage.data(SETTINGS).get("HTTPS_PROXY") == URL.encode()
     )
@@ -72,10 +71,10 @@ def watch_expires(stage: Stage) -> None:
     with stage.watch.frozen():
         stage.given("`unstale watch` hangs, and loses its connections as the API server restarts")
         stage.plane.restart_api_server()
-        stage.edit("add .example.org to noProxy, then compact etcd")
+        stage.edit("add .example.org to noProxy, then restart the API server, which drops its history")
         last_seen = stage.read(CLUSTER_PROXY).version
         _add_to_no_proxy(stage, ".example.org")
-        stage.plane.compact()
+        stage.plane.restart_api_server()
         stage.expect(
             "a watch that resumes is told that its version is too old", lambda: _expired(stage, last_seen)
         )
@@ -89,7 +88,7 @@ def _add_to_no_proxy(stage: Stage, entry: str) -> None:
     present = stage.admin.get(CLUSTER_PROXY)
     entries = [*(present.at("spec", "noProxy").split(",") if present else ()), entry]
     spec = {"httpProxy": URL, "httpsProxy": URL, "noProxy": ",".join(entries)}
-    stage.apply(samples.build(PROXY, "", CLUSTER_PROXY.name, spec=spec))
+    stage.put(CLUSTER_PROXY, spec=spec)
     if stage.plane.cluster.serves(NETWORK_OPERATOR):
         operator = stage.stand_in("the network operator computes the Proxy's status", "network-operator")
         status = spec | {"noProxy": ",".join(sorted({*entries, *INTERNAL}))}

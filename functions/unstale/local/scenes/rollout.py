@@ -11,7 +11,7 @@ from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, WATCH_VERBS
 from unstale.local.crds import AGENT_SERVICE_CONFIG
 from unstale.local.stage import Incident, Stage
 from unstale.local.waiting import wait_for
-from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, REPLICA_SET
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, DERIVATION, REPLICA_SET
 from unstale.model.marks import DEFAULT_HOME, POLICY_NAME
 from unstale.model.needs import Need
 from unstale.model.objects import Json
@@ -20,6 +20,7 @@ from unstale.model.refs import Ref
 AGENT = Ref(AGENT_SERVICE_CONFIG, "", "agent")
 ENVIRONMENT = Ref(CONFIG_MAP, "assisted-installer", "assisted-service")
 SERVICE = Ref(DEPLOYMENT, ENVIRONMENT.namespace, "assisted-service")
+KEY = "OPENSHIFT_VERSIONS"
 VERSIONS = """\
 {% set all = namespace(versions={}) -%}
 {% for image in agent.spec.osImages -%}
@@ -36,15 +37,11 @@ def prepare(stage: Stage) -> None:
     apply_rights(
         stage.admin, [*rbac_for(f"unstale-reads-{AGENT.kind.resource}", accounts, needs, DEFAULT_HOME)]
     )
-    stage.apply(samples.config_map(DEFAULT_HOME, POLICY_NAME, {INPUT_KINDS.key: AGENT.kind.resource}))
+    stage.put(Ref(CONFIG_MAP, DEFAULT_HOME, POLICY_NAME), {INPUT_KINDS.key: AGENT.kind.resource})
     stage.given(f"a Derivation turns spec.osImages of {AGENT} into OPENSHIFT_VERSIONS")
     agent = {"apiVersion": AGENT.kind.api_version, "kind": AGENT.kind.name, "name": AGENT.name}
-    data = {"OPENSHIFT_VERSIONS": VERSIONS}
-    stage.apply(
-        samples.derivation(
-            ENVIRONMENT.namespace, ENVIRONMENT.name, {"agent": agent}, {"kind": "ConfigMap"}, data
-        )
-    )
+    spec = {"inputs": {"agent": agent}, "target": {"kind": "ConfigMap"}, "data": {KEY: VERSIONS}}
+    stage.put(Ref(DERIVATION, ENVIRONMENT.namespace, ENVIRONMENT.name), spec=spec)
     stage.expect(f"{ENVIRONMENT} offers 4.8", lambda: _offered(stage) == ["4.8"])
     deploy(stage, SERVICE, ENVIRONMENT, {"strategy": {"type": "Recreate"}})
 
@@ -67,25 +64,18 @@ def _offer(stage: Stage, *versions: str) -> None:
     ]
     storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     spec = {"osImages": images, "databaseStorage": storage, "filesystemStorage": storage}
-    stage.apply(samples.build(AGENT.kind, "", AGENT.name, spec=spec))
+    stage.put(AGENT, spec=spec)
 
 
 def _offered(stage: Stage) -> list[str]:
-    return list(json.loads(stage.data(ENVIRONMENT).get("OPENSHIFT_VERSIONS", b"{}")))
+    return list(json.loads(stage.data(ENVIRONMENT).get(KEY, b"{}")))
 
 
 def deploy(stage: Stage, deployment: Ref, environment: Ref, spec: Json | None = None) -> None:
     stage.given(f"{deployment} is labelled {ROLLOUT} and loads {environment.name} with envFrom")
-    stage.apply(
-        samples.workload(
-            DEPLOYMENT,
-            deployment.namespace,
-            deployment.name,
-            env_from=[samples.env_from(environment.kind, environment.name)],
-            spec=spec,
-            labels={ROLLOUT: "true"},
-        )
-    )
+    reads = [samples.env_from(environment.kind, environment.name)]
+    body = samples.workload(DEPLOYMENT, deployment.namespace, deployment.name, env_from=reads, spec=spec)
+    stage.put(deployment, labels={ROLLOUT: "true"}, spec=body["spec"])
     stage.expect(
         "its inputs are recorded, without a restart",
         lambda: INPUTS in stage.read(deployment).annotations and _replica_sets(stage, deployment) == 1,

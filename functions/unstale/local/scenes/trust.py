@@ -2,7 +2,6 @@
 
 from unstale.formats.pem import parse_certificates, public_roots
 from unstale.handlers.trust.keys import INJECT_TRUSTED_CA
-from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.certificates import make_ca
 from unstale.local.scenes.openshift import CA_KEY
@@ -11,12 +10,14 @@ from unstale.model.kinds import CONFIG_MAP, PROXY
 from unstale.model.refs import Ref
 
 TARGET = Ref(CONFIG_MAP, "openshift-marketplace", "marketplace-trusted-ca")
+LATER = Ref(CONFIG_MAP, TARGET.namespace, "later-trusted-ca")
+LABELS = {INJECT_TRUSTED_CA: "true"}
 MANAGED = Ref(CONFIG_MAP, "openshift-config-managed", "trusted-ca-bundle")
 
 
 def prepare(stage: Stage) -> None:
     stage.given(f"{TARGET} is empty and labelled {INJECT_TRUSTED_CA}")
-    _ask_for_bundle(stage, TARGET.name)
+    stage.put(TARGET, labels=LABELS)
 
 
 INCIDENT = Incident(
@@ -33,14 +34,13 @@ def nothing_exists_yet(stage: Stage) -> None:
         f"{CA_KEY} holds the public roots, so the pod can start", lambda: _has_public_roots(stage, TARGET)
     )
     stage.edit("create another ConfigMap with that label")
-    later = _ask_for_bundle(stage, "later-trusted-ca")
-    stage.expect("it is filled too", lambda: _has_public_roots(stage, later))
+    stage.put(LATER, labels=LABELS)
+    stage.expect("it is filled too", lambda: _has_public_roots(stage, LATER))
 
 
 @INCIDENT.scene("5b", "The real injector arrives")
 def injector_arrives(stage: Stage) -> None:
     stage.install()
-    stage.admin.ensure_namespace(MANAGED.namespace)
     with stage.watch.frozen():
         bundle = _publish(stage, "the network operator arrives, publishes its bundle and injects it first")
         _inject(stage)
@@ -53,10 +53,6 @@ def injector_arrives(stage: Stage) -> None:
     stage.expect("Unstale copies it byte for byte", lambda: stage.data(TARGET) == {CA_KEY: renewed})
 
 
-def _ask_for_bundle(stage: Stage, name: str) -> Ref:
-    return stage.apply(samples.config_map(TARGET.namespace, name, labels={INJECT_TRUSTED_CA: "true"}))
-
-
 def _has_public_roots(stage: Stage, ref: Ref) -> bool:
     bundle = stage.data(ref).get(CA_KEY)
     return bundle is not None and set(parse_certificates(bundle)) == set(public_roots())
@@ -65,8 +61,7 @@ def _has_public_roots(stage: Stage, ref: Ref) -> bool:
 def _publish(stage: Stage, announcement: str) -> bytes:
     # With a comment and a blank line, which a bundle that was parsed and written again would lose.
     bundle = b"# Corporate root\n" + make_ca("Corporate root") + b"\n" + make_ca("System root")
-    operator = stage.stand_in(announcement, "network-operator")
-    operator.apply(samples.config_map(MANAGED.namespace, MANAGED.name, {CA_KEY: bundle.decode()}))
+    stage.put(MANAGED, {CA_KEY: bundle.decode()}, by=stage.stand_in(announcement, "network-operator"))
     return bundle
 
 
@@ -75,4 +70,4 @@ def _inject(stage: Stage) -> None:
     bundle = stage.data(MANAGED)[CA_KEY]
     if stage.data(TARGET).get(CA_KEY) != bundle:
         injector = Admin(stage.plane.cluster, "cluster-network-operator/configmap_ca")
-        injector.apply(samples.config_map(TARGET.namespace, TARGET.name, {CA_KEY: bundle.decode()}))
+        stage.put(TARGET, {CA_KEY: bundle.decode()}, by=injector)
