@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from asn1crypto import parser
+
 from unstale.formats import der, pem
 from unstale.formats.certificates import Certificate, certificate_from_der
 from unstale.formats.der import EXPLICIT, INTEGER, OID, SEQUENCE
@@ -66,24 +68,25 @@ def _blocks(raw: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _plain_entries(content: bytes) -> Iterator[_Entry]:
-    position = 0
-    # An editor or `echo` may have added a line end to a binary file.
-    while not position or content[position : position + 3] not in (b"", b"\n", b"\r\n"):
-        tag, start, end, following = der.ber_header(content, position)
-        first = content[start:end][:1]
-        if tag == SEQUENCE and first == bytes([INTEGER]):
+    while True:
+        end = parser.peek(content)
+        encoded, content = content[:end], content[end:]
+        (outer,) = der.elements(encoded)
+        if outer.tag == SEQUENCE and outer.content.startswith(bytes([INTEGER])):
             raise pem.NotACertificate("holds a private key or a PKCS#12 store; export the certificates alone")
-        encoded = _in_pkcs7(content[start:end]) if first == bytes([OID]) else [content[position:following]]
-        yield from ((certificate_from_der(each), True) for each in encoded)
-        position = following
+        found = _in_pkcs7(outer.content) if outer.content.startswith(bytes([OID])) else [encoded]
+        yield from ((certificate_from_der(each), True) for each in found)
+        # An editor or `echo` may have added a line end to a binary file.
+        if content in (b"", b"\n", b"\r\n"):
+            return
 
 
 def _in_pkcs7(content_info: bytes) -> list[bytes]:
-    kind, wrapped = der.ber_elements(content_info)
+    kind, wrapped = der.elements(content_info)
     if kind.content != _SIGNED_DATA:
         raise pem.NotACertificate("is PKCS#7, but not the kind that carries certificates")
-    (signed_data,) = der.ber_elements(wrapped.content)
-    lists = [each.content for each in der.ber_elements(signed_data.content) if each.tag == EXPLICIT]
+    (signed_data,) = der.elements(wrapped.content)
+    lists = [each.content for each in der.elements(signed_data.content) if each.tag == EXPLICIT]
     if not any(lists):
         raise pem.NotACertificate("is PKCS#7 without a certificate")
     return [der.encode(*each) for each in der.elements(b"".join(lists))]
@@ -91,7 +94,7 @@ def _in_pkcs7(content_info: bytes) -> list[bytes]:
 
 def _with_trust_settings(content: bytes) -> _Entry:
     """OpenSSL's rule: a rejected use wins, and a list of trusted uses rules out all others."""
-    _, _, end = der.header(content, 0)
+    end = parser.peek(content)
     settings = der.elements(der.unwrap(content[end:], SEQUENCE)) if content[end:] else []
     uses = {tag: set(der.repeated(listed, OID)) for tag, listed in settings if tag in (SEQUENCE, EXPLICIT)}
     # The tags of the trusted uses, the rejected uses, an alias, a key's ID and further settings.

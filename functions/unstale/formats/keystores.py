@@ -81,7 +81,7 @@ def store_content(raw: bytes) -> frozenset[Certificate] | None:
         if len(entries) > MAX_CERTIFICATES or len(set(aliases)) < len(aliases):
             return None
         return frozenset(certificate_from_der(encoded) for _, encoded in entries)
-    except BadValue:
+    except ValueError:
         return None
 
 
