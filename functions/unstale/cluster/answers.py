@@ -4,7 +4,7 @@ import re
 
 import orjson
 
-from unstale.formats.proxy import hide_credentials
+from unstale.formats.urls import hide_credentials
 from unstale.model.errors import ClusterError, Conflict, Denied, Expired, Unavailable
 from unstale.model.objects import Json
 

@@ -12,7 +12,7 @@ from datetime import datetime
 
 from asn1crypto import x509
 
-from unstale.formats.der import BMP_STRING, BOOLEAN, OCTET_STRING, OID, SEQUENCE, elements, encode
+from unstale.formats.der import BMP_STRING, BOOLEAN, EXPLICIT, OCTET_STRING, OID, SEQUENCE, elements, encode
 from unstale.model.errors import BadValue
 
 MAX_CERTIFICATE_BYTES = 128 * 1024
@@ -69,6 +69,8 @@ def _check_outline(der: bytes, certificate: x509.Certificate) -> None:
     signed = certificate["tbs_certificate"]
     if any(b"".join(encode(*each) for each in elements(raw)) != raw for raw in (der, signed.contents)):
         raise BadValue("a length is not in its shortest form")
+    if any(len(elements(content)) != 1 for tag, content in elements(signed.contents) if tag >= EXPLICIT):
+        raise BadValue("the version or the extensions are followed by more")
     algorithms = certificate["signature_algorithm"]["algorithm"], signed["signature"]["algorithm"]
     needed = certificate["signature_value"], signed["version"], signed["serial_number"], *algorithms
     if (len(certificate), len(signed)) != (3, 10) or not all(each.contents for each in needed):

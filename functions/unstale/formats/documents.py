@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import yaml
+
 from unstale.formats.values import trim
 from unstale.model.errors import BadValue
 from unstale.model.objects import dig
@@ -35,14 +37,12 @@ def load_document(text: str, what: str) -> dict[str, Any]:
 
     No message quotes the text, as the library's own do.
     """
-    import yaml
-
     if len(text) > MAX_DOCUMENT_LENGTH:
         raise BadValue(f"{what} is longer than {MAX_DOCUMENT_LENGTH} characters")
     if trim(text).startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
-        events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        events = yaml.parse(text, Loader=yaml.CSafeLoader)
         documents = _Builder(events, what).documents()
     except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -62,14 +62,10 @@ class _Builder:
         self._anchors: dict[str, tuple[Any, int]] = {}
 
     def documents(self) -> list[Any]:
-        import yaml
-
         values = (self._value(event, 1) for event in self._events if isinstance(event, yaml.NodeEvent))
         return [value for value in values if value is not None]
 
     def _value(self, event: Any, depth: int) -> Any:
-        import yaml
-
         if depth > MAX_DEPTH:
             raise BadValue(f"{self._what} is nested more than {MAX_DEPTH} deep")
         if isinstance(event, yaml.AliasEvent):

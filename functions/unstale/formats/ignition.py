@@ -1,29 +1,25 @@
-"""Ignition configs and the MachineConfigs that carry them. One invalid config degrades a whole pool."""
+"""The files of nodes: Ignition configs, the MachineConfigs that carry them, and systemd's environment files."""
 
 import base64
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from unstale.formats.documents import dig_list, stable_json
-from unstale.formats.systemd import require_plain_path
 from unstale.formats.values import require_one_line, shown
 from unstale.model.errors import BadValue
 from unstale.model.names import is_dns_subdomain, is_label_value
 from unstale.model.objects import dig
 
-VERSIONS = ("2.2.0", "3.2.0")
 ROLE_LABEL = "machineconfiguration.openshift.io/role"
-MAX_ENTRIES = 256
 MAX_CONTENT_BYTES = 1024 * 1024
 MAX_DECODED_BYTES = 16 * 1024 * 1024
+MAX_VALUE_BYTES = 120 * 1024  # Linux starts no process that has a variable of 128 KiB.
 
-_UNIT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9:_.@-]{0,240}\.(service|socket|mount|target|path|timer|slice)")
-_DROP_IN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,240}\.conf")
+_NEEDS_ESCAPE = re.compile(r"(?=[\x00-\x7f])[^A-Za-z0-9_.,:/@%+=-]")
 
 
 @dataclass(frozen=True)
@@ -40,11 +36,35 @@ class DropIn:
     content: str
 
 
+def environment_file(values: Mapping[str, str]) -> bytes:
+    """One line a variable, sorted. An empty value is assigned, so that it hides an earlier one.
+
+    Values are escaped and not quoted: what a backslash means inside quotes has changed between systemd
+    releases, while outside them it keeps the next character in all of them, and in a shell.
+    """
+    lines = []
+    for name, value in sorted(values.items()):
+        if len(value.encode(errors="replace")) > MAX_VALUE_BYTES:
+            raise BadValue(f"{name} is larger than {MAX_VALUE_BYTES} bytes")
+        require_one_line(value, name)
+        escaped = _NEEDS_ESCAPE.sub(r"\\\g<0>", value)
+        lines.append(f"{name}={escaped}\n")
+    return "".join(lines).encode()
+
+
+def environment_drop_in(path: str) -> str:
+    """The dash lets the unit start without the file: a node that runs can be mended."""
+    return f"[Service]\nEnvironmentFile=-{path}\n"
+
+
 def ignition_config(version: str, files: Sequence[File], drop_ins: Sequence[DropIn] = ()) -> dict[str, Any]:
-    """A valid config that writes these files and drop-ins. Their order makes no difference."""
-    if version not in VERSIONS:
-        raise BadValue(f"the Ignition version must be {' or '.join(VERSIONS)}")
-    _validate(files, drop_ins)
+    """A config of version 2.2.0 or 3.2.0 that writes these files and drop-ins. Their order makes no difference.
+
+    Only what the files hold may come from a user, since one invalid path or unit degrades a whole pool.
+    """
+    size = sum(len(file.content) for file in files) + sum(len(drop_in.content) for drop_in in drop_ins)
+    if size > MAX_CONTENT_BYTES:
+        raise BadValue(f"the files hold {size} bytes, and the limit is {MAX_CONTENT_BYTES}")
     config: dict[str, Any] = {"ignition": {"version": version}}
     if files:
         ordered = sorted(files, key=lambda file: file.path)
@@ -65,46 +85,6 @@ def _file_entry(version: str, file: File) -> dict[str, Any]:
         return {**entry, "filesystem": "root", "contents": {"source": source}}
     # An entry that replaces another can inherit its gzip unless it says otherwise.
     return {**entry, "overwrite": True, "contents": {"source": source, "compression": ""}}
-
-
-def _validate(files: Sequence[File], drop_ins: Sequence[DropIn]) -> None:
-    if len(files) + len(drop_ins) > MAX_ENTRIES:
-        raise BadValue(f"there are more than {MAX_ENTRIES} files and drop-ins")
-    size = sum(len(file.content) for file in files) + sum(len(drop_in.content) for drop_in in drop_ins)
-    if size > MAX_CONTENT_BYTES:
-        raise BadValue(f"the files hold {size} bytes, and the limit is {MAX_CONTENT_BYTES}")
-    for file in files:
-        require_plain_path(file.path)
-        if not 0 <= file.mode <= 0o777:
-            raise BadValue(f"the mode of {file.path} is not between 0 and 0777")
-    for drop_in in drop_ins:
-        _validate_drop_in(drop_in)
-    paths = [file.path for file in files] + [_drop_in_path(each.unit, each.name) for each in drop_ins]
-    taken = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
-    for path in paths:
-        if path in taken:
-            raise BadValue(f"{path} is given twice, or as both a file and a directory")
-        taken.add(path)
-
-
-def _validate_drop_in(drop_in: DropIn) -> None:
-    if not _UNIT.fullmatch(drop_in.unit):
-        raise BadValue(f"{shown(drop_in.unit)} is not a unit name such as kubelet.service")
-    if not _DROP_IN.fullmatch(drop_in.name):
-        raise BadValue(f"{shown(drop_in.name)} is not a drop-in name such as 20-proxy.conf")
-    what = f"drop-in {drop_in.name} of {drop_in.unit}"
-    require_one_line(drop_in.content.replace("\n", "").replace("\t", ""), f"a line in {what}")
-    lines = [line.strip() for line in drop_in.content.replace("\\\n", " ").split("\n")]
-    settings = [line for line in lines if line and line[0] not in "#;"]
-    is_section = [line.startswith("[") and line.endswith("]") for line in settings]
-    if not settings or not is_section[0]:
-        raise BadValue(f"{what} does not begin with a section")
-    if not all(section or "=" in line[1:] for line, section in zip(settings, is_section, strict=True)):
-        raise BadValue(f"{what} has a line that is neither a section nor a setting")
-
-
-def _drop_in_path(unit: str, name: str) -> str:
-    return f"/etc/systemd/system/{unit}.d/{name}"
 
 
 def machine_config(name: str, role: str, config: dict[str, Any]) -> dict[str, Any]:
@@ -141,7 +121,7 @@ def config_files(config: dict[str, Any]) -> dict[str, bytes]:
         texts = {f"/etc/systemd/system/{name}": dig(unit, "contents")}
         for drop_in in dig_list(unit, "dropins"):
             if isinstance(dig(drop_in, "name"), str):
-                texts[_drop_in_path(name, drop_in["name"])] = dig(drop_in, "contents")
+                texts[f"/etc/systemd/system/{name}.d/{drop_in['name']}"] = dig(drop_in, "contents")
         found |= {
             path: text.encode(errors="replace") for path, text in texts.items() if isinstance(text, str)
         }

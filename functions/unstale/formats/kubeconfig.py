@@ -18,29 +18,6 @@ MAX_TOKEN_LENGTH = 16 * 1024
 _JWT = re.compile(r"([A-Za-z0-9_-]+)\.([A-Za-z0-9_-]+)\.([A-Za-z0-9_-]+)")
 _LEGACY_CLAIM = "kubernetes.io/serviceaccount/"
 _TOP_FIELDS = ("apiVersion", "kind", "clusters", "users", "contexts", "current-context")
-# Only these are named in a message, because any other key is the user's text.
-_KNOWN_FIELDS = (
-    "as",
-    "as-groups",
-    "as-uid",
-    "as-user-extra",
-    "auth-provider",
-    "certificate-authority",
-    "client-certificate",
-    "client-certificate-data",
-    "client-key",
-    "client-key-data",
-    "disable-compression",
-    "exec",
-    "extensions",
-    "insecure-skip-tls-verify",
-    "password",
-    "preferences",
-    "proxy-url",
-    "tls-server-name",
-    "tokenFile",
-    "username",
-)
 
 
 @dataclass(frozen=True)
@@ -132,7 +109,7 @@ def _require_only(section: dict[str, Any], keys: tuple[str, ...], what: str) -> 
         # Go's client writes unset fields as empty ones, but an empty plugin is still a plugin.
         is_set = value is not None if key in ("exec", "auth-provider") else bool(value)
         if is_set and key not in keys:
-            raise BadValue(f"{what} sets {key if key in _KNOWN_FIELDS else 'an unknown field'}")
+            raise BadValue(f"{what} sets a field that could change how a client behaves")
 
 
 def kubeconfig_tokens(raw: bytes) -> list[str]:

@@ -23,10 +23,6 @@ class Pattern:
         """Whether it matches anywhere in the name."""
         return self._compiled.search(_utf8(name)) is not None
 
-    def first_match_spans(self, name: str) -> bool:
-        """Whether the first match found is the whole name, so that `dev|dev-1` rejects `dev-1`."""
-        return self.match_end(name) == len(_utf8(name))
-
     def match_end(self, name: str) -> int | None:
         """How many bytes it matches at the start of the name, or None if it does not match there."""
         found = self._compiled.match(_utf8(name))
@@ -124,6 +120,7 @@ def compile_pattern(text: str) -> Pattern:
 
 
 def _compile(text: str) -> Pattern:
+    # Imported late, since it takes memory that most processes never need.
     import re2
 
     options = re2.Options()

@@ -1,18 +1,25 @@
-"""Certificates in PEM: read as people save them, written in one form."""
+"""Files of certificates: read as people save them, and written in one form of PEM."""
 
 import base64
 import re
+import ssl
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
+import certifi
+from asn1crypto import parser
+
+from unstale.formats import der
 from unstale.formats.certificates import Certificate as Certificate
 from unstale.formats.certificates import certificate_from_der as certificate_from_der
+from unstale.formats.der import EXPLICIT, INTEGER, OID, SEQUENCE
 from unstale.model.errors import BadValue
 
 MAX_PEM_BYTES = 4 * 1024 * 1024
 MAX_CERTIFICATES = 5000
-BYTE_ORDER_MARKS = b"\xef\xbb\xbf\xfe\xff"
+_BYTE_ORDER_MARKS = b"\xef\xbb\xbf\xfe\xff"
 
 _MARKER = re.compile(rb"-----(BEGIN|END) ([A-Z0-9 #.]{1,40})-----")
 _PRIVATE_KEY = re.compile(rb"(?:BEGIN|END) [A-Z0-9 ]{0,40}PRIVATE KEY|PuTTY-User-Key-File")
@@ -41,9 +48,31 @@ _PLAIN_BLOCK = re.compile(
     rb"^-----BEGIN CERTIFICATE-----\r?\n(?:[A-Za-z0-9+/=]{1,76}+\r?\n)++-----END CERTIFICATE-----\r?$",
     re.MULTILINE,
 )
+_TRUSTED = b"TRUSTED CERTIFICATE"
+# Windows puts PKCS#7 between CERTIFICATE markers, so the content decides and not the label.
+_LABELS = (b"CERTIFICATE", b"X509 CERTIFICATE", b"PKCS7", b"PKCS #7 SIGNED DATA", b"CMS", _TRUSTED)
+# A sequence with a long or open length. No text starts like this.
+_BINARY = re.compile(rb"\x30[\x80-\x84]")
+_BARE_BASE64 = re.compile(rb"\s*+MI[A-Za-z0-9+/=\s]{100,}+")
+_SIGNED_DATA = bytes.fromhex("2a864886f70d010702")  # 1.2.840.113549.1.7.2
+_SERVER_USES = {
+    bytes.fromhex("2b06010505070301"),  # serverAuth
+    bytes.fromhex("551d2500"),  # anyExtendedKeyUsage
+}
+
+_Entry = tuple[Certificate, bool]  # A certificate, and whether it may vouch for servers.
 
 
-class NotACertificate(BadValue):
+@dataclass(frozen=True)
+class CaFile:
+    """Both are in file order, and no certificate is in both."""
+
+    trusted: tuple[Certificate, ...]
+    # Those that the file itself rules out for server authentication. A bundle cannot carry that limit.
+    rejected: tuple[Certificate, ...] = ()
+
+
+class _NotACertificate(BadValue):
     """A block that is sound, but something else. The message continues "block 2 ..."."""
 
 
@@ -51,12 +80,12 @@ class NotACertificate(BadValue):
 def parse_certificates(raw: bytes) -> tuple[Certificate, ...]:
     """Every certificate of a PEM file, in file order. Anything that may hide a key or lose one refuses all.
 
-    This is for a value that others read as it is. `ca_files` also takes the forms that only Unstale has to read.
+    This is for a value that others read as it is. `read_ca_file` also takes the forms that only we read.
     """
     certificates = []
-    for position, (_, content) in enumerate(blocks(plain_text(raw), [b"CERTIFICATE"]), start=1):
-        check_count(position)
-        with damage_at(position):
+    for position, (_, content) in enumerate(_blocks(_plain_text(raw), [b"CERTIFICATE"]), start=1):
+        _check_count(position)
+        with _damage_at(position):
             certificates.append(certificate_from_der(content))
     if not certificates:
         hint = "; it looks like DER, so convert it to PEM" if raw.startswith(b"\x30\x82") else ""
@@ -64,7 +93,76 @@ def parse_certificates(raw: bytes) -> tuple[Certificate, ...]:
     return tuple(certificates)
 
 
-def plain_text(raw: bytes) -> bytes:
+@lru_cache(maxsize=16)
+def read_ca_file(raw: bytes) -> CaFile:
+    """CAs in any form that an administrator is handed: PEM, DER, PKCS#7 or OpenSSL's trusted certificates.
+
+    `cryptography` reads PKCS#7 too, but refuses the whole file for one certificate that is not in strict DER.
+    """
+    entries: list[_Entry] = []
+    for position, (label, content) in enumerate(_blocks_of_any_form(raw), start=1):
+        with _damage_at(position):
+            found = [_with_trust_settings(content)] if label == _TRUSTED else list(_plain_entries(content))
+        entries += found
+        _check_count(len(entries))
+    if not entries:
+        raise BadValue("the value holds no certificate in PEM, DER or PKCS#7")
+    rejected = dict.fromkeys(certificate for certificate, usable in entries if not usable)
+    return CaFile(tuple(each for each, _ in entries if each not in rejected), tuple(rejected))
+
+
+def _blocks_of_any_form(raw: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Each block's label and bytes. A file without markers is one block without a label."""
+    text = _plain_text(raw)
+    if _BINARY.match(raw):
+        yield b"", raw
+    elif _BARE_BASE64.fullmatch(bare := text.lstrip(_BYTE_ORDER_MARKS)):
+        with _damage_at(1):
+            content = _decode_body(bare)
+        yield b"", content
+    else:
+        yield from _blocks(text, _LABELS)
+
+
+def _plain_entries(content: bytes) -> Iterator[_Entry]:
+    while True:
+        end = parser.peek(content)
+        encoded, content = content[:end], content[end:]
+        (outer,) = der.elements(encoded)
+        if outer.tag == SEQUENCE and outer.content.startswith(bytes([INTEGER])):
+            raise _NotACertificate("holds a private key or a PKCS#12 store; export the certificates alone")
+        found = _in_pkcs7(outer.content) if outer.content.startswith(bytes([OID])) else [encoded]
+        yield from ((certificate_from_der(each), True) for each in found)
+        # An editor or `echo` may have added a line end to a binary file.
+        if content in (b"", b"\n", b"\r\n"):
+            return
+
+
+def _in_pkcs7(content_info: bytes) -> list[bytes]:
+    kind, wrapped = der.elements(content_info)
+    if kind.content != _SIGNED_DATA:
+        raise _NotACertificate("is PKCS#7, but not the kind that carries certificates")
+    (signed_data,) = der.elements(wrapped.content)
+    lists = [each.content for each in der.elements(signed_data.content) if each.tag == EXPLICIT]
+    if not any(lists):
+        raise _NotACertificate("is PKCS#7 without a certificate")
+    return [der.encode(*each) for each in der.elements(b"".join(lists))]
+
+
+def _with_trust_settings(content: bytes) -> _Entry:
+    """OpenSSL's rule: a rejected use wins, and a list of trusted uses rules out all others."""
+    end = parser.peek(content)
+    settings = der.elements(der.unwrap(content[end:], SEQUENCE)) if content[end:] else []
+    uses = {tag: set(der.repeated(listed, OID)) for tag, listed in settings if tag in (SEQUENCE, EXPLICIT)}
+    # The tags of the trusted uses, the rejected uses, an alias, a key's ID and further settings.
+    tags = [each.tag for each in settings]
+    if tags != [tag for tag in (SEQUENCE, EXPLICIT, 0x0C, der.OCTET_STRING, 0xA1) if tag in tags]:
+        raise BadValue("the trust settings are damaged")
+    usable = uses.get(SEQUENCE, _SERVER_USES) & _SERVER_USES and not uses.get(EXPLICIT, set()) & _SERVER_USES
+    return certificate_from_der(content[:end]), bool(usable)
+
+
+def _plain_text(raw: bytes) -> bytes:
     """The file with one kind of line end and without comments, unless it holds a private key."""
     if len(raw) > MAX_PEM_BYTES:
         raise BadValue(f"the value is larger than {MAX_PEM_BYTES} bytes")
@@ -77,23 +175,23 @@ def plain_text(raw: bytes) -> bytes:
     return _COMMENT.sub(b"", text)
 
 
-def check_count(certificates: int) -> None:
+def _check_count(certificates: int) -> None:
     if certificates > MAX_CERTIFICATES:
         raise BadValue(f"the value holds more than {MAX_CERTIFICATES} certificates")
 
 
 @contextmanager
-def damage_at(position: int) -> Iterator[None]:
+def _damage_at(position: int) -> Iterator[None]:
     """Names the block in the error, and none of its content."""
     try:
         yield
-    except NotACertificate as error:
+    except _NotACertificate as error:
         raise BadValue(f"block {position} {error}") from None
     except ValueError:
         raise BadValue(f"certificate {position} is damaged") from None
 
 
-def decode_body(body: bytes) -> bytes:
+def _decode_body(body: bytes) -> bytes:
     return base64.b64decode(body.translate(None, _SPACES), validate=True)
 
 
@@ -108,7 +206,7 @@ def without_other_blocks(raw: bytes) -> bytes:
     return _HARMLESS_BLOCK.sub(b"", raw)
 
 
-def blocks(text: bytes, labels: Collection[bytes]) -> Iterator[tuple[bytes, bytes]]:
+def _blocks(text: bytes, labels: Collection[bytes]) -> Iterator[tuple[bytes, bytes]]:
     """The label and the decoded content of each block. A block with any other label refuses all."""
     markers = _MARKER.finditer(text)
     position, after_last = 1, 0
@@ -121,8 +219,8 @@ def blocks(text: bytes, labels: Collection[bytes]) -> Iterator[tuple[bytes, byte
         end = next(markers, None)
         if end is None or end.groups() != (b"END", begin[2]):
             raise BadValue(f"certificate {position} is truncated: its END line is missing or damaged")
-        with damage_at(position):
-            content = decode_body(text[begin.end() : end.start()])
+        with _damage_at(position):
+            content = _decode_body(text[begin.end() : end.start()])
         yield begin[2], content
         position, after_last = position + 1, end.end()
     if _REMAINS.search(text, after_last):
@@ -147,18 +245,10 @@ def in_file_order(certificates: Iterable[Certificate]) -> bytes:
 
 @lru_cache(maxsize=8)
 def _render(certificates: tuple[Certificate, ...]) -> bytes:
-    lines = []
-    for certificate in certificates:
-        body = base64.b64encode(certificate.der)
-        lines.append(b"-----BEGIN CERTIFICATE-----\n")
-        lines.extend(body[start : start + 64] + b"\n" for start in range(0, len(body), 64))
-        lines.append(b"-----END CERTIFICATE-----\n")
-    return b"".join(lines)
+    return "".join(ssl.DER_cert_to_PEM_cert(each.der) for each in certificates).encode()
 
 
 @cache
 def public_roots() -> tuple[Certificate, ...]:
     """Mozilla's roots, as the installed `certifi` has them."""
-    import certifi
-
     return parse_certificates(certifi.contents().encode())

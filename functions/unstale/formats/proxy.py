@@ -6,21 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from unstale.formats.documents import dig_list, load_document
-from unstale.formats.urls import hide_credentials, is_ip_address, parse_url
+from unstale.formats.urls import is_ip_address, parse_url
 from unstale.formats.values import require_one_line
 from unstale.model.errors import BadValue
 from unstale.model.names import is_dns_subdomain
 from unstale.model.objects import dig
-
-__all__ = [
-    "ProxyValues",
-    "effective_proxy",
-    "hide_credentials",
-    "proxy_values",
-    "status_follows_spec",
-    "validate_spec",
-    "with_ipv6_loopback",
-]
 
 MAX_VALUE_LENGTH = 100 * 1024
 MAX_CONTROL_PLANE_REPLICAS = 99

@@ -8,6 +8,8 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, lru_cache
+from importlib.resources import files
+from zoneinfo import ZoneInfo
 
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
@@ -101,9 +103,6 @@ def _days(text: str) -> frozenset[int]:
 @cache
 def _zone(lower_name: str) -> tzinfo:
     """From the `tzdata` package and not the system, so that a server and a laptop agree."""
-    from importlib.resources import files
-    from zoneinfo import ZoneInfo
-
     for name in files("tzdata").joinpath("zones").read_text(encoding="ascii").split():
         if name.lower() == lower_name:
             with files("tzdata").joinpath(f"zoneinfo/{name}").open("rb") as file:

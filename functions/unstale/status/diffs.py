@@ -9,7 +9,7 @@ from unstale.formats.documents import load_document
 from unstale.formats.ignition import config_files
 from unstale.formats.keystores import read_store
 from unstale.formats.pem import Certificate, parse_certificates
-from unstale.formats.proxy import hide_credentials
+from unstale.formats.urls import hide_credentials
 from unstale.formats.values import decode_text
 from unstale.formats.words import counted
 from unstale.model.kinds import DATA_KINDS, MACHINE_CONFIG, SECRET, Kind

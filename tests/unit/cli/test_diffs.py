@@ -1,9 +1,8 @@
 import pytest
 
-from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
+from unstale.formats.ignition import File, environment_file, ignition_config, machine_config, render_manifest
 from unstale.formats.keystores import jks_store, pkcs12_store
 from unstale.formats.pem import parse_certificates
-from unstale.formats.systemd import environment_file
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.model.kinds import CONFIG_MAP, MACHINE_CONFIG, SECRET

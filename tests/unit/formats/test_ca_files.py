@@ -10,10 +10,9 @@ from hypothesis import given
 
 from tests.unit.formats.support import damaged, outcome, quick, refusal, run
 from unstale.formats import der, pem
-from unstale.formats.ca_files import CaFile, read_ca_file
 from unstale.formats.der import BOOLEAN, EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE, SET, encode
 from unstale.formats.keystores import jks_store, pkcs12_store
-from unstale.formats.pem import parse_certificates, public_roots, render_bundle
+from unstale.formats.pem import CaFile, parse_certificates, public_roots, read_ca_file, render_bundle
 
 pytestmark = pytest.mark.filterwarnings("error")
 

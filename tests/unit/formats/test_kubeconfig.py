@@ -84,12 +84,12 @@ def test_every_style_reads_the_same(raw):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("    token:", "    exec: {command: x}\n    token:", "sets exec"),
-        ("    token:", "    exec: {}\n    token:", "sets exec"),
-        ("    token:", "    as: admin\n    token:", "sets as"),
-        ("    token:", f"    {MARKER}: x\n    token:", "unknown field"),
-        ("    server:", "    proxy-url: http://p\n    server:", "sets proxy-url"),
-        ("    server:", "    insecure-skip-tls-verify: true\n    server:", "insecure-skip-tls-verify"),
+        ("    token:", "    exec: {command: x}\n    token:", "user sets a field"),
+        ("    token:", "    exec: {}\n    token:", "user sets a field"),
+        ("    token:", "    as: admin\n    token:", "user sets a field"),
+        ("    token:", f"    {MARKER}: x\n    token:", "user sets a field"),
+        ("    server:", "    proxy-url: http://p\n    server:", "cluster sets a field"),
+        ("    server:", "    insecure-skip-tls-verify: true\n    server:", "cluster sets a field"),
         ("contexts:", "- name: other\ncontexts:", "2 clusters"),
         ("current-context: demo", "current-context: other", "lacks its current context"),
         ("user: robot", "user: other", "lacks its current user"),

@@ -9,12 +9,12 @@ from unstale.formats.proxy import (
     MAX_VALUE_LENGTH,
     ProxyValues,
     effective_proxy,
-    hide_credentials,
     proxy_values,
     status_follows_spec,
     validate_spec,
     with_ipv6_loopback,
 )
+from unstale.formats.urls import hide_credentials
 
 URL = "http://proxy.test:3128"
 NONE = ProxyValues("", "", "")

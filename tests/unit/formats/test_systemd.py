@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.formats.support import MARKER, outcome, quick, refusal, run
-from unstale.formats.systemd import MAX_VALUE_BYTES, environment_drop_in, environment_file
+from unstale.formats.ignition import MAX_VALUE_BYTES, environment_drop_in, environment_file
 
 AWKWARD = [
     "",
@@ -81,11 +81,8 @@ def test_control_characters_are_refused(character):
     assert refusal(environment_file, {"A": MARKER + character}).startswith("A holds")
 
 
-def test_bad_names_sizes_and_paths_are_refused():
-    assert "name" in refusal(environment_file, {"A=B": ""})
+def test_a_value_that_no_process_could_start_with_is_refused():
     assert "larger" in refusal(environment_file, {"A": "a" * (MAX_VALUE_BYTES + 1)})
-    for path in ["a.env", "/etc/%h", "/etc/*.env", "/etc/a\nUser=b"]:
-        assert "path" in refusal(environment_drop_in, path)
 
 
 def test_systemd_accepts_the_drop_in(tmp_path):

@@ -31,7 +31,15 @@ from unstale.contract.plans import (
 )
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, METADATA, Finder, Reader, View
-from unstale.formats.ignition import DropIn, File, config_files, ignition_config, machine_config
+from unstale.formats.ignition import (
+    DropIn,
+    File,
+    config_files,
+    environment_drop_in,
+    environment_file,
+    ignition_config,
+    machine_config,
+)
 from unstale.formats.proxy import (
     ProxyValues,
     effective_proxy,
@@ -41,7 +49,6 @@ from unstale.formats.proxy import (
     with_ipv6_loopback,
 )
 from unstale.formats.selectors import selector_from_object
-from unstale.formats.systemd import environment_drop_in, environment_file
 from unstale.formats.values import decode_text
 from unstale.handlers.proxy import keys, nodes
 from unstale.handlers.proxy.keys import NAME, ROLE_LABEL

@@ -7,8 +7,7 @@ from unstale.contract.inputs import opted_in, refusing
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, METADATA, Reader, Role, View
-from unstale.formats.ca_files import CaFile, read_ca_file
-from unstale.formats.pem import Certificate
+from unstale.formats.pem import CaFile, Certificate, read_ca_file
 from unstale.formats.values import parse_bool
 from unstale.formats.words import some
 from unstale.handlers.trust import keys
