@@ -25,7 +25,7 @@ from unstale.local import processes
 from unstale.local.children import Child, clean_environment
 from unstale.local.errors import LocalError
 from unstale.model.marks import DEFAULT_HOME
-from unstale.server import reporting
+from unstale.server import worker
 
 # Nothing may happen for this long, which is many times what an event takes to cross a watch.
 QUIET_SECONDS = 0.15
@@ -78,7 +78,7 @@ class Product(Contender):
     def wait_for_quiet(self) -> None:
         _wait_until_still("unstale", self._delivered)
         # The reports follow a moment later. They belong to this round, and must not slow the next.
-        time.sleep(reporting.QUIET_SECONDS)
+        time.sleep(worker.QUIET_SECONDS)
         _wait_until_still("unstale", lambda: self.api_requests().total())
 
     def api_requests(self) -> Counter[str]:

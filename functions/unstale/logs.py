@@ -17,11 +17,7 @@ _context: ContextVar[Mapping[str, object]] = ContextVar("log_context", default=M
 
 
 def log(level: int, message: str, **fields: object) -> None:
-    if _logger.isEnabledFor(level):
-        # Made here, since `Logger.log` would search the stack for a caller that no line shows.
-        record = logging.LogRecord(_logger.name, level, "", 0, message, None, None)
-        record.fields = {**_context.get(), **fields}
-        _logger.handle(record)
+    _logger.log(level, message, extra={"fields": {**_context.get(), **fields}})
 
 
 def log_bug(error: BaseException, **fields: object) -> None:

@@ -147,7 +147,7 @@ def test_a_sweep_reads_no_unrelated_content(world, team):
 
 
 def test_nothing_that_was_read_outlives_its_request(world, ns, monkeypatch):
-    """Without the collector, which `serve` runs seldom."""
+    """Without the collector, which may not come by for a long time."""
     source, targets = populate(world, [ns("app") for _ in range(2)])
     world.admin.patch(source, {"data": {"ca": make_ca("next").decode()}})
     alive, made, wrap = weakref.WeakSet(), [], client._wrap

@@ -1,6 +1,5 @@
 """`unstale serve`."""
 
-import gc
 from collections.abc import Callable
 
 import click
@@ -52,11 +51,8 @@ def serve(
     """
     configure_logging(log_level, log_format)
     listener = listen(*address)
-    # Imports make little garbage, so collecting only slows a cold start. Each worker resumes it.
-    gc.disable()
     from unstale.server.process import run_server
-    from unstale.server.settings import Settings
 
     # This reads the kubeconfig, so that a bad one fails here, but opens no socket yet.
     connection = access.connection(pool_size=threads + concurrency)
-    run_server(listener, Settings(home, workers, threads, concurrency, request_seconds), connection)
+    run_server(listener, connection, home, workers, threads, concurrency, request_seconds)

@@ -3,6 +3,8 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol
 
 from flask import Flask, Response, g, request
@@ -11,24 +13,47 @@ from werkzeug.exceptions import HTTPException
 
 from unstale.formats.events import REPORT, encode_event
 from unstale.logs import log, log_bug, log_context
-from unstale.memory import trim_heap
 from unstale.model.errors import BadValue
 from unstale.model.hints import Hints
 from unstale.model.outcomes import Report
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES, Event, TooLarge, UnsupportedMode, decode_request
 from unstale.server.metrics import Metrics
-from unstale.server.short_waits import ShortWaits
 
 BODY_SECONDS = 10.0
-# A shorter request cannot have held much memory.
-LARGE_REQUEST_SECONDS = 0.1
+# What is left of a request after the wait, for the work itself.
+SECONDS_TO_WORK = 5.0
 
 
 class Reconciler(Protocol):
     def reconcile(self, changed: Ref, *, seconds: float, follow: bool, hints: Hints) -> Report: ...
 
     def sweep(self, asked_by: str, *, seconds: float, by_hand: bool) -> Report: ...
+
+
+class ShortWaits:
+    """Spends a short wait inside the request, for the event sources that have no timers.
+
+    Only some requests may wait at once, so that the others still get their turn.
+    """
+
+    def __init__(self, at_once: int) -> None:
+        self._places = threading.BoundedSemaphore(at_once)
+
+    def see_through(self, reconcile: Callable[[float], Report], seconds: float) -> Report:
+        """`reconcile` is given the seconds that it may take. With no slot or time left, the sender tries again."""
+        deadline = time.monotonic() + seconds
+        report = reconcile(seconds)
+        while report.again_in is not None and not report.retry:
+            in_time = time.monotonic() + report.again_in + SECONDS_TO_WORK < deadline
+            if not (in_time and self._places.acquire(blocking=False)):
+                return replace(report, retry="a short wait has not ended yet")
+            try:
+                time.sleep(report.again_in)
+            finally:
+                self._places.release()
+            report = reconcile(deadline - time.monotonic())
+        return report
 
 
 def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, seconds: float) -> Flask:
@@ -41,7 +66,6 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
         # Waiting here would take the spare threads, which are for the probes.
         if not slots.acquire(blocking=False):
             return _try_again("too many events at once")
-        began = time.monotonic()
         try:
             with metrics.in_flight.track_inprogress():
                 g.event = decode_request(dict(request.headers), _read_body())
@@ -54,8 +78,6 @@ def create_app(engine: Reconciler, metrics: Metrics, *, events_at_once: int, sec
             return _try_again("the body came too slowly")
         finally:
             slots.release()
-            if time.monotonic() - began > LARGE_REQUEST_SECONDS:
-                trim_heap()
 
     def handle(event: Event) -> Response:
         changed = event.ref or event.other

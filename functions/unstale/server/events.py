@@ -6,13 +6,13 @@ misreads some data, so those three jobs are done here.
 
 import base64
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
 
 import orjson
-from cloudevents.core.base import BaseCloudEvent
-from cloudevents.core.bindings.http import HTTPMessage, from_binary_event, from_structured_event
+from cloudevents.core.bindings.http import HTTPMessage, from_structured_event
 from cloudevents.core.exceptions import CloudEventValidationError
 
 from unstale.formats.events import CHANGED, PING, RECONCILE, SWEEP, WATCH_SOURCE
@@ -38,6 +38,7 @@ MAX_EVENT_BYTES = 4 << 20
 MAX_ATTRIBUTE_LENGTH = 1024
 STRUCTURED = "application/cloudevents+json"
 _REQUIRED = ("specversion", "id", "source", "type")
+_CONTEXT = (*_REQUIRED, "time")
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
@@ -93,79 +94,54 @@ def decode_request(headers: Mapping[str, str], body: bytes) -> Event:
         raise UnsupportedMode("batch mode is not supported; send one event in each request")
     if media_type.startswith("application/cloudevents"):
         raise UnsupportedMode(f"the only supported event format is {STRUCTURED}")
-    attributes = {name[3:]: _unquoted(value) for name, value in headers.items() if name.startswith("ce-")}
-    if not attributes:
+    if not any(name.startswith("ce-") for name in headers):
         raise BadValue(f"not a CloudEvent: it has neither ce- headers nor the Content-Type {STRUCTURED}")
-    message = HTTPMessage({f"ce-{name}": value for name, value in _context(attributes).items()}, b"")
-    event = _validated(from_binary_event, message)
-    return _reduce(event, lambda: body, _trace(traceparent, attributes.get("traceparent")))
+    attributes = {name: _unquoted(headers.get(f"ce-{name}", "")) for name in (*_CONTEXT, "traceparent")}
+    return decode_envelope({**attributes, "data": body}, traceparent)
 
 
 def decode_envelope(envelope: object, traceparent: str = "") -> Event:
     """A parsed event in the structured JSON format. Raises BadValue."""
     if not isinstance(envelope, dict):
         raise BadValue("a structured event must be one JSON object")
-    event = _validated(from_structured_event, HTTPMessage({}, orjson.dumps(_context(envelope))))
-    return _reduce(event, lambda: _data_of(envelope), _trace(traceparent, envelope.get("traceparent")))
-
-
-def _unquoted(value: str) -> str:
-    is_quoted = len(value) > 1 and value[0] == value[-1] == '"'
-    return re.sub(r"\\(.)", r"\1", value[1:-1]) if is_quoted else value
-
-
-def _context(attributes: Mapping[str, object]) -> dict[str, str]:
-    """The attributes for the SDK. The others are unused, so an odd one is no reason to lose an event."""
-    context = {}
-    for name in (*_REQUIRED, "time"):
-        value = attributes.get(name)
-        if value is None or value == "":
-            if name in _REQUIRED:
-                raise BadValue(f"the attribute {name} is missing")
-        elif isinstance(value, str) and len(value) <= MAX_ATTRIBUTE_LENGTH and value.isprintable():
-            context[name] = value
-        else:
-            raise BadValue(f"the attribute {name} must be text of at most {MAX_ATTRIBUTE_LENGTH} characters")
-    if context["specversion"] not in ("1.0", "0.3"):
-        raise BadValue("the attribute specversion must be 1.0 or 0.3")
-    return context
-
-
-def _validated(read: Callable[[HTTPMessage], BaseCloudEvent], message: HTTPMessage) -> BaseCloudEvent:
-    try:
-        event = read(message)
-    except CloudEventValidationError as error:
-        raise BadValue(f"the attribute {min(error.errors)} is not valid") from None
-    except (ValueError, OverflowError):
-        raise BadValue("the attribute time is not an RFC 3339 time") from None
-    # Percent-encoding may have hidden a line break.
-    if not event.get_id().isprintable():
-        raise BadValue("the attribute id must be text on one line")
-    return event
-
-
-def _trace(*candidates: object) -> str:
-    return next((each for each in candidates if isinstance(each, str) and _TRACEPARENT.fullmatch(each)), "")
-
-
-def _reduce(event: BaseCloudEvent, read_data: Callable[[], object], traceparent: str) -> Event:
-    if event.get_type() not in OBJECT_TYPES:
-        return Event(event.get_id(), event.get_type(), None, traceparent)
-    data = read_data()
+    _check_context(envelope)
+    traces = (each for each in (traceparent, envelope.get("traceparent")) if isinstance(each, str))
+    event = Event(
+        envelope["id"], envelope["type"], traceparent=next(filter(_TRACEPARENT.fullmatch, traces), "")
+    )
+    if event.type not in OBJECT_TYPES:
+        return event
+    data = _data_of(envelope)
     if data and isinstance(data, bytes | str):
         data = _parse_json(data, "the data")
     ref = _reference(data)
     if ref and not ref.kind.plural:
-        return Event(event.get_id(), event.get_type(), None, traceparent, other=ref)
-    hints = _hints(dig(data, "hints")) if event.get_type() == CHANGED else NO_HINTS
-    return Event(
-        event.get_id(),
-        event.get_type(),
-        ref,
-        traceparent,
-        hints=hints,
-        has_timers=event.get_source() == WATCH_SOURCE,
-    )
+        return replace(event, other=ref)
+    hints = _hints(dig(data, "hints")) if event.type == CHANGED else NO_HINTS
+    return replace(event, ref=ref, hints=hints, has_timers=envelope["source"] == WATCH_SOURCE)
+
+
+def _unquoted(header: str) -> str:
+    is_quoted = len(header) > 1 and header[0] == header[-1] == '"'
+    return unquote(re.sub(r"\\(.)", r"\1", header[1:-1]) if is_quoted else header)
+
+
+def _check_context(envelope: Json) -> None:
+    """Only the attributes that we use, since an odd one among the others is no reason to lose an event."""
+    context = {name: envelope[name] for name in _CONTEXT if envelope.get(name) not in (None, "")}
+    if missing := [name for name in _REQUIRED if name not in context]:
+        raise BadValue(f"the attribute {missing[0]} is missing")
+    for name, value in context.items():
+        if not (isinstance(value, str) and len(value) <= MAX_ATTRIBUTE_LENGTH and value.isprintable()):
+            raise BadValue(f"the attribute {name} must be text of at most {MAX_ATTRIBUTE_LENGTH} characters")
+    if context["specversion"] not in ("1.0", "0.3"):
+        raise BadValue("the attribute specversion must be 1.0 or 0.3")
+    try:
+        from_structured_event(HTTPMessage({}, orjson.dumps(context)))
+    except CloudEventValidationError as error:
+        raise BadValue(f"the attribute {min(error.errors)} is not valid") from None
+    except (ValueError, OverflowError):
+        raise BadValue("the attribute time is not an RFC 3339 time") from None
 
 
 def _hints(given: object) -> Hints:

@@ -8,21 +8,17 @@ import os
 import shutil
 import socket
 import tempfile
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
 
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from unstale.cluster.connection import Connection
 from unstale.logs import log
-from unstale.memory import collect_seldom, keep_heap_small
+from unstale.memory import share_one_heap
 from unstale.model.errors import BadValue
-from unstale.server.settings import Settings
-
-if TYPE_CHECKING:
-    from flask import Flask
-
-    from unstale.server.worker import Worker
 
 # Threads that no event can hold: they answer probes and turn away what is too much.
 SPARE_THREADS = 4
@@ -33,15 +29,54 @@ OVERRUN_SECONDS = 25
 KEEP_ALIVE_SECONDS = 100
 
 
-def run_server(listener: socket.socket, settings: Settings, connection: Connection) -> None:
+def run_server(
+    listener: socket.socket,
+    connection: Connection,
+    home: str,
+    workers: int,
+    threads: int,
+    concurrency: int,
+    seconds: int,
+) -> None:
+    """The numbers are the flags of `unstale serve`."""
     try:
         folder = tempfile.mkdtemp(prefix="unstale-")
     except OSError:
         raise BadValue("no temporary folder is writable; set TMPDIR to one") from None
-    keep_heap_small()
-    master = os.getpid()
+    master, in_worker = os.getpid(), ExitStack()
+
+    def load_app() -> object:
+        from unstale.server.worker import open_worker
+
+        return in_worker.enter_context(open_worker(connection, home, folder, threads, concurrency, seconds))
+
+    def before_first_request(worker: Any) -> None:
+        if worker.age == 1:
+            log(logging.INFO, "serving", address=str(worker.sockets[0]), cluster=connection.host)
+
+    def after_worker(arbiter: Any, worker: Any) -> None:
+        from prometheus_client.multiprocess import mark_process_dead
+
+        mark_process_dead(worker.pid, folder)  # type: ignore[no-untyped-call]
+
+    options = {
+        "bind": f"fd://{listener.detach()}",
+        "worker_class": "gthread",
+        "workers": workers,
+        "threads": threads + SPARE_THREADS,
+        "graceful_timeout": seconds + OVERRUN_SECONDS,
+        "keepalive": KEEP_ALIVE_SECONDS,
+        "control_socket_disable": True,
+        # Behind a sidecar every sender looks local, and so would be trusted to set SCRIPT_NAME.
+        "forwarded_allow_ips": "",
+        "logger_class": _Logger,
+        "post_worker_init": before_first_request,
+        "worker_exit": lambda arbiter, worker: in_worker.close(),
+        "child_exit": after_worker,
+    }
+    share_one_heap()
     try:
-        _Server(listener, settings, connection, folder).run()
+        _Server(options, load_app).run()
     finally:
         # A worker leaves through here too.
         if os.getpid() == master:
@@ -55,53 +90,11 @@ class _Logger(Logger):  # type: ignore[misc]
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
-    def __init__(
-        self, listener: socket.socket, settings: Settings, connection: Connection, folder: str
-    ) -> None:
-        self._listener = listener
-        self._settings = settings
-        self._connection = connection
-        self._folder = folder
-        # Only in a worker.
-        self._worker: Worker | None = None
+    def __init__(self, options: dict[str, object], load_app: Callable[[], object]) -> None:
+        self._options = options
+        self.load = load_app
         super().__init__()
 
     def load_config(self) -> None:
-        options = {
-            "bind": f"fd://{self._listener.detach()}",
-            "worker_class": "gthread",
-            "workers": self._settings.workers,
-            "threads": self._settings.threads + SPARE_THREADS,
-            "graceful_timeout": self._settings.request_seconds + OVERRUN_SECONDS,
-            "keepalive": KEEP_ALIVE_SECONDS,
-            "control_socket_disable": True,
-            # Behind a sidecar every sender looks local, and so would be trusted to set SCRIPT_NAME.
-            "forwarded_allow_ips": "",
-            "logger_class": _Logger,
-            "post_worker_init": self._before_first_request,
-            "worker_exit": self._before_worker_ends,
-            "child_exit": self._after_worker,
-        }
-        for name, value in options.items():
+        for name, value in self._options.items():
             self.cfg.set(name, value)
-
-    def load(self) -> "Flask":
-        """Runs in each worker."""
-        from unstale.server.worker import Worker
-
-        self._worker = Worker(self._settings, self._connection, self._folder)
-        return self._worker.app
-
-    def _before_first_request(self, worker: Any) -> None:
-        if worker.age == 1:
-            log(logging.INFO, "serving", address=str(worker.sockets[0]), cluster=self._connection.host)
-        collect_seldom()
-
-    def _before_worker_ends(self, arbiter: Any, worker: Any) -> None:
-        if self._worker:
-            self._worker.engine.close()
-
-    def _after_worker(self, arbiter: Any, worker: Any) -> None:
-        from prometheus_client.multiprocess import mark_process_dead
-
-        mark_process_dead(worker.pid, self._folder)  # type: ignore[no-untyped-call]

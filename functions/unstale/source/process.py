@@ -16,7 +16,7 @@ from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
-from unstale.memory import collect_seldom, keep_heap_small
+from unstale.memory import share_one_heap
 from unstale.source.metrics import SourceMetrics
 from unstale.source.overdue import tell_of_overdue_sweeps
 from unstale.source.source import Source
@@ -36,8 +36,7 @@ def run_source(
     awaits_sink: bool,
 ) -> None:
     """Without a source, only the sweep record is served. A process that awaits its sink is never ready."""
-    keep_heap_small()
-    collect_seldom()
+    share_one_heap()
     cluster = Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1))
     metrics = SourceMetrics(source, cluster, home)
     server = _StatusServer(listener, source, metrics, awaits_sink)

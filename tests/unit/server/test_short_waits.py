@@ -3,7 +3,7 @@
 import pytest
 
 from unstale.model.outcomes import Report
-from unstale.server.short_waits import ShortWaits
+from unstale.server.app import ShortWaits
 
 
 def reports(*waits):
