@@ -11,10 +11,9 @@ from unstale.local import processes, samples
 from unstale.local.admin import wait_for
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref, namespace_ref
-from unstale.source import confirmation
-from unstale.source.confirmation import SweepConfirmation
 from unstale.source.sink import SendResult, Sink
 from unstale.source.source import Source
+from unstale.source.sweeps import SweepConfirmation
 
 
 class Asker:
@@ -44,7 +43,7 @@ def test_a_sink_that_drops_what_it_acknowledges_delays_the_first_sweep_and_loses
     plane, admin, world, home, team, monkeypatch
 ):
     hurry(monkeypatch)
-    monkeypatch.setattr(confirmation, "FOLLOW_UP_SECONDS", 0.1)
+    monkeypatch.setattr("unstale.source.sweeps.FOLLOW_UP_SECONDS", 0.1)
     admin.create(
         samples.config_map(home, "a", {"k": "1"}, labels={marks.MIRROR: "true"}, annotations={marks.TO: team})
     )

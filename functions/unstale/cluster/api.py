@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import cast
 from urllib.parse import urlencode
 
 import orjson
@@ -13,8 +13,7 @@ from unstale.cluster.answers import error_for, parse_status
 from unstale.cluster.connection import MAX_ANSWER_BYTES, Connection
 from unstale.cluster.kubeconfig_files import BadAccess
 from unstale.cluster.transport import Response, TransportError
-from unstale.model.errors import ClusterError, Oversized, Unavailable
-from unstale.model.marks import FIELD_MANAGER
+from unstale.model.errors import Oversized, Unavailable
 from unstale.model.objects import Json, dig
 
 JSON = "application/json"
@@ -26,6 +25,7 @@ ATTEMPTS = 5
 # How often a command waits as Retry-After asks, as kubectl does, and the longest wait that it accepts.
 THROTTLED_WAITS = 10
 MAX_THROTTLED_SECONDS = 300
+_JITTER = tenacity.wait_random_exponential(multiplier=0.1, max=2)
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,12 @@ class Api:
         self._timeout = timeout
         self._on_request = on_request
         self._on_throttled = on_throttled
-        self._sleep = sleep
-        jitter = tenacity.wait_random_exponential(multiplier=0.1, max=2)
+        self._attempts = attempts
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(Unavailable)
             & tenacity.retry_if_not_exception_type(BadAccess),
-            wait=lambda state: _retry_after(state) + jitter(state),
-            stop=tenacity.stop_after_attempt(attempts) | tenacity.stop_before_delay(RETRY_SECONDS),
+            wait=lambda state: self._asked_to_wait(state) or _failure(state).retry_after + _JITTER(state),
+            stop=self._gives_up,
             sleep=sleep,
             reraise=True,
         )
@@ -83,87 +82,70 @@ class Api:
         """
         payload = None if body is None else orjson.dumps(body)
         headers = {"Accept": accept, "Content-Type": content_type}
-
-        def attempt() -> Answer:
-            response = self._send_patiently(method, _url(path, query), headers, payload)
-            if len(response.body) >= MAX_ANSWER_BYTES:
-                raise Oversized(f"the API server's answer is larger than {MAX_ANSWER_BYTES >> 20} MiB")
-            parsed = parse_status(response.body)
-            if response.status == 404:
-                self._confirm_absent(path, parsed)
-            if response.status not in expect:
-                if response.status >= 300:
-                    raise self._refusal(path, response, parsed)
-                if not parsed:
-                    raise Unavailable(f"{self.connection.host} did not answer like an API server")
-            return Answer(response.status, parsed, len(response.body))
-
-        # Nearly every first attempt succeeds. Tenacity would add a tenth to its cost, and keep its answer in a cycle.
-        try:
-            return attempt()
-        except Unavailable as error:
-            failures = [error]
-
-        def again() -> Answer:
-            if failures:
-                raise failures.pop()
-            return attempt()
-
-        return self._retrying.copy()(again)
+        for attempt in self._retrying:
+            with attempt:
+                response = self._send(method, _url(path, query), headers, payload)
+                answer = self._answer(path, response, expect)
+        return answer
 
     def stream(self, path: str, query: Mapping[str, str], accept: str, timeout: float) -> Iterator[Json]:
         """One JSON document for each line of a long answer. It is not retried: the caller knows where it was."""
-        headers = {"Accept": accept, "User-Agent": FIELD_MANAGER}
-        with ExitStack() as stack:
-            try:
-                head, pieces = stack.enter_context(
-                    self.connection.stream(_url(path, query), headers, timeout)
-                )
-            except TransportError as error:
-                raise self._unanswered("GET", error) from None
-            self._on_request("GET", head.status)
-            if head.status != 200:
-                if head.status == 404:
-                    self._confirm_absent(path, parse_status(head.body))
-                raise self._refusal(path, head, parse_status(head.body))
-            try:
+        code = 0
+        try:
+            with self.connection.stream(_url(path, query), {"Accept": accept}, timeout) as (head, pieces):
+                self._on_request("GET", code := head.status)
+                if code != 200:
+                    self._answer(path, head, expect=())  # Raises the refusal.
                 partial = b""
                 for piece in pieces:
                     *lines, partial = (partial + piece).split(b"\n")
                     yield from (orjson.loads(line) for line in lines if line.strip())
-            except (TransportError, orjson.JSONDecodeError) as error:
-                raise Unavailable(f"the watch broke off: {error}") from None
+        except (TransportError, orjson.JSONDecodeError) as error:
+            broken = Unavailable(f"the watch broke off: {error}")
+            raise broken if code else self._unanswered("GET", error) from None
 
-    def _send_patiently(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> Response:
-        response = self._send(method, url, headers, body)
-        if self._on_throttled:
-            for _ in range(THROTTLED_WAITS):
-                if response.status != 429 or not 0 < response.retry_after <= MAX_THROTTLED_SECONDS:
-                    break
-                self._on_throttled(response.retry_after)
-                self._sleep(response.retry_after)
-                response = self._send(method, url, headers, body)
-        return response
+    def _asked_to_wait(self, state: tenacity.RetryCallState) -> float:
+        """The seconds of a 429 that a command sits out, else 0."""
+        error = _failure(state)
+        is_patient = self._on_throttled and state.attempt_number <= THROTTLED_WAITS and error.status == 429
+        return error.retry_after if is_patient and error.retry_after <= MAX_THROTTLED_SECONDS else 0
+
+    def _gives_up(self, state: tenacity.RetryCallState) -> bool:
+        if self._on_throttled and (seconds := self._asked_to_wait(state)):
+            self._on_throttled(seconds)
+            return False
+        # A first attempt that timed out still gets a second, since its connection may have died unnoticed.
+        spent = (state.seconds_since_start or 0) if state.attempt_number > 1 else 0
+        return state.attempt_number >= self._attempts or spent + state.upcoming_sleep >= RETRY_SECONDS
+
+    def _answer(self, path: str, response: Response, expect: tuple[int, ...]) -> Answer:
+        if len(response.body) >= MAX_ANSWER_BYTES:
+            raise Oversized(f"the API server's answer is larger than {MAX_ANSWER_BYTES >> 20} MiB")
+        parsed = parse_status(response.body)
+        if response.status == 404:
+            self._confirm_absent(path, parsed)
+        if response.status == 401:
+            self.connection.reload()
+        if response.status not in expect:
+            if response.status >= 300:
+                about_secret = "secrets" in path.split("/")[3:6:2]
+                raise error_for(response.status, parsed, response.retry_after, about_secret)
+            if not parsed:
+                raise Unavailable(f"{self.connection.host} did not answer like an API server")
+        return Answer(response.status, parsed, len(response.body))
 
     def _send(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> Response:
         timeout = self._timeout or (READ_SECONDS if method == "GET" else WRITE_SECONDS)
         try:
-            response = self.connection.send(
-                method, url, headers | {"User-Agent": FIELD_MANAGER}, body, timeout
-            )
+            response = self.connection.send(method, url, headers, body, timeout)
         except TransportError as error:
             raise self._unanswered(method, error) from None
         self._on_request(method, response.status)
         return response
 
-    def _unanswered(self, method: str, error: TransportError) -> Unavailable:
+    def _unanswered(self, method: str, error: Exception) -> Unavailable:
         self._on_request(method, 0)
         return Unavailable(f"cannot reach {self.connection.host}: {error}")
-
-    def _refusal(self, path: str, response: Response, status: Json) -> ClusterError:
-        if response.status == 401:
-            self.connection.reload()
-        return error_for(response.status, status, response.retry_after, "secrets" in path.split("/")[3:6:2])
 
     def _confirm_absent(self, path: str, status: Json) -> None:
         """Raises unless this 404 is the API server's. A gateway answers 404 too, for a cluster that it has lost."""
@@ -186,8 +168,10 @@ class Api:
         raise self._not_the_api_server()
 
     def _discover(self, path: str, kind: str) -> Json:
-        body = parse_status(self._send_patiently("GET", path, {"Accept": JSON}, None).body)
-        if body.get("kind") != kind:
+        response = self._send("GET", path, {"Accept": JSON}, None)
+        if response.status == 429:
+            raise error_for(429, {}, response.retry_after, False)
+        if (body := parse_status(response.body)).get("kind") != kind:
             raise self._not_the_api_server()
         return body
 
@@ -201,6 +185,5 @@ def _url(path: str, query: Mapping[str, str] | None) -> str:
     return f"{path}?{urlencode(query)}" if query else path
 
 
-def _retry_after(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    return error.retry_after if isinstance(error, Unavailable) else 0
+def _failure(state: tenacity.RetryCallState) -> Unavailable:
+    return cast(Unavailable, state.outcome and state.outcome.exception())

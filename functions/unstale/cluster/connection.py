@@ -8,10 +8,11 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from unstale.cluster.credentials import Credential, pod_account
 from unstale.cluster.destination import find_destination
 from unstale.cluster.kubeconfig_files import BadAccess
+from unstale.cluster.logins import Credential, pod_account
 from unstale.cluster.transport import Headers, HttpClient, Response, Tls, TransportError
+from unstale.model.marks import FIELD_MANAGER
 
 # A login that failed is not tried again for this long, or each waiting thread would run the plugin in turn.
 FAILED_LOGIN_SECONDS = 5.0
@@ -57,25 +58,16 @@ class Connection:
         self, method: str, path: str, headers: Mapping[str, str], body: bytes | None, timeout: float
     ) -> Response:
         """One attempt, whatever its status. Raises TransportError, or BadAccess if there are no credentials."""
-        client, signed = self._sign(headers)
-        try:
+        with self._signed(headers) as (client, signed):
             return client.request(method, path, signed, body, timeout, most_bytes=MAX_ANSWER_BYTES)
-        except TransportError as error:
-            self._after(error)
-            raise
 
     @contextmanager
     def stream(
         self, path: str, headers: Mapping[str, str], timeout: float
     ) -> Iterator[tuple[Response, Iterator[bytes]]]:
         """Like `send`, for a GET whose answer comes in pieces."""
-        client, signed = self._sign(headers)
-        try:
-            with client.stream(path, signed, timeout) as answer:
-                yield answer
-        except TransportError as error:
-            self._after(error)
-            raise
+        with self._signed(headers) as (client, signed), client.stream(path, signed, timeout) as answer:
+            yield answer
 
     def reload(self) -> None:
         """Reads the credentials again, as after a token was rotated."""
@@ -84,12 +76,6 @@ class Connection:
             if self._credential.kept_until <= time.time():
                 self._credential = Credential(expires=0)
 
-    def _after(self, error: TransportError) -> None:
-        if error.untrusted:
-            # The cluster's CA may have been rotated.
-            with self._lock, suppress(BadAccess):
-                self._read_again()
-
     def _read_again(self) -> None:
         # The context stays, so that `kubectl config use-context` cannot move a running process to another cluster.
         found = self._find(self._destination.context)
@@ -97,7 +83,8 @@ class Connection:
             raise BadAccess(f"the kubeconfig no longer names {self.host}; start again to follow it")
         self._destination = found
 
-    def _sign(self, headers: Mapping[str, str]) -> tuple[HttpClient, Headers]:
+    @contextmanager
+    def _signed(self, headers: Mapping[str, str]) -> Iterator[tuple[HttpClient, Headers]]:
         with self._lock:
             destination = self._destination
             if self._credential.expires <= time.time():
@@ -111,10 +98,17 @@ class Connection:
                 )
                 # Connections that were made with other certificates are dropped.
                 self._clients = {tls: client}
-        signed = [*headers.items(), *destination.impersonation]
+        signed = [("User-Agent", FIELD_MANAGER), *headers.items(), *destination.impersonation]
         if credential.authorization:
             signed.append(("Authorization", credential.authorization))
-        return client, signed
+        try:
+            yield client, signed
+        except TransportError as error:
+            if error.untrusted:
+                # The cluster's CA may have been rotated.
+                with self._lock, suppress(BadAccess):
+                    self._read_again()
+            raise
 
     def _log_in(self) -> Credential:
         until, cause = self._failed_login

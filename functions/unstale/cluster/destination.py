@@ -3,20 +3,11 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from unstale.cluster.credentials import (
-    Credential,
-    pod_account,
-    pod_authorities,
-    static_credential,
-    static_entry,
-)
-from unstale.cluster.exec_plugin import ExecPlugin
-from unstale.cluster.kubeconfig_files import BadAccess, Merged, Section, merge
-from unstale.cluster.oidc import OidcLogin
+from unstale.cluster.kubeconfig_files import BadAccess, Section, entries, read
+from unstale.cluster.logins import Credential, choose_login, pod_account, pod_authorities
 from unstale.cluster.proxies import for_libcurl, proxy_from_environment
 from unstale.cluster.transport import Tls
 from unstale.formats.urls import parse_url
@@ -46,17 +37,18 @@ def find_destination(
     # pathlib would raise for a user without a home folder, as in a pod, or for a folder that may not be read.
     listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
     files = [Path(each) for each in listed.split(os.pathsep) if each and os.path.exists(each)]  # noqa: PTH110
-    merged = merge([Path(kubeconfig)] if kubeconfig else files)
+    tops = [read(file) for file in ([Path(kubeconfig)] if kubeconfig else files)]
+    clusters, users, contexts = (entries(tops, kind) for kind in ("cluster", "user", "context"))
+    current = next((top for top in tops if top.text("current-context")), None)
     has_address = all(map(os.environ.get, ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")))
     in_pod = has_address and (account_folder / "token").exists()
     namespace = _pod_namespace(account_folder) if in_pod else "default"
-    if name := context or (merged.current and merged.current.text("current-context")):
-        if name in merged.contexts:
-            return _from_context(merged, name, namespace, as_user, as_groups)
-        if merged.current and not context:
-            raise merged.current.error(
-                "`current-context` names no context that is defined", "current-context"
-            )
+    if name := context or (current and current.text("current-context")):
+        if name in contexts:
+            found = _from_context(contexts[name], clusters, users, as_user, as_groups)
+            return replace(found, context=name, namespace=found.namespace or namespace)
+        if current and not context:
+            raise current.error("`current-context` names no context that is defined", "current-context")
         raise BadAccess(f"there is no context {shown(name)} in {kubeconfig or listed}")
     if not in_pod:
         problem = "does not exist; set KUBECONFIG or --kubeconfig"
@@ -79,13 +71,16 @@ def _pod_namespace(account_folder: Path) -> str:
 
 
 def _from_context(
-    merged: Merged, name: str, namespace: str, as_user: str, as_groups: Sequence[str]
+    context: Section,
+    clusters: dict[str, Section],
+    users: dict[str, Section],
+    as_user: str,
+    as_groups: Sequence[str],
 ) -> Destination:
-    context = merged.contexts[name]
-    if (cluster := merged.clusters.get(context.text("cluster"))) is None:
+    if (cluster := clusters.get(context.text("cluster"))) is None:
         raise context.error("the context names no cluster that is defined", "cluster")
     server, proxy = _route(cluster)
-    user = merged.users.get(context.text("user"))
+    user = users.get(context.text("user"))
     tls = Tls()
     log_in: Callable[[], Credential] = Credential
     # Like kubectl, we send no credentials without TLS.
@@ -93,14 +88,13 @@ def _from_context(
         if user is None:
             raise context.error("the context names no user that is defined", "user")
         tls = _tls(cluster, user)
-        log_in = _login(context.text("user"), user, cluster, tls)
+        log_in = choose_login(context.text("user"), user, cluster, tls)
     return Destination(
         server,
-        context.text("namespace") or namespace,
+        context.text("namespace"),
         tls,
         log_in,
         _impersonation(user or Section(context.file, context.line), as_user, as_groups),
-        context=name,
         proxy=proxy,
         allows_compression=not cluster.flag("disable-compression"),
     )
@@ -139,30 +133,6 @@ def _tls(cluster: Section, user: Section) -> Tls:
             raise user.error("the user has a client certificate but no `client-key`")
         return replace(tls, certificate=certificate, key=key)
     return tls
-
-
-def _login(name: str, user: Section, cluster: Section, tls: Tls) -> Callable[[], Credential]:
-    token = user.text("token") or user.text("tokenFile")
-    password = user.text("username") or user.text("password")
-    provider, plugin = user.section("auth-provider"), user.section("exec")
-    if (token and password) or (provider and plugin):
-        both = "`auth-provider` and `exec`" if provider and plugin else "a token and a password"
-        raise user.error(f"the user has both {both}; keep one")
-    if provider and provider.text("name") != "oidc":
-        cause = (
-            "only the `auth-provider` oidc is supported; kubectl too needs an exec plugin for gcp and azure"
-        )
-        raise provider.error(cause, "name")
-    if token or password:
-        static_entry(user)
-        return partial(static_credential, user)
-    if provider:
-        return OidcLogin(name, provider)
-    if tls.certificate:
-        return Credential
-    if plugin:
-        return ExecPlugin(plugin, cluster, tls)
-    raise user.error("the user has no credentials; check the indentation below `user:`")
 
 
 def _impersonation(user: Section, as_user: str, as_groups: Sequence[str]) -> list[tuple[str, str]]:

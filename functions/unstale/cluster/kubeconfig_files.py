@@ -6,7 +6,6 @@ Here every error gives a file, a line and a cause, and never a value: a slip of 
 
 import base64
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -91,36 +90,17 @@ class Section(dict[str, Any]):
         return items
 
 
-@dataclass
-class Merged:
-    """The first file to give a name, or a current context, wins."""
-
-    # The top of the file that sets `current-context`.
-    current: Section | None = None
-    clusters: dict[str, Section] = field(default_factory=dict)
-    users: dict[str, Section] = field(default_factory=dict)
-    contexts: dict[str, Section] = field(default_factory=dict)
-
-
-def merge(files: Sequence[Path]) -> Merged:
-    merged = Merged()
-    for top in map(read, files):
-        if top.text("current-context") and merged.current is None:
-            merged.current = top
-        for kind, known in ("cluster", merged.clusters), ("user", merged.users), ("context", merged.contexts):
-            for name, entry in entries(top, kind).items():
-                known.setdefault(name, entry)
+def entries(tops: Sequence[Section], kind: str) -> dict[str, Section]:
+    """The clusters, users or contexts of these files, by name. The first file to give a name wins."""
+    merged: dict[str, Section] = {}
+    for top in tops:
+        own = {}
+        for each in top.sections(f"{kind}s"):
+            if each.text("name") in own:
+                raise each.error(f"an earlier {kind} has the same name", "name")
+            own[each.text("name")] = each.section(kind)
+        merged = own | merged
     return merged
-
-
-def entries(top: Section, kind: str) -> dict[str, Section]:
-    """The clusters, users or contexts of one file, by name."""
-    found = {}
-    for each in top.sections(f"{kind}s"):
-        if each.text("name") in found:
-            raise each.error(f"an earlier {kind} has the same name", "name")
-        found[each.text("name")] = each.section(kind)
-    return found
 
 
 def read(file: Path) -> Section:

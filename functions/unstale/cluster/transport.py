@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -109,8 +110,7 @@ class HttpClient:
             handle = self._idle.pop()
         except IndexError:
             handle = self._new_handle()
-        received = BytesIO()
-        self._prepare(handle, method, path, headers, body, timeout, received)
+        received = self._prepare(handle, method, path, headers, body, timeout)
         if most_bytes:
             # libcurl's own limit counts compressed bytes. Taking less than is offered ends the transfer.
             handle.setopt(
@@ -135,13 +135,16 @@ class HttpClient:
         self, path: str, headers: Headers, timeout: float
     ) -> Iterator[tuple[Response, Iterator[bytes]]]:
         """A GET on a connection of its own. The body comes in pieces if the status is 200, and else whole."""
-        received = BytesIO()
         with closing(self._new_handle()) as handle, closing(pycurl.CurlMulti()) as multi:
-            self._prepare(handle, "GET", path, headers, None, timeout, received)
+            received = self._prepare(handle, "GET", path, headers, None, timeout)
             steps = _drive(multi, handle)
             for _ in steps:
                 if handle.getinfo(pycurl.RESPONSE_CODE) == 200:
-                    yield Response(200, b""), _as_they_come(steps, received)
+                    # The step that brought the status may have brought a piece too.
+                    yield (
+                        Response(200, b""),
+                        (_drain(received) for _ in chain([None], steps) if received.tell()),
+                    )
                     return
             yield _response(handle, received), iter(())
 
@@ -163,8 +166,8 @@ class HttpClient:
         headers: Headers,
         body: bytes | None,
         timeout: float,
-        received: BytesIO,
-    ) -> None:
+    ) -> BytesIO:
+        """Returns the buffer that the answer's body goes to."""
         pairs = headers if isinstance(headers, list) else headers.items()
         # libcurl sends a header with an empty value only if it is written with a semicolon.
         lines = [f"{name}: {value}" if value else f"{name};" for name, value in pairs]
@@ -179,7 +182,8 @@ class HttpClient:
         handle.setopt(pycurl.CUSTOMREQUEST, method)
         handle.setopt(pycurl.CONNECTTIMEOUT_MS, int(1000 * min(CONNECT_SECONDS, timeout)))
         handle.setopt(pycurl.LOW_SPEED_TIME, math.ceil(timeout))
-        handle.setopt(pycurl.WRITEFUNCTION, received.write)
+        handle.setopt(pycurl.WRITEFUNCTION, (received := BytesIO()).write)
+        return received
 
 
 def system_roots() -> bytes:
@@ -231,13 +235,6 @@ def _drive(multi: pycurl.CurlMulti, handle: pycurl.Curl) -> Iterator[None]:
         yield
     for _, code, message in multi.info_read()[2]:
         raise _failure(handle, code, message)
-
-
-def _as_they_come(steps: Iterator[None], received: BytesIO) -> Iterator[bytes]:
-    yield _drain(received)
-    for _ in steps:
-        if received.tell():
-            yield _drain(received)
 
 
 def _drain(received: BytesIO) -> bytes:

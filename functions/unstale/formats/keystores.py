@@ -159,8 +159,7 @@ def _pkcs12_entries(raw: bytes) -> Iterator[_Entry]:
 
 def _bag_entry(bag: bytes) -> _Entry:
     kind, value, attribute_set = der.fields(bag, OID, EXPLICIT, SET)
-    pairs = (der.fields(attribute, OID, SET) for attribute in der.repeated(attribute_set, SEQUENCE))
-    attributes = {name: values for name, values in pairs}  # noqa: C416
+    attributes = dict(der.fields(each, OID, SET) for each in der.repeated(attribute_set, SEQUENCE))
     if kind != _CERTIFICATE_BAG or not der.repeated(attributes.get(_JAVA_TRUSTED_USAGE, b""), OID):
         raise BadValue("the store holds more than trusted certificates")
     name = attributes.get(_FRIENDLY_NAME)

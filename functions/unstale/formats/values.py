@@ -2,8 +2,10 @@
 
 import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from fractions import Fraction
+
+import durationpy
 
 from unstale.model.errors import BadValue
 
@@ -14,19 +16,9 @@ MAX_DURATION = timedelta(days=3650)
 MAX_TEXT_BYTES = 4 * 1024 * 1024
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_GO_NANOSECONDS = {
-    "ns": 1,
-    "us": 10**3,
-    "\N{MICRO SIGN}s": 10**3,
-    "\N{GREEK SMALL LETTER MU}s": 10**3,
-    "ms": 10**6,
-    "s": 10**9,
-    "m": 60 * 10**9,
-    "h": 3600 * 10**9,
-}
 # No capital M: it could mean months.
-_DURATION_PART = re.compile(r"([0-9]+) *([dDhHmsS]) *")
-_GO_DURATION_PART = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_GO_NANOSECONDS)})")
+_DURATION = re.compile(r"0|(?:[0-9]+ *[dDhHmsS] *)+")
+_GO_DURATION = re.compile(r"\+?(?:0|(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[num\u00b5\u03bc]?s|m|h))+)")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:[0-5]\d)", re.ASCII)
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _NOT_TEXT = re.compile("[\ud800-\udfff\ufdd0-\ufdef\ufeff]")
@@ -69,30 +61,22 @@ def parse_bool(text: str) -> bool:
 
 def parse_duration(text: str) -> timedelta:
     """Whole days, hours, minutes and seconds, as in `90s`, `1h30m` or `30d`."""
-    parts = _duration_parts(trim(text), _DURATION_PART, "a duration such as 90s, 1h30m or 30d")
-    return _bounded(Fraction(sum(int(count) * _SECONDS[unit.lower()] for count, unit in parts)))
+    return _duration(trim(text), _DURATION, "a duration such as 90s, 1h30m or 30d")
 
 
 def parse_go_duration(text: str) -> timedelta:
     """What Go's `time.ParseDuration` reads (fractions, but no days), unless it is negative."""
-    parts = _duration_parts(
-        trim(text).removeprefix("+"), _GO_DURATION_PART, "a Go duration such as 90s or 1.5h"
-    )
-    return _bounded(Fraction(sum(Fraction(count) * _GO_NANOSECONDS[unit] for count, unit in parts), 10**9))
+    return _duration(trim(text), _GO_DURATION, "a Go duration such as 90s or 1.5h")
 
 
-def _duration_parts(text: str, part: re.Pattern[str], expected: str) -> list[tuple[str, str]]:
-    if text == "0":
-        return []
-    if not text or len(text) > MAX_SCALAR_LENGTH or part.sub("", text):
+def _duration(text: str, form: re.Pattern[str], expected: str) -> timedelta:
+    """The library knows more units than either form allows."""
+    if len(text) > MAX_SCALAR_LENGTH or not form.fullmatch(text):
         raise BadValue(f"{shown(text)} is not {expected}")
-    return part.findall(text)
-
-
-def _bounded(seconds: Fraction) -> timedelta:
-    if seconds > MAX_DURATION.total_seconds():
-        raise BadValue(f"the duration is longer than {format_duration(MAX_DURATION)}")
-    return timedelta(microseconds=int(seconds * 10**6))
+    with suppress(ValueError):
+        if (duration := durationpy.from_str(text.lower().replace(" ", ""))) <= MAX_DURATION:
+            return duration
+    raise BadValue(f"the duration is longer than {format_duration(MAX_DURATION)}")
 
 
 def format_duration(delta: timedelta) -> str:

@@ -1,10 +1,7 @@
 """What an object's metadata tells about a change to it."""
 
-import hashlib
 import os
 from array import array
-
-import orjson
 
 from unstale.model.kinds import DERIVATION, WORKLOAD_KINDS
 from unstale.model.marks import FIELD_MANAGER
@@ -30,7 +27,7 @@ class StatusFilter:
     """
 
     def __init__(self, slots: int = SLOTS) -> None:
-        self._digests = array("Q", [0]) * slots
+        self._digests = array("q", [0]) * slots
 
     @staticmethod
     def new_salt() -> bytes:
@@ -42,10 +39,17 @@ class StatusFilter:
         if changed.ref.kind not in (*WORKLOAD_KINDS, DERIVATION):
             return True
         generation = changed.at("metadata", "generation")
-        annotations = {key: value for key, value in changed.annotations.items() if key != _REVISION}
-        parts = changed.uid, generation, changed.terminating, changed.labels, annotations
-        text = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)
-        digest = int.from_bytes(hashlib.blake2b(text, digest_size=8, salt=salt).digest())
+        annotations = frozenset(pair for pair in changed.annotations.items() if pair[0] != _REVISION)
+        digest = hash(
+            (
+                salt,
+                changed.uid,
+                generation,
+                changed.terminating,
+                frozenset(changed.labels.items()),
+                annotations,
+            )
+        )
         slot = hash(changed.uid) % len(self._digests)
         last, self._digests[slot] = self._digests[slot], digest
         return last != digest or generation is None

@@ -3,11 +3,11 @@
 import logging
 import signal
 import socket
-import sys
 import threading
+from collections.abc import Callable
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -18,8 +18,8 @@ from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
 from unstale.memory import share_one_heap
 from unstale.source.metrics import SourceMetrics
-from unstale.source.overdue import tell_of_overdue_sweeps
 from unstale.source.source import Source
+from unstale.source.sweeps import tell_of_overdue_sweeps
 from unstale.status.notifications.notifier import Notifier
 
 # Well inside a scrape's usual ten seconds, so that our own metrics get out while the API server hangs.
@@ -39,7 +39,10 @@ def run_source(
     share_one_heap()
     cluster = Cluster(Api(connection, timeout=SCRAPE_SECONDS, attempts=1))
     metrics = SourceMetrics(source, cluster, home)
-    server = _StatusServer(listener, source, metrics, awaits_sink)
+    handler = partial(_Handler, partial(_answer, source, metrics, awaits_sink))
+    server = ThreadingHTTPServer(listener.getsockname()[:2], handler, bind_and_activate=False)
+    server.socket.close()
+    server.socket = listener
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -61,51 +64,38 @@ def run_source(
         source.stop()
 
 
-class _StatusServer(ThreadingTCPServer):
-    """Serves the probes and metrics on a socket that is already bound."""
-
-    daemon_threads = True
-
-    def __init__(
-        self, listener: socket.socket, source: Source | None, metrics: SourceMetrics, awaits_sink: bool
-    ) -> None:
-        super().__init__(listener.getsockname()[:2], _Handler, bind_and_activate=False)
-        self.socket.close()
-        self.socket = listener
-        self.source = source
-        self.metrics = metrics
-        self.awaits_sink = awaits_sink
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if (error := sys.exception()) and not isinstance(error, OSError):
-            log_bug(error)
+def _answer(source: Source | None, metrics: SourceMetrics, awaits_sink: bool, path: str) -> tuple[int, bytes]:
+    if path == "/metrics":
+        return 200, generate_latest(metrics)
+    if path == "/healthz" and source and not source.is_alive:
+        return 503, b"a thread has died\n"
+    if path == "/readyz" and awaits_sink:
+        return 503, b"no sink: K_SINK is not set\n"
+    if path == "/readyz" and source and not source.is_ready:
+        return 503, b"not watching\n"
+    return (
+        (200, b"ok\n") if path in ("/healthz", "/readyz") else (404, b"GET /healthz, /readyz or /metrics\n")
+    )
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """Answers one probe or scrape."""
+    """Answers one probe or scrape. Flask and gunicorn would take more memory than that is worth."""
 
-    server: _StatusServer
     timeout = 10
 
-    def do_GET(self) -> None:
-        source, path = self.server.source, self.path.partition("?")[0]
-        if path == "/metrics":
-            self._answer(200, generate_latest(self.server.metrics), CONTENT_TYPE_PLAIN_0_0_4)
-        elif path == "/healthz" and source and not source.is_alive:
-            self._answer(503, b"a thread has died\n")
-        elif path == "/readyz" and self.server.awaits_sink:
-            self._answer(503, b"no sink: K_SINK is not set\n")
-        elif path == "/readyz" and source and not source.is_ready:
-            self._answer(503, b"not watching\n")
-        elif path in ("/healthz", "/readyz"):
-            self._answer(200, b"ok\n")
-        else:
-            self._answer(404, b"GET /healthz, /readyz or /metrics\n")
+    def __init__(self, answer: Callable[[str], tuple[int, bytes]], *arguments: Any) -> None:
+        self._answer = answer
+        try:
+            super().__init__(*arguments)
+        except OSError:
+            pass
+        except Exception as error:
+            log_bug(error)
 
-    def _answer(self, code: int, body: bytes, content_type: str = "text/plain") -> None:
+    def do_GET(self) -> None:
+        code, body = self._answer(self.path.partition("?")[0])
         self.send_response(code)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Type", CONTENT_TYPE_PLAIN_0_0_4)
         self.end_headers()
         self.wfile.write(body)
 

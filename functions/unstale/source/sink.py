@@ -1,8 +1,6 @@
 """Posts CloudEvents to the sink."""
 
-import base64
 import re
-import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import orjson
 
 from unstale.cluster.transport import HttpClient, Tls, TransportError, system_roots
 from unstale.formats.events import CHANGED, PING, WATCH_SOURCE, encode_event, hint_fields, reference
+from unstale.formats.pem import parse_certificates, render_bundle, without_other_blocks
 from unstale.formats.urls import parse_url
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
@@ -22,7 +21,6 @@ ANSWER_BYTES = 65536
 # Knative mounts this if its sender authentication is on. No variable announces it.
 OIDC_TOKEN = Path("/oidc/token")
 _CONTEXT = ("specversion", "id", "source", "type", "time", "subject", "datacontenttype", "dataschema", "data")
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
 
 
 @dataclass(frozen=True)
@@ -101,10 +99,8 @@ def _trusting(authorities: str) -> Tls:
     """The system's roots and these. They are checked now, so that a mistake shows at start."""
     if not trim(authorities):
         return Tls()
-    blocks = ("".join(block.split()) for block in _CERTIFICATE.findall(authorities))
     try:
-        certificates = [base64.b64decode(block, validate=True) for block in blocks]
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=b"".join(certificates))
-    except (ssl.SSLError, ValueError):
+        certificates = parse_certificates(without_other_blocks(authorities.encode(errors="replace")))
+    except BadValue:
         raise BadValue("K_CA_CERTS must hold undamaged PEM certificates: their text, not a path") from None
-    return Tls("".join(map(ssl.DER_cert_to_PEM_cert, certificates)).encode() + system_roots())
+    return Tls(render_bundle(certificates) + system_roots())

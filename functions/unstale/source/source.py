@@ -15,10 +15,10 @@ from unstale.logs import log, log_bug
 from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.refs import Ref, namespace_ref
 from unstale.source.changes import StatusFilter
-from unstale.source.confirmation import SweepConfirmation
 from unstale.source.index import Index
 from unstale.source.plan import Plan, Planner
 from unstale.source.sink import SendResult, Sink
+from unstale.source.sweeps import SweepConfirmation
 from unstale.source.timers import Timers
 from unstale.source.watcher import Phase, Watcher
 from unstale.source.work_queue import Item, WorkQueue
@@ -29,7 +29,7 @@ GATHER_SECONDS = 10.0
 
 
 class Source:
-    """Owns the threads of `unstale watch`: one for each watcher and sender, and three that keep time."""
+    """Owns the threads of `unstale watch`: one for each watcher and sender, one that plans and one that keeps time."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Source:
         self._gap_since = self._sweep_at = self._late_sweep_at = math.inf
 
     def start(self) -> None:
-        jobs = [self._keep_planning, self._keep_sweeping, self.timers.run, *[self._deliver] * self._senders]
+        jobs = [self._keep_planning, self._keep_time, *[self._deliver] * self._senders]
         self._threads = [_spawn(job) for job in jobs]
 
     def stop(self) -> None:
@@ -77,7 +77,6 @@ class Source:
             self._schedule.notify()
         self._replan.set()
         self.queue.close()
-        self.timers.close()
         for watcher in self.watchers.values():
             watcher.stop()
 
@@ -166,15 +165,17 @@ class Source:
             self._index_is_partial = bool(self.index and self.index.needed_kinds & forbidden)
             self._schedule.notify()
 
-    def _keep_sweeping(self) -> None:
+    def _keep_time(self) -> None:
         with self._schedule:
             while not self._stopped:
+                self.timers.ring_due()
                 now = time.monotonic()
                 opening = any(each.phase is Phase.OPENING for each in self.watchers.values())
                 for_gap = self._gap_since + (GATHER_SECONDS if opening else 0)
                 wait = min(for_gap, self._sweep_at, self._late_sweep_at) - now
                 if wait > 0:
-                    self._schedule.wait(min(wait, self._sweep_seconds))
+                    # Due times are whole seconds of the wall clock, which can jump.
+                    self._schedule.wait(min(wait, 1 - time.time() % 1))
                     continue
                 self.queue.add_sweep()
                 self._has_swept, self._gap_since, self._sweep_at = True, math.inf, now + self._sweep_seconds

@@ -17,10 +17,10 @@ from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.marks import DUE, POLICY_NAME
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
-from unstale.source.backoff import backoff
 from unstale.source.changes import StatusFilter, is_echo
 from unstale.source.index import Index
 from unstale.source.timers import Timers
+from unstale.source.work_queue import backoff
 
 # Short, since a connection that died silently shows only when the watch should have ended.
 WATCH_SECONDS = (60, 120)

@@ -3,10 +3,11 @@
 import heapq
 import math
 import operator
+import random
 import threading
 import time
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -14,9 +15,9 @@ from itertools import islice
 
 from unstale.model.hints import MAX_BATCH, NO_HINTS, Hints
 from unstale.model.refs import Ref
-from unstale.source.backoff import backoff
 from unstale.source.sink import SendResult
 
+FIRST_RETRY_SECONDS = 0.1
 MAX_RETRY_SECONDS = 180.0
 # Little more than a request takes, so that a sweep which needs many of them hardly pauses.
 MAX_SWEEP_RETRY_SECONDS = 60.0
@@ -25,6 +26,11 @@ MAX_OUTAGE_RETRY_SECONDS = 2.0
 ECHO_SECONDS = 10.0
 # A second batch gets past one that hangs. More would only share the same threads, and each holds memory.
 BATCHES_AT_ONCE = 2
+
+
+def backoff(failures: int, most: float) -> float:
+    """Doubles with each failure in a row. The jitter keeps those that failed together from retrying together."""
+    return min(most, FIRST_RETRY_SECONDS * 2.0 ** min(failures - 1, 30)) * random.uniform(0.75, 1)
 
 
 @dataclass(eq=False)
@@ -104,7 +110,6 @@ class WorkQueue:
         self._clock = clock
         self._changed = threading.Condition()
         self._items: dict[Ref, Item] = {}
-        self._per_namespace: Counter[str] = Counter()
         self._sweep: Item | None = None
         self._changes, self._echoes = _FairQueue(), _FairQueue()
         self._retries: list[tuple[float, Ref]] = []
@@ -119,7 +124,6 @@ class WorkQueue:
             must_wait = echo and bool(self._echoes.turns) and self._echoes_wait(self._clock())
             item = self._items.get(ref)
             if item is None:
-                self._per_namespace[ref.namespace] += 1
                 self._make_ready(ref, Item(ref, self._clock(), echo, hints))
                 if len(self._items) > self._size:
                     self._overflow()
@@ -141,7 +145,7 @@ class WorkQueue:
         with self._changed:
             if self._sweep is None:
                 self._sweep = Item(None, self._clock())
-            elif self._sweep.sent_at is not None or self._sweep.failures:
+            elif self._sweep.sent_at is not None or self._sweep.retry_at is not None:
                 # A retry carries on with a sweep that has begun, which may be past what changed since.
                 self._sweep.successor = self._sweep.successor or Item(None, self._clock())
                 self._sweep.retry_at = None
@@ -182,7 +186,7 @@ class WorkQueue:
                 elif each.successor:
                     self._make_ready(each.ref, each.successor)
                 else:
-                    self._remove(each.ref)
+                    del self._items[each.ref]
             self._changed.notify()
 
     def close(self) -> None:
@@ -208,7 +212,7 @@ class WorkQueue:
                 self._make_ready(ref, item)
         if (sweep := self._sweep) and sweep.sent_at is None and (sweep.retry_at or now) <= now:
             return sweep
-        busy = self._sending()
+        busy = Counter(item.ref.namespace for item in self._in_flight if item.ref)
         queues = [self._changes]
         if not self._echoes_wait(now):
             queues.insert(0 if self._echoes_overdue(now) else 1, self._echoes)
@@ -273,26 +277,18 @@ class WorkQueue:
         self._items[ref] = item
         (self._echoes if item.echo else self._changes).add(ref, item, self._clock())
 
-    def _remove(self, ref: Ref) -> None:
-        del self._items[ref]
-        self._changes.discard(ref)
-        self._echoes.discard(ref)
-        self._per_namespace[ref.namespace] -= 1
-        if not self._per_namespace[ref.namespace]:
-            del self._per_namespace[ref.namespace]
-
     def _overflow(self) -> None:
         """Replaces the items of the fullest namespaces by a sweep, until a tenth of the queue is free."""
         self.overflows += 1
         self.add_sweep()
-        excess, fullest = len(self._items) - self._size * 0.9, set()
-        for namespace, count in (self._per_namespace - self._sending()).most_common():
-            if excess > 0:
-                fullest.add(namespace)
-                excess -= count
-        for ref, item in list(self._items.items()):
-            if ref.namespace in fullest and item.sent_at is None:
-                self._remove(ref)
-
-    def _sending(self) -> Counter[str]:
-        return Counter(item.ref.namespace for item in self._in_flight if item.ref)
+        waiting: dict[str, list[Ref]] = defaultdict(list)
+        for ref, item in self._items.items():
+            if item.sent_at is None:
+                waiting[ref.namespace].append(ref)
+        for refs in sorted(waiting.values(), key=len, reverse=True):
+            if len(self._items) <= self._size * 0.9:
+                break
+            for ref in refs:
+                del self._items[ref]
+                self._changes.discard(ref)
+                self._echoes.discard(ref)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.formats.support import outcome, quick, refusal, text_from
-from unstale.formats.lookahead import compile_with_lookahead
+from unstale.formats.patterns import compile_with_lookahead
 
 NAMES = ["default", "kube-system", "my-kube-app", "shop", "shop-prod", "vault", "vault-2"]
 

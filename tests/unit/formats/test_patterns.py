@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from tests.unit.formats.support import outcome, quick, refusal, text_from
 from unstale.formats import patterns
-from unstale.formats.lookahead import compile_with_lookahead
-from unstale.formats.patterns import Globs, compile_pattern, parse_globs
+from unstale.formats.patterns import Globs, compile_pattern, compile_with_lookahead, parse_globs
 
 
 def test_globs_match_whole_names():

@@ -6,7 +6,7 @@ from unstale.contract.annotations import annotation, is_true
 from unstale.contract.handler import Peer
 from unstale.contract.ownership import is_copy
 from unstale.contract.view import METADATA, Finder
-from unstale.formats.lookahead import LookaheadPattern, compile_with_lookahead
+from unstale.formats.patterns import LookaheadPattern, compile_with_lookahead
 from unstale.formats.selectors import parse_selector
 from unstale.handlers.mirror import keys
 from unstale.handlers.mirror.declarations import Acceptance, NamespaceTest, Offer, copy_name

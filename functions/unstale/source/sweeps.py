@@ -1,7 +1,12 @@
-"""Makes sure that a sweep took place. A Broker acknowledges and drops events while its Triggers are not Ready."""
+"""Reads the sweep record, to make sure that a sweep took place and to tell when sweeps stop.
+
+A Broker acknowledges and drops events while its Triggers are not Ready, so an acknowledgement proves nothing.
+"""
 
 import logging
+import threading
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 
 from unstale.cluster.client import Cluster
 from unstale.contract.annotations import pause_on
@@ -12,8 +17,12 @@ from unstale.logs import log
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.refs import namespace_ref
 from unstale.source.sink import SendResult
+from unstale.status.notifications import news
+from unstale.status.notifications.notifier import Notifier
 
 FOLLOW_UP_SECONDS = 10.0
+MISSED_SWEEPS = 3
+LONGEST_PAUSE_SECONDS = 60.0
 _UNCONFIRMED = SendResult("it was acknowledged, but the sweep record shows no sweep since", retry_after=1)
 
 
@@ -88,3 +97,23 @@ class SweepConfirmation:
         if home is None or home.terminating:
             return f"the namespace {self._home} is absent or being deleted"
         return pause_on(home)
+
+
+def tell_of_overdue_sweeps(
+    cluster: Cluster, home: str, notifier: Notifier, interval: timedelta, stop: threading.Event
+) -> None:
+    """Until it is stopped. The functions cannot tell the receivers, because then nothing calls them.
+
+    What it has told is kept only in memory, since `watch` may write nothing.
+    """
+    started, told = datetime.now(UTC), False
+    while not stop.wait(min(interval.total_seconds(), LONGEST_PAUSE_SECONDS)):
+        try:
+            last = read_sweep_record(cluster, home).succeeded
+        except ClusterError as error:
+            log(logging.DEBUG, "cannot read the sweep record", cause=str(error))
+            continue
+        is_overdue = datetime.now(UTC) - (last or started) > MISSED_SWEEPS * interval
+        if is_overdue != told:
+            notifier.tell([news.sweep_overdue(last) if is_overdue else news.SWEEP_RESUMED])
+            told = is_overdue
