@@ -1,7 +1,5 @@
 """`unstale serve`."""
 
-import gc
-
 import click
 
 from unstale.cli.options import Access
@@ -22,11 +20,8 @@ def serve(address: tuple[str, int], access: Access, home: str, **numbers: int) -
       unstale serve --bind 127.0.0.1:8080 --context dev
     """
     listener = listen(*address)
-    # Imports make little garbage, so collecting only slows a cold start. Each worker resumes it.
-    gc.disable()
     from unstale.server.process import run_server
-    from unstale.server.settings import Settings
 
-    settings = Settings(home, **numbers)
     # This reads the kubeconfig, so that a bad one fails here, but opens no socket yet.
-    run_server(listener, settings, access.connection(pool_size=settings.threads + settings.concurrency))
+    connection = access.connection(pool_size=threads + concurrency)
+    run_server(listener, connection, home, workers, threads, concurrency, request_seconds)

@@ -69,7 +69,9 @@ def warning_lines(outcomes: Sequence[Outcome], already_said: Sequence[str] = ())
 def tally(outcomes: Sequence[Outcome]) -> str:
     counts = Counter(outcome.state for outcome in outcomes if outcome.target and is_row(outcome))
     parts = [f"{counts[state]} {words_for(state)}" for state in State if counts[state]]
-    if parts and any(outcome.target is None and outcome.reason != Reason.NOTHING_FOLLOWS for outcome in outcomes):
+    if parts and any(
+        outcome.target is None and outcome.reason != Reason.NOTHING_FOLLOWS for outcome in outcomes
+    ):
         parts.append("and perhaps more that could not be seen")
     return ", ".join(parts)
 

@@ -9,13 +9,10 @@ from unstale.contract.dependencies import (
     Names,
     scope_of,
 )
-from unstale.contract.dependencies import Place as Place
-from unstale.contract.dependencies import of_kinds as of_kinds
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import BUNDLE_KEY, certificates_in, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ownership import name_taken, own_mark
-from unstale.contract.plans import NO_TARGET as NO_TARGET
 from unstale.contract.plans import (
     Delete,
     Disruption,
@@ -36,8 +33,6 @@ from unstale.contract.view import (
     Reader,
     View,
 )
-from unstale.contract.view import EVIDENCE as EVIDENCE
-from unstale.contract.view import Scanner as Scanner
 from unstale.formats.documents import dig_list
 from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
 from unstale.formats.pem import render_bundle
@@ -50,7 +45,6 @@ from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
 from unstale.model.needs import READ, WRITE, Need
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.outcomes import Notice
-from unstale.model.outcomes import Outcome as Outcome
 from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 

@@ -13,8 +13,6 @@ from unstale.contract.dependencies import (
     Names,
     scope_of,
 )
-from unstale.contract.dependencies import Place as Place
-from unstale.contract.dependencies import of_kinds as of_kinds
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, api_addresses, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
@@ -38,8 +36,6 @@ from unstale.contract.view import (
     Reader,
     View,
 )
-from unstale.contract.view import EVIDENCE as EVIDENCE
-from unstale.contract.view import Scanner as Scanner
 from unstale.formats.kubeconfig import (
     Kubeconfig,
     kubeconfig_tokens,
@@ -57,8 +53,6 @@ from unstale.model.kinds import INFRASTRUCTURE, SECRET, SERVICE_ACCOUNT, TOKEN_R
 from unstale.model.names import OBJECT_PATH, is_label_value
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, Need
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
-from unstale.model.outcomes import Notice as Notice
-from unstale.model.outcomes import State as State
 from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, check_name
 

@@ -9,9 +9,6 @@ from unstale.contract.dependencies import (
     Names,
     scope_of,
 )
-from unstale.contract.dependencies import Given as Given
-from unstale.contract.dependencies import Place as Place
-from unstale.contract.dependencies import of_kinds as of_kinds
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import (
     ACCEPT_PROXY_CREDENTIALS,
@@ -26,7 +23,6 @@ from unstale.contract.inputs import (
 )
 from unstale.contract.keys import Keys
 from unstale.contract.ownership import name_taken, own_mark
-from unstale.contract.plans import NO_TARGET as NO_TARGET
 from unstale.contract.plans import (
     Delete,
     Disruption,
@@ -40,16 +36,16 @@ from unstale.contract.plans import (
     data_fields,
 )
 from unstale.contract.policy import Policy
-from unstale.contract.view import (
-    CONTEXT,
-    DECLARATION,
-    METADATA,
-    Reader,
-    View,
+from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
+from unstale.formats.ignition import (
+    DropIn,
+    File,
+    config_files,
+    environment_drop_in,
+    environment_file,
+    ignition_config,
+    machine_config,
 )
-from unstale.contract.view import EVIDENCE as EVIDENCE
-from unstale.contract.view import Scanner as Scanner
-from unstale.formats.ignition import DropIn, File, config_files, ignition_config, machine_config
 from unstale.formats.proxy import (
     ProxyValues,
     effective_proxy,
@@ -59,7 +55,6 @@ from unstale.formats.proxy import (
     with_ipv6_loopback,
 )
 from unstale.formats.selectors import selector_from_object
-from unstale.formats.systemd import environment_drop_in, environment_file
 from unstale.formats.values import decode_text
 from unstale.handlers.proxy import keys, nodes
 from unstale.handlers.proxy.keys import NAME, ROLE_LABEL
@@ -80,7 +75,6 @@ from unstale.model.kinds import (
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, WRITE, Need
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice
-from unstale.model.outcomes import Outcome as Outcome
 from unstale.model.reasons import Reason
 from unstale.model.refs import Ref, namespace_ref
 

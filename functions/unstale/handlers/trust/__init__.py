@@ -10,16 +10,11 @@ from unstale.contract.dependencies import (
     of_kinds,
     scope_of,
 )
-from unstale.contract.dependencies import Given as Given
-from unstale.contract.dependencies import Place as Place
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import opted_in
 from unstale.contract.keys import Keys
 from unstale.contract.plans import NO_TARGET, Plan
 from unstale.contract.policy import Policy
-from unstale.contract.view import DECLARATION as DECLARATION
-from unstale.contract.view import EVIDENCE as EVIDENCE
-from unstale.contract.view import METADATA as METADATA
 from unstale.contract.view import (
     Reader,
     Scanner,
@@ -35,11 +30,9 @@ from unstale.model.kinds import (
     PROXY,
     SECRET,
 )
-from unstale.model.kinds import NAMESPACE as NAMESPACE
 from unstale.model.needs import GET, PATCH, Need
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome
-from unstale.model.outcomes import State as State
 from unstale.model.reasons import Reason
 from unstale.model.refs import Ref
 
