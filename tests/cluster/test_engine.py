@@ -2,13 +2,13 @@
 
 import json
 import logging
-from types import MappingProxyType
 
 import pytest
 
 from tests.support import marks
 from tests.support.workloads import consumer
 from unstale.contract.handler import Handler
+from unstale.contract.keys import Keys
 from unstale.contract.plans import Plan, Put, data_fields
 from unstale.contract.registry import Registry
 from unstale.engine.engine import Engine
@@ -170,10 +170,7 @@ def test_two_functions_do_not_fight_over_one_object(world, source, copy):
 class Shout(Handler):
     name = "shout"
     needs = (Need(CONFIG_MAP, PATCH),)
-    opt_in = MappingProxyType({"unstale.dev/shout": (CONFIG_MAP,)})
-
-    def affected(self, view, changed):
-        yield changed
+    keys = Keys(opt_in={"unstale.dev/shout": (CONFIG_MAP,)})
 
     def derive(self, view, ref, target):
         if target.data["text"] == b"bug":

@@ -1,11 +1,11 @@
 """The engine keeps the rules of ownership, namespaces and Secrets, whatever a handler asks for."""
 
-from types import MappingProxyType
-
 import pytest
 
 from tests.support import marks
+from unstale.contract.dependencies import Dependencies
 from unstale.contract.handler import Handler
+from unstale.contract.keys import Keys
 from unstale.contract.plans import Delete, Own, Patch, Permit, Plan, Put, data_fields
 from unstale.contract.registry import Registry
 from unstale.contract.view import CONTEXT, METADATA
@@ -29,11 +29,10 @@ def attempt(world, ref, ask):
     class Rogue(Handler):
         name = "rogue"
         needs = tuple(Need(kind, OWN) for kind in DATA_KINDS)
-        opt_in = MappingProxyType({LABEL: DATA_KINDS})
-        records = (NOTE,)
+        keys = Keys(opt_in={LABEL: DATA_KINDS}, records=(NOTE,))
 
-        def affected(self, view, changed):
-            yield changed
+        def dependencies(self, ref, found, policy):
+            return Dependencies(writes=(ref,))
 
         def derive(self, view, ref, target):
             return Plan(ask(view))

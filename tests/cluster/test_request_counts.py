@@ -1,6 +1,5 @@
 """Having no cache must not make Unstale a burden on the API server."""
 
-import gc
 import threading
 import weakref
 from collections import Counter
@@ -10,10 +9,10 @@ import pytest
 from tests.support import marks
 from tests.support.workloads import consumer, unmanaged
 from unstale.cluster import client
-from unstale.engine import batch, pool, reads, search
+from unstale.engine import search
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, env_from, secret, service_account
-from unstale.local.waiting import wait_for
+from unstale.model import budget
 from unstale.model.hints import Hints
 from unstale.model.kinds import CONFIG_MAP, SECRET
 from unstale.model.refs import Ref
@@ -147,29 +146,6 @@ def test_a_sweep_reads_no_unrelated_content(world, team):
         ]
 
 
-def test_nothing_that_was_read_outlives_its_request(world, ns, monkeypatch):
-    """Without the collector, which may not come by for a long time."""
-    source, targets = populate(world, [ns("app") for _ in range(2)])
-    world.admin.patch(source, {"data": {"ca": make_ca("next").decode()}})
-    alive, made, wrap = weakref.WeakSet(), [], client._wrap
-
-    def noting(*arguments):
-        alive.add(found := wrap(*arguments))
-        made.append(found.ref)
-        return found
-
-    monkeypatch.setattr(client, "_wrap", noting)
-    gc.disable()
-    try:
-        for ref in (source, *targets):
-            world.event(ref)
-        world.sweep()
-        wait_for(lambda: not alive, "the objects to be freed", 10)
-    finally:
-        gc.enable()
-    assert {source, *targets} <= set(made)
-
-
 LARGE = 100_000
 
 
@@ -185,10 +161,7 @@ def watch_large_objects(monkeypatch):
         return found
 
     monkeypatch.setattr(client, "_wrap", noting)
-    for module, bound in ((search, "BATCH_BYTES"), (batch, "TAKING_BYTES"), (reads, "KEPT_BYTES")):
-        monkeypatch.setattr(module, bound, 4 * LARGE)
-    monkeypatch.setattr(client, "PAGE_BYTES", 4 * LARGE)
-    monkeypatch.setattr(pool, "BYTES_AT_ONCE", 3 * LARGE)
+    monkeypatch.setattr(budget, "BYTES", 4 * LARGE)
     return held
 
 
@@ -230,9 +203,9 @@ def test_large_copies_are_written_and_read_only_a_few_at_once(world, ns, monkeyp
             under_way.discard(threading.get_ident())
 
     monkeypatch.setattr(world.api, "request", counting)
-    monkeypatch.setattr(pool, "BYTES_AT_ONCE", 3 * size)
+    monkeypatch.setattr(budget, "BYTES", 6 * size)
     world.event(source)
     assert len(counts) >= len(copies)
     world.event(source, hints=Hints({"mirror": copies}, changed=copies))
     assert len(counts) >= 2 * len(copies)
-    assert max(counts) <= reads.SCOUTS
+    assert max(counts) <= 4

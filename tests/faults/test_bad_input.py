@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import asdict, replace
-from unstale.handlers.mirror.compat import mirror_acceptance, mirror_offer
 
 from tests.support import marks
 from tests.support.objects import stored
@@ -19,6 +18,7 @@ from unstale.formats.patterns import Globs
 from unstale.handlers import REGISTRY
 from unstale.handlers.mirror import reflector
 from unstale.handlers.mirror.declarations import accepted_namespaces
+from unstale.handlers.mirror.offers import mirror_acceptance, mirror_offer
 from unstale.handlers.rollout import reloader, wave
 from unstale.handlers.rollout.compat import rollout_request
 from unstale.handlers.rollout.record import VERSION, Record, inputs_id, read_record

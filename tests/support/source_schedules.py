@@ -104,8 +104,8 @@ class SourceSchedules(Schedules):
             statuses.observe(as_watched(ref, before), b"")
         found = as_watched(ref, text or before)
         if text and not statuses.observe(found, b""):
-            return index.observe_status(found)
-        return index.observe(found, deleted=not text)
+            return index.observe(found, status_only=True)
+        return index.observe(found, created=not before, deleted=not text)
 
 
 def _batchable(state):

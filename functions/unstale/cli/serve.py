@@ -12,7 +12,15 @@ from unstale.cli.servers import listen, number, server_options
 @number("concurrency", 16, "Threads that a worker's events share for reads and writes.", most=256)
 @number("request-seconds", 45, "After this long, an event starts no more work and gets a 503.", most=3600)
 @server_options
-def serve(address: tuple[str, int], access: Access, home: str, **numbers: int) -> None:
+def serve(
+    address: tuple[str, int],
+    access: Access,
+    home: str,
+    workers: int,
+    threads: int,
+    concurrency: int,
+    request_seconds: int,
+) -> None:
     """Run the functions: take CloudEvents over HTTP and reconcile.
 
     \b

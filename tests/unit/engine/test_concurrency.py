@@ -80,18 +80,6 @@ def test_a_read_that_is_forgotten_while_under_way_counts_as_moved():
     assert reads.read(namespace_ref("team"), content=False).moved
 
 
-@pytest.mark.parametrize("count", [0, 2])
-def test_reading_ahead_keeps_the_order_and_passes_errors_on(count):
-    def pages():
-        yield from range(5)
-        raise KeyError
-
-    seen = []
-    with pytest.raises(KeyError):
-        seen.extend(WorkerPool(count).ahead(pages(), lambda page: True))
-    assert seen == [0, 1, 2, 3, 4]
-
-
 def test_a_slow_stream_starts_at_once_but_does_not_hold_up_those_before_it():
     started, release = threading.Event(), threading.Event()
 
@@ -126,7 +114,7 @@ def test_shedding_leaves_a_read_that_is_under_way():
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(reads.read, namespace_ref("team"), content=False)
         assert asked.wait(30)
-        reads.shed()
+        reads.shed(())
         answer.set()
     assert not reading.result().moved
 

@@ -1,10 +1,10 @@
 """What `check --compat` says that a move from Reloader or Wave would lose."""
 
 import pytest
-from unstale.handlers.rollout.losses import of_reloader, of_wave
 
 from tests.support import marks
 from tests.support.objects import stored
+from unstale.handlers.rollout.compat import of_reloader, of_wave
 from unstale.local.samples import build
 from unstale.model.kinds import ARGO_ROLLOUT, CRON_JOB, DEPLOYMENT, JOB
 

@@ -5,7 +5,6 @@ import copy
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from unstale.handlers.rollout.progress import progress_of, time_allowed, why_pods_stay
 
 from tests.support import marks
 from tests.support.objects import stored
@@ -13,6 +12,7 @@ from tests.support.workloads import env_key
 from unstale.contract.policy import Policy
 from unstale.handlers import REGISTRY
 from unstale.handlers.rollout.compat import rollout_request
+from unstale.handlers.rollout.kinds import adapt
 from unstale.handlers.rollout.templates import template_digest
 from unstale.local import samples
 from unstale.model.errors import BadValue
@@ -74,8 +74,9 @@ def test_any_one_field_may_be_wrong(kind, path, value, labels):
     else:
         holder[path[-1]] = value
     workload = stored(samples.build(kind, "ns", "app", labels=labels) | body)
-    assert time_allowed(workload).total_seconds() > 0
-    progress_of(workload), why_pods_stay(workload)
+    assert adapt(workload).time_allowed.total_seconds() > 0
+    adapt(workload).progress(), adapt(workload).why_pods_stay
+    REGISTRY["rollout"].dependencies(workload.ref, workload, Policy("home", compat=REGISTRY.compat))
     with contextlib.suppress(BadValue):
         request = rollout_request(workload, Policy("home", compat=REGISTRY.compat))
         if request and workload.at("spec", "template", "spec"):

@@ -1,9 +1,9 @@
 """When each kind of workload counts as rolled out."""
 
 import pytest
-from unstale.handlers.rollout.progress import progress_of, time_allowed, why_pods_stay
 
 from tests.support.objects import stored
+from unstale.handlers.rollout.kinds import adapt
 from unstale.local.samples import workload
 from unstale.model.kinds import DAEMON_SET, DEPLOYMENT, DEPLOYMENT_CONFIG, STATEFUL_SET
 
@@ -30,13 +30,13 @@ def test_finished(kind, observed, counts, finished):
         **dict(zip(names, counts, strict=True)),
     }
     found = stored(workload(kind, "ns", "app", spec={"replicas": 2}) | {"status": status})
-    assert progress_of(found).finished(generation=5) == finished
+    assert adapt(found).progress().finished(generation=5) == finished
 
 
 @pytest.mark.parametrize(("own", "seconds"), [(None, 600), (60, 60), (3600, 3600), (2**31 - 1, 600)])
 def test_the_time_allowed_is_its_own_deadline_or_ten_minutes(own, seconds):
     found = stored(workload(DEPLOYMENT, "ns", "app", spec={"progressDeadlineSeconds": own}))
-    assert time_allowed(found).total_seconds() == seconds
+    assert adapt(found).time_allowed.total_seconds() == seconds
 
 
 @pytest.mark.parametrize(
@@ -50,4 +50,4 @@ def test_the_time_allowed_is_its_own_deadline_or_ten_minutes(own, seconds):
     ],
 )
 def test_whether_a_new_template_leaves_pods_alone(kind, spec, stay):
-    assert bool(why_pods_stay(stored(workload(kind, "ns", "app", spec=spec)))) == stay
+    assert bool(adapt(stored(workload(kind, "ns", "app", spec=spec))).why_pods_stay) == stay

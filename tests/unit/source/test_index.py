@@ -1,10 +1,10 @@
 """Which changes are sent, and with which hints."""
 
 import pytest
-from unstale.contract.event_filter import EventFilter
 
 from tests.support import marks
 from unstale.contract.handler import Handler
+from unstale.contract.keys import Keys
 from unstale.contract.registry import Registry
 from unstale.handlers import REGISTRY
 from unstale.local import samples
@@ -174,22 +174,25 @@ def test_a_status_is_sent_only_if_it_is_waited_for():
         web("second", labels=ON, annotations={"unstale.dev/after": "deploy/first"}),
     )
     index = index_of(plain, due, first, second)
-    sent = [index.observe_status(seen(each)) for each in (plain, due, first)]
+    sent = [index.observe(seen(each), status_only=True) for each in (plain, due, first)]
     assert [each and {ref.name for ref in each.refs} for each in sent] == [None, {"due"}, {"second"}]
 
 
 class Undeclared(Handler):
-    name, needs, opt_in = "small", (Need(SECRET, READ),), {}
+    name, needs, keys = "small", (Need(SECRET, READ),), Keys(opt_in={"unstale.dev/small": (SECRET,)})
 
     def derive(self, view, ref, target):
         return None
 
 
 class Faulty(Undeclared):
-    def event_filter(self, policy):
-        return EventFilter((SECRET,), lambda found: found.body["no such field"])
+    def dependencies(self, ref, found, policy):
+        return found.body["no such field"]
 
 
 @pytest.mark.parametrize("handler", [Undeclared(), Faulty()])
-def test_in_doubt_a_function_gets_every_change_to_its_kinds(handler):
-    assert looks(index_of(registry=Registry([handler])), secret("shop", "any")) == {"small": {"any"}}
+def test_in_doubt_a_target_hears_of_every_change_to_its_kinds_in_its_namespace(handler):
+    index = index_of(
+        secret("shop", "own", labels={"unstale.dev/small": "true"}), registry=Registry([handler])
+    )
+    assert "own" in looks(index, secret("shop", "any"))["small"]

@@ -3,12 +3,7 @@
 from collections.abc import Iterator
 
 from unstale.contract.annotations import is_true
-from unstale.contract.dependencies import (
-    Dependencies,
-    Given,
-    Names,
-    scope_of,
-)
+from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import BUNDLE_KEY, certificates_in, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
@@ -26,13 +21,7 @@ from unstale.contract.plans import (
     data_fields,
 )
 from unstale.contract.policy import Policy
-from unstale.contract.view import (
-    CONTEXT,
-    DECLARATION,
-    METADATA,
-    Reader,
-    View,
-)
+from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
 from unstale.formats.documents import dig_list
 from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
 from unstale.formats.pem import render_bundle

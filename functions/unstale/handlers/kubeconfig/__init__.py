@@ -7,35 +7,15 @@ from typing import Annotated
 import msgspec
 
 from unstale.contract.annotations import annotation
-from unstale.contract.dependencies import (
-    Dependencies,
-    Given,
-    Names,
-    scope_of,
-)
+from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, api_addresses, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ledger import Edit, Ledger
 from unstale.contract.ownership import name_taken, own_mark
-from unstale.contract.plans import (
-    NO_TARGET,
-    Own,
-    Permit,
-    Plan,
-    Put,
-    Refusal,
-    data_fields,
-    orphaned,
-)
+from unstale.contract.plans import NO_TARGET, Own, Permit, Plan, Put, Refusal, data_fields, orphaned
 from unstale.contract.policy import Policy
-from unstale.contract.view import (
-    CONTEXT,
-    DECLARATION,
-    METADATA,
-    Reader,
-    View,
-)
+from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
 from unstale.formats.kubeconfig import (
     Kubeconfig,
     kubeconfig_tokens,

@@ -4,11 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from unstale.contract.dependencies import (
-    Dependencies,
-    Names,
-    scope_of,
-)
+from unstale.contract.dependencies import Dependencies, Names, scope_of
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import (
     ACCEPT_PROXY_CREDENTIALS,

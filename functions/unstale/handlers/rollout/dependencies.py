@@ -104,8 +104,8 @@ def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Na
         reads += (Names(kind, namespace, test=request.names) for kind, _ in request.patterns)
         reads += (use.ref or Names(CLUSTER_TRUST_BUNDLE) for use in request.bundles)
         reads += [Names(PROVIDER_POD_STATUS, namespace)] if request.classes else []
-    if workload.has_operator and keys.INPUTS not in found.annotations:
-        # Nothing here tells whether its status is waited for.
+    if marks.DUE in found.annotations or (workload.has_operator and keys.INPUTS not in found.annotations):
+        # Its status is waited for, or nothing here tells whether it is.
         reads.append(found.ref)
     if not workload.wanted_pods and (marks.DUE in found.annotations or keys.WAITING in found.labels):
         # A Rollout may be running its template, and then has the status and the `after` that count.

@@ -4,32 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from unstale.contract.annotations import is_true
-from unstale.contract.dependencies import (
-    Dependencies,
-    Names,
-    of_kinds,
-    scope_of,
-)
+from unstale.contract.dependencies import Dependencies, Names, of_kinds, scope_of
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import opted_in
 from unstale.contract.keys import Keys
 from unstale.contract.plans import NO_TARGET, Plan
 from unstale.contract.policy import Policy
-from unstale.contract.view import (
-    Reader,
-    Scanner,
-    View,
-)
+from unstale.contract.view import Reader, Scanner, View
 from unstale.handlers.trust import injected, keys, named, overlap, sources, trust_manager
 from unstale.handlers.trust.keys import BUNDLE_KINDS
 from unstale.model import marks
-from unstale.model.kinds import (
-    CLUSTER_TRUST_BUNDLE,
-    CONFIG_MAP,
-    DATA_KINDS,
-    PROXY,
-    SECRET,
-)
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, DATA_KINDS, PROXY, SECRET
 from unstale.model.needs import GET, PATCH, Need
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome
