@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from tests.support import marks
 from tests.support.objects import stored
-from unstale.contract.annotations import pause_on
+from unstale.contract.inputs import pause_on
 from unstale.contract.ownership import mark_metadata, read_mark
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy

@@ -21,8 +21,7 @@ from unstale.model.errors import Unavailable
 from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, SECRET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
-from unstale.status.metrics import of_overview
-from unstale.status.problems import read_overview
+from unstale.status.problems import of_overview, read_overview
 
 pytestmark = pytest.mark.usefixtures("report_crd", "derivation_crd")
 

@@ -17,8 +17,8 @@ from unstale.model.kinds import CONFIG_MAP
 from unstale.model.marks import DEFAULT_HOME, POLICY_NAME
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, namespace_ref
-from unstale.source.changes import StatusFilter
 from unstale.source.index import Index
+from unstale.source.watcher import StatusFilter
 
 # `seen` holds the version of each object that the source last saw, and `unseen` the changes still on their way.
 WatchedState = namedtuple("WatchedState", [*State._fields, "seen", "unseen"])

@@ -19,8 +19,7 @@ from unstale.cli.output import make_console, output_option, print_document
 from unstale.engine.engine import Engine
 from unstale.formats.selectors import parse_selector
 from unstale.model.errors import BadValue, ClusterError
-from unstale.model.outcomes import unreadable
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason, unreadable
 from unstale.status.documents import exit_code
 from unstale.status.questions import Question, answer
 from unstale.status.survey import Survey

@@ -11,12 +11,10 @@ from unstale.cli.answers.table import say
 from unstale.cli.arguments import looking_options, named_object, object_argument
 from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.options import Access, access_options
-from unstale.cli.output import make_console, output_option, print_document
-from unstale.cli.text import printable
+from unstale.cli.output import make_console, output_option, print_document, printable
 from unstale.engine.engine import Engine
 from unstale.model.objects import Json
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref
 from unstale.status.chains import around, held_by_upstream
 from unstale.status.documents import outcome_fields, ref_fields

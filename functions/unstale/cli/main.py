@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from unstale.cli.text import printable
+from unstale.cli.output import printable
 from unstale.formats.templates.jobs import Quota
 from unstale.model.errors import BadValue, ClusterError
 

@@ -10,6 +10,14 @@ from rich.console import Console
 from unstale.cli.options import Decorator
 from unstale.model.objects import Json
 
+
+def printable(text: str) -> str:
+    """One line, with a visible escape for whatever a terminal would act on."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
 API_VERSION = "unstale.dev/v1"
 
 

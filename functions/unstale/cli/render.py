@@ -13,7 +13,7 @@ import yaml
 from unstale.cli.arguments import namespace_option
 from unstale.cli.manifests import read_manifests
 from unstale.cli.options import Access, access_options
-from unstale.cli.text import printable
+from unstale.cli.output import printable
 from unstale.cluster.client import Query
 from unstale.contract.inputs import refusing
 from unstale.contract.plans import Refusal
@@ -24,7 +24,7 @@ from unstale.handlers.derivation.spec import Derivation, Input, read_derivation,
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.kinds import DERIVATION, SECRET
 from unstale.model.objects import Json, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 EXIT_REFUSED = 1

@@ -9,10 +9,9 @@ import click
 from unstale.cli.arguments import Named, namespace_option, object_argument
 from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.options import Access, access_options, seconds_in
-from unstale.cli.output import output_option, print_document
+from unstale.cli.output import output_option, print_document, printable
 from unstale.cli.replaying.saved import Saved
 from unstale.cli.replaying.sending import Installed, Local, Remote, Request, checked_url, until_done
-from unstale.cli.text import printable
 from unstale.cluster.client import Cluster
 from unstale.formats.words import counted
 from unstale.model.errors import BadValue, ClusterError

@@ -6,9 +6,9 @@ import click
 
 from unstale.cli.arguments import Named, namespace_option, object_argument
 from unstale.cli.options import Access, access_options
-from unstale.cli.text import printable
+from unstale.cli.output import printable
 from unstale.cluster.client import Cluster
-from unstale.contract.annotations import pause_on
+from unstale.contract.inputs import pause_on
 from unstale.formats.values import shown, trim
 from unstale.model import marks
 from unstale.model.errors import BadValue, Denied

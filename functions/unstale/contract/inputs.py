@@ -1,11 +1,10 @@
-"""Ways of reading that several handlers share."""
+"""Ways of reading labels, annotations and data that several handlers share."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
-from unstale.contract.annotations import annotation
 from unstale.contract.plans import Refusal, data_fields
 from unstale.contract.view import CONTEXT, METADATA, View
 from unstale.formats.pem import Certificate, in_file_order, parse_certificates, without_other_blocks
@@ -14,10 +13,34 @@ from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import INFRASTRUCTURE, PROXY, SECRET, SERVICE
 from unstale.model.objects import KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 T = TypeVar("T")
+D = TypeVar("D")
+
+
+def annotation(found: KubeObject, key: str, parse: Callable[[str], T], default: D) -> T | D:
+    if key not in found.annotations:
+        return default
+    try:
+        return parse(found.annotations[key].strip())
+    except BadValue as error:
+        raise BadValue(f"annotation {key}: {error}") from None
+
+
+def pause_on(found: KubeObject) -> str | None:
+    """Why the object stops our writes, or None. A label counts too: a stop switch should err towards stopping."""
+    for value in (found.annotations.get(marks.PAUSED), found.labels.get(marks.PAUSED)):
+        if value is not None and value.strip().lower() != "false":
+            reason = " ".join(value.split())[:200]
+            return f"{found.ref} is paused" + ("" if reason.lower() in ("", "true") else f": {reason}")
+    return None
+
+
+def is_true(text: str | None) -> bool:
+    return (text or "").strip().lower() == "true"
+
 
 BUNDLE_KEY = "ca-bundle.crt"
 ACCEPT_PROXY_CREDENTIALS = marks.PREFIX + "accept-proxy-credentials"

@@ -9,7 +9,7 @@ from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import kind_named
 from unstale.model.objects import Json, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 VERSION = 1

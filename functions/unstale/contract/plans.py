@@ -13,8 +13,7 @@ from unstale.formats.values import format_time
 from unstale.model import marks
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, SECRET, Kind
 from unstale.model.objects import Json
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
 
 

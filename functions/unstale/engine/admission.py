@@ -8,16 +8,14 @@ from collections.abc import Iterator
 import msgspec
 
 from unstale.contract.plans import Own, Put
-from unstale.engine.diff import merge_patch
 from unstale.engine.key_names import key_namer
 from unstale.engine.view import RecordingView
-from unstale.engine.writes import Write, difference
+from unstale.engine.writes import Write, difference, merge_patch
 from unstale.formats.words import some
 from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 
 VERSION = 1
 # Above this, the answer to an ordinary write is not worth its bytes. What admission did then shows at the next look.

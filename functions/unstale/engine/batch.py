@@ -30,8 +30,7 @@ from unstale.model.errors import ClusterError, Conflict, Denied, Unavailable
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
-from unstale.model.outcomes import Notice, Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Outcome, Reason, State
 from unstale.model.refs import Ref, namespace_ref
 from unstale.model.turns import in_turns
 

@@ -7,20 +7,17 @@ from dataclasses import dataclass, field, replace
 from unstale.contract.ledger import Edit
 from unstale.contract.plans import NO_TARGET, Delete, Own, Patch, Plan, Put, Refusal, Waiting
 from unstale.engine import admission
-from unstale.engine.deletions import instead_of
-from unstale.engine.field_managers import forgotten_keys, shared_key
 from unstale.engine.fights import FightGuard
 from unstale.engine.key_names import key_namer
-from unstale.engine.permits import check_permits, check_records
+from unstale.engine.permits import check_permits, check_records, instead_of
 from unstale.engine.reads import Read
 from unstale.engine.view import Context, RecordingView, Task
-from unstale.engine.writes import SHARED, Write, write_for
+from unstale.engine.writes import SHARED, Write, forgotten_keys, shared_key, write_for
 from unstale.formats.words import some
 from unstale.logs import log_bug
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, Outcome, State, unreadable
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
 
 

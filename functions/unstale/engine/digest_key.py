@@ -11,7 +11,7 @@ from unstale.model.digests import framed
 from unstale.model.errors import Conflict
 from unstale.model.kinds import SECRET
 from unstale.model.objects import KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 KEY_BYTES = 32

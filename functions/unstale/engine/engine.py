@@ -10,14 +10,13 @@ from functools import partial
 
 from unstale.cluster.client import Cluster
 from unstale.contract.registry import Registry
+from unstale.engine.concurrency import SingleFlight, WorkerPool
 from unstale.engine.gate import home_pause, is_behind
 from unstale.engine.ledger import Ledgers
 from unstale.engine.policy import POLICY_SEEN
-from unstale.engine.pool import WorkerPool
 from unstale.engine.reads import Reads
 from unstale.engine.run import ENGINE, Hooks, Run
 from unstale.engine.search import failure
-from unstale.engine.single_flight import SingleFlight
 from unstale.engine.sweep import Sweep
 from unstale.engine.view import Context
 from unstale.handlers import REGISTRY

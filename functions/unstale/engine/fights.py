@@ -15,7 +15,7 @@ from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.kinds import SECRET
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 
 
 class _Entry(msgspec.Struct):

@@ -1,6 +1,6 @@
 """The one gate before every write: a pause, audit mode and a fight each keep it from being made."""
 
-from unstale.contract.annotations import pause_on
+from unstale.contract.inputs import pause_on
 from unstale.contract.modes import audit_asked_by
 from unstale.contract.plans import Plan
 from unstale.contract.view import METADATA
@@ -8,8 +8,7 @@ from unstale.engine.decisions import Decision, decide
 from unstale.engine.view import Context, DryRun, Task
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason, State
 from unstale.model.refs import Ref, namespace_ref
 
 

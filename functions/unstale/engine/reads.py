@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from unstale.cluster.client import Cluster, Query
-from unstale.engine.pool import WorkerPool
+from unstale.engine.concurrency import WorkerPool
 from unstale.model import budget
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import DATA_KINDS, NAMESPACE

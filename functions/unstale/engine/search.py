@@ -17,8 +17,7 @@ from unstale.model.errors import ClusterError, Denied, GroupDown
 from unstale.model.hints import MAX_HINTS, NO_HINTS, Hints
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, Kind
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, Outcome, unreadable
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Outcome, Reason, unreadable
 from unstale.model.refs import Ref, namespace_ref
 
 BATCH_TASKS = 256

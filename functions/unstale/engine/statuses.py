@@ -2,14 +2,13 @@
 
 from unstale.contract.dependencies import flattened
 from unstale.engine.decisions import Decision
-from unstale.engine.diff import merge_patch
 from unstale.engine.gate import home_pause
 from unstale.engine.view import Context
+from unstale.engine.writes import merge_patch
 from unstale.formats.values import format_time
 from unstale.model.errors import Conflict, Denied
 from unstale.model.objects import Json
-from unstale.model.outcomes import State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason, State
 
 STATUS = "status"
 MAX_MESSAGE_LENGTH = 1000

@@ -8,28 +8,91 @@ import logging
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from unstale.contract.inputs import or_none
 from unstale.contract.ownership import parse_ref
 from unstale.contract.plans import Refusal
+from unstale.engine.batch import Cause
 from unstale.engine.decisions import decide
 from unstale.engine.fights import REBOOTS
 from unstale.engine.gate import home_pause
 from unstale.engine.ledger import Ledgers
 from unstale.engine.run import ENGINE, Run
+from unstale.engine.search import Found
 from unstale.engine.sweep_record import SWEEPS, expiry_of, report_of
 from unstale.engine.view import Context, RecordingView, Task
-from unstale.engine.walk import Cursor, retry, walk
 from unstale.formats.values import format_time
 from unstale.logs import log
 from unstale.model.digests import digest
-from unstale.model.errors import ClusterError, Denied
+from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.objects import Json
 from unstale.model.outcomes import Report, State
+from unstale.model.refs import Ref
+
+
+class Cursor(NamedTuple):
+    """The last subject that is done."""
+
+    function: str = ""
+    subject: str = ""
+    # Whether it came from a list of existing objects, and where to take up that function's lists.
+    listed: bool = False
+    tokens: Mapping[str, str] = {}
+
+
+def walk(run: Run, after: Cursor) -> Iterator[Cursor]:
+    """Yields after each batch. Sources come before what is derived from them, by the order of the functions."""
+    policy = run.read_policy()
+    functions = policy.functions if policy else ()
+    for function in functions[functions.index(after.function) if after.function in functions else 0 :]:
+        cursors: dict[Task, Cursor] = {}
+        found = _past(run, after if function == after.function else Cursor(function), cursors)
+        for last in run.settle(found, lambda task: Cause.SWEEP):
+            yield cursors[last]
+            while cursors.pop(next(iter(cursors))).subject != str(last.subject):
+                pass
+
+
+def retry(run: Run, failures: list[tuple[str, str]]) -> None:
+    """Each is a function with its subject, or with none if the search itself failed."""
+    policy = run.read_policy()
+    for function in policy.functions if policy else ():
+        subjects = [subject for name, subject in failures if name == function]
+        try:
+            found: Iterator[Found] = iter([(Task(function, parse_ref(each)), None) for each in subjects])
+        except BadValue:
+            found = run.search.finder(function).everything()
+        for _ in run.settle(found, lambda task: Cause.SWEEP):
+            if run.stop_if_late():
+                return
+
+
+def _past(run: Run, after: Cursor, cursors: dict[Task, Cursor]) -> Iterator[Found]:
+    """The subjects after the cursor. Each one's own goes into `cursors`."""
+    finder, earlier = run.search.finder(after.function), set[Ref]()
+    finder.view.bookmarks, has_passed = dict(after.tokens), not after.subject
+    for task, listed in finder.everything():
+        if not has_passed:
+            # A deleted subject comes later, among those to be made, or not at all. Then the cursor is lost.
+            has_passed = str(task.subject) == after.subject and bool(listed or not after.listed)
+            continue
+        # A subject on a page that is left out may be named again. Then only metadata is listed to tell.
+        while listed is None and finder.view.shortened:
+            query = replace(finder.view.shortened.pop(), metadata_only=True)
+            earlier.update(each.ref for each in run.context.reads.cluster.list(query))
+        if listed or task.subject not in earlier:
+            cursors[task] = Cursor(
+                task.function, str(task.subject), listed is not None, finder.view.bookmarks
+            )
+            yield task, listed
+    if not has_passed:
+        yield from _past(run, after._replace(subject=""), cursors)
+
 
 # A runner that has not been heard of for this long is taken to be dead. Two at once would only waste work.
 LEASE_SECONDS = 15.0

@@ -23,7 +23,7 @@ from unstale.model import budget, marks
 from unstale.model.errors import ClusterError, Denied, Unavailable
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE, TOKEN_REVIEW, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 MAX_CHAIN = 16

@@ -1,18 +1,68 @@
-"""Turns a handler's change into a write: adds our mark, and removes what we wrote before and no longer do."""
+"""Turns a handler's change into a merge patch: adds our mark, and removes what we wrote before and no longer do."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from unstale.contract.handler import Handler
 from unstale.contract.ownership import MAX_MARK_LENGTH, mark_metadata, own_mark
 from unstale.contract.plans import Delete, Own, Patch, Put, Refusal, Waiting, data_fields
-from unstale.engine.diff import MAX_DATA_BYTES, data_size, merge_patch, patched
 from unstale.engine.reads import Read
+from unstale.formats.words import some
 from unstale.model import marks
-from unstale.model.kinds import DATA_KINDS
-from unstale.model.objects import DATA_FIELDS, Json, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.kinds import DATA_KINDS, SECRET, Kind
+from unstale.model.marks import FIELD_MANAGER
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
+
+MAX_DATA_BYTES = 1 << 20
+
+
+def merge_patch(actual: Json, wanted: Json, exclusive: Collection[str] = ()) -> Json:
+    """Empty if nothing differs. Within the `exclusive` fields, keys that are not wanted are removed."""
+    patch: Json = {}
+    for field, value in wanted.items():
+        # Outside data, a typed client that saves the object adds empty values, which are not worth a write.
+        patch |= _differing(actual, {field: value}, field in exclusive, keep_blanks=field not in DATA_FIELDS)
+    return patch
+
+
+def _differing(actual: Json, wanted: Json, exclusive: bool, keep_blanks: bool) -> Json:
+    patch: Json = {}
+    for key, value in wanted.items():
+        present = actual.get(key)
+        if not isinstance(value, dict):
+            if value != present:
+                patch[key] = value
+            continue
+        inner = present if isinstance(present, dict) else {}
+        foreign = [name for name in inner if name not in value and (inner[name] or not keep_blanks)]
+        if changes := _differing(inner, value, exclusive, keep_blanks) | dict.fromkeys(
+            foreign if exclusive else ()
+        ):
+            patch[key] = changes
+    return patch
+
+
+def patched(actual: Any, patch: Json) -> Json:
+    result = dict(actual) if isinstance(actual, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = patched(result.get(key), value) if isinstance(value, dict) else value
+    return result
+
+
+def data_size(kind: Kind, body: Json) -> int:
+    """The size of a ConfigMap's or Secret's content, as the API server counts it."""
+    text, encoded = ({}, body.get("data")) if kind == SECRET else (body.get("data"), body.get("binaryData"))
+    text_bytes = sum(
+        len(value) if value.isascii() else len(value.encode()) for value in (text or {}).values() if value
+    )
+    return text_bytes + sum(len((value or "").rstrip("=")) * 3 // 4 for value in (encoded or {}).values())
+
 
 # The note in our mark that lets other functions write their keys in the object, which is then kept by key.
 SHARED = "shared"
@@ -163,3 +213,50 @@ def _fitting(write: Write) -> Write:
             ref, Reason.TOO_LARGE, f"the result would be {size:,} bytes, and {MAX_DATA_BYTES:,} fit"
         )
     return write
+
+
+def forgotten_keys(target: KubeObject, change: Patch) -> set[str]:
+    """The keys that we wrote, and that this change does not mention."""
+    return _ours(target) - data_keys(change.fields)
+
+
+def shared_key(write: Write) -> str | None:
+    """Describes the conflict that a manifest will meet, if this write gives one of its fields another value."""
+    target = write.base.object
+    if target is None or not write.patch:
+        return None
+    for entry in target.writes:
+        # Helm 3 does not apply on the server, but Helm 4 will when it takes the release over.
+        applies = entry.get("operation") == "Apply" or entry.get("manager") == "helm"
+        owned = entry.get("fieldsV1") or {}
+        owned = {"f:data": owned.get("f:stringData")} | owned
+        if applies and (fields := sorted(_taken(owned, write.patch))):
+            change, usual = write.change, "remove it from the chart or manifest, or give it this value there"
+            return (
+                f"the manifest of {entry.get('manager')} has {some(fields)}, which Unstale changes "
+                f"({change.message}). Its next server-side apply, as in Helm 4, will fail with a conflict or undo "
+                f"that; {change.disruption.remedy if change.disruption else usual}"
+            )
+    return None
+
+
+def _taken(owned: Json, patch: Json, above: str = "") -> Iterator[str]:
+    """A field that is removed, or a list that is owned item by item, gives no conflict."""
+    for key, value in patch.items():
+        inner = owned.get(f"f:{key}")
+        if inner and isinstance(value, dict):
+            yield from _taken(inner, value, f"{above}{key}.")
+        # A scheduler's name is only ever put back to what the manifest has.
+        elif inner == {} and not isinstance(value, dict | None) and key != "schedulerName":
+            yield above + key
+
+
+def _ours(target: KubeObject) -> set[str]:
+    return {
+        key for entry in target.writes if entry.get("manager") == FIELD_MANAGER for key in _keys_of(entry)
+    }
+
+
+def _keys_of(entry: Json) -> set[str]:
+    owned = (key for name in DATA_FIELDS for key in dig(entry, "fieldsV1", f"f:{name}") or ())
+    return {key[2:] for key in owned if key.startswith("f:")}

@@ -11,8 +11,8 @@ from urllib.parse import unquote_to_bytes
 from unstale.formats.documents import dig_list, stable_json
 from unstale.formats.values import require_one_line, shown
 from unstale.model.errors import BadValue
-from unstale.model.names import is_dns_subdomain, is_label_value
 from unstale.model.objects import dig
+from unstale.model.refs import is_dns_subdomain, is_label_value
 
 ROLE_LABEL = "machineconfiguration.openshift.io/role"
 MAX_CONTENT_BYTES = 1024 * 1024

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unstale.formats.values import parse_list, shown
 from unstale.model.errors import BadValue
 from unstale.model.kinds import Kind, kind_named
-from unstale.model.names import is_dns_label, is_dns_subdomain
+from unstale.model.refs import is_dns_label, is_dns_subdomain
 
 _VERSION = re.compile(r"v[0-9]+(?:(?:alpha|beta)[0-9]+)?")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from unstale.formats.values import parse_list, shown
 from unstale.model.errors import BadValue
-from unstale.model.names import is_dns_label
+from unstale.model.refs import is_dns_label
 
 MAX_PATTERN_LENGTH = 4096
 MAX_PATTERN_MEMORY = 1024 * 1024

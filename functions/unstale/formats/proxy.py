@@ -9,8 +9,8 @@ from unstale.formats.documents import dig_list, load_document
 from unstale.formats.urls import is_ip_address, parse_url
 from unstale.formats.values import require_one_line
 from unstale.model.errors import BadValue
-from unstale.model.names import is_dns_subdomain
 from unstale.model.objects import dig
+from unstale.model.refs import is_dns_subdomain
 
 MAX_VALUE_LENGTH = 100 * 1024
 MAX_CONTROL_PLANE_REPLICAS = 99

@@ -7,7 +7,7 @@ from typing import Any
 
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
-from unstale.model.names import is_label_key, is_label_value
+from unstale.model.refs import is_label_key, is_label_value
 
 MAX_SELECTOR_LENGTH = 64 * 1024
 MAX_REQUIREMENTS = 256

@@ -1,4 +1,4 @@
-"""References to objects."""
+"""References to objects, and what Kubernetes accepts as their names and labels."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,32 @@ from functools import lru_cache
 
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, KINDS, NAMESPACE, Kind
-from unstale.model.names import is_dns_label, is_dns_subdomain
+
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_DNS_SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
+# `namespace/name`, for stored references.
+OBJECT_PATH = rf"(?=[^/]{{1,63}}/.{{1,253}}\Z){_DNS_LABEL}/{_DNS_SUBDOMAIN.pattern}"
+_LABEL_NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
+
+
+def is_dns_subdomain(text: str) -> bool:
+    """The rule for the names of most objects."""
+    return len(text) <= 253 and _DNS_SUBDOMAIN.fullmatch(text) is not None
+
+
+def is_dns_label(text: str) -> bool:
+    """The rule for the name of a namespace."""
+    return len(text) <= 63 and "." not in text and is_dns_subdomain(text)
+
+
+def is_label_value(text: str) -> bool:
+    return not text or (len(text) <= 63 and _LABEL_NAME.fullmatch(text) is not None)
+
+
+def is_label_key(text: str) -> bool:
+    prefix, slash, name = text.rpartition("/")
+    return bool(name) and is_label_value(name) and (not slash or is_dns_subdomain(prefix))
+
 
 _DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 # Other kinds have rules of their own, as the RoleBinding `system:nodes` and the bundle `example.com:corp` show.

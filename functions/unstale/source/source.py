@@ -14,13 +14,12 @@ from unstale.cluster.connection import Connection
 from unstale.logs import log, log_bug
 from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.refs import Ref, namespace_ref
-from unstale.source.changes import StatusFilter
 from unstale.source.index import Index
 from unstale.source.plan import Plan, Planner
 from unstale.source.sink import SendResult, Sink
 from unstale.source.sweeps import SweepConfirmation
 from unstale.source.timers import Timers
-from unstale.source.watcher import Phase, Watcher
+from unstale.source.watcher import Phase, StatusFilter, Watcher
 from unstale.source.work_queue import Item, WorkQueue
 
 PLAN_RETRY_SECONDS = 1.0

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from unstale.cluster.client import Cluster
-from unstale.contract.annotations import pause_on
+from unstale.contract.inputs import pause_on
 from unstale.engine.policy import read_policy
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.handlers import REGISTRY

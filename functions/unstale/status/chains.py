@@ -7,8 +7,7 @@ from dataclasses import replace
 from unstale.engine.view import Task
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, WORKLOAD_KINDS
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.survey import Survey, tidy
 

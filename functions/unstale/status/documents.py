@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from unstale.formats.values import format_time
 from unstale.model.objects import Json
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref
 
 # By exit code.

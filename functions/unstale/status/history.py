@@ -1,20 +1,83 @@
-"""The last change that Unstale made to each target: from its Events while they last, else from managed fields."""
+"""The last change that Unstale made to each target, and the edit that began it."""
 
 import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from unstale.cluster.client import Cluster, Query
+from unstale.contract.dating import DataWrite, data_writers, last_data_write
 from unstale.model import marks
 from unstale.model.errors import ClusterError
-from unstale.model.kinds import EVENT, WORKLOAD_KINDS
+from unstale.model.kinds import DATA_KINDS, EVENT, WORKLOAD_KINDS
 from unstale.model.objects import Json, KubeObject, dig
-from unstale.model.outcomes import Outcome
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason
 from unstale.model.refs import Ref
-from unstale.status.origins import Origin, origin_of
+from unstale.status.documents import ref_fields
 from unstale.status.survey import Survey
+
+
+class _Edit(NamedTuple):
+    time: str
+    managers: set[str]
+
+
+@dataclass(frozen=True)
+class Origin:
+    edited: Ref
+    time: str
+    # Empty if it is not known who made the edit.
+    manager: str
+    # What Unstale wrote on the way from there, in that order.
+    through: tuple[Ref, ...] = ()
+
+    def fields(self) -> Json:
+        way = [ref_fields(ref) for ref in self.through]
+        return {"object": ref_fields(self.edited), "time": self.time, "manager": self.manager, "through": way}
+
+    def __str__(self) -> str:
+        by = f" by {self.manager}" if self.manager else ""
+        way = f", through {', then '.join(map(str, self.through))}" if self.through else ""
+        return f"it began with an edit of {self.edited}{by} at {self.time}{way}"
+
+
+def origin_of(
+    survey: Survey, sources: Iterable[Ref], before: str, through: tuple[Ref, ...] = ()
+) -> Origin | None:
+    """Of a write that was made from these sources. None if a later edit has covered the trace. Raises ClusterError."""
+    found = (survey.cluster.get(ref, metadata_only=True) for ref in sources if ref not in through)
+    edits = [(_last_edit(each), each) for each in found if each]
+    if not edits or any(not edit.time or edit.time > before for edit, _ in edits):
+        return None
+    # Within one second, an edit says more than a creation.
+    edit, source = max(edits, key=lambda each: (each[0].time, each[0].time > each[1].seniority[0]))
+    manager, *rivals = edit.managers
+    if marks.FIELD_MANAGER not in edit.managers:
+        return Origin(source.ref, edit.time, "" if rivals else manager, through)
+    if rivals:
+        # The chain may begin here or further up.
+        return None
+    above = (ref for outcome in survey.writers_of(source.ref) for ref in outcome.sources)
+    return origin_of(survey, dict.fromkeys(above), edit.time, (source.ref, *through))
+
+
+def _last_edit(found: KubeObject) -> _Edit:
+    """Of the data or the spec. Managed fields count whole seconds, so several managers may have made it."""
+    if found.ref.kind in DATA_KINDS:
+        entries, write = data_writers(found), last_data_write(found)
+    else:
+        entries = [each for each in found.writes if dig(each, "fieldsV1", "f:spec") is not None]
+        write = DataWrite(max((each.get("time") or "" for each in entries), default=found.seniority[0]))
+    latest = [each for each in entries if each.get("time") == write.time]
+    managers = {each.get("manager") or "" for each in [*filter(_owns_a_value, latest)] or latest}
+    return _Edit(write.time, managers or {write.manager})
+
+
+def _owns_a_value(entry: Json) -> bool:
+    """The creator keeps the map itself, as ".", when others have overwritten all that was in it."""
+    return any(part.keys() - {"."} for name, part in entry["fieldsV1"].items() if name != "f:metadata")
+
 
 # An Event is dated when its request ends, and by another clock than the write.
 _SLACK = timedelta(minutes=2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from unstale.contract.annotations import is_true
+from unstale.contract.inputs import is_true
 from unstale.contract.ownership import read_mark
 from unstale.contract.registry import Registry
 from unstale.contract.view import CONTEXT, METADATA
@@ -10,8 +10,7 @@ from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CRON_JOB, DATA_KINDS, WORKLOAD_KINDS
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, Outcome, State, unreadable
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref
 from unstale.status.survey import Survey
 

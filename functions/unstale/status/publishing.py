@@ -16,8 +16,7 @@ from unstale.logs import log
 from unstale.model.errors import BadValue, ClusterError, Conflict, Denied, Unavailable
 from unstale.model.kinds import FRESHNESS_REPORT
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.status import reports
 from unstale.status.documents import exit_code_of
 from unstale.status.notifications import news

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from unstale.cluster.client import Query
 from unstale.formats.selectors import Selector
 from unstale.model.errors import ClusterError
-from unstale.model.outcomes import Outcome, State, unreadable
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref
 from unstale.status import ignoring
 from unstale.status.chains import around

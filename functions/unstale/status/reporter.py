@@ -14,13 +14,12 @@ from unstale.formats.values import format_time
 from unstale.logs import log, log_bug
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref, namespace_ref
+from unstale.status.history import Origin, origin_of
 from unstale.status.notifications import news
 from unstale.status.notifications.news import News
 from unstale.status.notifications.notifier import Notifier
-from unstale.status.origins import Origin, origin_of
 from unstale.status.problems import Overview, cause_digest, key_of, name_digest, read_overview
 from unstale.status.publishing import EXPIRY_NOTICE, Publication
 from unstale.status.survey import Survey

@@ -15,8 +15,7 @@ from unstale.formats.values import format_time, parse_time
 from unstale.model import marks
 from unstale.model.kinds import FRESHNESS_REPORT, KINDS, NAMESPACE, kind_of
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref
 from unstale.status.documents import RESULTS, exit_code, exit_code_of, next_command, ref_fields
 from unstale.status.problems import Moment, key_of

@@ -10,8 +10,7 @@ from unstale.formats.values import format_time, parse_time
 from unstale.model.errors import Denied
 from unstale.model.kinds import FRESHNESS_REPORT, WORKLOAD_KINDS
 from unstale.model.marks import FIELD_MANAGER
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref
 from unstale.status import reports
 from unstale.status.documents import exit_code_of

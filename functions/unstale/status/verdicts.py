@@ -15,8 +15,7 @@ from unstale.formats.words import some
 from unstale.model.errors import Denied
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import Json
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.status.diffs import changed_keys, describe_difference
 
 

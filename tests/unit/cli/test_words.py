@@ -5,7 +5,7 @@ import pytest
 from tests.cli.terminal import run
 from unstale.cli.answers import drawing
 from unstale.cli.arguments import Named
-from unstale.cli.text import printable
+from unstale.cli.output import printable
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, PROXY
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref

@@ -3,9 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from unstale.engine.pool import WorkerPool
+from unstale.engine.concurrency import SingleFlight, WorkerPool
 from unstale.engine.reads import Reads
-from unstale.engine.single_flight import SingleFlight
 from unstale.local.waiting import wait_for
 from unstale.model.refs import namespace_ref
 

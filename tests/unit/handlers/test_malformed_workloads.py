@@ -11,9 +11,9 @@ from tests.support.objects import stored
 from tests.support.workloads import env_key
 from unstale.contract.policy import Policy
 from unstale.handlers import REGISTRY
+from unstale.handlers.rollout.comparison import template_digest
 from unstale.handlers.rollout.compat import rollout_request
 from unstale.handlers.rollout.kinds import adapt
-from unstale.handlers.rollout.templates import template_digest
 from unstale.local import samples
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CONFIG_MAP, SECRET, WORKLOAD_KINDS

@@ -2,7 +2,7 @@
 
 import pytest
 
-from unstale.handlers.rollout.templates import same_but_for_a_restart, template_digest
+from unstale.handlers.rollout.comparison import same_but_for_a_restart, template_digest
 
 
 def digest_of(annotations=None, **container):

@@ -5,7 +5,7 @@ import pytest
 from unstale.model.kinds import DEPLOYMENT, PROXY
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
-from unstale.source.changes import StatusFilter, is_echo
+from unstale.source.watcher import StatusFilter, is_echo
 
 ERA = StatusFilter.new_salt()
 WEB = Ref(DEPLOYMENT, "shop", "web")

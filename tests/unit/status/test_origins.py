@@ -7,7 +7,7 @@ import pytest
 from unstale.model.kinds import CONFIG_MAP, PROXY
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
-from unstale.status.origins import origin_of
+from unstale.status.history import origin_of
 
 FIRST, SECOND = "2026-01-01T00:00:01Z", "2026-01-01T00:00:02Z"
 

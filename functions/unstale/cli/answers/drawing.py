@@ -8,7 +8,7 @@ from rich.tree import Tree
 
 from unstale.cli.answers.findings import is_row, words_for
 from unstale.cli.answers.table import STYLES
-from unstale.cli.text import printable
+from unstale.cli.output import printable
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref
 from unstale.status.documents import exit_code_of

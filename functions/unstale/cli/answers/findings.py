@@ -9,8 +9,7 @@ from unstale.cli.options import Access
 from unstale.formats.values import format_time
 from unstale.formats.words import counted
 from unstale.model.objects import Json
-from unstale.model.outcomes import Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State
 from unstale.status.documents import RESULTS, exit_code, outcome_fields, ref_fields
 from unstale.status.questions import Question
 from unstale.status.survey import Survey

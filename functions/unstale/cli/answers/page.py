@@ -14,7 +14,7 @@ from unstale.cli.answers.findings import Look, all_outcomes, is_row, warning_lin
 from unstale.cli.answers.layout import pictures
 from unstale.cli.answers.table import main_source
 from unstale.cli.options import Access
-from unstale.cli.text import printable
+from unstale.cli.output import printable
 from unstale.formats.words import counted
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State

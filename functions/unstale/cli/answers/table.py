@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from unstale.cli.answers.findings import Look, is_row, summary, warning_lines, words_for
-from unstale.cli.text import printable
+from unstale.cli.output import printable
 from unstale.formats.values import format_time
 from unstale.model.outcomes import Outcome, State
 

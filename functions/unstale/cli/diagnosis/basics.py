@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from unstale.cli.diagnosis.installation import Installation, component_of, resource_name
-from unstale.contract.annotations import pause_on
+from unstale.contract.inputs import pause_on
 from unstale.contract.policy import Policy
 from unstale.handlers import REGISTRY
 from unstale.model.findings import Finding, failure, ok, warning

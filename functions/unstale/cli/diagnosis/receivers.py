@@ -7,7 +7,7 @@ from unstale.model.errors import BadValue, ClusterError
 from unstale.model.findings import Finding, Verdict, failure, ok
 from unstale.model.marks import NOTIFY
 from unstale.status.notifications import news
-from unstale.status.notifications.receivers import Receiver, Undelivered, read_receivers
+from unstale.status.notifications.notifier import Receiver, Undelivered, read_receivers
 
 
 def check_receivers(cluster: Cluster, home: str, *, send: bool) -> Iterator[Finding]:

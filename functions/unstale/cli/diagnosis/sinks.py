@@ -17,8 +17,8 @@ from unstale.formats.documents import dig_list
 from unstale.formats.urls import hide_credentials
 from unstale.model.findings import Finding, failure
 from unstale.model.kinds import DEPLOYMENT, SERVICE
-from unstale.model.names import is_dns_label
 from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.refs import is_dns_label
 
 
 def check_sinks(installation: Installation) -> Iterator[Finding]:

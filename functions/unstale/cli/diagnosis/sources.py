@@ -12,7 +12,7 @@ from unstale.cli.diagnosis.installation import (
     setting_of,
 )
 from unstale.cli.diagnosis.readiness import check_home_setting, readiness_of
-from unstale.contract.annotations import pause_on
+from unstale.contract.inputs import pause_on
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.formats.kind_names import KindName
 from unstale.formats.values import format_duration, parse_time

@@ -11,7 +11,7 @@ from http import HTTPStatus
 
 from cloudevents.core.bindings.http import HTTPMessage
 
-from unstale.cluster.answers import parse_status
+from unstale.cluster.api import parse_status
 from unstale.cluster.client import Cluster, object_path
 from unstale.cluster.transport import HttpClient, Response, TransportError
 from unstale.engine.engine import Engine
@@ -25,9 +25,9 @@ from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, KNATIVE_SERVICE, SERVICE
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
 from unstale.source.sink import ANSWER_BYTES, ANSWER_SECONDS
-from unstale.status.home import require_home
 from unstale.status.notifications.notifier import Notifier
 from unstale.status.reporter import Reporter
+from unstale.status.survey import require_home
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 _TRY_AGAIN = (429, 502, 503, 504)

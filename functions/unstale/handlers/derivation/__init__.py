@@ -24,8 +24,7 @@ from unstale.handlers.derivation.spec import Input, read_derivation, target_of
 from unstale.model.kinds import DATA_KINDS, DERIVATION, Kind, kind_of
 from unstale.model.needs import OWN, READ, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
 
 

@@ -12,7 +12,7 @@ from unstale.handlers.derivation.rendering import Found, holds_proxy_credentials
 from unstale.handlers.derivation.spec import Derivation, Input, Target, read_derivation
 from unstale.model.kinds import DATA_KINDS, DERIVATION, NAMESPACE, SECRET, Kind
 from unstale.model.objects import KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 MAX_OBJECTS = 256

@@ -12,7 +12,7 @@ from unstale.formats.templates.values import text_or_bytes
 from unstale.handlers.derivation.spec import LAST_APPLIED, Derivation, Input
 from unstale.model.kinds import DATA_KINDS, OWN_PROXY, PROXY, SECRET
 from unstale.model.objects import TOKEN_TYPE, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 
 if TYPE_CHECKING:
     from unstale.formats.templates.sandbox import Sandbox

@@ -13,9 +13,8 @@ from unstale.handlers.derivation import keys
 from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind, kind_of
-from unstale.model.names import is_label_key, is_label_value
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
-from unstale.model.refs import Ref, check_key, check_name, check_path_segment
+from unstale.model.refs import Ref, check_key, check_name, check_path_segment, is_label_key, is_label_value
 
 T = TypeVar("T")
 

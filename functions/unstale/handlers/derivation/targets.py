@@ -27,8 +27,7 @@ from unstale.model.digests import digest
 from unstale.model.errors import Denied
 from unstale.model.kinds import DERIVATION
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref, namespace_ref
 
 

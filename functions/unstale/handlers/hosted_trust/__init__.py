@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from unstale.contract.annotations import is_true
 from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
 from unstale.contract.handler import Handler
-from unstale.contract.inputs import BUNDLE_KEY, certificates_in, opted_in, or_none, refusing
+from unstale.contract.inputs import BUNDLE_KEY, certificates_in, is_true, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import (
@@ -33,8 +32,7 @@ from unstale.model.findings import Finding, ok
 from unstale.model.kinds import CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL
 from unstale.model.needs import READ, WRITE, Need
 from unstale.model.objects import Json, KubeObject, dig
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
 
 NAME = "hosted-trust"

@@ -7,7 +7,7 @@ from unstale.contract.plans import Plan, without_status
 from unstale.formats.values import parse_time
 from unstale.model import marks
 from unstale.model.objects import KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 
 
 def by_status(pool: KubeObject, config: KubeObject, now: datetime) -> Plan:

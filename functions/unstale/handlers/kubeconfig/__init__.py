@@ -6,10 +6,16 @@ from typing import Annotated
 
 import msgspec
 
-from unstale.contract.annotations import annotation
 from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
 from unstale.contract.handler import Handler
-from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, api_addresses, opted_in, or_none, refusing
+from unstale.contract.inputs import (
+    CLUSTER_INFRASTRUCTURE,
+    annotation,
+    api_addresses,
+    opted_in,
+    or_none,
+    refusing,
+)
 from unstale.contract.keys import Keys
 from unstale.contract.ledger import Edit, Ledger
 from unstale.contract.ownership import name_taken, own_mark
@@ -30,11 +36,10 @@ from unstale.handlers.kubeconfig.tokens import TOKEN_SECRET
 from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import INFRASTRUCTURE, SECRET, SERVICE_ACCOUNT, TOKEN_REVIEW
-from unstale.model.names import OBJECT_PATH, is_label_value
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, Need
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
-from unstale.model.reasons import Reason
-from unstale.model.refs import Ref, check_name
+from unstale.model.outcomes import Reason
+from unstale.model.refs import OBJECT_PATH, Ref, check_name, is_label_value
 
 NAME = "kubeconfig"
 KUBECONFIG = marks.PREFIX + NAME

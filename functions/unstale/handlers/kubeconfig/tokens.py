@@ -10,7 +10,7 @@ from unstale.model import marks
 from unstale.model.errors import Unavailable
 from unstale.model.kinds import SECRET
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 TOKEN_SECRET = marks.PREFIX + "token-secret"

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count
 
-from unstale.contract.annotations import is_true
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
 from unstale.contract.handler import Handler
-from unstale.contract.inputs import or_none
+from unstale.contract.inputs import is_true, or_none
 from unstale.contract.keys import Keys
 from unstale.contract.ownership import own_mark
 from unstale.contract.plans import Plan
@@ -25,8 +24,7 @@ from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, SECRET, SERVICE_ACCOUNT
 from unstale.model.needs import OWN, PATCH, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
 
 # A new namespace has this many sources told at once that they lack its consent. The next sweep tells the rest.

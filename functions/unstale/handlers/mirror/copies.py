@@ -15,8 +15,7 @@ from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref, namespace_ref
 
 NAME = "mirror"

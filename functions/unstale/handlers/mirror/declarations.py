@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from unstale.contract.annotations import annotation
+from unstale.contract.inputs import annotation
 from unstale.formats.patterns import Globs, parse_globs
 from unstale.formats.selectors import parse_selector
 from unstale.formats.values import parse_bool, parse_list
@@ -13,9 +13,8 @@ from unstale.handlers.mirror import keys
 from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import SECRET
-from unstale.model.names import is_label_key
 from unstale.model.objects import KubeObject
-from unstale.model.refs import Ref, check_key, check_name
+from unstale.model.refs import Ref, check_key, check_name, is_label_key
 
 MAX_ACCEPTED_SOURCES = 10
 MAX_ACCOUNTS = 20

@@ -21,7 +21,7 @@ from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.kinds import NAMESPACE, SECRET, SERVICE_ACCOUNT, Kind
 from unstale.model.objects import TOKEN_TYPE, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 # Up to this many named namespaces are read one by one instead of listing all.

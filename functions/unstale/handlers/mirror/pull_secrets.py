@@ -13,9 +13,8 @@ from unstale.handlers.mirror import copies, keys, offers
 from unstale.handlers.mirror.declarations import Offer
 from unstale.model.digests import digest
 from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
-from unstale.model.names import is_dns_subdomain
 from unstale.model.objects import Json, KubeObject
-from unstale.model.refs import Ref, namespace_ref
+from unstale.model.refs import Ref, is_dns_subdomain, namespace_ref
 
 # So that an edited record cannot cause requests without end.
 MAX_ENTRIES = 100

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from unstale.contract.annotations import annotation, is_true
 from unstale.contract.handler import Peer
+from unstale.contract.inputs import annotation, is_true
 from unstale.contract.ownership import is_copy
 from unstale.contract.view import METADATA, Scanner
 from unstale.formats.patterns import LookaheadPattern, compile_with_lookahead

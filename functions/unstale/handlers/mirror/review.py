@@ -11,8 +11,7 @@ from unstale.handlers.mirror.declarations import Offer
 from unstale.handlers.mirror.offers import mirror_offer
 from unstale.model import marks
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason, State
 
 
 def reviewed(view: View, source: KubeObject, plan: Plan | None) -> Plan:

@@ -70,8 +70,7 @@ from unstale.model.kinds import (
 )
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, WRITE, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref, namespace_ref
 
 ENVIRONMENT_PATH = "/etc/unstale/proxy.env"

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from unstale.contract.annotations import is_true
-from unstale.contract.inputs import or_none
+from unstale.contract.inputs import is_true, or_none
 from unstale.contract.plans import Plan, without_status
 from unstale.contract.view import EVIDENCE, METADATA, Reader
 from unstale.formats.documents import dig_list
@@ -15,7 +14,7 @@ from unstale.model import marks
 from unstale.model.findings import Finding, ok, warning
 from unstale.model.kinds import MACHINE_CONFIG, MACHINE_CONFIG_POOL
 from unstale.model.objects import KubeObject, dig
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 

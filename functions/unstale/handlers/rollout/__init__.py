@@ -23,8 +23,7 @@ from unstale.model import kinds, marks
 from unstale.model.kinds import CRON_JOB, DATA_KINDS, JOB, NAMESPACE, WORKLOAD_KINDS
 from unstale.model.needs import GET, PATCH, READ, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, Outcome
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Outcome, Reason
 from unstale.model.refs import Ref
 
 _KEYS = Keys(

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from unstale.contract.annotations import is_true
-from unstale.contract.inputs import or_none
+from unstale.contract.inputs import is_true, or_none
 from unstale.contract.view import EVIDENCE, Look, Reader
 from unstale.formats.pod_templates import Use, template_uses
 from unstale.handlers.rollout import keys
@@ -15,8 +14,7 @@ from unstale.handlers.rollout.kinds import KnativeService, Workload, adapt, owne
 from unstale.handlers.rollout.pods import Pod, doubt, pods_in
 from unstale.model.errors import ClusterError, Denied
 from unstale.model.kinds import POD, WORKLOAD_KINDS
-from unstale.model.outcomes import Outcome, State, unreadable
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref
 
 

@@ -7,9 +7,8 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from unstale.contract.annotations import is_true
 from unstale.contract.handler import Peer
-from unstale.contract.inputs import or_none
+from unstale.contract.inputs import is_true, or_none
 from unstale.contract.policy import Policy
 from unstale.contract.view import Scanner
 from unstale.formats.pod_templates import bundle_uses, provider_classes

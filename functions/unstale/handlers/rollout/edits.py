@@ -10,8 +10,8 @@ from unstale.handlers.rollout.kinds import Workload, adapt
 from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import SECRET
-from unstale.model.names import is_label_value
 from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.refs import is_label_value
 
 # An input, and the key that is used if it is only one.
 Source = tuple[KubeObject | None, str | None]

@@ -21,7 +21,7 @@ from unstale.handlers.rollout.situation import Situation
 from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import DATA_KINDS
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 
 _FIGHT = (
     "another writer removed the mark of our restart twice, so old pods may remain; have it ignore the pod template's "

@@ -21,8 +21,8 @@ from unstale.formats.documents import load_document
 from unstale.handlers.rollout.edits import RELEASE_NAME
 from unstale.model.errors import Denied
 from unstale.model.kinds import SECRET
-from unstale.model.names import is_dns_label, is_label_value
 from unstale.model.objects import KubeObject, dig
+from unstale.model.refs import is_dns_label, is_label_value
 
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 CHECKSUM_LENGTH = 64

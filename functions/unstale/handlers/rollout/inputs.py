@@ -17,8 +17,7 @@ from unstale.model.digests import digest
 from unstale.model.errors import Denied
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, DATA_KINDS, PROVIDER_CLASS, PROVIDER_POD_STATUS, SECRET
 from unstale.model.objects import TRUST_BUNDLE_KEY, KubeObject
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
 
 ABSENT = "absent"

@@ -26,7 +26,7 @@ from unstale.handlers.rollout.storage import stored_record
 from unstale.model.digests import digest
 from unstale.model.kinds import CRON_JOB, JOB
 from unstale.model.objects import KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 # As `kubectl create job --from` says it, so that the CronJob's controller expects the Job.

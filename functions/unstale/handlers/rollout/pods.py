@@ -14,7 +14,7 @@ from unstale.handlers.rollout.edits import is_helms
 from unstale.handlers.rollout.kinds import owner_of
 from unstale.model.kinds import POD
 from unstale.model.objects import Json, KubeObject, dig
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 # A kubelet refreshes a volume about once a minute, so a container that starts after a write can find the old file.

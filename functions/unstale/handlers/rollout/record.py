@@ -14,7 +14,7 @@ from unstale.handlers.rollout import keys
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.objects import KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 
 # Version 1 has fewer fields, and other digests of templates, which `comparison.py` converts.
 VERSION = 2

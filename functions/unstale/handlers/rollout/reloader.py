@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from msgspec.structs import replace
 
-from unstale.contract.annotations import annotation
+from unstale.contract.inputs import annotation
 from unstale.formats.patterns import compile_pattern
 from unstale.formats.pod_templates import Absence, pod_template, provider_classes, template_uses
 from unstale.formats.values import parse_go_duration

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from unstale.contract.annotations import annotation
+from unstale.contract.inputs import annotation
 from unstale.contract.policy import Policy, Setting
 from unstale.formats.pod_templates import (
     Absence,

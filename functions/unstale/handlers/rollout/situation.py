@@ -19,7 +19,7 @@ from unstale.handlers.rollout.slots import Queue
 from unstale.model.errors import Denied
 from unstale.model.kinds import ARGO_ROLLOUT, DEPLOYMENT
 from unstale.model.objects import KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref, namespace_ref
 
 

@@ -10,17 +10,15 @@ from unstale.contract.plans import NO_TARGET, Disruption, Permit, Plan, Put, Sym
 from unstale.contract.view import View
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys, slots
-from unstale.handlers.rollout.comparison import DROP_OUR_KEYS, Comparison
+from unstale.handlers.rollout.comparison import DROP_OUR_KEYS, Comparison, template_digest
 from unstale.handlers.rollout.edits import deploy_tools, has_record_in_manifest, is_in_manifest
 from unstale.handlers.rollout.freshness import freshness, input_missing
 from unstale.handlers.rollout.kinds import Trigger, Workload
 from unstale.handlers.rollout.phases import Observation
 from unstale.handlers.rollout.record import Record, next_marker
 from unstale.handlers.rollout.situation import Member, Situation
-from unstale.handlers.rollout.templates import template_digest
 from unstale.handlers.rollout.waits import Wait, check_order, first_wait, members_ahead, waiting_since
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 
 # A peer's annotation or a Namespace opts in too, and of a Secret only digests are recorded.
 PERMITS = Permit.ADOPTION | Permit.KEYED_DIGEST

@@ -24,7 +24,7 @@ from unstale.model.errors import Denied
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.marks import MANAGED
 from unstale.model.objects import Json, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 MAX_COPIES = 3

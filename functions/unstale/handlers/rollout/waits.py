@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
-from unstale.contract.annotations import annotation
-from unstale.contract.inputs import or_none
+from unstale.contract.inputs import annotation, or_none
 from unstale.contract.plans import Plan
 from unstale.contract.view import CONTEXT, METADATA, View
 from unstale.formats.values import format_time, parse_time
@@ -20,8 +19,7 @@ from unstale.handlers.rollout.slots import TIME_TO_START
 from unstale.handlers.rollout.storage import stored_record
 from unstale.model import marks
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, WORKLOAD_KINDS
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
 
 MAX_WALK = 50

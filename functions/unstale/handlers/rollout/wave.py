@@ -13,7 +13,7 @@ from unstale.model import marks
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DAEMON_SET, DATA_KINDS, DEPLOYMENT, STATEFUL_SET, WORKLOAD_KINDS, kind_of
 from unstale.model.objects import Json, KubeObject
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
 
 PREFIX = "wave.pusher.com/"

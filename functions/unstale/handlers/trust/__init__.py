@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from unstale.contract.annotations import is_true
 from unstale.contract.dependencies import Dependencies, Names, of_kinds, scope_of
 from unstale.contract.handler import Handler
-from unstale.contract.inputs import opted_in
+from unstale.contract.inputs import is_true, opted_in
 from unstale.contract.keys import Keys
 from unstale.contract.plans import NO_TARGET, Plan
 from unstale.contract.policy import Policy
@@ -17,8 +16,7 @@ from unstale.model import marks
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, DATA_KINDS, PROXY, SECRET
 from unstale.model.needs import GET, PATCH, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, Outcome
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Outcome, Reason
 from unstale.model.refs import Ref
 
 _KEYS = Keys(

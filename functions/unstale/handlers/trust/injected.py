@@ -13,8 +13,7 @@ from unstale.handlers.trust import keys
 from unstale.model.errors import BadValue, Denied
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE
 from unstale.model.objects import KubeObject, dig
-from unstale.model.outcomes import Notice, Outcome, State
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Outcome, Reason, State
 from unstale.model.refs import Ref
 
 MANAGED_BUNDLE = Ref(CONFIG_MAP, "openshift-config-managed", "trusted-ca-bundle")

@@ -16,8 +16,7 @@ from unstale.handlers.trust.sources import Supply, add_excluded, gather, label_f
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 
 
 def derive(view: View, target: KubeObject) -> Plan:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from unstale.contract.annotations import annotation
-from unstale.contract.inputs import BUNDLE_KEY
+from unstale.contract.inputs import BUNDLE_KEY, annotation
 from unstale.formats.certificates import Certificate
 from unstale.formats.keystores import (
     check_password,

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from unstale.contract.annotations import annotation, is_true
 from unstale.contract.dependencies import Names
-from unstale.contract.inputs import opted_in, refusing
+from unstale.contract.inputs import annotation, is_true, opted_in, refusing
 from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, METADATA, Reader, Role, View
@@ -16,8 +15,7 @@ from unstale.handlers.trust import keys
 from unstale.model.digests import digest
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, DATA_KINDS, NAMESPACE, SECRET
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice
-from unstale.model.reasons import Reason
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref, check_key
 
 MAX_SOURCES = 100

@@ -11,7 +11,7 @@ from unstale.formats.values import format_time
 from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref
 from unstale.status.documents import next_command
-from unstale.status.origins import Origin
+from unstale.status.history import Origin
 from unstale.status.problems import Problem
 
 

@@ -1,18 +1,145 @@
-"""Delivers news. Each receiver has a thread of its own while it has any, so that a slow one holds up nothing."""
+"""Delivers news to the receivers that Secrets name. No message or log line here holds any part of a URL."""
 
 import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from http import HTTPStatus
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-from unstale.cluster.client import Cluster
+import tenacity
+
+from unstale.cluster.client import Cluster, Query
+from unstale.cluster.transport import HttpClient, TransportError
+from unstale.contract.policy import parse_choices
+from unstale.formats.patterns import Globs, parse_globs
+from unstale.formats.values import decode_text, parse_bool, trim
 from unstale.logs import log, log_bug
+from unstale.model import marks
 from unstale.model.errors import BadValue, ClusterError
+from unstale.model.kinds import SECRET
+from unstale.model.objects import KubeObject
 from unstale.status.bursts import Bursts
-from unstale.status.notifications.news import News
-from unstale.status.notifications.receivers import Receiver, Undelivered, read_receivers
+from unstale.status.notifications.messages import FORMATS, Message
+from unstale.status.notifications.news import News, Topic
+
+MAX_RECEIVERS = 50
+TIMEOUT_SECONDS = 10.0
+MAX_ANSWER_BYTES = 4096
+MAX_RETRY_SECONDS = 30
+_WORDS = tuple(dict.fromkeys(topic.word for topic in Topic if topic.word))
+# kubectl reads an unquoted `on:` as a boolean, and stores the key as "true".
+_KEYS = {key: key for key in ("url", "format", "on", "namespaces", "cluster")} | {"true": "on"}
+
+
+class Undelivered(Exception):
+    """Its text is safe to show."""
+
+    def __init__(self, cause: str, retry_after: float | None = None) -> None:
+        super().__init__(cause)
+        # None if another attempt cannot help.
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class Receiver:
+    url: str = field(repr=False)
+    format: str
+    cluster: str
+    on: tuple[str, ...]
+    # Empty means all, and also what belongs to no namespace.
+    namespaces: Globs
+
+    def wants(self, news: News) -> bool:
+        if news.topic.word not in self.on:
+            return False
+        # Overdue sweeps concern every namespace.
+        if not self.namespaces or news.topic.word == Topic.SWEEP_OVERDUE.word:
+            return True
+        return self.namespaces.matches(news.target.namespace if news.target else "")
+
+    def send(self, news: Sequence[News], attempts: int) -> None:
+        """Raises Undelivered."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: getattr(error, "retry_after", None) is not None),
+            wait=_pause,
+            stop=tenacity.stop_after_attempt(attempts),
+            reraise=True,
+        )
+        for message in FORMATS[self.format](self.cluster, news):
+            retrying(self._post, message)
+
+    def _post(self, message: Message) -> None:
+        parts = urlsplit(self.url)
+        proxy = "" if proxy_bypass(parts.hostname or "") else getproxies().get(parts.scheme, "")
+        try:
+            answer = HttpClient(self.url, proxy=proxy, size=0).request(
+                "POST", "", message.headers, message.body, TIMEOUT_SECONDS, most_bytes=MAX_ANSWER_BYTES
+            )
+        except TransportError as error:
+            cause = str(error).lower().replace(parts.hostname or "", "its host")
+            # One that was reached may have posted the message, and would post it again.
+            raise Undelivered(f"no answer: {cause}", None if error.reached else 0) from None
+        if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
+            may_pass = answer.status == HTTPStatus.TOO_MANY_REQUESTS or answer.status >= 500
+            redirect = ", and redirects are not followed" if answer.status < HTTPStatus.BAD_REQUEST else ""
+            raise Undelivered(
+                f"it answered {answer.status}{redirect}", answer.retry_after if may_pass else None
+            )
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
+    return float(min(max(asked, state.attempt_number), MAX_RETRY_SECONDS))
+
+
+def read_receivers(cluster: Cluster, home: str) -> dict[str, Receiver | BadValue]:
+    """By the name of each Secret. One that makes no sense stands as its error. Raises ClusterError."""
+    receivers: dict[str, Receiver | BadValue] = {}
+    for found in cluster.list(Query(SECRET, home, marks.NOTIFY)):
+        try:
+            if len(receivers) >= MAX_RECEIVERS:
+                raise BadValue(f"there are more than {MAX_RECEIVERS} receivers")
+            if parse_bool(found.labels[marks.NOTIFY]):
+                receivers[found.ref.name] = _receiver(found, cluster.api.connection.host)
+        except BadValue as error:
+            receivers[found.ref.name] = error
+    return receivers
+
+
+def _receiver(secret: KubeObject, api_server: str) -> Receiver:
+    # A mistyped `namespaces` must not tell a team of everyone's objects.
+    if unknown := sorted(secret.data.keys() - _KEYS.keys()):
+        raise BadValue(f"key {unknown[0]} is not one of url, format, on, namespaces, cluster")
+    given = {_KEYS[key]: trim(decode_text(raw)) for key, raw in secret.data.items()}
+    if (chosen := given.get("format", "").lower()) not in FORMATS:
+        raise BadValue(f"key format must be one of {', '.join(FORMATS)}")
+    if not _is_web_address(url := given.get("url", "")):
+        raise BadValue("key url must be one http:// or https:// URL")
+    # The parsers would quote the value, which may be a URL under the wrong key.
+    try:
+        on = parse_choices(given.get("on") or "all", _WORDS)
+    except BadValue:
+        raise BadValue(f"key on takes some of {', '.join(_WORDS)}") from None
+    try:
+        namespaces = parse_globs(given["namespaces"]) if given.get("namespaces") else Globs()
+    except BadValue:
+        raise BadValue("key namespaces takes names, globs and exclusions, as in: *, !kube-*") from None
+    return Receiver(url, chosen, given.get("cluster") or api_server, on, namespaces)
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        is_whole = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return is_whole and text.isprintable() and " " not in text
+
 
 # The events of one fan-out come over several seconds, and are to make one message.
 QUIET_SECONDS, LONGEST_SECONDS = 3.0, 30.0
