@@ -20,9 +20,8 @@ from unstale.formats.values import decode_text
 from unstale.model.errors import BadValue
 from unstale.model.hints import MAX_BATCH, MAX_HINTS, NO_HINTS, Hints
 from unstale.model.kinds import Kind, kind_of
-from unstale.model.names import is_dns_label, is_dns_subdomain
 from unstale.model.objects import Json, dig
-from unstale.model.refs import Ref, check_namespace
+from unstale.model.refs import Ref, check_namespace, is_dns_label, is_dns_subdomain
 
 SWEEP_TYPES = frozenset({SWEEP, PING})
 OBJECT_TYPES = frozenset(
