@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.installation import install  # noqa: F401
 from tests.support.world import World
 
 

@@ -10,12 +10,12 @@ import yaml
 
 from tests.support.gateways import Certificate, b64, kubeconfig, proxy_to, web_server
 from unstale.cli.options import Access
-from unstale.cluster import client
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, Query
 from unstale.cluster.connection import Connection
 from unstale.local.samples import config_map, secret
 from unstale.local.waiting import wait_for
+from unstale.model import budget
 from unstale.model.errors import Conflict, Denied, Unavailable
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, OWN_PROXY, PROXY, SECRET, Kind
 from unstale.model.refs import Ref
@@ -45,7 +45,7 @@ def test_a_write_can_return_the_object_as_it_was_admitted(admin, team):
 
 
 def test_lists_are_paged_by_size(admin, team, monkeypatch):
-    monkeypatch.setattr(client, "PAGE_BYTES", 35_000)
+    monkeypatch.setattr(budget, "BYTES", 70_000)
     for number in range(21):
         admin.create(config_map(team, f"c{number}", {"k": "x" * 10_000}, labels={"paged": "true"}))
     pages = admin.cluster.pages(Query(CONFIG_MAP, team, "paged"))

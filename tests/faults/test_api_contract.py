@@ -224,3 +224,22 @@ def _install(objects, admin):
             admin.patch(admin.ref(each), each) if admin.get(admin.ref(each)) else admin.create(each)
         elif not admin.get(admin.ref(each)):
             admin.create(each)
+
+
+def test_managed_fields_say_who_last_set_each_key(user, space):
+    def owners():
+        entries = user.get(ref).writes
+        assert all(each["time"] for each in entries)
+        return {each["manager"] == "unstale": each["fieldsV1"].get("f:data") for each in entries}
+
+    ref = user.create(samples.config_map(space, "one", {"a": "1", "b": "1", "c": "1"}))
+    user.cluster.patch(user.get(ref), {"data": {"a": "1", "b": "2", "c": None, "d": "1"}})
+    assert owners() == {False: {".": {}, "f:a": {}}, True: {"f:b": {}, "f:d": {}}}
+    user.patch(ref, {"data": {"b": None, "d": "2"}})
+    assert owners() == {False: {".": {}, "f:a": {}, "f:d": {}}}
+
+
+def test_no_writer_is_tracked_on_an_object_that_was_created_empty(user, space):
+    ref = user.create(samples.config_map(space, "one"))
+    user.patch(ref, {"data": {"a": "1"}})
+    assert user.get(ref).writes == []

@@ -1,5 +1,6 @@
 """When every request is slow, each attempt still finishes some targets. The clock is the count of requests."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 from tests.support.memory_api import MemoryApi
@@ -17,7 +18,7 @@ SECONDS_PER_REQUEST = 0.3 / 16
 
 
 def test_every_attempt_makes_progress_until_all_have_restarted(monkeypatch):
-    api, now = MemoryApi(), [0.0]
+    api, now, last_restart = MemoryApi(), [0.0], [0.0]
     admin = Admin(Cluster(api))
     home, team = admin.ensure_namespace("home"), admin.ensure_namespace("team")
     shared = admin.create(samples.config_map(team, "shared", {"a": "1"}))
@@ -31,11 +32,16 @@ def test_every_attempt_makes_progress_until_all_have_restarted(monkeypatch):
 
     def slowly(*arguments, **options):
         now[0] += SECONDS_PER_REQUEST
+        last_restart[0] = (
+            now[0] if arguments[0] == "PATCH" and "/deployments/" in arguments[1] else last_restart[0]
+        )
         return api.request(*arguments, **options)
 
     replica = engine.Engine(Cluster(SimpleNamespace(request=slowly)), home, concurrency=0)
     replica.reconcile(shared, seconds=3600)
+    api.store = replace(api.store, drift=1)
     admin.patch(shared, {"data": {"a": "2"}})
+    api.store, now[0] = replace(api.store, drift=2), 0
     for module in (batch, engine, run):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
     reports = [replica.reconcile(shared)]
@@ -43,3 +49,4 @@ def test_every_attempt_makes_progress_until_all_have_restarted(monkeypatch):
         assert reports[-1].count(State.CHANGED)
         reports.append(replica.reconcile(shared))
     assert (len(reports) > 1, sum(each.count(State.CHANGED) for each in reports)) == (True, WORKLOADS)
+    assert last_restart[0] < 120

@@ -1,12 +1,13 @@
 """As much of the Kubernetes API as the engine uses, in memory. test_api_contract.py holds it to the real one.
 
 A Store never changes: a request gives a reply and the next Store, so an exploration can branch from any moment.
-Left out: defaults, validation, admission, finalizers, managed fields and server-side apply. Events are not kept.
+Left out: defaults, validation, admission, finalizers and server-side apply. Managed fields take a list as
+one value. Events are not kept.
 """
 
 import threading
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from unstale.model.refs import Ref, namespace_ref
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 _KINDS = {(kind.api_version, kind.plural): kind for kind in (*KINDS, SERVICE, EVENT, POD)}
+_MANAGED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 _selector = cache(parse_selector)
 
 
@@ -69,10 +71,16 @@ class Store:
     # Versions count for each name, also across deletion, so that writes to different objects commute.
     writes: dict = field(default_factory=dict)
     now: datetime = START
+    # The seconds by which the API server's clock is ahead of the engine's.
+    drift: int = 0
 
     @cached_property
     def identity(self):
-        return frozenset(self.objects.items()), frozenset(self.writes.items()), self.now
+        return frozenset(self.objects.items()), frozenset(self.writes.items()), self.now, self.drift
+
+    @property
+    def time(self):
+        return f"{self.now + timedelta(seconds=self.drift):%Y-%m-%dT%H:%M:%SZ}"
 
     def get(self, ref):
         return _object(ref, self.objects[ref]) if ref in self.objects else None
@@ -137,7 +145,7 @@ class Store:
             return Reply(409), self
         body["metadata"] |= {
             "uid": digest(str(ref), str(self.writes.get(ref, 0)), length=12),
-            "creationTimestamp": f"{self.now:%Y-%m-%dT%H:%M:%SZ}",
+            "creationTimestamp": self.time,
             **({"namespace": ref.namespace} if ref.namespace else {}),
             **({"generation": 1} if ref.kind.group else {}),
         }
@@ -145,7 +153,7 @@ class Store:
             body["metadata"].setdefault("labels", {})["kubernetes.io/metadata.name"] = ref.name
         if ref.kind == SECRET:
             body.setdefault("type", "Opaque")
-        return self._save(call, 201, ref, _trimmed(ref, body))
+        return self._save(call, 201, ref, _managed(call, self.time, {}, _trimmed(ref, body)))
 
     def _patch(self, call, found, patch):
         ref, old = found.ref, found.body
@@ -158,7 +166,8 @@ class Store:
         annotated = ref.kind == DEPLOYMENT and new["metadata"].get("annotations", {}) != found.annotations
         if ref.kind.group and (annotated or new.get("spec") != old.get("spec")):
             new["metadata"]["generation"] += 1
-        return self._save(call, 200, ref, new)
+        is_tracked = "managedFields" in new["metadata"]
+        return self._save(call, 200, ref, _managed(call, self.time, old, new) if is_tracked else new)
 
     def _save(self, call, code, ref, body):
         body["metadata"]["resourceVersion"] = str(self.writes.get(ref, 0) + 1)
@@ -220,6 +229,55 @@ def _merged(present, patch):
     present = present if isinstance(present, dict) else {}
     merged = present | {key: _merged(present.get(key), value) for key, value in patch.items()}
     return {key: value for key, value in merged.items() if value is not None}
+
+
+def _managed(call, time, old, new):
+    """The writer takes the fields that it sets or changes. Only taking one moves its time."""
+    before, after = dict(_fields(old)), dict(_fields(new))
+    taken = {path for path, value in after.items() if path not in before or before[path] != value}
+    writer = dict(call.query).get("fieldManager", "client"), call.place[3]
+    owners = {
+        (entry["manager"], entry.get("subresource", "")): (entry.get("time"), set(_owned(entry["fieldsV1"])))
+        for entry in new["metadata"].pop("managedFields", ())
+    }
+    owners = {name: (since, (paths & after.keys()) - taken) for name, (since, paths) in owners.items()}
+    if taken:
+        owners[writer] = time, taken | owners.get(writer, (time, set()))[1]
+    entries = [
+        {"manager": manager, "operation": "Update", "time": since, "fieldsV1": _as_tree(paths)}
+        | ({"subresource": subresource} if subresource else {})
+        for (manager, subresource), (since, paths) in sorted(owners.items())
+        if paths
+    ]
+    new["metadata"] |= {"managedFields": entries} if entries else {}
+    return new
+
+
+def _fields(value, above=()):
+    """Each path with its value. A map is a field too, which whoever made it keeps."""
+    for key, each in value.items():
+        path = (*above, key)
+        if path in (("apiVersion",), ("kind",)) or (above == ("metadata",) and key not in _MANAGED_METADATA):
+            continue
+        if path != ("metadata",):
+            yield path, {} if isinstance(each, dict) else each
+        yield from _fields(each, path) if isinstance(each, dict) else ()
+
+
+def _as_tree(paths):
+    tree = {}
+    for path in sorted(paths, reverse=True):
+        node = tree
+        for key in path:
+            node = node.setdefault(f"f:{key}", {})
+        node |= {".": {}} if node else {}
+    return tree
+
+
+def _owned(tree, above=()):
+    for key, inner in tree.items():
+        path = above if key == "." else (*above, key.removeprefix("f:"))
+        yield from _owned(inner, path) if inner else [path]
 
 
 def _trimmed(ref, body):

@@ -99,3 +99,5 @@ class Setting:
     in_the_end: Callable = lambda store: None
     # Whether, once all else is done, the clock moves on to each `due` time and its event is sent.
     timers: bool = False
+    # Whether each edit is made in a second of its own. Otherwise the managed fields give all the same time.
+    dated: bool = False

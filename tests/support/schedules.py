@@ -151,7 +151,8 @@ class Schedules:
         if name == SWEEP:
             return state._replace(events=state.events | {SWEEP})
         edit = self.setting.edits[name] if isinstance(name, str) else name
-        after = self._changed_by_others(state, self._act(state.store, edit, False))
+        store = self._known(replace(state.store, drift=state.store.drift + self.setting.dated))
+        after = self._changed_by_others(state, self._act(store, edit, False))
         return after._replace(events=state.events) if name in self.setting.unannounced else after
 
     def _control(self, state, controller):

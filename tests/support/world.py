@@ -20,12 +20,16 @@ class RecordingApi(Api):
     def __init__(self, connection):
         super().__init__(connection)
         self.requests = []
+        # The size of each answer.
+        self.sizes = []
 
     def request(self, method, path, query=None, body=None, **options):
         content = "PartialObjectMetadata" not in options.get("accept", "")
         if not (method == "GET" and path.startswith("/apis") and path.count("/") <= 3):
             self.requests.append(Request(method, path, dict(query or {}), content))
-        return super().request(method, path, query, body, **options)
+        answer = super().request(method, path, query, body, **options)
+        self.sizes.append(answer.size)
+        return answer
 
 
 class World:

@@ -12,6 +12,7 @@ from unstale.cluster.destination import find_destination
 from unstale.cluster.kubeconfig_files import BadAccess
 from unstale.cluster.logins import Credential, pod_account
 from unstale.cluster.transport import Headers, HttpClient, Response, Tls, TransportError
+from unstale.model import budget
 from unstale.model.marks import FIELD_MANAGER
 
 # A login that failed is not tried again for this long, or each waiting thread would run the plugin in turn.
@@ -19,7 +20,7 @@ FAILED_LOGIN_SECONDS = 5.0
 _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 # More than any one object takes. A page of a list that comes to this is asked for again, in smaller pages.
-MAX_ANSWER_BYTES = 8 << 20
+MAX_ANSWER_BYTES = budget.BYTES
 
 
 class Connection:

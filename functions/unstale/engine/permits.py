@@ -31,7 +31,6 @@ from unstale.model.kinds import (
     SECRET,
     WORKLOAD_KINDS,
 )
-from unstale.model.marks import FIELD_MANAGER
 from unstale.model.objects import DATA_FIELDS, Data, Json, KubeObject
 from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref, namespace_ref
@@ -139,8 +138,7 @@ def _predates_us(view: RecordingView, target: KubeObject) -> bool:
     """Whether it was restored, or Unstale installed anew, since our last write to it."""
     home = view.get(namespace_ref(view.policy.home), METADATA)
     since = max(each.seniority[0] for each in (target, home) if each)
-    ours = (entry.get("time") or "" for entry in target.writes if entry.get("manager") == FIELD_MANAGER)
-    return bool(target.writes) and max(ours, default="") < since
+    return bool(target.writes) and target.our_last_write < since
 
 
 def _is_uninstalled(cluster: Cluster, declaration: Ref) -> bool:

@@ -63,10 +63,12 @@ class Finder:
                     theirs = self._dependencies(neighbour.ref, neighbour)
                     # A Namespace's pause concerns all that read from it.
                     if changed.kind == NAMESPACE or covers(theirs.reads, changed):
-                        yield from self._written(theirs, neighbour)
+                        yield from _done_last(self._written(theirs, neighbour), found, done)
                     if covers(theirs.writes, changed):
                         yield changed
+            yield from done
 
+        done: list[Ref] = []
         return self._tasks(subjects())
 
     def hinted(self, ref: Ref, has_changed: bool) -> Iterator[Found]:
@@ -242,6 +244,15 @@ class Search:
                     return
                 if found.ref in refs:
                     self._reads.seed(found)
+
+
+def _done_last(subjects: Iterable[Subject], changed: KubeObject | None, done: list[Ref]) -> Iterator[Subject]:
+    """Sets aside what we have written since the change, so that a retry spends its time on the rest first."""
+    for each in subjects:
+        if isinstance(each, KubeObject) and changed and each.our_last_write > changed.last_written:
+            done.append(each.ref)
+        else:
+            yield each
 
 
 def failure(context: Context, function: str, error: Exception) -> Outcome:

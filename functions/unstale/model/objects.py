@@ -86,6 +86,12 @@ class KubeObject:
         return str(max([self.seniority[0], *(entry.get("time") or "" for entry in self.writes)]))
 
     @property
+    def our_last_write(self) -> str:
+        """Its time, or nothing if the managed fields show none."""
+        ours = (entry for entry in self.writes if entry.get("manager") == FIELD_MANAGER)
+        return max((entry.get("time") or "" for entry in ours), default="")
+
+    @property
     def last_written_by_us(self) -> bool:
         """False also if another writer wrote within the same second."""
         newest = {entry.get("manager") for entry in self.writes if entry.get("time") == self.last_written}

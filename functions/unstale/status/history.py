@@ -121,8 +121,7 @@ def _last_change(cluster: Cluster, found: KubeObject) -> Change | None:
     told = None
     with contextlib.suppress(ClusterError):
         told = _last_event(cluster, found)
-    ours = [each for each in found.writes if each.get("manager") == marks.FIELD_MANAGER]
-    written = max((each["time"] for each in ours if each.get("time")), default=None)
+    written = found.our_last_write
     if told and not (
         written and datetime.fromisoformat(written) - datetime.fromisoformat(told.time) > _SLACK
     ):

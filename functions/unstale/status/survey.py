@@ -53,8 +53,9 @@ def _traces(cluster: Cluster, registry: Registry) -> Iterator[str]:
     for label, kinds in {marks.MANAGED: (*DATA_KINDS, MACHINE_CONFIG), **registry.opt_in}.items():
         for kind in filter(cluster.serves, kinds):
             for found in _listed(cluster, Query(kind, labels=label, metadata_only=True)):
-                ours = any(entry.get("manager") == marks.FIELD_MANAGER for entry in found.writes)
-                if ours or any(key in registry.records for key in (*found.labels, *found.annotations)):
+                if found.our_last_write or any(
+                    key in registry.records for key in (*found.labels, *found.annotations)
+                ):
                     yield f"Unstale has written {found.ref}"
 
 

@@ -9,7 +9,6 @@ from unstale.engine.ledger import Ledgers
 from unstale.formats.values import format_time, parse_time
 from unstale.model.errors import Denied
 from unstale.model.kinds import FRESHNESS_REPORT, WORKLOAD_KINDS
-from unstale.model.marks import FIELD_MANAGER
 from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref
 from unstale.status import reports
@@ -110,10 +109,7 @@ def _is_newer(survey: Survey, ref: Ref, report: _Report) -> bool:
         return False
     if found is None or report.confirmed is None:
         return True
-    is_seen = any(
-        entry.get("manager") == FIELD_MANAGER for entry in found.body["metadata"].get("managedFields", ())
-    )
-    return not is_seen and parse_time(found.last_written) >= report.confirmed
+    return not found.our_last_write and parse_time(found.last_written) >= report.confirmed
 
 
 def _read_report(survey: Survey, namespace: str) -> _Report | None:

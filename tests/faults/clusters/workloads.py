@@ -12,12 +12,13 @@ from unstale.engine.digest_key import key_ref, keyed_digest
 from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.local import samples
 from unstale.model.digests import digest
-from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, STATEFUL_SET
 from unstale.model.refs import Ref
 
 CONFIG, PASSWORD = Ref(CONFIG_MAP, "shop", "config"), Ref(SECRET, "shop", "password")
 WEB, API, JOBS = (Ref(DEPLOYMENT, "shop", name) for name in ("web", "api", "jobs"))
 BUNDLE_COPY = Ref(CONFIG_MAP, "shop", "bundle-copy")
+OPERATOR = {"apiVersion": "example.test/v1", "kind": "App", "name": "web", "uid": "1", "controller": True}
 # What each digest in a workload's record stands for.
 _VALUES = {
     **{digest("value", value): value for value in VALUES},
@@ -35,7 +36,8 @@ def workload(ref, *inputs, annotations=None):
 
 
 def marker(found):
-    return found.at("spec", "template", "metadata", "annotations", marks.RESTARTED_FOR)
+    annotations = found.at("spec", "template", "metadata", "annotations") or {}
+    return annotations.get(marks.RESTARTED_FOR) or annotations.get("kubectl.kubernetes.io/restartedAt")
 
 
 def _recorded(found):
@@ -58,21 +60,55 @@ def _config(store):
 CONFIG_EDITS = {value: parts.put(CONFIG, {"value": value}) for value in VALUES}
 
 
-def rollout(source=CONFIG, annotations=None):
-    web = workload(WEB, source, annotations=annotations)
+def rollout(source=CONFIG, annotations=None, ref=WEB, owners=None):
+    manifest = workload(ref, source, annotations=annotations)
+    manifest["metadata"] |= {"ownerReferences": owners} if owners else {}
     edits = {
         **{value: parts.put(source, {"value": value}) for value in VALUES},
-        **parts.opting(WEB, marks.ROLLOUT),
+        **parts.opting(ref, marks.ROLLOUT),
         "delete": parts.delete(source),
         "create": parts.create(holder(source, {"value": "C"})),
-        "touch": parts.touch(WEB),
-        "remove": parts.delete(WEB),
-        "restore": parts.create(web),
-        "status": lambda admin: admin.set_status(WEB, {"replicas": 1}),
+        "touch": parts.touch(ref),
+        "remove": parts.delete(ref),
+        "restore": parts.create(manifest),
+        "status": lambda admin: admin.set_status(ref, {"replicas": 1}),
     }
-    objects = [*parts.namespaces("shop"), parts.DIGEST_KEY, holder(source, {"value": "A"}), web]
-    link = workload_link(WEB, lambda store: text_in(store.get(source)))
+    objects = [*parts.namespaces("shop"), parts.DIGEST_KEY, holder(source, {"value": "A"}), manifest]
+    link = workload_link(ref, lambda store: text_in(store.get(source)))
     return Setting(objects, [link], edits, unannounced=("status",), timers=bool(annotations))
+
+
+def upgrade():
+    """A deploy tool edits the input and the template. The image's tag is the value that its pods started with."""
+
+    def as_helm(ref, patch):
+        def edit(admin):
+            path = f"/{'apis' if ref.kind.group else 'api'}/{ref.kind.api_version}/namespaces/shop"
+            path += f"/{ref.kind.plural}/{ref.name}"
+            admin.cluster.api.request("PATCH", path, {"fieldManager": "helm"}, patch(admin))
+
+        return edit
+
+    def new_image(admin):
+        image = f"app-{admin.get(WEB).version}:{text_in(admin.get(CONFIG))}"
+        return {"spec": {"template": {"spec": {"containers": [container | {"image": image}]}}}}
+
+    def pods_have_what_is_recorded(before, after):
+        old, new = before.get(WEB), after.get(WEB)
+        started_with = new.at("spec", "template", "spec", "containers")[0]["image"].rpartition(":")[2]
+        if _recorded(old) != _recorded(new) != started_with and marker(old) == marker(new):
+            raise Broken(f"missed restart: {WEB} has {started_with}, and records {_recorded(new)}")
+
+    [container] = workload(WEB, CONFIG)["spec"]["template"]["spec"]["containers"]
+    edits = {
+        value: as_helm(CONFIG, lambda admin, value=value: {"data": {"value": value}}) for value in VALUES
+    }
+    edits |= {"image": as_helm(WEB, new_image), "by-hand": CONFIG_EDITS["C"], "touch": parts.touch(WEB)}
+    setting = rollout()
+    links = [replace(link, trigger=None) for link in setting.links]
+    return replace(
+        setting, links=links, edits=edits, always=pods_have_what_is_recorded, timers=True, dated=True
+    )
 
 
 def first_secret():
@@ -163,6 +199,9 @@ SETTINGS = {
     "rollout": rollout(),
     "secret-rollout": rollout(PASSWORD),
     "settle": rollout(annotations={marks.SETTLE: "1m"}),
+    "stateful": rollout(ref=Ref(STATEFUL_SET, "shop", "db")),
+    "operator": rollout(owners=[OPERATOR]),
+    "upgrade": upgrade(),
     "first-secret": first_secret(),
     "chain": chain(),
     "queue": queue(1, WEB, API),

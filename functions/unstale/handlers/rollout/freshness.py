@@ -18,7 +18,6 @@ from unstale.handlers.rollout.kinds import Trigger, Workload
 from unstale.handlers.rollout.pods import Pod, Reading, doubt, last_write, pods_in
 from unstale.handlers.rollout.record import Phase, Record
 from unstale.handlers.rollout.situation import Situation
-from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.outcomes import Reason
@@ -167,12 +166,7 @@ def _bar(now: Situation, use: Use, last: DataWrite) -> DataWrite | None:
     if stored.restarted:
         return None
     # Version 1 of the record has no times, so that of our last write to the workload stands in.
-    ours = (
-        each.get("time") or ""
-        for each in now.workload.found.writes
-        if each.get("manager") == marks.FIELD_MANAGER
-    )
-    if not (taken := max(ours, default="")):
+    if not (taken := now.workload.found.our_last_write):
         return last
     return DataWrite(taken) if not last.time else last if last.time <= taken else None
 
