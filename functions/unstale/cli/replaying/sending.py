@@ -11,7 +11,7 @@ from http import HTTPStatus
 
 from cloudevents.core.bindings.http import HTTPMessage
 
-from unstale.cluster.api import parse_status
+from unstale.cluster.answers import parse_status
 from unstale.cluster.client import Cluster, object_path
 from unstale.cluster.transport import HttpClient, Response, TransportError
 from unstale.engine.engine import Engine
