@@ -37,9 +37,8 @@ SMALL = [
     ("secret-rollout", "B A", 2, 1),
     ("settle", "B A", 2, 1),
     ("stateful", "B A", 2, 1),
-    ("operator", "B A", 2, 1),
+    ("operator", "B", 1, 1),
     ("upgrade", "image B image", 2, 0),
-    ("upgrade", "image B image C", 1, 1),
     ("first-secret", "web api", 2, 1),
     ("chain", "B", 3, 1),
     ("chain", "damage touch", 2, 1),
@@ -58,6 +57,8 @@ SMALL = [
     ("derived-chain", "B", 3, 1),
 ]
 LARGER = [
+    ("operator", "B A", 1, 1),
+    ("upgrade", "image B image C", 1, 1),
     ("derivation", "delete create", 2, 1),
     ("derivation", "B out in", 2, 0),
     ("derived-chain", "B A", 2, 0),

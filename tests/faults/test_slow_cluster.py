@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from tests.support.memory_api import MemoryApi
 from tests.support.workloads import consumer
 from unstale.cluster.client import Cluster
-from unstale.engine import batch, engine, run
+from unstale.engine import batch, engine, reads, run
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.model.kinds import CONFIG_MAP
@@ -42,7 +42,7 @@ def test_every_attempt_makes_progress_until_all_have_restarted(monkeypatch):
     api.store = replace(api.store, drift=1)
     admin.patch(shared, {"data": {"a": "2"}})
     api.store, now[0] = replace(api.store, drift=2), 0
-    for module in (batch, engine, run):
+    for module in (batch, engine, reads, run):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
     reports = [replica.reconcile(shared)]
     while reports[-1].retry:

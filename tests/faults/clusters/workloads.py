@@ -78,6 +78,23 @@ def rollout(source=CONFIG, annotations=None, ref=WEB, owners=None):
     return Setting(objects, [link], edits, unannounced=("status",), timers=bool(annotations))
 
 
+def operated():
+    """Its record is in a ledger, and can take back a restart that is on its way. So its pods are what is judged."""
+
+    def start_pods(store, admin):
+        if rolling(found := store.get(WEB)):
+            admin.set_status(WEB, {"rolledOut": marker(found), "podsHave": _config(store)})
+
+    def pods_are_fresh(store):
+        if (store.get(WEB).at("status", "podsHave") or "A") != _config(store):
+            raise Broken(f"stale: the pods of {WEB} do not have {_config(store)}")
+
+    setting = rollout(owners=[OPERATOR])
+    links = [replace(link, trigger=None) for link in setting.links]
+    edits = CONFIG_EDITS | {"touch": parts.touch(WEB)}
+    return replace(setting, links=links, edits=edits, controllers=[start_pods], in_the_end=pods_are_fresh)
+
+
 def upgrade():
     """A deploy tool edits the input and the template. The image's tag is the value that its pods started with."""
 
@@ -200,7 +217,7 @@ SETTINGS = {
     "secret-rollout": rollout(PASSWORD),
     "settle": rollout(annotations={marks.SETTLE: "1m"}),
     "stateful": rollout(ref=Ref(STATEFUL_SET, "shop", "db")),
-    "operator": rollout(owners=[OPERATOR]),
+    "operator": operated(),
     "upgrade": upgrade(),
     "first-secret": first_secret(),
     "chain": chain(),
