@@ -12,6 +12,7 @@ from pathlib import Path
 
 import orjson
 import urllib3
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
@@ -111,7 +112,7 @@ class Kopf(Contender):
 @contextmanager
 def floor(site: Site) -> Iterator[Floor]:
     """Under the account of the functions, so that the API server does the same to admit each write."""
-    config = orjson.loads(site.accounts.functions.read_bytes())
+    config = yaml.safe_load(site.accounts.functions.read_text())
     authority = base64.b64decode(config["clusters"][0]["cluster"]["certificate-authority-data"]).decode()
     with Connections(wire_to(site.plane.url, authority)) as connections:
         yield Floor(connections, config["users"][0]["user"]["token"])

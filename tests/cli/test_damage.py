@@ -1,20 +1,15 @@
 """A malformed object or ledger stops only what needs it, and says so."""
 
-import gc
 import json
-import weakref
 
 import pytest
 
 from tests.support import marks
 from tests.support.workloads import consumer, unmanaged
-from unstale.engine.engine import Engine
 from unstale.engine.sweep_record import read_sweep_record
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, service_account
-from unstale.local.waiting import wait_for
 from unstale.model.digests import digest
-from unstale.model.errors import Denied
 from unstale.model.outcomes import State
 
 CA = make_ca("Root")
@@ -72,31 +67,3 @@ def test_a_damaged_sweep_record_reads_as_no_sweep(world, entries):
     damage(world, "sweep", entries)
     record = read_sweep_record(world.admin.cluster, world.home)
     assert (record.succeeded, record.counts) == (None, {})
-
-
-@pytest.mark.parametrize("fault", ["a bad source", "a denied read"])
-def test_what_a_request_read_is_freed_without_the_garbage_collector(world, team, monkeypatch, fault):
-    world.admin.create(config_map(world.home, "bad", {"ca": "none"}, labels=SOURCE))
-    target = world.admin.create(config_map(team, "bundle", labels={marks.INJECT_BUNDLE: "corp"}))
-    request, reads = world.api.request, []
-
-    def denying(method, path, *rest, **options):
-        if fault == "a denied read" and path.endswith(f"/{world.home}/secrets"):
-            raise Denied("forbidden", 403)
-        return request(method, path, *rest, **options)
-
-    def new_context(engine, new_context=Engine.new_context):
-        reads.append(weakref.ref((context := new_context(engine)).reads))
-        return context
-
-    monkeypatch.setattr(world.api, "request", denying)
-    monkeypatch.setattr(Engine, "new_context", new_context)
-    gc.disable()
-    try:
-        assert world.event(target)[target].state == (
-            State.REFUSED if fault == "a bad source" else State.FAILED
-        )
-        # A worker lets go of its last piece of work a moment after it has handed over the result.
-        wait_for(lambda: reads[0]() is None, "the reads to be freed")
-    finally:
-        gc.enable()

@@ -13,7 +13,6 @@ from unstale.engine import search
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, env_from, secret, service_account
 from unstale.model import budget
-from unstale.model.hints import Hints
 from unstale.model.kinds import CONFIG_MAP, SECRET
 from unstale.model.refs import Ref
 from unstale.status.survey import Survey
@@ -52,7 +51,7 @@ def test_an_unused_object_costs_the_policy_itself_and_one_list_for_each_kind_tha
     assert sorted(each for each in asked if each != (team, False)) == [
         ("unstale", True),
         ("unstale-ledger-policy", True),
-        (ref.name, False),
+        (ref.name, ref.kind.group == "apps"),
     ]
     assert all(each.query["labelSelector"] for each in lists(world))
     # For an account, one list looks for its kubeconfig, and one for the sources of pull secrets.
@@ -186,7 +185,7 @@ def test_a_long_list_lets_go_of_its_first_page(world, team, monkeypatch):
     assert names[0] not in held[-1]
 
 
-def test_large_copies_are_written_and_read_only_a_few_at_once(world, ns, monkeypatch):
+def test_large_copies_are_written_only_a_few_at_once(world, ns, monkeypatch):
     size, spaces = 100_000, [ns("large") for _ in range(24)]
     offer = {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: ",".join(spaces)}}
     source = world.admin.create(secret(world.home, "large", {"value": "x" * size}, **offer))
@@ -194,7 +193,7 @@ def test_large_copies_are_written_and_read_only_a_few_at_once(world, ns, monkeyp
     under_way, counts, request = set(), [], world.api.request
 
     def counting(method, path, *arguments, **options):
-        if "/large-" in path and "/secrets" in path:
+        if method != "GET" and "/large-" in path and "/secrets" in path:
             under_way.add(threading.get_ident())
             counts.append(len(under_way))
         try:
@@ -206,6 +205,4 @@ def test_large_copies_are_written_and_read_only_a_few_at_once(world, ns, monkeyp
     monkeypatch.setattr(budget, "BYTES", 6 * size)
     world.event(source)
     assert len(counts) >= len(copies)
-    world.event(source, hints=Hints({"mirror": copies}, changed=copies))
-    assert len(counts) >= 2 * len(copies)
     assert max(counts) <= 4

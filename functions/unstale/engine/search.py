@@ -14,13 +14,14 @@ from unstale.engine.decisions import may_pass, reason_of, safe_message
 from unstale.engine.view import Context, ScanningView, Task
 from unstale.model import budget, marks
 from unstale.model.errors import ClusterError, Denied, GroupDown
-from unstale.model.hints import MAX_HINTS, NO_HINTS, Hints
+from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, Reason, unreadable
 from unstale.model.refs import Ref, namespace_ref
 
 BATCH_TASKS = 256
+TARGETS_FOR_A_LIST = 8
 
 T = TypeVar("T")
 # An object that a function may write or must report on. One that comes whole need not be read again.
@@ -55,9 +56,7 @@ class Finder:
         def subjects() -> Iterator[Subject]:
             found = self._read(changed)
             own = self._dependencies(changed, found)
-            if own.only_with is None or self._is_marked(found) or self._is_marked(self._read(own.only_with)):
-                yield from self._itself(changed) if own.reads or self._is_marked(found) else ()
-                yield from self._written(own, found)
+            # These come first, since a list brings them whole.
             for each in self._resolved(own.neighbours):
                 if neighbour := each if isinstance(each, KubeObject) else self._read(each):
                     theirs = self._dependencies(neighbour.ref, neighbour)
@@ -66,9 +65,12 @@ class Finder:
                         yield from _done_last(self._written(theirs, neighbour), found, done)
                     if covers(theirs.writes, changed):
                         yield changed
+            if own.only_with is None or self._is_marked(found) or self._is_marked(self._read(own.only_with)):
+                yield from self._itself(changed) if own.reads or own.writes or self._is_marked(found) else ()
+                yield from (each for each in self._written(own, found) if each not in done)
             yield from done
 
-        done: list[Ref] = []
+        done: dict[Subject, None] = {}
         return self._tasks(subjects())
 
     def hinted(self, ref: Ref, has_changed: bool) -> Iterator[Found]:
@@ -239,18 +241,20 @@ class Search:
         limit = self._reads.spent + budget.BYTES // 2
         for (function, kind, namespace), refs in unread.items():
             ours = partial(ScanningView(self._context).scan, [kind], namespace, f"{marks.MANAGED}={function}")
-            for found in ours() if len(refs) > MAX_HINTS else ():
+            for found in ours() if len(refs) >= TARGETS_FOR_A_LIST else ():
                 if self._reads.spent > limit:
                     return
                 if found.ref in refs:
                     self._reads.seed(found)
 
 
-def _done_last(subjects: Iterable[Subject], changed: KubeObject | None, done: list[Ref]) -> Iterator[Subject]:
+def _done_last(
+    subjects: Iterable[Subject], changed: KubeObject | None, done: dict[Subject, None]
+) -> Iterator[Subject]:
     """Sets aside what we have written since the change, so that a retry spends its time on the rest first."""
     for each in subjects:
         if isinstance(each, KubeObject) and changed and each.our_last_write > changed.last_written:
-            done.append(each.ref)
+            done[each.ref] = None
         else:
             yield each
 

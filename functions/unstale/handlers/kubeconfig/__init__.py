@@ -93,7 +93,7 @@ class KubeconfigHandler(Handler):
             own = _of_account(found, policy) if found and self.keys.has_opt_in(found) else Dependencies()
             return replace(own, neighbours=(Given(ours, lambda each: [each]),))
         if ref.kind != SECRET:
-            return Dependencies(neighbours=accounts if ref == CLUSTER_INFRASTRUCTURE else ())
+            return Dependencies(writes=(ours, *accounts) if ref == CLUSTER_INFRASTRUCTURE else ())
         # An adopted kubeconfig carries no mark and may be of any type, but it has this key.
         likely = (
             found is None

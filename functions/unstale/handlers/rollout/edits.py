@@ -11,6 +11,7 @@ from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.kinds import SECRET
 from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import is_label_value
 
 # An input, and the key that is used if it is only one.
@@ -68,18 +69,20 @@ def is_in_manifest(workload: KubeObject, annotation: str) -> bool:
     return any(_is_deploy_tool(entry) and _has_annotation(entry, annotation) for entry in workload.writes)
 
 
-def wait_for_hooks(view: View, workload: KubeObject) -> datetime | None:
+def wait_for_hooks(view: View, workload: KubeObject, warnings: list[Notice]) -> datetime | None:
     """When to look again, if an upgrade of its Helm release has yet to get to it. Hooks may run for minutes."""
     if view.by_hand or not (name := workload.annotations.get(RELEASE_NAME)) or not is_label_value(name):
         return None
     try:
         # Only in its own namespace, or an annotation would show the state of others' releases.
         revisions = view.list(SECRET, workload.ref.namespace, f"owner=helm,name={name}", METADATA)
-    except Denied:
+    except Denied as error:
+        if not view.look:
+            raise
         # Someone who may read no Secret still learns that the workload is stale.
-        if view.look:
-            return None
-        raise
+        message = f"it is not known whether Helm is still upgrading it: {error}"
+        warnings.append(Notice(workload.ref, Reason.UNREADABLE, message))
+        return None
     newest = max(revisions, key=lambda each: each.labels.get("version", "").zfill(9), default=None)
     if newest is None or newest.labels.get("status") not in ("pending-upgrade", "pending-rollback"):
         return None

@@ -91,7 +91,9 @@ def _by_record(now: Situation, record: Record) -> Plan:
     if why := observed.runner.why_pods_stay:
         return Plan(None, Reason.PODS_NOT_REPLACED, why)
     whose = "its pods" if observed.runner is now.workload else f"the pods of {observed.runner.ref}"
-    return Plan(None, Reason.ROLLOUT_IN_PROGRESS, f"{whose} have not all been replaced yet")
+    return Plan(
+        None, Reason.ROLLOUT_IN_PROGRESS, f"{whose} have not all been replaced yet", observed.runner.ref
+    )
 
 
 def _pods(now: Situation) -> list[Pod]:

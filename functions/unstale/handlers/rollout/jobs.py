@@ -90,7 +90,8 @@ def _obstacle(view: View, comparison: Comparison, request: RolloutRequest) -> Pl
     cron_job = comparison.workload.found
     written = None if view.by_hand else last_upgrade_write(cron_job, comparison.changed_sources)
     is_recent = written and view.now < written + UPGRADE_WAIT <= view.now + MAX_UPGRADE_WAIT
-    if until := written + UPGRADE_WAIT if written and is_recent else wait_for_hooks(view, cron_job):
+    soonest = written + UPGRADE_WAIT if written and is_recent else None
+    if until := soonest or wait_for_hooks(view, cron_job, comparison.inputs.warnings):
         message = f"the Job waits for the rest of an upgrade until {format_time(until)}"
         return Plan(None, Reason.SETTLING, message, until=until)
     return None

@@ -100,7 +100,7 @@ def _for_upgrade(now: Situation) -> Wait | None:
         until = min(written + UPGRADE_WAIT, parse_time(waiting_since(now)) + MAX_UPGRADE_WAIT)
         if wait := _until(now, until, "the rest of an upgrade"):
             return wait
-    again = None if settle == timedelta() else wait_for_hooks(now.view, found)
+    again = None if settle == timedelta() else wait_for_hooks(now.view, found, now.comparison.inputs.warnings)
     message = "the restart waits for the upgrade of its Helm release"
     return Wait(Plan(None, Reason.SETTLING, message, until=again)) if again else None
 
