@@ -12,7 +12,7 @@ import orjson
 from benchmarks.lab import FULL, QUICK, Lab
 from benchmarks.machine import hardware
 from benchmarks.rows import ROWS
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.errors import ClusterError
 from unstale.model.objects import Json
 

@@ -23,7 +23,7 @@ from benchmarks.workloads import Data, Workload
 from unstale.cluster.client import object_path
 from unstale.local import processes
 from unstale.local.children import Child, clean_environment
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.marks import DEFAULT_HOME
 from unstale.server import worker
 

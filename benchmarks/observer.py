@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from benchmarks.lab import Site
 from unstale.cluster.client import Query
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.errors import ClusterError
 from unstale.model.refs import Ref
 

@@ -14,7 +14,7 @@ from benchmarks.machine import ProcessorClock
 from benchmarks.observer import Observer
 from benchmarks.results import Figure
 from benchmarks.workloads import Workload
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 
 # Of etcd's quota of 2 GiB. Old versions count until a compaction, which comes only after minutes.
 ETCD_ROOM = 1_400_000_000

@@ -8,7 +8,7 @@ from typing import Self
 from benchmarks.lab import CONNECTIONS
 from unstale.cluster.transport import HttpClient, Tls
 from unstale.formats.events import CHANGED, encode_event, reference
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.refs import Ref
 
 TIMEOUT_SECONDS = 60

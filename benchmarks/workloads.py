@@ -12,12 +12,12 @@ from unstale.cluster.client import Query
 from unstale.contract.inputs import BUNDLE_KEY
 from unstale.formats.pem import public_roots, render_bundle
 from unstale.handlers.rollout.keys import INPUTS, RESTARTED_FOR, ROLLOUT
-from unstale.handlers.trust.injected import MANAGED_BUNDLE
+from unstale.handlers.trust import MANAGED_BUNDLE
 from unstale.handlers.trust.keys import INJECT_TRUSTED_CA
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.local.crds import own_crds
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, Kind
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref

@@ -12,7 +12,7 @@ from benchmarks.rounds import Lane
 from benchmarks.rows import ROWS
 from benchmarks.workloads import Bundles, Deployments
 from unstale.local.control_plane import ControlPlane
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 
 
 @pytest.fixture(scope="module")

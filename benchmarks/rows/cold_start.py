@@ -17,7 +17,7 @@ from benchmarks.wire import TIMEOUT_SECONDS, Request, event_about, wire_to
 from benchmarks.workloads import Deployments
 from unstale.cluster.transport import HttpClient, TransportError
 from unstale.local.children import LOOPBACK, Child, clean_environment, reserved_port
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.refs import Ref
 
 IMPORTS = "import cloudevents.core.bindings.http, kubernetes, flask, gunicorn.app.base, tenacity"

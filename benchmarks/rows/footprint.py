@@ -13,7 +13,7 @@ from benchmarks.machine import MB, own_share_of_shared_pages, peak_rss, pss
 from benchmarks.results import Figure, Goal, Row, ratio
 from benchmarks.rounds import Lane, take_turns, times
 from benchmarks.workloads import SECRET_BYTES, Bundles, Deployments, Workload, add_unrelated_secrets
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from unstale.handlers.mirror import keys as mirror
 from unstale.handlers.rollout import keys as rollout
 from unstale.local import samples
 from unstale.local.children import clean_environment
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.kinds import DEPLOYMENT, SECRET
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.objects import Json

@@ -13,8 +13,7 @@ from benchmarks.wire import Connections, event_about, wire_to
 from unstale.cluster.client import Query
 from unstale.handlers.mirror import keys
 from unstale.local import processes, samples
-from unstale.local.errors import LocalError
-from unstale.local.waiting import wait_for
+from unstale.local.waiting import LocalError, wait_for
 from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.objects import Json

@@ -13,7 +13,7 @@ from benchmarks.wire import Connections, event_about, wire_to
 from benchmarks.workloads import Deployments
 from unstale.handlers import REGISTRY
 from unstale.local import processes, samples
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.marks import DEFAULT_HOME, POLICY_NAME
 from unstale.model.refs import Ref
 

@@ -7,7 +7,7 @@ from tests.cli.terminal import LONG_AGO, ca
 from tests.support import marks
 from unstale.cli import check as command
 from unstale.cluster.connection import Connection
-from unstale.handlers.trust.injected import MANAGED_BUNDLE, USER_CA_NAMESPACE
+from unstale.handlers.trust import MANAGED_BUNDLE, USER_CA_NAMESPACE
 from unstale.local import samples
 from unstale.local.scenes.openshift import CA_KEY, hosted_cluster, machine_config_pool, node_pool
 from unstale.local.waiting import wait_for

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import marks
-from unstale.handlers.mirror import offers
+from unstale.handlers.mirror import copies
 from unstale.local.samples import secret
 from unstale.model.kinds import SECRET
 from unstale.model.refs import Ref, namespace_ref
@@ -96,7 +96,7 @@ def test_a_settled_sweep_does_not_look_through_all_sources_for_each_copy(world, 
             secret(world.home, f"source-{number}", labels=MIRROR, annotations={marks.TO: team})
         )
     world.sweep()
-    asked, copy_name = [], offers.copy_name
-    monkeypatch.setattr(offers, "copy_name", lambda source: asked.append(source) or copy_name(source))
+    asked, copy_name = [], copies.copy_name
+    monkeypatch.setattr(copies, "copy_name", lambda source: asked.append(source) or copy_name(source))
     world.sweep()
     assert 20 <= len(asked) < 20 * 20

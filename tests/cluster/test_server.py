@@ -14,8 +14,8 @@ from tests.support import marks
 from tests.support.posting import HeldEvent, headers_for, post
 from tests.support.scraping import scrape
 from unstale.local import processes, samples
-from unstale.local.admin import wait_for
 from unstale.local.children import reserved_port
+from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES

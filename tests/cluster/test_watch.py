@@ -12,7 +12,8 @@ from unstale.formats.values import format_time
 from unstale.handlers import REGISTRY
 from unstale.local import samples
 from unstale.local.accounts import apply_rights
-from unstale.local.admin import Admin, wait_for
+from unstale.local.admin import Admin
+from unstale.local.waiting import wait_for
 from unstale.model import kinds
 from unstale.model.hints import NO_HINTS
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE_ACCOUNT

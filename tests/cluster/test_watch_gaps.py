@@ -7,8 +7,9 @@ from tests.support.sink import RecordingSink
 from tests.support.watching import hurry, phases, running_source, wait_until_idle
 from unstale.cluster.connection import Connection
 from unstale.local import samples
-from unstale.local.admin import Admin, wait_for
+from unstale.local.admin import Admin
 from unstale.local.crds import crd
+from unstale.local.waiting import wait_for
 from unstale.model.errors import Unavailable
 from unstale.model.kinds import CONFIG_MAP, PROXY
 from unstale.source import watcher

@@ -15,10 +15,10 @@ from tests.support.gateways import web_server
 from tests.support.install import ROOT, build, install_rbac
 from tests.support.scraping import scrape
 from unstale.local import processes, samples
-from unstale.local.admin import wait_for
 from unstale.local.certificates import make_ca
 from unstale.local.children import Child, clean_environment, reserved_port
 from unstale.local.programs import Toolset, find_programs
+from unstale.local.waiting import wait_for
 
 PROMETHEUS = Toolset("prometheus", ("prometheus",), ("prometheus",))
 MANUAL = (ROOT / "docs/monitoring.md").read_text()

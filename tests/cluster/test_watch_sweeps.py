@@ -8,7 +8,7 @@ from tests.support.sink import RecordingSink
 from tests.support.watching import hurry, record_sweep, wait_until_idle
 from unstale.cluster.connection import Connection
 from unstale.local import processes, samples
-from unstale.local.admin import wait_for
+from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref, namespace_ref
 from unstale.source.sink import SendResult, Sink

@@ -14,7 +14,7 @@ from tests.e2e.node.machine import Unsuitable, require_suitable_machine
 from tests.e2e.node.running import running_node
 from tests.e2e.release import unpack_release
 from unstale.local.children import clean_environment
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 
 ELSEWHERE = (
     "UNSTALE_E2E_KUBECONFIG and UNSTALE_E2E_IMAGE run the same tests on a throwaway cluster, such as kind."

@@ -16,9 +16,8 @@ from unstale.contract.plans import Refusal
 from unstale.contract.policy import Policy
 from unstale.formats.patterns import Globs
 from unstale.handlers import REGISTRY
-from unstale.handlers.mirror import reflector
-from unstale.handlers.mirror.declarations import accepted_namespaces
-from unstale.handlers.mirror.offers import mirror_acceptance, mirror_offer
+from unstale.handlers.mirror import declarations
+from unstale.handlers.mirror.declarations import accepted_namespaces, mirror_acceptance, mirror_offer
 from unstale.handlers.rollout import reloader, wave
 from unstale.handlers.rollout.compat import rollout_request
 from unstale.handlers.rollout.record import VERSION, Record, inputs_id, read_record
@@ -52,9 +51,9 @@ PEER_KEYS = [
     f"secret.{reloader.DOMAIN}/reload",
     f"secrets.exclude.{reloader.DOMAIN}/reload",
     f"{wave.PREFIX}extra-secrets",
-    reflector.REFLECTS,
-    f"{reflector.ALLOWED}-namespaces",
-    f"{reflector.ALLOWED}-namespaces-selector",
+    declarations.REFLECTS,
+    f"{declarations.ALLOWED}-namespaces",
+    f"{declarations.ALLOWED}-namespaces-selector",
 ]
 annotations = st.dictionaries(
     st.sampled_from([*sorted(REGISTRY.annotations), marks.PAUSED, *PEER_KEYS]), typed, max_size=3
@@ -74,7 +73,7 @@ documents = st.recursive(
 @given(annotations, st.booleans())
 def test_declarations(said, native):
     policy = Policy("home", compat=REGISTRY.compat)
-    said = {wave.OPT_IN: "true", reflector.ALLOWED: "true", marks.TO: "a"} | said
+    said = {wave.OPT_IN: "true", declarations.ALLOWED: "true", marks.TO: "a"} | said
     app = stored(
         workload(DEPLOYMENT, "ns", "app", labels={marks.ROLLOUT: "true"} if native else {}, annotations=said)
     )

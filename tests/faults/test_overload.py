@@ -12,8 +12,8 @@ from tests.support import marks
 from tests.support.posting import HeldEvent, post
 from tests.support.scraping import scrape
 from unstale.local import processes
-from unstale.local.admin import wait_for
 from unstale.local.samples import config_map
+from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
 

@@ -16,8 +16,9 @@ from tests.support.world import World
 from unstale.handlers import REGISTRY
 from unstale.local import processes, samples
 from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, granted_in
-from unstale.local.admin import Admin, wait_for
+from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
+from unstale.local.waiting import wait_for
 from unstale.model import kinds
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.needs import HOME

@@ -10,8 +10,7 @@ import pytest
 
 from tests.support.sessions import in_own_session, needs_proc, programs_alive
 from unstale.local.children import Child, clean_environment, reserved_port
-from unstale.local.errors import LocalError
-from unstale.local.waiting import wait_for
+from unstale.local.waiting import LocalError, wait_for
 
 OWNER = """
 from unstale.local.children import Child, scratch_folder

@@ -5,9 +5,9 @@ import pytest
 from tests.support.tidy import tidied
 from unstale.cluster.client import Cluster, Query
 from unstale.local import samples
-from unstale.local.admin import wait_for
 from unstale.local.control_plane import connect
 from unstale.local.crds import crd
+from unstale.local.waiting import wait_for
 from unstale.model import kinds
 from unstale.model.errors import Denied, Unavailable
 from unstale.model.refs import Ref, namespace_ref

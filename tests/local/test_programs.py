@@ -7,8 +7,8 @@ import pytest
 import rattler
 from rattler.exceptions import GatewayError, SolverError
 
-from unstale.local.errors import LocalError
 from unstale.local.programs import CONTROL_PLANE, HELM, find_programs
+from unstale.local.waiting import LocalError
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import orjson
 
-from unstale.cluster.answers import error_for
-from unstale.cluster.api import Answer
+from unstale.cluster.api import Answer, error_for
 from unstale.formats.selectors import parse_selector
 from unstale.model.digests import digest
 from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, EVENT, KINDS, POD, SECRET, SERVICE

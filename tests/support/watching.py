@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from unstale.cluster import client
 from unstale.cluster.connection import Connection
-from unstale.local.admin import wait_for
+from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
 from unstale.source import source, watcher

@@ -2,7 +2,7 @@
 
 import pytest
 
-from unstale.cluster.proxies import for_libcurl, is_exempt
+from unstale.cluster.transport import for_libcurl, is_exempt
 
 
 @pytest.mark.parametrize(

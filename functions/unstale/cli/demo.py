@@ -14,9 +14,9 @@ from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.output import make_console
 from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import small_crds
-from unstale.local.errors import CannotStart, LocalError
 from unstale.local.scenes import INCIDENTS
 from unstale.local.stage import Incident, Stage
+from unstale.local.waiting import CannotStart, LocalError
 from unstale.model.errors import BadValue, ClusterError
 
 EXIT_INTERRUPTED = 130

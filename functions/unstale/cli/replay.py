@@ -1,26 +1,71 @@
 """`unstale replay`: has one object, everything, or the objects of saved events reconciled now."""
 
+import json
+import shlex
 import sys
-from collections.abc import Sequence
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 
 import click
+from cloudevents.core.bindings.http import HTTPMessage
 
 from unstale.cli.arguments import Named, namespace_option, object_argument
 from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.options import Access, access_options, seconds_in
 from unstale.cli.output import output_option, print_document, printable
-from unstale.cli.replaying.saved import Saved
-from unstale.cli.replaying.sending import Installed, Local, Remote, Request, checked_url, until_done
-from unstale.cluster.client import Cluster
+from unstale.cli.saved_events import Saved
+from unstale.cluster.client import Cluster, object_path
+from unstale.cluster.transport import HttpClient, Response, TransportError, parse_status
+from unstale.engine.engine import Engine
+from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
+from unstale.formats.urls import parse_url
+from unstale.formats.values import trim
 from unstale.formats.words import counted
-from unstale.model.errors import BadValue, ClusterError
+from unstale.handlers import REGISTRY
+from unstale.model import marks
+from unstale.model.errors import BadValue, ClusterError, Unavailable
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, KNATIVE_SERVICE, SERVICE
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
+from unstale.source.sink import ANSWER_BYTES, ANSWER_SECONDS
 from unstale.status.documents import outcome_fields, ref_fields
+from unstale.status.notifications.notifier import Notifier
+from unstale.status.reporter import Reporter
+from unstale.status.survey import require_home
 
 MAX_PROBLEMS_SHOWN = 10
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
+_TRY_AGAIN = (429, 502, 503, 504)
+NAME = "unstale"
+# The proxy reaches only pods in a Service's own namespace, and a Knative Service at zero has none.
+# Knative's activator holds a request until it has started one, whichever ingress the cluster uses.
+ACTIVATOR = Ref(SERVICE, "knative-serving", "activator-service")
+
+
+@dataclass(frozen=True)
+class Request:
+    """One of the two manual events. It is made from the reference alone; None asks for a sweep."""
+
+    ref: Ref | None
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+    def encode(self) -> HTTPMessage:
+        return encode_event(
+            RECONCILE if self.ref else SWEEP, "/unstale/replay", reference(self.ref), id=self.id
+        )
+
+    def curl_line(self, url: str) -> str:
+        event = self.encode()
+        headers = [part for name, value in event.headers.items() for part in ("-H", f"{name}: {value}")]
+        # --retry covers 503, and -g keeps curl from reading brackets in the URL as a range.
+        return shlex.join(["curl", "-fsSg", "--retry", "5", *headers, "-d", event.body.decode(), url])
 
 
 @click.command()
@@ -182,3 +227,168 @@ def _target(outcome: Outcome) -> Json:
     """As `check` shows it, but with what was done as its state."""
     fields = outcome_fields(outcome) | {"state": outcome.state.value}
     return {name: fields[name] for name in ("function", "target", "state", "reason", "cause")}
+
+
+def checked_url(text: str) -> str:
+    if parse_url(trim(text), "--url", ("http", "https")).has_userinfo:
+        raise BadValue("--url must not hold a user or a password")
+    return trim(text)
+
+
+def until_done(attempt: Callable[[Request], Report], request: Request, seconds: float) -> Report:
+    """Every attempt has the same id, so a sweep goes on where it stopped."""
+    deadline, pause = time.monotonic() + seconds, FIRST_PAUSE
+    changed: Counter[tuple[str, State]] = Counter()
+    while (report := attempt(request)).retry:
+        if time.monotonic() + pause > deadline:
+            raise Unavailable(f"not finished within --timeout: {report.retry}")
+        changed.update({key: count for key, count in report.counts.items() if key[1] == State.CHANGED})
+        time.sleep(pause)
+        pause = min(LONGEST_PAUSE, pause * 2)
+    # What an earlier attempt changed is fresh by the last one. A sweep keeps its own totals.
+    for (function, state), count in changed.items() if request.ref else ():
+        report.counts[function, state] += count
+        report.counts[function, State.FRESH] -= count
+    return Report(+report.counts)
+
+
+class Remote:
+    """Like `unstale watch`, it goes straight to the URL, whatever the proxy variables say."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._client = HttpClient(url)
+
+    def attempt(self, request: Request) -> Report:
+        event = request.encode()
+        try:
+            answer = self._client.request(
+                "POST", "", event.headers, event.body, ANSWER_SECONDS, most_bytes=ANSWER_BYTES
+            )
+        except TransportError as error:
+            return _unanswered(self._url, error)
+        if answer.status < 300 and b'"counts"' not in answer.body:
+            cause = "the URL must be that of the functions, not of a Broker"
+            raise Unavailable(f"{self._url} answered {answer.status} without a report; {cause}")
+        return _read_answer(answer)
+
+
+class Installed:
+    """The functions in the home namespace, in either layout, through the API server's proxy as the user."""
+
+    def __init__(self, cluster: Cluster, home: str) -> None:
+        self._cluster = cluster
+        self._deployment = Ref(DEPLOYMENT, home, NAME)
+        knative = cluster.get(Ref(KNATIVE_SERVICE, home, NAME)) if cluster.serves(KNATIVE_SERVICE) else None
+        # Halfway through a move between the layouts both exist, and either can answer.
+        if knative and (revision := knative.at("status", "latestReadyRevisionName")):
+            self._service = ACTIVATOR
+            self._headers = {"Knative-Serving-Namespace": home, "Knative-Serving-Revision": revision}
+            return
+        self._service, self._headers = Ref(SERVICE, home, NAME), {}
+        deployment = cluster.get(self._deployment)
+        if deployment is None and knative:
+            raise Unavailable(f"{knative.ref} has no ready Revision; run `unstale doctor`, or use --local")
+        if deployment is None:
+            raise Unavailable(f"Unstale is not installed in {home}; give --home-namespace, --url or --local")
+        if deployment.at("spec", "replicas") == 0:
+            raise Unavailable(
+                f"{deployment.ref} is scaled to 0, and nothing starts it; scale it up, or use --local"
+            )
+
+    def attempt(self, request: Request) -> Report:
+        event, connection = request.encode(), self._cluster.api.connection
+        path = f"{object_path(self._service)}:http/proxy/"
+        try:
+            answer = connection.send("POST", path, event.headers | self._headers, event.body, ANSWER_SECONDS)
+        except TransportError as error:
+            return _unanswered(connection.host, error)
+        refusal = parse_status(answer.body)
+        if refusal.get("kind") != "Status":
+            return _read_answer(answer)
+        return self._refused(answer.status, str(refusal.get("message", "")))
+
+    def _refused(self, code: int, message: str) -> Report:
+        """The answer is the API server's own, so the event did not get through."""
+        namespace = self._service.namespace
+        if code == HTTPStatus.FORBIDDEN:
+            raise Unavailable(
+                f"you may not create services/proxy in {namespace}; ask for that, or use --local"
+            )
+        if code == HTTPStatus.TOO_MANY_REQUESTS or self._is_starting():
+            return Report(retry=f"{self._service} cannot take the event yet: {message}")
+        raise Unavailable(
+            f"the API server cannot reach {self._service}: {message}. "
+            f"If a NetworkPolicy in {namespace} keeps it out, admit it, or use --url or --local"
+        )
+
+    def _is_starting(self) -> bool:
+        found = self._cluster.get(self._deployment) if self._service != ACTIVATOR else None
+        return found is not None and not found.at("status", "availableReplicas")
+
+
+def _unanswered(address: str, error: TransportError) -> Report:
+    """A request that broke off is tried again. An address that cannot be reached at all is given up."""
+    if not error.reached:
+        raise Unavailable(f"cannot reach {address}: {error}") from None
+    return Report(retry=f"the server did not answer: {error}")
+
+
+def _read_answer(answer: Response) -> Report:
+    """The report, or one that asks for a retry. Raises Unavailable if another attempt would not help."""
+    if answer.status < 300:
+        return _report_in(answer.body)
+    # The functions explain themselves in one line. More than that is some gateway's error page.
+    lines = answer.body.decode(errors="replace").strip().splitlines()
+    problem = f"the server answered {answer.status}" + (f": {lines[0][:200]}" if len(lines) == 1 else "")
+    if answer.status not in _TRY_AGAIN:
+        raise Unavailable(problem)
+    return Report(retry=problem)
+
+
+def _report_in(body: bytes) -> Report:
+    try:
+        table = json.loads(body)["counts"]
+        return Report(
+            Counter({(name, State(state)): int(n) for name in table for state, n in table[name].items()})
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise Unavailable("the server's report cannot be read; is it of a later release?") from None
+
+
+class Local:
+    """The engine in this process, with the user's own credentials. Unlike a server, it may name the targets."""
+
+    def __init__(self, cluster: Cluster, home: str) -> None:
+        # The engine would only ask for a retry, so a cluster that is away is found out here.
+        cluster.get(Ref(CONFIG_MAP, home, marks.POLICY_NAME), metadata_only=True)
+        require_home(cluster, home, REGISTRY)
+        self._outcomes: dict[tuple[str, Ref | None], Outcome] = {}
+        self._engine = Engine(cluster, home, on_outcome=self._note)
+        self._reporter = Reporter(Notifier(cluster, home))
+
+    def attempt(self, request: Request) -> Report:
+        if request.ref:
+            report = self._engine.reconcile(request.ref, follow=True)
+            self._reporter.on_event(request.ref)
+        elif not (report := self._engine.sweep(request.id, by_hand=True)).retry:
+            self._reporter.on_sweep()
+        return report
+
+    def finish(self) -> list[Outcome]:
+        """Updates the reports and tells the receivers, as the server would. Returns what is not simply fresh."""
+        self._reporter.update(self._engine)
+        self._reporter.close()
+        return list(self._outcomes.values())
+
+    def _note(self, outcome: Outcome, in_sweep: bool) -> None:
+        self._reporter.on_outcome(outcome, in_sweep)
+        key = outcome.function, outcome.target
+        earlier = self._outcomes.get(key)
+        # A target that was written is seen again when its own change is followed.
+        if earlier and earlier.state == State.CHANGED and outcome.state in (State.FRESH, State.WAITING):
+            return
+        if outcome.state == State.FRESH:
+            self._outcomes.pop(key, None)
+        else:
+            self._outcomes[key] = outcome

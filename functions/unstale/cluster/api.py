@@ -1,5 +1,6 @@
 """Requests to the API server, with a timeout on each and bounded retries."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,11 +10,11 @@ from urllib.parse import urlencode
 import orjson
 import tenacity
 
-from unstale.cluster.answers import error_for, parse_status
 from unstale.cluster.connection import MAX_ANSWER_BYTES, Connection
 from unstale.cluster.kubeconfig_files import BadAccess
-from unstale.cluster.transport import Response, TransportError
-from unstale.model.errors import Oversized, Unavailable
+from unstale.cluster.transport import Response, TransportError, parse_status
+from unstale.formats.urls import hide_credentials
+from unstale.model.errors import ClusterError, Conflict, Denied, Expired, Oversized, Unavailable
 from unstale.model.objects import Json, dig
 
 JSON = "application/json"
@@ -26,6 +27,19 @@ ATTEMPTS = 5
 THROTTLED_WAITS = 10
 MAX_THROTTLED_SECONDS = 300
 _JITTER = tenacity.wait_random_exponential(multiplier=0.1, max=2)
+
+# Validation and admission may quote what they refuse. Of an answer about a Secret, only these parts are shown.
+_SAFE_ABOUT_SECRETS = re.compile(
+    r'User "[^"]*" cannot \w+ resource "secrets"[\w ."-]*'
+    r"|exceeded quota: [\w.-]+"
+    r"|namespace [\w-]+ because it is being terminated"
+    r'|namespaces "[\w-]+" not found'
+    r"|field is immutable"
+    r"|data\[[\w.-]+\]: Required value"
+    r"|may not be more than \d+ bytes"
+    r"|ValidatingAdmissionPolicy '[\w.-]+'"
+    r'|webhook "[\w.-]+"'
+)
 
 
 @dataclass(frozen=True)
@@ -187,3 +201,21 @@ def _url(path: str, query: Mapping[str, str] | None) -> str:
 
 def _failure(state: tenacity.RetryCallState) -> Unavailable:
     return cast(Unavailable, state.outcome and state.outcome.exception())
+
+
+def error_for(code: int, status: Json, retry_after: float, about_secret: bool) -> ClusterError:
+    message = " ".join(str(status.get("message") or "").split())
+    if about_secret:
+        message = "; ".join(_SAFE_ABOUT_SECRETS.findall(message))
+    reason = str(status.get("reason") or "")
+    text = f"the API server answered {code} {reason}".strip()
+    text += f": {hide_credentials(message)[:400]}" if message else ""
+    if code == 401:
+        return Unavailable("the API server did not accept the credentials; the login may have expired", code)
+    if code == 409:
+        return Conflict(text, code)
+    if code == 410:
+        return Expired(text, code)
+    if code in (408, 429) or code >= 500 or code < 400:
+        return Unavailable(text, code, retry_after)
+    return Denied(text, code)

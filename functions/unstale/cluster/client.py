@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from urllib.parse import quote
 
-from unstale.cluster.answers import error_for
-from unstale.cluster.api import JSON, Api
+from unstale.cluster.api import JSON, Api, error_for
 from unstale.cluster.connection import Connection
 from unstale.model import budget
 from unstale.model.errors import Conflict, Denied, Expired, GroupDown, Oversized, Unavailable

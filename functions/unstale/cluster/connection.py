@@ -1,26 +1,174 @@
-"""Carries single requests to the cluster, with credentials that it keeps current."""
+"""Chooses the cluster, the user and the proxy by kubectl's rules, and carries requests with current credentials."""
 
+import os
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from urllib.parse import quote
 
-from unstale.cluster.destination import find_destination
-from unstale.cluster.kubeconfig_files import BadAccess
-from unstale.cluster.logins import Credential, pod_account
-from unstale.cluster.transport import Headers, HttpClient, Response, Tls, TransportError
+from unstale.cluster.kubeconfig_files import BadAccess, Section, entries, read
+from unstale.cluster.logins import Credential, choose_login, pod_account, pod_authorities
+from unstale.cluster.transport import (
+    Headers,
+    HttpClient,
+    Response,
+    Tls,
+    TransportError,
+    for_libcurl,
+    proxy_from_environment,
+)
+from unstale.formats.urls import parse_url
+from unstale.formats.values import shown
 from unstale.model import budget
+from unstale.model.errors import BadValue
 from unstale.model.marks import FIELD_MANAGER
 
 # A login that failed is not tried again for this long, or each waiting thread would run the plugin in turn.
 FAILED_LOGIN_SECONDS = 5.0
 _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-
 # More than any one object takes. A page of a list that comes to this is asked for again, in smaller pages.
 MAX_ANSWER_BYTES = budget.BYTES
+
+
+@dataclass(frozen=True)
+class Destination:
+    # Empty for the pod's own, whose address comes with its account.
+    server: str
+    namespace: str
+    tls: Tls
+    # Called for the first request, and whenever its result has expired or was refused.
+    log_in: Callable[[], Credential]
+    impersonation: list[tuple[str, str]]
+    # Empty for the pod's own account.
+    context: str = ""
+    proxy: str = ""
+    allows_compression: bool = False
+
+
+def _find_destination(
+    kubeconfig: str | None, context: str | None, as_user: str, as_groups: Sequence[str], account_folder: Path
+) -> Destination:
+    """That of the chosen context, and if there is none, the pod's own. Raises BadAccess."""
+    # pathlib would raise for a user without a home folder, as in a pod, or for a folder that may not be read.
+    listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
+    files = [Path(each) for each in listed.split(os.pathsep) if each and os.path.exists(each)]  # noqa: PTH110
+    tops = [read(file) for file in ([Path(kubeconfig)] if kubeconfig else files)]
+    clusters, users, contexts = (entries(tops, kind) for kind in ("cluster", "user", "context"))
+    current = next((top for top in tops if top.text("current-context")), None)
+    has_address = all(map(os.environ.get, ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")))
+    in_pod = has_address and (account_folder / "token").exists()
+    namespace = _pod_namespace(account_folder) if in_pod else "default"
+    if name := context or (current and current.text("current-context")):
+        if name in contexts:
+            found = _from_context(contexts[name], clusters, users, as_user, as_groups)
+            return replace(found, context=name, namespace=found.namespace or namespace)
+        if current and not context:
+            raise current.error("`current-context` names no context that is defined", "current-context")
+        raise BadAccess(f"there is no context {shown(name)} in {kubeconfig or listed}")
+    if not in_pod:
+        problem = "does not exist; set KUBECONFIG or --kubeconfig"
+        if kubeconfig or files:
+            problem = "sets no `current-context`; give --context"
+        raise BadAccess(f"no cluster is configured: {kubeconfig or listed} {problem}")
+    # No proxy: one in the pod's environment must never stand between us and our own API server.
+    return Destination(
+        "",
+        namespace,
+        Tls(pod_authorities(account_folder)),
+        lambda: pod_account(account_folder)[1],
+        _impersonation(Section(account_folder, 0), as_user, as_groups),
+    )
+
+
+def _pod_namespace(account_folder: Path) -> str:
+    file = account_folder / "namespace"
+    return os.environ.get("POD_NAMESPACE") or (file.exists() and file.read_text().strip()) or "default"
+
+
+def _from_context(
+    context: Section,
+    clusters: dict[str, Section],
+    users: dict[str, Section],
+    as_user: str,
+    as_groups: Sequence[str],
+) -> Destination:
+    if (cluster := clusters.get(context.text("cluster"))) is None:
+        raise context.error("the context names no cluster that is defined", "cluster")
+    server, proxy = _route(cluster)
+    user = users.get(context.text("user"))
+    tls = Tls()
+    log_in: Callable[[], Credential] = Credential
+    # Like kubectl, we send no credentials without TLS.
+    if server.startswith("https:"):
+        if user is None:
+            raise context.error("the context names no user that is defined", "user")
+        tls = _tls(cluster, user)
+        log_in = choose_login(context.text("user"), user, cluster, tls)
+    return Destination(
+        server,
+        context.text("namespace"),
+        tls,
+        log_in,
+        _impersonation(user or Section(context.file, context.line), as_user, as_groups),
+        proxy=proxy,
+        allows_compression=not cluster.flag("disable-compression"),
+    )
+
+
+def _route(cluster: Section) -> tuple[str, str]:
+    """The server's URL and the proxy's."""
+    if not (server := cluster.text("server")):
+        raise cluster.error("the cluster has no `server`")
+    scheme, _, rest = (server if "://" in server else f"http://{server}").partition("://")
+    server, key = f"{scheme.lower()}://{rest.rstrip('/')}", "server"
+    try:
+        if parse_url(server, "`server`", ("https", "http")).has_userinfo:
+            raise BadValue("a user or password in `server` is not supported")
+        if cluster.text(key := "proxy-url"):
+            return server, for_libcurl(cluster.text(key), "`proxy-url`")
+    except BadValue as error:
+        raise cluster.error(str(error), key) from None
+    try:
+        return server, proxy_from_environment(server)
+    except BadValue as error:
+        raise BadAccess(str(error)) from None
+
+
+def _tls(cluster: Section, user: Section) -> Tls:
+    tls = Tls(
+        cluster.pem("certificate-authority", b"CERTIFICATE"),
+        server_name=cluster.text("tls-server-name"),
+        verify=not cluster.flag("insecure-skip-tls-verify"),
+    )
+    if tls.authorities and not tls.verify:
+        cause = "`insecure-skip-tls-verify` and a certificate authority are both set; keep one"
+        raise cluster.error(cause, "insecure-skip-tls-verify")
+    if certificate := user.pem("client-certificate", b"CERTIFICATE"):
+        if not (key := user.pem("client-key", b"PRIVATE KEY")):
+            raise user.error("the user has a client certificate but no `client-key`")
+        return replace(tls, certificate=certificate, key=key)
+    return tls
+
+
+def _impersonation(user: Section, as_user: str, as_groups: Sequence[str]) -> list[tuple[str, str]]:
+    """As headers. The flags win over the kubeconfig."""
+    name, extras = as_user or user.text("as"), user.section("as-user-extra")
+    headers = [("Impersonate-Group", group) for group in as_groups or user.texts("as-groups")]
+    headers += [("Impersonate-Uid", user.text("as-uid"))] if user.text("as-uid") else []
+    for key in extras:
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in extras.texts(key)]
+    if headers and not name:
+        if as_groups:
+            raise BadAccess("--as-group needs --as")
+        raise user.error("`as-groups`, `as-uid` and `as-user-extra` need `as`")
+    headers += [("Impersonate-User", name)] if name else []
+    if not all(value.isprintable() for _, value in headers):
+        raise BadAccess("a user or group to impersonate holds a line break, or an invisible character")
+    return headers
 
 
 class Connection:
@@ -39,7 +187,7 @@ class Connection:
     ) -> None:
         """`compress` pays on a slow link. Beside the API server it only costs processor time."""
         self._find = partial(
-            find_destination, kubeconfig, as_user=as_user, as_groups=as_groups, account_folder=account_folder
+            _find_destination, kubeconfig, as_user=as_user, as_groups=as_groups, account_folder=account_folder
         )
         self._destination = self._find(context)
         self._account_folder = account_folder

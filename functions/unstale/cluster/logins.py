@@ -20,10 +20,15 @@ from urllib.parse import quote_plus, urlencode
 
 import orjson
 
-from unstale.cluster.answers import parse_status
 from unstale.cluster.kubeconfig_files import BadAccess, Section, entries, parse, read, render
-from unstale.cluster.proxies import proxy_from_environment
-from unstale.cluster.transport import HttpClient, Response, Tls, TransportError
+from unstale.cluster.transport import (
+    HttpClient,
+    Response,
+    Tls,
+    TransportError,
+    parse_status,
+    proxy_from_environment,
+)
 from unstale.formats.urls import parse_url
 from unstale.model.errors import BadValue
 from unstale.model.objects import Json, dig

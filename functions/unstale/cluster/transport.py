@@ -1,5 +1,6 @@
 """HTTP for the whole program. libcurl does the work: framing, TLS, proxies and compression."""
 
+import ipaddress
 import math
 import os
 import select
@@ -7,16 +8,18 @@ import ssl
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
+import orjson
 import pycurl
 
-from unstale.formats.urls import hide_credentials
+from unstale.formats.urls import hide_credentials, parse_url
+from unstale.model.objects import Json
 
 CONNECT_SECONDS = 5.0
 _KEEP_ALIVE_SECONDS = 15
@@ -28,6 +31,8 @@ _POLL_EVENTS = {
 
 # A list of pairs can repeat a name.
 Headers = Mapping[str, str] | list[tuple[str, str]]
+
+_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
 
 class TransportError(Exception):
@@ -186,6 +191,15 @@ class HttpClient:
         return received
 
 
+def parse_status(body: bytes) -> Json:
+    """Empty unless the body is a JSON object."""
+    try:
+        status = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return {}
+    return status if isinstance(status, dict) else {}
+
+
 def system_roots() -> bytes:
     """As PEM, for a caller that trusts more authorities beside them."""
     file = ssl.get_default_verify_paths().cafile
@@ -264,3 +278,56 @@ def _failure(handle: pycurl.Curl, code: int, message: str) -> TransportError:
         reached=handle.getinfo(pycurl.REQUEST_SIZE) > 0,
         untrusted=code == pycurl.E_PEER_FAILED_VERIFICATION,
     )
+
+
+def proxy_from_environment(server: str) -> str:
+    """The one that kubectl would use, or empty for none. Raises BadValue.
+
+    Go's rules differ from libcurl's and from Python's, so they are spelt out.
+    """
+    parts = urlsplit(server)
+    name = f"{parts.scheme.upper()}_PROXY"
+    proxy = _variable(name)
+    if not proxy or is_exempt(
+        parts.hostname or "", parts.port or _PORTS[parts.scheme], _variable("NO_PROXY")
+    ):
+        return ""
+    return for_libcurl(proxy if "://" in proxy else f"http://{proxy}", name)
+
+
+def for_libcurl(proxy: str, what: str) -> str:
+    """The URL with all that Go would assume written out. Raises BadValue."""
+    url = parse_url(proxy, what, tuple(_PORTS))
+    userinfo, at, address = proxy.partition("://")[2].rpartition("@")
+    login = ":".join(quote(unquote(part), safe="") for part in userinfo.split(":", 1))
+    port = urlsplit(f"//{address}").port or _PORTS[url.scheme]
+    # Go leaves it to a SOCKS proxy to look names up, which libcurl calls socks5h.
+    return f"{'socks5h' if url.scheme == 'socks5' else url.scheme}://{login}{at}{_bracketed(url.host)}:{port}"
+
+
+def is_exempt(host: str, port: int, no_proxy: str) -> bool:
+    entries = ["127.0.0.0/8", "::1", *no_proxy.lower().split(",")]
+    return host == "localhost" or any(_matches(entry.strip(), host, port) for entry in entries)
+
+
+def _matches(entry: str, host: str, port: int) -> bool:
+    if entry == "*":
+        return True
+    name, colon, wanted_port = entry.rpartition(":")
+    if not colon or (":" in name and not name.endswith("]")):
+        name, wanted_port = entry, ""
+    if not name or wanted_port not in ("", str(port)):
+        return False
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        # With a leading dot, only subdomains match. Without, the name itself does too.
+        name = name.removeprefix("*") if name.startswith("*.") else name
+        return host.endswith(name) if name.startswith(".") else f".{host}".endswith(f".{name}")
+    with suppress(ValueError):
+        return address in ipaddress.ip_network(name.strip("[]"), strict=False)
+    return False
+
+
+def _variable(name: str) -> str:
+    return (os.environ.get(name) or os.environ.get(name.lower(), "")).strip()

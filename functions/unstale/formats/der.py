@@ -31,6 +31,11 @@ def encode(tag: int, *parts: bytes) -> bytes:
     return bytes(parser.emit(class_=tag >> 6, method=tag >> 5 & 1, tag=tag & 0x1F, contents=b"".join(parts)))
 
 
+def typed(kind: bytes, *parts: bytes) -> bytes:
+    """A sequence that starts with this object identifier."""
+    return encode(SEQUENCE, encode(OID, kind), *parts)
+
+
 def elements(raw: bytes) -> list[Element]:
     """The elements side by side. Their lengths may be left open, as Java's CAs do in PKCS#7. Raises ValueError."""
     found: list[Element] = []

@@ -12,7 +12,7 @@ from unstale.formats.documents import dig_list, stable_json
 from unstale.formats.values import require_one_line, shown
 from unstale.model.errors import BadValue
 from unstale.model.objects import dig
-from unstale.model.refs import is_dns_subdomain, is_label_value
+from unstale.model.refs import is_label_value
 
 ROLE_LABEL = "machineconfiguration.openshift.io/role"
 MAX_CONTENT_BYTES = 1024 * 1024
@@ -52,11 +52,6 @@ def environment_file(values: Mapping[str, str]) -> bytes:
     return "".join(lines).encode()
 
 
-def environment_drop_in(path: str) -> str:
-    """The dash lets the unit start without the file: a node that runs can be mended."""
-    return f"[Service]\nEnvironmentFile=-{path}\n"
-
-
 def ignition_config(version: str, files: Sequence[File], drop_ins: Sequence[DropIn] = ()) -> dict[str, Any]:
     """A config of version 2.2.0 or 3.2.0 that writes these files and drop-ins. Their order makes no difference.
 
@@ -88,8 +83,6 @@ def _file_entry(version: str, file: File) -> dict[str, Any]:
 
 
 def machine_config(name: str, role: str, config: dict[str, Any]) -> dict[str, Any]:
-    if not is_dns_subdomain(name):
-        raise BadValue(f"{shown(name)} cannot be the name of a MachineConfig")
     if not role or not is_label_value(role):
         raise BadValue(f"{shown(role)} cannot be the role of a MachineConfig")
     return {

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from unstale.formats import der
-from unstale.formats.der import BMP_STRING, EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE, SET
+from unstale.formats.der import BMP_STRING, EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE, SET, encode, typed
 from unstale.formats.pem import MAX_CERTIFICATES, Certificate, certificate_from_der, in_bundle_order
 from unstale.model.errors import BadValue
 
@@ -65,7 +65,7 @@ def read_store(raw: bytes, password: str | None = None) -> frozenset[Certificate
 def _has_password(raw: bytes, password: str | None) -> bool:
     if is_jks(raw):
         return raw[-_JKS_DIGEST_BYTES:] == _jks_digest(raw[:-_JKS_DIGEST_BYTES], password)
-    return raw == _envelope(_safes(raw), password)
+    return raw == envelope(_safes(raw), password)
 
 
 # Many targets hold the same store.
@@ -87,53 +87,53 @@ def store_content(raw: bytes) -> frozenset[Certificate] | None:
 
 @lru_cache(maxsize=4)
 def _pkcs12(certificates: tuple[Certificate, ...], password: str | None) -> bytes:
-    bags = der.encode(SEQUENCE, *map(_bag, certificates))
-    safes = der.encode(SEQUENCE, _typed_octets(_DATA, bags))
-    return _envelope(safes, password)
+    trust = attribute(_JAVA_TRUSTED_USAGE, encode(OID, _ANY_USAGE))
+    bags = (certificate_bag(each.der, alias_attribute(each.fingerprint), trust) for each in certificates)
+    return envelope(safes_of(bags), password)
 
 
-def _envelope(safes: bytes, password: str | None) -> bytes:
-    mac = _mac(safes, password) if password else b""
-    return der.encode(SEQUENCE, der.encode(INTEGER, _PKCS12_VERSION), _typed_octets(_DATA, safes), mac)
+def envelope(safes: bytes, password: str | None, salt: bytes = b"", rounds: int = _MAC_ITERATIONS) -> bytes:
+    """A whole PKCS#12 store. The library would draw a random salt; by default ours comes from the content."""
+    mac = _mac(safes, password, salt or hashlib.sha256(safes).digest()[:16], rounds) if password else b""
+    return encode(SEQUENCE, encode(INTEGER, _PKCS12_VERSION), _typed_octets(_DATA, safes), mac)
 
 
-def _mac(safes: bytes, password: str) -> bytes:
-    """RFC 7292, appendix B, for a key of one hash's length. The library would draw a random salt."""
-    salt = hashlib.sha256(safes).digest()[:16]
+def _mac(safes: bytes, password: str, salt: bytes, rounds: int) -> bytes:
+    """RFC 7292, appendix B, for a key of one hash's length."""
     block = hashlib.sha256().block_size
     parts = (b"\3", salt, (password + "\0").encode("utf-16-be"))
     # Each part is repeated until it fills whole blocks.
     key = b"".join((part * block)[: -(-len(part) // block) * block] for part in parts)
-    for _ in range(_MAC_ITERATIONS):
+    for _ in range(rounds):
         key = hashlib.sha256(key).digest()
-    algorithm = der.encode(SEQUENCE, der.encode(OID, _SHA256), der.encode(der.NULL))
-    return der.encode(
-        SEQUENCE,
-        der.encode(SEQUENCE, algorithm, der.encode(OCTET_STRING, hmac.digest(key, safes, "sha256"))),
-        der.encode(OCTET_STRING, salt),
-        der.encode(INTEGER, _MAC_ITERATIONS.to_bytes(2)),
-    )
+    checksum = encode(OCTET_STRING, hmac.digest(key, safes, "sha256"))
+    signed = encode(SEQUENCE, typed(_SHA256, encode(der.NULL)), checksum)
+    return encode(SEQUENCE, signed, encode(OCTET_STRING, salt), encode(INTEGER, rounds.to_bytes(2)))
 
 
-def _bag(certificate: Certificate) -> bytes:
-    alias = _attribute(_FRIENDLY_NAME, der.encode(BMP_STRING, certificate.fingerprint.encode("utf-16-be")))
-    trust = _attribute(_JAVA_TRUSTED_USAGE, der.encode(OID, _ANY_USAGE))
-    return der.encode(
-        SEQUENCE,
-        der.encode(OID, _CERTIFICATE_BAG),
-        der.encode(EXPLICIT, _typed_octets(_X509_CERTIFICATE, certificate.der)),
-        der.encode(SET, *sorted([alias, trust])),
-    )
+def safes_of(*groups: Iterable[bytes]) -> bytes:
+    """One safe for each group of bags."""
+    return encode(SEQUENCE, *(_typed_octets(_DATA, encode(SEQUENCE, *bags)) for bags in groups))
 
 
-def _attribute(kind: bytes, value: bytes) -> bytes:
-    return der.encode(SEQUENCE, der.encode(OID, kind), der.encode(SET, value))
+def bag(kind: bytes, value: bytes, *attributes: bytes) -> bytes:
+    return typed(kind, encode(EXPLICIT, value), encode(SET, *sorted(attributes)) if attributes else b"")
+
+
+def certificate_bag(certificate: bytes, *attributes: bytes) -> bytes:
+    return bag(_CERTIFICATE_BAG, _typed_octets(_X509_CERTIFICATE, certificate), *attributes)
+
+
+def attribute(kind: bytes, value: bytes) -> bytes:
+    return typed(kind, encode(SET, value))
+
+
+def alias_attribute(alias: str) -> bytes:
+    return attribute(_FRIENDLY_NAME, encode(BMP_STRING, alias.encode("utf-16-be")))
 
 
 def _typed_octets(kind: bytes, content: bytes) -> bytes:
-    return der.encode(
-        SEQUENCE, der.encode(OID, kind), der.encode(EXPLICIT, der.encode(OCTET_STRING, content))
-    )
+    return typed(kind, encode(EXPLICIT, encode(OCTET_STRING, content)))
 
 
 def _octets_of_type(kind: bytes, sequence_content: bytes) -> bytes:
@@ -153,12 +153,12 @@ def _safes(raw: bytes) -> bytes:
 
 def _pkcs12_entries(raw: bytes) -> Iterator[_Entry]:
     for safe in der.repeated(der.unwrap(_safes(raw), SEQUENCE), SEQUENCE):
-        for bag in der.repeated(der.unwrap(_octets_of_type(_DATA, safe), SEQUENCE), SEQUENCE):
-            yield _bag_entry(bag)
+        for each in der.repeated(der.unwrap(_octets_of_type(_DATA, safe), SEQUENCE), SEQUENCE):
+            yield _bag_entry(each)
 
 
-def _bag_entry(bag: bytes) -> _Entry:
-    kind, value, attribute_set = der.fields(bag, OID, EXPLICIT, SET)
+def _bag_entry(raw: bytes) -> _Entry:
+    kind, value, attribute_set = der.fields(raw, OID, EXPLICIT, SET)
     attributes = dict(der.fields(each, OID, SET) for each in der.repeated(attribute_set, SEQUENCE))
     if kind != _CERTIFICATE_BAG or not der.repeated(attributes.get(_JAVA_TRUSTED_USAGE, b""), OID):
         raise BadValue("the store holds more than trusted certificates")

@@ -35,7 +35,6 @@ class TokenClaims:
     namespace: str
     account: str
     account_uid: str
-    secret: str | None
     expires: datetime | None
 
 
@@ -63,62 +62,51 @@ current-context: {stable_json(config.cluster)}
 """.encode()
 
 
-def parse_kubeconfig(raw: bytes) -> Kubeconfig:
-    """The current context. Whatever else could change how a client behaves refuses the whole file."""
-    document = _load(raw)
-    _require_only(document, _TOP_FIELDS, "the kubeconfig")
-    if document.get("apiVersion") not in (None, "v1") or document.get("kind") not in (None, "Config"):
-        raise BadValue("the kubeconfig is not a v1 Config")
-    context = _entry(document, "context", document.get("current-context"), ("cluster", "user", "namespace"))
-    cluster = _entry(document, "cluster", context["cluster"], ("server", "certificate-authority-data"))
-    user = _entry(document, "user", context["user"], ("token",))
-    if not cluster["server"] or not user["token"]:
-        raise BadValue("the kubeconfig lacks a server or a token")
+def parse_kubeconfig(raw: bytes) -> Kubeconfig | None:
+    """None unless it holds one context, and nothing else that could change how a client behaves."""
+    top = _load(raw)
+    context = _only_entry(top, "context", top.get("current-context"), ("cluster", "user", "namespace"))
+    cluster = _only_entry(top, "cluster", context.get("cluster"), ("server", "certificate-authority-data"))
+    user = _only_entry(top, "user", context.get("user"), ("token",))
+    is_config = top.get("apiVersion") in (None, "v1") and top.get("kind") in (None, "Config")
+    if not (is_config and _sets_only(top, _TOP_FIELDS) and cluster.get("server") and user.get("token")):
+        return None
     try:
         ca = base64.b64decode(re.sub(r"[\r\n]", "", cluster["certificate-authority-data"]), validate=True)
     except ValueError:
-        raise BadValue("the kubeconfig's certificate-authority-data is not base64") from None
+        return None
     return Kubeconfig(
         context["cluster"], cluster["server"], ca, context["user"], user["token"], context["namespace"]
     )
 
 
 def _load(raw: bytes) -> dict[str, Any]:
-    return load_document(decode_text(raw), "the kubeconfig")
+    """Empty if it cannot be read."""
+    try:
+        return load_document(decode_text(raw), "the kubeconfig")
+    except BadValue:
+        return {}
 
 
-def _entry(document: dict[str, Any], kind: str, name: object, keys: tuple[str, ...]) -> dict[str, str]:
-    """These fields of the only entry of its kind, which must have this name."""
-    what = f"the kubeconfig's {kind}"
-    entries = dig_list(document, f"{kind}s")
-    if len(entries) != 1:
-        raise BadValue(f"the kubeconfig has {len(entries)} {kind}s, not one")
-    body = dig(entries[0], kind)
-    if not name or dig(entries[0], "name") != name or not isinstance(body, dict):
-        raise BadValue(f"the kubeconfig lacks its current {kind}")
-    _require_only(entries[0], ("name", kind), what)
-    _require_only(body, keys, what)
-    values = {key: "" if body.get(key) is None else body[key] for key in keys}
-    if not all(isinstance(value, str) for value in values.values()):
-        raise BadValue(f"{what} has a field that is not a string")
-    return values
+def _only_entry(top: dict[str, Any], kind: str, name: object, keys: tuple[str, ...]) -> dict[str, str]:
+    """These fields of the only entry of its kind. Empty unless that has this name, and sets no other field."""
+    match dig_list(top, f"{kind}s"):
+        case [entry] if name and dig(entry, "name") == name and isinstance(body := entry.get(kind), dict):
+            values = {key: "" if body.get(key) is None else body[key] for key in keys}
+            is_text = all(isinstance(value, str) for value in values.values())
+            return values if is_text and _sets_only(entry, ("name", kind)) and _sets_only(body, keys) else {}
+    return {}
 
 
-def _require_only(section: dict[str, Any], keys: tuple[str, ...], what: str) -> None:
-    for key, value in section.items():
-        # Go's client writes unset fields as empty ones, but an empty plugin is still a plugin.
-        is_set = value is not None if key in ("exec", "auth-provider") else bool(value)
-        if is_set and key not in keys:
-            raise BadValue(f"{what} sets a field that could change how a client behaves")
+def _sets_only(section: dict[str, Any], keys: tuple[str, ...]) -> bool:
+    # Go's client writes unset fields as empty ones, but an empty plugin is still a plugin.
+    has_plugin = any(section.get(key) is not None for key in ("exec", "auth-provider"))
+    return not has_plugin and not any(value for key, value in section.items() if key not in keys)
 
 
 def kubeconfig_tokens(raw: bytes) -> list[str]:
     """Every user's token, whatever else the file holds; none if it cannot be read."""
-    try:
-        users = dig_list(_load(raw), "users")
-    except BadValue:
-        return []
-    tokens = (dig(user, "user", "token") for user in users)
+    tokens = (dig(user, "user", "token") for user in dig_list(_load(raw), "users"))
     return [token for token in tokens if token and isinstance(token, str)]
 
 
@@ -139,31 +127,21 @@ def token_claims(token: str) -> TokenClaims | None:
     try:
         header, payload, _signature = map(_decode_part, parts.groups())
         algorithm, claims = dig(json.loads(header.decode()), "alg"), json.loads(payload.decode())
-        expires = _expiry(dig(claims, "exp"))
-    except (ValueError, RecursionError, OverflowError, OSError):
+        expires = None if (end := dig(claims, "exp")) is None else datetime.fromtimestamp(end, UTC)
+    except (ValueError, TypeError, RecursionError, OverflowError, OSError):
         return None
     if (bound := dig(claims, "kubernetes.io")) is not None:
-        namespace, secret = dig(bound, "namespace"), dig(bound, "secret", "name")
+        namespace = dig(bound, "namespace")
         account, uid = dig(bound, "serviceaccount", "name"), dig(bound, "serviceaccount", "uid")
     else:
-        keys = ("namespace", "secret.name", "service-account.name", "service-account.uid")
-        namespace, secret, account, uid = (dig(claims, _LEGACY_CLAIM + key) for key in keys)
+        keys = ("namespace", "service-account.name", "service-account.uid")
+        namespace, account, uid = (dig(claims, _LEGACY_CLAIM + key) for key in keys)
     if not all(value and isinstance(value, str) for value in (algorithm, namespace, account, uid)):
         return None
-    if algorithm.lower() == "none" or not isinstance(secret, str | None):
+    if algorithm.lower() == "none" or dig(claims, "sub") != f"system:serviceaccount:{namespace}:{account}":
         return None
-    if dig(claims, "sub") != f"system:serviceaccount:{namespace}:{account}":
-        return None
-    return TokenClaims(namespace, account, uid, secret, expires)
+    return TokenClaims(namespace, account, uid, expires)
 
 
 def _decode_part(part: str) -> bytes:
     return base64.urlsafe_b64decode(part + "=" * (-len(part) % 4))
-
-
-def _expiry(seconds: object) -> datetime | None:
-    if seconds is None:
-        return None
-    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
-        raise BadValue("the token's expiry is not a number")
-    return datetime.fromtimestamp(seconds, UTC)

@@ -1,7 +1,7 @@
 """Globs and regular expressions from users. RE2 matches both, so that none can be slow."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -30,11 +30,11 @@ class Pattern:
 
     def search(self, name: str) -> bool:
         """Whether it matches anywhere in the name."""
-        return self._compiled.search(_utf8(name)) is not None
+        return self._compiled.search(name.encode(errors="replace")) is not None
 
     def match_end(self, name: str) -> int | None:
         """How many bytes it matches at the start of the name, or None if it does not match there."""
-        found = self._compiled.match(_utf8(name))
+        found = self._compiled.match(name.encode(errors="replace"))
         return None if found is None else int(found.end())
 
 
@@ -146,59 +146,35 @@ def _compile(text: str) -> Pattern:
         raise BadValue(f"{shown(text)} is not a usable pattern: {cause.partition(':')[0]}") from None
 
 
-def _utf8(name: str) -> bytes:
-    return name.encode(errors="replace")
-
-
-@dataclass(frozen=True)
-class _Alternative:
-    # Each look-ahead, and whether it has to match.
-    conditions: tuple[tuple[Pattern, bool], ...]
-    rest: Pattern
-
-    def match_end(self, name: str) -> int | None:
-        met = all((pattern.match_end(name) is not None) == wanted for pattern, wanted in self.conditions)
-        return self.rest.match_end(name) if met else None
-
-
-@dataclass(frozen=True)
-class LookaheadPattern:
+@lru_cache(maxsize=64)
+def compile_with_lookahead(text: str) -> Callable[[str], bool]:
     """Reflector's .NET patterns, which exclude names by a look-ahead: `^(?!kube-|vault$).+`.
 
-    RE2 has no look-ahead. But one at the start of a pattern only asks whether a second pattern matches at the start
-    of the name, so the two are matched one after the other, each in linear time.
+    RE2 has no look-ahead. But one at the start of the pattern, or of one of its alternatives, only asks whether a
+    second pattern matches at the start of the name, so the two are matched one after the other, each in linear time.
     """
+    flags = ""
+    parts: list[tuple[list[tuple[str, bool]], str]] = [([], text)]
+    if len(text) <= MAX_PATTERN_LENGTH and _looks_around(text):
+        flags = "(?i)" if text.startswith("(?i)") else ""
+        parts = [_split_lookaheads(each) for each in _alternatives(text.removeprefix(flags))]
+        unusable = f"{shown(text)} is not a usable pattern"
+        if sum(len(lookaheads) + 1 for lookaheads, _ in parts) > MAX_PARTS:
+            raise BadValue(f"{unusable}: more than {MAX_PARTS} look-aheads and alternatives")
+        if any(_looks_around(each) for lookaheads, rest in parts for each in (rest, *dict(lookaheads))):
+            raise BadValue(f"{unusable}: only a look-ahead at its start is supported")
+    bodies = (each for lookaheads, rest in parts for each in (*dict(lookaheads), rest))
+    match_end = {body: compile_pattern(flags + body).match_end for body in bodies}
 
-    _alternatives: tuple[_Alternative, ...]
-
-    def first_match_spans(self, name: str) -> bool:
+    def first_match_spans(name: str) -> bool:
         """Whether the first match found is the whole name, so that `dev|dev-1` rejects `dev-1`."""
-        ends = (alternative.match_end(name) for alternative in self._alternatives)
-        return next((end for end in ends if end is not None), None) == len(name.encode(errors="replace"))
+        for lookaheads, rest in parts:
+            met = all((match_end[body](name) is not None) == wanted for body, wanted in lookaheads)
+            if met and (end := match_end[rest](name)) is not None:
+                return end == len(name.encode(errors="replace"))
+        return False
 
-
-@lru_cache(maxsize=64)
-def compile_with_lookahead(text: str) -> LookaheadPattern:
-    """RE2's syntax, and look-aheads at the start of the pattern or of one of its alternatives."""
-    if len(text) > MAX_PATTERN_LENGTH or not _looks_around(text):
-        return LookaheadPattern((_Alternative((), compile_pattern(text)),))
-    flags = "(?i)" if text.startswith("(?i)") else ""
-    parts = [_split_lookaheads(each) for each in _alternatives(text.removeprefix(flags))]
-    if sum(len(lookaheads) + 1 for lookaheads, _ in parts) > MAX_PARTS:
-        raise BadValue(
-            f"{shown(text)} is not a usable pattern: more than {MAX_PARTS} look-aheads and alternatives"
-        )
-    if any(_looks_around(each) for lookaheads, rest in parts for each in (rest, *dict(lookaheads))):
-        raise BadValue(f"{shown(text)} is not a usable pattern: only a look-ahead at its start is supported")
-    return LookaheadPattern(
-        tuple(
-            _Alternative(
-                tuple((compile_pattern(flags + body), wanted) for body, wanted in lookaheads),
-                compile_pattern(flags + rest),
-            )
-            for lookaheads, rest in parts
-        )
-    )
+    return first_match_spans
 
 
 def _looks_around(text: str) -> bool:

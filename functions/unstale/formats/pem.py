@@ -1,26 +1,44 @@
-"""Files of certificates: read as people save them, and written in one form of PEM."""
+"""X.509 certificates and their files: read as people save them, and written in one form of PEM."""
 
 import base64
+import hashlib
 import re
 import ssl
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache, lru_cache
 
 import certifi
-from asn1crypto import parser
+from asn1crypto import parser, x509
 
-from unstale.formats import der
-from unstale.formats.certificates import Certificate as Certificate
-from unstale.formats.certificates import certificate_from_der as certificate_from_der
-from unstale.formats.der import EXPLICIT, INTEGER, OID, SEQUENCE
+from unstale.formats.der import (
+    BMP_STRING,
+    BOOLEAN,
+    EXPLICIT,
+    INTEGER,
+    OCTET_STRING,
+    OID,
+    SEQUENCE,
+    elements,
+    encode,
+    repeated,
+    unwrap,
+)
 from unstale.model.errors import BadValue
+
+MAX_CERTIFICATE_BYTES = 128 * 1024
+MAX_SUBJECT_LENGTH = 256
+
+_NAME_LABELS = {"3": "CN", "6": "C", "7": "L", "8": "ST", "10": "O", "11": "OU"}  # Under 2.5.4.
+_STRING_ENCODINGS = {0x0C: "utf-8", 0x1C: "utf-32-be", BMP_STRING: "utf-16-be"}
+_EXTENSION_TAGS = [OID, OCTET_STRING], [OID, BOOLEAN, OCTET_STRING]
+_VERSIONS = {"v1": 1, "v2": 2, "v3": 3}
 
 MAX_PEM_BYTES = 4 * 1024 * 1024
 MAX_CERTIFICATES = 5000
 _BYTE_ORDER_MARKS = b"\xef\xbb\xbf\xfe\xff"
-
 _MARKER = re.compile(rb"-----(BEGIN|END) ([A-Z0-9 #.]{1,40})-----")
 _PRIVATE_KEY = re.compile(rb"(?:BEGIN|END) [A-Z0-9 ]{0,40}PRIVATE KEY|PuTTY-User-Key-File")
 # A long line is no comment: it may be a whole file whose line breaks were folded away.
@@ -59,6 +77,96 @@ _SERVER_USES = {
     bytes.fromhex("2b06010505070301"),  # serverAuth
     bytes.fromhex("551d2500"),  # anyExtendedKeyUsage
 }
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Equal when the fingerprints are. The subject is for people and never goes into output."""
+
+    der: bytes = field(repr=False, compare=False)
+    fingerprint: str
+    subject: str = field(compare=False)
+    not_before: datetime = field(compare=False)
+    not_after: datetime = field(compare=False)
+    is_ca: bool = field(compare=False)
+    version: int = field(compare=False)
+
+
+def certificate_from_der(raw: bytes) -> Certificate:
+    """Keeps it byte for byte.
+
+    `cryptography` refuses many real CAs that OpenSSL, Go and Java all use: a serial of zero, `O=AT&T` in the wrong
+    string type, JDK 11's ECDSA parameters, a default that is spelled out, a time without seconds. So `asn1crypto`
+    reads the outline, and `cryptography` checks only the public key.
+    """
+    if len(raw) > MAX_CERTIFICATE_BYTES:
+        raise BadValue(f"the certificate is larger than {MAX_CERTIFICATE_BYTES} bytes")
+    try:
+        return _read_certificate(raw)
+    except Exception:  # The errors of the two libraries for bad input share no base class.
+        raise BadValue("the certificate is damaged") from None
+
+
+def _read_certificate(raw: bytes) -> Certificate:
+    certificate = x509.Certificate.load(raw, strict=True)
+    signed = certificate["tbs_certificate"]
+    _check_outline(raw, certificate)
+    _check_key(encode(SEQUENCE, signed["subject_public_key_info"].contents))
+    version = _VERSIONS[signed["version"].native]
+    issuer, subject = signed["issuer"].chosen, signed["subject"].chosen
+    _describe(issuer)
+    not_before, not_after = signed["validity"].native.values()
+    if not all(isinstance(each, datetime) and each.tzinfo for each in (not_before, not_after)):
+        raise BadValue("a time has no zone")
+    # Version 1 has no extensions. OpenSSL and Java take such a certificate for a CA if it issued itself.
+    is_ca = issuer.contents == subject.contents if version == 1 else _says_ca(signed["extensions"])
+    return Certificate(
+        raw, hashlib.sha256(raw).hexdigest(), _describe(subject), not_before, not_after, is_ca, version
+    )
+
+
+def _check_outline(raw: bytes, certificate: x509.Certificate) -> None:
+    """The library reads a field only when it is asked for, and lets pass long lengths and fields that are left over."""
+    signed = certificate["tbs_certificate"]
+    if any(b"".join(encode(*each) for each in elements(part)) != part for part in (raw, signed.contents)):
+        raise BadValue("a length is not in its shortest form")
+    if any(len(elements(content)) != 1 for tag, content in elements(signed.contents) if tag >= EXPLICIT):
+        raise BadValue("the version or the extensions are followed by more")
+    algorithms = certificate["signature_algorithm"]["algorithm"], signed["signature"]["algorithm"]
+    needed = certificate["signature_value"], signed["version"], signed["serial_number"], *algorithms
+    if (len(certificate), len(signed)) != (3, 10) or not all(each.contents for each in needed):
+        raise BadValue("not the fields of a certificate")
+    for extension in signed["extensions"]:
+        if [tag for tag, _ in elements(extension.contents)] not in _EXTENSION_TAGS:
+            raise BadValue("not an extension")
+
+
+def _check_key(key: bytes) -> None:
+    """One broken key makes Java refuse a whole store."""
+    # Imported late, since it takes 9 MB that `watch` never needs.
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.serialization import load_der_public_key
+
+    with suppress(UnsupportedAlgorithm):
+        load_der_public_key(key)
+
+
+def _says_ca(extensions: x509.Extensions) -> bool:
+    by_name = {each["extn_id"].native: each for each in extensions}
+    with suppress(KeyError, ValueError):
+        return bool(by_name["basic_constraints"]["extn_value"].parsed["ca"])
+    return False
+
+
+def _describe(name: x509.RDNSequence) -> str:
+    """One short line, such as `CN=Root,O=Example`. The library would refuse a value in an unusual string type."""
+    parts = []
+    for attribute in (each for group in reversed(name) for each in group):
+        _, value = elements(attribute.contents)
+        if label := _NAME_LABELS.get(attribute["type"].dotted.removeprefix("2.5.4.")):
+            parts.append(f"{label}={value.content.decode(_STRING_ENCODINGS.get(value.tag, 'latin-1'))}")
+    return "".join(c if c.isprintable() else "?" for c in ",".join(parts)[:MAX_SUBJECT_LENGTH])
+
 
 _Entry = tuple[Certificate, bool]  # A certificate, and whether it may vouch for servers.
 
@@ -128,7 +236,7 @@ def _plain_entries(content: bytes) -> Iterator[_Entry]:
     while True:
         end = parser.peek(content)
         encoded, content = content[:end], content[end:]
-        (outer,) = der.elements(encoded)
+        (outer,) = elements(encoded)
         if outer.tag == SEQUENCE and outer.content.startswith(bytes([INTEGER])):
             raise _NotACertificate("holds a private key or a PKCS#12 store; export the certificates alone")
         found = _in_pkcs7(outer.content) if outer.content.startswith(bytes([OID])) else [encoded]
@@ -139,24 +247,24 @@ def _plain_entries(content: bytes) -> Iterator[_Entry]:
 
 
 def _in_pkcs7(content_info: bytes) -> list[bytes]:
-    kind, wrapped = der.elements(content_info)
+    kind, wrapped = elements(content_info)
     if kind.content != _SIGNED_DATA:
         raise _NotACertificate("is PKCS#7, but not the kind that carries certificates")
-    (signed_data,) = der.elements(wrapped.content)
-    lists = [each.content for each in der.elements(signed_data.content) if each.tag == EXPLICIT]
+    (signed_data,) = elements(wrapped.content)
+    lists = [each.content for each in elements(signed_data.content) if each.tag == EXPLICIT]
     if not any(lists):
         raise _NotACertificate("is PKCS#7 without a certificate")
-    return [der.encode(*each) for each in der.elements(b"".join(lists))]
+    return [encode(*each) for each in elements(b"".join(lists))]
 
 
 def _with_trust_settings(content: bytes) -> _Entry:
     """OpenSSL's rule: a rejected use wins, and a list of trusted uses rules out all others."""
     end = parser.peek(content)
-    settings = der.elements(der.unwrap(content[end:], SEQUENCE)) if content[end:] else []
-    uses = {tag: set(der.repeated(listed, OID)) for tag, listed in settings if tag in (SEQUENCE, EXPLICIT)}
+    settings = elements(unwrap(content[end:], SEQUENCE)) if content[end:] else []
+    uses = {tag: set(repeated(listed, OID)) for tag, listed in settings if tag in (SEQUENCE, EXPLICIT)}
     # The tags of the trusted uses, the rejected uses, an alias, a key's ID and further settings.
     tags = [each.tag for each in settings]
-    if tags != [tag for tag in (SEQUENCE, EXPLICIT, 0x0C, der.OCTET_STRING, 0xA1) if tag in tags]:
+    if tags != [tag for tag in (SEQUENCE, EXPLICIT, 0x0C, OCTET_STRING, 0xA1) if tag in tags]:
         raise BadValue("the trust settings are damaged")
     usable = uses.get(SEQUENCE, _SERVER_USES) & _SERVER_USES and not uses.get(EXPLICIT, set()) & _SERVER_USES
     return certificate_from_der(content[:end]), bool(usable)
@@ -235,16 +343,12 @@ def in_bundle_order(certificates: Iterable[Certificate]) -> tuple[Certificate, .
 
 def render_bundle(certificates: Iterable[Certificate]) -> bytes:
     """The same bytes for the same certificates, whatever their order."""
-    return _render(in_bundle_order(certificates))
-
-
-def in_file_order(certificates: Iterable[Certificate]) -> bytes:
-    """For a chain, whose order matters."""
-    return _render(tuple(certificates))
+    return in_file_order(in_bundle_order(certificates))
 
 
 @lru_cache(maxsize=8)
-def _render(certificates: tuple[Certificate, ...]) -> bytes:
+def in_file_order(certificates: tuple[Certificate, ...]) -> bytes:
+    """For a chain, whose order matters."""
     return "".join(ssl.DER_cert_to_PEM_cert(each.der) for each in certificates).encode()
 
 

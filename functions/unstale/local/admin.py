@@ -5,13 +5,10 @@ from functools import partial
 
 from unstale.cluster.client import Cluster, Query, collection_path, object_path
 from unstale.local import samples
-from unstale.local.errors import LocalError
-from unstale.local.waiting import wait_for
+from unstale.local.waiting import LocalError, wait_for
 from unstale.model.kinds import NAMESPACE, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
-
-__all__ = ["Admin", "wait_for"]
 
 _MERGE_PATCH = "application/merge-patch+json"
 

@@ -16,8 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unstale.cluster.transport import HttpClient, TransportError
-from unstale.local.errors import CannotStart, LocalError
-from unstale.local.waiting import wait_for
+from unstale.local.waiting import CannotStart, LocalError, wait_for
 
 LOOPBACK = "127.0.0.1"
 KEEP = "UNSTALE_TEST_KEEP"

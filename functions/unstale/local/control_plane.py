@@ -12,8 +12,8 @@ from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, object_path
 from unstale.formats.kubeconfig import Kubeconfig, render_kubeconfig
 from unstale.local.children import LOOPBACK, Child, answers, clean_environment, reserved_port, scratch_folder
-from unstale.local.errors import LocalError
 from unstale.local.programs import find_programs
+from unstale.local.waiting import LocalError
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import SERVICE_ACCOUNT
 from unstale.model.refs import Ref

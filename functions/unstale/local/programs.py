@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 
 OVERRIDE = "KUBEBUILDER_ASSETS"
 

@@ -16,8 +16,7 @@ from unstale.local.accounts import Accounts, shipped_accounts
 from unstale.local.admin import Admin
 from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import own_crds
-from unstale.local.errors import LocalError
-from unstale.local.waiting import wait_for
+from unstale.local.waiting import LocalError, wait_for
 from unstale.model.kinds import SECRET
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.objects import KubeObject

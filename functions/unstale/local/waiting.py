@@ -1,12 +1,18 @@
-"""Waiting for a condition, never for a time."""
+"""Waiting for a condition, never for a time, and the errors of everything that runs on this machine."""
 
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from unstale.local.errors import LocalError
-
 Result = TypeVar("Result")
+
+
+class LocalError(Exception):
+    """A program is missing or did not start, or something expected did not happen. The message says which."""
+
+
+class CannotStart(LocalError):
+    """A program did not come up, so nothing that needs it is worth trying."""
 
 
 def wait_for(condition: Callable[[], Result | None], what: str, seconds: float = 60) -> Result:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.e2e.node.cache import cached
 from tests.e2e.node.machine import Unsuitable, run
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 
 TOOLS = ("buildah", "conntrack", "containerd", "containernetworking-plugins", "nftables", "runc")
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 
 CGROUPS = Path("/sys/fs/cgroup")
 # Each thing that the node asks of the kernel, tried once in namespaces that vanish with the shell.

@@ -8,8 +8,8 @@ from pathlib import Path
 from tests.e2e.node.debian import node_tools
 from tests.e2e.node.machine import Unsuitable, own_cgroups
 from unstale.local.children import Child, clean_environment, guard, scratch_folder
-from unstale.local.errors import LocalError
 from unstale.local.programs import Toolset, find_programs
+from unstale.local.waiting import LocalError
 
 HERE = Path(__file__).parent
 DNS = Toolset("coredns", ("coredns",), ("coredns",))

@@ -9,8 +9,8 @@ import pytest
 
 from tests.cli.terminal import run
 from tests.support.sink import RecordingSink
-from unstale.cli.replaying import sending
-from unstale.cli.replaying.saved import Saved
+from unstale.cli import replay
+from unstale.cli.saved_events import Saved
 from unstale.model.kinds import SECRET
 from unstale.model.outcomes import Report, State
 from unstale.model.refs import Ref
@@ -95,7 +95,7 @@ def test_the_printed_command_keeps_the_url_as_one_word():
 
 
 def test_only_the_reference_is_sent_and_a_retry_keeps_its_id(monkeypatch):
-    monkeypatch.setattr(sending, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(replay, "FIRST_PAUSE", 0.001)
     with RecordingSink() as sink:
         answers = iter([503, None, 202])
         sink.answer = lambda event: next(answers)
@@ -120,8 +120,8 @@ def test_retries_end():
 
 
 def test_what_an_earlier_attempt_changed_is_reported_as_changed(monkeypatch):
-    monkeypatch.setattr(sending, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(replay, "FIRST_PAUSE", 0.001)
     changed, fresh = ("mirror", State.CHANGED), ("mirror", State.FRESH)
     reports = iter([Report(Counter({changed: 2}), "out of time"), Report(Counter({changed: 1, fresh: 2}))])
-    report = sending.until_done(lambda request: next(reports), sending.Request(REFS[0]), 60)
+    report = replay.until_done(lambda request: next(reports), replay.Request(REFS[0]), 60)
     assert report.by_function() == {"mirror": {"changed": 3}}

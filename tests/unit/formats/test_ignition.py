@@ -101,8 +101,7 @@ def test_too_much_content_is_refused():
     assert "1048577 bytes" in refusal(ignition_config, "3.2.0", [large])
 
 
-def test_bad_names_and_roles_are_refused():
-    assert "name" in refusal(machine_config, "a" * 254, "worker", {})
+def test_bad_roles_are_refused():
     assert "role" in refusal(machine_config, "a", "", {})
 
 

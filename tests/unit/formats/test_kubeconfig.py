@@ -82,25 +82,25 @@ def test_every_style_reads_the_same(raw):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "cause"),
+    ("old", "new"),
     [
-        ("    token:", "    exec: {command: x}\n    token:", "user sets a field"),
-        ("    token:", "    exec: {}\n    token:", "user sets a field"),
-        ("    token:", "    as: admin\n    token:", "user sets a field"),
-        ("    token:", f"    {MARKER}: x\n    token:", "user sets a field"),
-        ("    server:", "    proxy-url: http://p\n    server:", "cluster sets a field"),
-        ("    server:", "    insecure-skip-tls-verify: true\n    server:", "cluster sets a field"),
-        ("contexts:", "- name: other\ncontexts:", "2 clusters"),
-        ("current-context: demo", "current-context: other", "lacks its current context"),
-        ("user: robot", "user: other", "lacks its current user"),
-        ("Q0E=", "'***'", "not base64"),
-        ("namespace: team", "namespace: [a]", "not a string"),
-        ("kind: Config", "kind: Secret", "not a v1 Config"),
+        ("    token:", "    exec: {command: x}\n    token:"),
+        ("    token:", "    exec: {}\n    token:"),
+        ("    token:", "    as: admin\n    token:"),
+        ("    token:", f"    {MARKER}: x\n    token:"),
+        ("    server:", "    proxy-url: http://p\n    server:"),
+        ("    server:", "    insecure-skip-tls-verify: true\n    server:"),
+        ("contexts:", "- name: other\ncontexts:"),
+        ("current-context: demo", "current-context: other"),
+        ("user: robot", "user: other"),
+        ("Q0E=", "'***'"),
+        ("namespace: team", "namespace: [a]"),
+        ("kind: Config", "kind: Secret"),
     ],
 )
-def test_anything_more_is_refused_but_its_token_is_still_found(old, new, cause):
+def test_anything_more_is_refused_but_its_token_is_still_found(old, new):
     raw = GO_STYLE.replace(old, new).encode()
-    assert cause in refusal(parse_kubeconfig, raw)
+    assert parse_kubeconfig(raw) is None
     assert kubeconfig_tokens(raw) == [MARKER]
 
 
@@ -123,10 +123,8 @@ def test_servers():
 
 
 def test_claims_of_both_kinds_of_token():
-    assert token_claims(jwt(LEGACY)) == TokenClaims("team", "robot", "u1", "robot-token", None)
-    assert token_claims(jwt(BOUND)) == TokenClaims(
-        "team", "robot", "u1", None, datetime(2030, 1, 1, tzinfo=UTC)
-    )
+    assert token_claims(jwt(LEGACY)) == TokenClaims("team", "robot", "u1", None)
+    assert token_claims(jwt(BOUND)) == TokenClaims("team", "robot", "u1", datetime(2030, 1, 1, tzinfo=UTC))
 
 
 NOT_TOKENS = {
@@ -157,7 +155,7 @@ def test_any_values_read_back(text, ca):
 @quick
 @given(damaged(OURS) | misshapen(DOCUMENT).map(lambda document: json.dumps(document).encode()))
 def test_any_kubeconfig_gives_a_result_or_a_refusal(raw):
-    config, tokens = outcome(parse_kubeconfig, raw), kubeconfig_tokens(raw)
+    config, tokens = parse_kubeconfig(raw), kubeconfig_tokens(raw)
     assert config is None or tokens == [config.token]
 
 

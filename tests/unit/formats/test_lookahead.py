@@ -35,7 +35,7 @@ def backtracking(pattern, name):
 )
 def test_a_leading_look_ahead_excludes_what_it_does_in_reflector(pattern, left_out):
     compiled = compile_with_lookahead(pattern)
-    assert [name for name in NAMES if not compiled.first_match_spans(name)] == left_out
+    assert [name for name in NAMES if not compiled(name)] == left_out
     assert [name for name in NAMES if not backtracking(pattern, name)] == left_out
 
 
@@ -52,7 +52,7 @@ def test_a_bad_or_huge_pattern_is_refused(pattern):
 
 
 def test_a_look_ahead_that_stalls_a_backtracking_engine_finishes():
-    assert compile_with_lookahead("^(?!(a+)+$).*").first_match_spans("a" * 62 + "b")
+    assert compile_with_lookahead("^(?!(a+)+$).*")("a" * 62 + "b")
 
 
 plain = st.lists(
@@ -68,11 +68,11 @@ alternative = st.builds(
 @given(st.lists(alternative, min_size=1, max_size=3).map("|".join))
 def test_it_agrees_with_a_backtracking_engine(pattern):
     for name in ("a", "b", "aa", "ab", "ba", "bb", "aab", "aba", "bab"):
-        assert compile_with_lookahead(pattern).first_match_spans(name) == backtracking(pattern, name)
+        assert compile_with_lookahead(pattern)(name) == backtracking(pattern, name)
 
 
 @quick
 @given(text_from("(?!", "(?=", "(", ")", "a", ".", "*", "|", "^", "$", "[", "]", "\\"))
 def test_any_text_gives_a_matcher_or_a_refusal(text):
     pattern = outcome(compile_with_lookahead, text)
-    assert pattern is None or pattern.first_match_spans("aa") == backtracking(text, "aa")
+    assert pattern is None or pattern("aa") == backtracking(text, "aa")

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.formats.support import MARKER, outcome, quick, refusal, run
-from unstale.formats.ignition import MAX_VALUE_BYTES, environment_drop_in, environment_file
+from unstale.formats.ignition import MAX_VALUE_BYTES, environment_file
+from unstale.handlers.proxy import DROP_IN
 
 AWKWARD = [
     "",
@@ -56,7 +57,7 @@ def test_the_bytes_never_change_since_that_would_reboot_nodes():
         r"HTTP_PROXY=http://u:%\$\ \'\"\\@p:1" + "\n",
         "NO_PROXY=.svc,10.0.0.0/8\n",
     ]
-    assert environment_drop_in("/etc/a.env") == "[Service]\nEnvironmentFile=-/etc/a.env\n"
+    assert DROP_IN == "[Service]\nEnvironmentFile=-/etc/unstale/proxy.env\n"
 
 
 def test_systemd_reads_the_values_back(read_with_systemd):
@@ -89,7 +90,7 @@ def test_systemd_accepts_the_drop_in(tmp_path):
     unit, drop_in = tmp_path / "example.service", tmp_path / "example.service.d" / "20-proxy.conf"
     unit.write_text("[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=/bin/sh\n")
     drop_in.parent.mkdir()
-    sound = environment_drop_in("/etc/unstale/proxy.env")
+    sound = DROP_IN
     drop_in.write_text(sound)
     assert drop_in.name not in run("systemd-analyze", "verify", "--man=no", unit)
     # A broken one draws a complaint, so the silence above means something.

@@ -250,7 +250,7 @@ def test_bcrypt_verifies_and_its_salt_differs_by_author_user_and_choice():
 
 
 def test_the_work_of_bcrypt_is_counted(monkeypatch):
-    monkeypatch.setattr("unstale.formats.templates.passwords.DEFAULT_COST", 4)
+    monkeypatch.setattr("unstale.formats.templates.filters.DEFAULT_COST", 4)
     assert rendered("{% for n in range(20) %}{{ n | bcrypt(cost=4) }}{% endfor %}")
     assert (
         "more work than 20 hashes"

@@ -7,7 +7,7 @@ from tests.support.workloads import env_key, volume
 from unstale.contract.policy import Policy
 from unstale.formats.pod_templates import template_uses
 from unstale.handlers import REGISTRY
-from unstale.handlers.mirror.offers import mirror_offer
+from unstale.handlers.mirror.declarations import mirror_offer
 from unstale.handlers.rollout.compat import rollout_request
 from unstale.local.samples import config_map, env_from, namespace, secret, workload
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET

@@ -8,10 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 import minijinja
+from minijinja import TemplateError
 
-from unstale.formats.templates.builtins import REMOVED
-from unstale.formats.templates.errors import cause_of, hint_at, place_of
-from unstale.formats.templates.filters import own_filters
+from unstale.formats.templates.filters import REMOVED, own_filters
 from unstale.formats.templates.jobs import FUEL, MAX_OUTPUT_BYTES, Fault, Job, TemplateFailure, bad_template
 from unstale.formats.templates.values import BINARY_IN_TEXT, LOSSES, UNDEFINED, Values, as_bytes, as_text
 from unstale.model.errors import BadValue
@@ -23,6 +22,36 @@ LOCATING_SECONDS = 0.5
 
 _NONE = re.compile(r"\b[Nn]one\b")
 _PLACEHOLDER = re.compile("\0[0-9a-f]{64}\0")
+
+# minijinja's own messages can quote a value, so only the kind of an error is used.
+_CAUSES = {
+    "OutOfFuel": f"it takes more than {FUEL:,} steps",
+    "SyntaxError": "syntax error",
+    "BadEscape": "syntax error in a string",
+    "UndefinedError": "undefined value",
+    "UnknownFilter": "unknown filter",
+    "UnknownTest": "unknown test",
+    "UnknownFunction": "unknown function",
+    "UnknownMethod": "unknown method",
+    "TooManyArguments": "too many arguments",
+    "MissingArgument": "missing argument",
+    "CannotUnpack": "the value cannot be unpacked",
+    "TemplateNotFound": "templates cannot include or extend others",
+}
+_NAME = re.compile(r"[A-Za-z_.][\w.]{0,80}(?:\[(['\"])[-\w.]{1,80}\1\])?", re.ASCII)
+_WORD = re.compile(r"\w{1,80}", re.ASCII)
+_PATH = re.compile(r"(?<![\w.)\]])\.?[A-Za-z]\w{0,62}(?:\.[-\w.]{0,80}\w)?", re.ASCII)
+_TAG_EDGE = re.compile(r"\{[{%]|[%}]\}")
+_STRING = re.compile(r"""(['"]).*?\1""", re.DOTALL)
+# What people who know Helm write.
+_OUR_NAMES = {
+    "b64enc": "b64encode",
+    "b64dec": "b64decode",
+    "quote": "tojson",
+    "nindent": "indent",
+    "sha256sum": "sha256",
+    **{name: name.lower() for name in ("toJson", "fromJson", "toYaml", "fromYaml")},
+}
 
 
 def evaluate(job: Job, starting: Callable[[str], None] = lambda field: None) -> dict[str, bytes]:
@@ -71,18 +100,18 @@ class _Template:
             except TemplateFailure as failure:
                 if (stop := self._stop_short()) is None:
                     raise
-                place = place_of(stop, self._source)
-                hint = hint_at(stop, self._source, self._inputs) if UNDEFINED in failure.cause else ""
+                place = _place_of(stop, self._source)
+                hint = _hint_at(stop, self._source, self._inputs) if UNDEFINED in failure.cause else ""
                 raise TemplateFailure(failure.fault, failure.cause + hint) from None
             return {key: self._value(text)} if key else self._entries(text)
         except TemplateFailure as failure:
             raise TemplateFailure(failure.fault, failure.cause, self._field, place) from None
-        except minijinja.TemplateError as error:
+        except TemplateError as error:
             if error.kind == "Unknown":
                 raise  # A panic, as when memory runs out. The process cannot be trusted with another job.
             fault = Fault.OVER_LIMIT if error.kind == "OutOfFuel" else Fault.BAD_TEMPLATE
-            cause = cause_of(error, self._source, self._inputs)
-            raise TemplateFailure(fault, cause, self._field, place_of(error, self._source)) from None
+            cause = _cause_of(error, self._source, self._inputs)
+            raise TemplateFailure(fault, cause, self._field, _place_of(error, self._source)) from None
 
     def _run(self, fuel: int) -> str:
         """Raises TemplateError if minijinja objects, and TemplateFailure if our own code does."""
@@ -107,12 +136,12 @@ class _Template:
         self._engine.add_test("null", lambda value: value is self._values.null())
         try:
             self._run(FUEL)
-        except (minijinja.TemplateError, TemplateFailure) as error:
+        except (TemplateError, TemplateFailure) as error:
             if str(error).endswith(LOSSES):
                 raise
         self._printed = printed
 
-    def _stop_short(self) -> minijinja.TemplateError | None:
+    def _stop_short(self) -> TemplateError | None:
         """minijinja gives no place for what Python raises, but it does where fuel runs out.
 
         So this looks for the most fuel with which the template stops short of the failure.
@@ -125,7 +154,7 @@ class _Template:
             fuel = (short + enough) // 2
             try:
                 self._run(fuel)
-            except minijinja.TemplateError as error:
+            except TemplateError as error:
                 short, stop = fuel, error
             except TemplateFailure:
                 enough = fuel
@@ -169,3 +198,51 @@ class _Template:
         with suppress(BadValue):
             return {check_key(key): value for each in maps for key, value in each.items()}
         raise bad_template("it gives a key with other characters than letters, digits, '-', '_' and '.'")
+
+
+def _place_of(error: TemplateError, source: str) -> str:
+    if not error.range:
+        return f"line {error.line}" if error.line else ""
+    lines = source[: _span(error, source)[0]].split("\n")
+    return f"line {len(lines)}, column {len(lines[-1]) + 1}"
+
+
+def _cause_of(error: TemplateError, source: str, inputs: dict[str, Any]) -> str:
+    """It quotes the template's own text, and never a value."""
+    cause = _CAUSES.get(error.kind, "invalid operation")
+    if not error.range or error.kind == "OutOfFuel":
+        return cause
+    start, end = _span(error, source)
+    name = _WORD.match(source, start) if source[:start].rstrip().endswith("|") else None
+    if name and error.kind == "UnknownFilter":
+        return f"{cause} {name[0]}" + (f"; write {_OUR_NAMES[name[0]]}" if name[0] in _OUR_NAMES else "")
+    hint = _hint_at(error, source, inputs)
+    if (
+        not (name or hint)
+        and error.kind.startswith(("Undefined", "Unknown"))
+        and _NAME.fullmatch(source[start:end])
+    ):
+        return f"{cause} {source[start:end]}"
+    return (f"{name[0]}: " if name else "") + cause + hint
+
+
+def _hint_at(error: TemplateError, source: str, inputs: dict[str, Any]) -> str:
+    """What to write for a path in the error's tag that Jinja reads otherwise, such as `.a` or `a.b-c`."""
+    start = _span(error, source)[0]
+    tag = _TAG_EDGE.split(source[:start])[-1] + _TAG_EDGE.split(source[start:])[0]
+    for written in _PATH.findall(_STRING.sub("()", tag)):
+        name, _, rest = written.removeprefix(".").partition(".")
+        is_one_key = isinstance(inputs.get(name), dict) and rest in inputs[name]
+        keys = [rest] if is_one_key else filter(None, rest.split("."))
+        path = name + "".join(
+            f".{key}" if key.isidentifier() or key.isdigit() else f"['{key}']" for key in keys
+        )
+        if path != written:
+            return f"; for {written}, write {path}"
+    return ""
+
+
+def _span(error: TemplateError, source: str) -> tuple[int, int]:
+    """In characters, where minijinja counts bytes."""
+    start, end = (len(source.encode()[:each].decode(errors="ignore")) for each in error.range or (0, 0))
+    return start, end

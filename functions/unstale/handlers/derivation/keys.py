@@ -17,6 +17,7 @@ DERIVED_BY = marks.DERIVED_BY
 DERIVED_KEYS = PREFIX + "derived-keys"
 KEEP = PREFIX + "keep"
 RECEIPT = PREFIX + "derived-from"
+RECORDS = (DERIVED_BY, DERIVED_KEYS, KEEP, RECEIPT)
 
 INPUT_KINDS: Setting[tuple[KindName, ...]] = Setting("input-kinds", parse_kind_names, (), names_kinds=True)
 

@@ -1,31 +1,167 @@
-"""From a Derivation and the objects that are its inputs to the target's data. It reads no cluster."""
+"""From a Derivation to its target's data: its inputs are read, and its templates run on them."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+import marshal
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from unstale.contract.inputs import only_certificates, refusing
+from unstale.contract.inputs import only_certificates, or_none, refusing, require_consent_to_proxy_credentials
 from unstale.contract.plans import Refusal, Waiting
+from unstale.contract.view import CONTEXT, METADATA, Role, View
 from unstale.formats.secret_types import check_fits_type
-from unstale.formats.templates.jobs import WITHHELD, Job, OverQuota, TemplateFailure
+from unstale.formats.templates.jobs import (
+    MAX_INPUT_BYTES,
+    REVISION,
+    WITHHELD,
+    Job,
+    OverQuota,
+    TemplateFailure,
+)
 from unstale.formats.templates.values import text_or_bytes
-from unstale.handlers.derivation.spec import LAST_APPLIED, Derivation, Input
-from unstale.model.kinds import DATA_KINDS, OWN_PROXY, PROXY, SECRET
+from unstale.handlers.derivation import keys
+from unstale.handlers.derivation.spec import LAST_APPLIED, Derivation, Input, Target, read_derivation
+from unstale.model.digests import digest
+from unstale.model.errors import Denied
+from unstale.model.kinds import DATA_KINDS, DERIVATION, NAMESPACE, OWN_PROXY, PROXY, SECRET, Kind
 from unstale.model.objects import TOKEN_TYPE, KubeObject
 from unstale.model.outcomes import Reason
+from unstale.model.refs import Ref
 
 if TYPE_CHECKING:
     from unstale.formats.templates.sandbox import Sandbox
 
+MAX_OBJECTS = 256
+
 # By the alias of each input, the objects that exist for it.
 Found = Mapping[str, Sequence[KubeObject]]
-
 # These change with every write, whatever it changes.
 _BOOKKEEPING = ("resourceVersion", "managedFields", LAST_APPLIED)
 
 
+def rendered(
+    view: View, found: KubeObject, derivation: Derivation, existing: KubeObject | None
+) -> tuple[Mapping[str, bytes], str | None]:
+    """A template that exceeded a limit is not run again on the same inputs, by this replica or any other."""
+    inputs = _read_inputs(view, derivation)
+    # Made of versions, not of content, so it confirms no guess of a Secret.
+    versions = sorted({f"{each.uid} {each.version}" for objects in inputs.values() for each in objects})
+    status = {"refusedInputs": digest(found.uid, str(found.at("metadata", "generation")), *versions)}
+    cause = found.condition("Ready").get("message", "")
+    if found.at("status", "refusedInputs") != status["refusedInputs"]:
+        try:
+            return _data_and_receipt(view, derivation, inputs, existing)
+        except Refusal as refusal:
+            if refusal.reason != Reason.TEMPLATE_LIMIT:
+                raise
+            cause = refusal.cause
+    raise Refusal(found.ref, Reason.TEMPLATE_LIMIT, cause, status=status)
+
+
+def _read_inputs(view: View, derivation: Derivation) -> Found:
+    """Only those that it declares, and only where it may."""
+    refs = {each.alias: _refs(view, derivation, each) for each in derivation.inputs}
+    distinct = list(dict.fromkeys(ref for group in refs.values() for ref in group))
+    if len(distinct) > MAX_OBJECTS:
+        raise Refusal(derivation.ref, Reason.TOO_LARGE, f"its inputs are more than {MAX_OBJECTS} objects")
+    found: dict[Ref, KubeObject] = {}
+    size = 0
+    # One at a time, so that a selector cannot fill the server's memory.
+    for ref in distinct:
+        leaves_secrets = ref.kind == SECRET and derivation.target.ref.kind != SECRET
+        if source := view.get(ref, Role.CERTIFICATES if leaves_secrets else Role.SOURCE):
+            found[ref], size = source, size + source.size
+            if _holds_proxy_credentials(source):
+                require_consent_to_proxy_credentials(view, derivation.target.ref)
+        if size > MAX_INPUT_BYTES:
+            raise Refusal(
+                derivation.ref, Reason.TOO_LARGE, f"the inputs are larger than {MAX_INPUT_BYTES >> 20} MiB"
+            )
+    view.wait_for_upstream((ref for ref in distinct if ref.kind in DATA_KINDS), refuse_cycles=True)
+    return {
+        each.alias: [
+            found[ref] for ref in refs[each.alias] if ref in found and each.takes(ref, found[ref].labels)
+        ]
+        for each in derivation.inputs
+    }
+
+
+def _refs(view: View, derivation: Derivation, wanted: Input) -> list[Ref]:
+    """The objects that the input names or selects, and the targets that it will select once they are written."""
+    if (kind := wanted.data_kind or _allowed_kind(view, derivation, wanted)) is None:
+        return []
+    namespace = derivation.ref.namespace if kind.namespaced else ""
+    if not wanted.selector:
+        return [Ref(kind, namespace, wanted.name)]
+    selected = [each.ref for each in view.list(kind, namespace, str(wanted.selector), METADATA)]
+    coming = (each.ref for each in _targets_in(view, namespace) if wanted.takes(each.ref, each.labels))
+    return [*dict.fromkeys([*selected, *(coming if wanted.data_kind else ())])]
+
+
+def _targets_in(view: View, namespace: str) -> Iterator[Target]:
+    for found in view.list(DERIVATION, namespace, role=CONTEXT):
+        if derivation := or_none(partial(read_derivation, found)):
+            yield derivation.target
+
+
+def _refusal(derivation: Derivation, wanted: Input, reason: Reason, cause: str) -> Refusal:
+    return Refusal(derivation.ref, reason, f"input {wanted.alias}: {cause}")
+
+
+def _allowed_kind(view: View, derivation: Derivation, wanted: Input) -> Kind | None:
+    """None if the input is optional and the cluster lacks its kind."""
+    refusal = partial(_refusal, derivation, wanted)
+    kind = view.find_kind(wanted.group, wanted.kind, wanted.version)
+    if kind is None or not wanted.is_of(kind):
+        if wanted.optional:
+            return None
+        raise refusal(
+            Reason.SOURCE_MISSING, f"the cluster does not serve {wanted.kind} in {wanted.api_version}"
+        )
+    if not any(each.names(kind) for each in view.policy[keys.INPUT_KINDS]):
+        raise refusal(
+            Reason.KIND_NOT_ALLOWED, f"the policy's {keys.INPUT_KINDS.key} does not list {kind.resource}"
+        )
+    if not kind.namespaced and view.policy.scope:
+        raise refusal(
+            Reason.KIND_NOT_ALLOWED, f"{kind.name} is cluster-scoped, and so outside only-namespaces"
+        )
+    if kind == NAMESPACE and wanted.name != derivation.ref.namespace:
+        raise refusal(Reason.KIND_NOT_ALLOWED, "the only Namespace that a Derivation may read is its own")
+    return kind
+
+
+def _data_and_receipt(
+    view: View, derivation: Derivation, found: Found, target: KubeObject | None
+) -> tuple[Mapping[str, bytes], str | None]:
+    """A receipt lets a new process see that a target is current without running its slow templates again.
+
+    Otherwise each process would spend a namespace's quota on the same first Derivations, and never reach the others.
+    A target gets its first receipt only when its namespace's templates become costly.
+    """
+    job, known = job_of(derivation, found), target.annotations.get(keys.RECEIPT) if target else None
+    if target and known:
+        listed = target.annotations.get(keys.DERIVED_KEYS)
+        ours = target.data.keys() if listed is None else target.data.keys() & listed.split(",")
+        held = {key: target.data[key] for key in ours}
+        if _receipt(view, derivation, job, held) == known:
+            return held, known
+    data = run(derivation, job)
+    if known or _sandbox().is_costly(derivation.ref.namespace):
+        return data, _receipt(view, derivation, job, data) or known
+    return data, None
+
+
+def _receipt(view: View, derivation: Derivation, job: Job, data: Mapping[str, bytes]) -> str | None:
+    """None for someone who cannot use the digest key, such as a tenant who runs `check`."""
+    content = (part for key in sorted(data) for part in (key, data[key]))
+    try:
+        return view.secret_digest(REVISION, derivation.target.type, marshal.dumps(tuple(job), 2), *content)
+    except (Denied, Refusal):
+        return None
+
+
 def job_of(derivation: Derivation, found: Found) -> Job:
-    """Raises Refusal."""
+    """Like `run`, it reads no cluster. Raises Refusal."""
     ref = derivation.ref
     inputs = {each.alias: _input_value(derivation, each, found[each.alias]) for each in derivation.inputs}
     inputs["derivation"] = {"name": ref.name, "namespace": ref.namespace}
@@ -47,11 +183,7 @@ def run(derivation: Derivation, job: Job) -> dict[str, bytes]:
     return data
 
 
-def is_costly(namespace: str) -> bool:
-    return _sandbox().is_costly(namespace)
-
-
-def holds_proxy_credentials(found: KubeObject) -> bool:
+def _holds_proxy_credentials(found: KubeObject) -> bool:
     urls = (found.at(part, field) for part in ("spec", "status") for field in ("httpProxy", "httpsProxy"))
     return found.ref.kind in (PROXY, OWN_PROXY) and any("@" in str(url) for url in urls)
 
@@ -64,9 +196,7 @@ def _sandbox() -> "Sandbox":
 
 
 def _input_value(derivation: Derivation, declared: Input, objects: Sequence[KubeObject]) -> object:
-    def refusal(reason: Reason, cause: str) -> Refusal:
-        return Refusal(derivation.ref, reason, f"input {declared.alias}: {cause}")
-
+    refusal = partial(_refusal, derivation, declared)
     if not objects and not declared.optional:
         kind = declared.kind.lower()
         missing = (
@@ -80,7 +210,7 @@ def _input_value(derivation: Derivation, declared: Input, objects: Sequence[Kube
                 Reason.SERVICE_ACCOUNT_TOKEN,
                 f"{each.ref} is a service-account token, which cannot be an input",
             )
-        if holds_proxy_credentials(each) and not into_secret:
+        if _holds_proxy_credentials(each) and not into_secret:
             raise refusal(
                 Reason.PROXY_CREDENTIALS, "the proxy's URL holds credentials, which go only into a Secret"
             )

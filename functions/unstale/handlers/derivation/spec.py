@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -33,16 +34,7 @@ _RESERVED_NAMES = frozenset(
     ]
 )
 # The engine refuses the marks of other functions. A target that held its own writes could never be released.
-_FORBIDDEN_MARKS = (
-    marks.MANAGED,
-    marks.OWNER,
-    marks.PAUSED,
-    marks.MODE,
-    keys.DERIVED_BY,
-    keys.DERIVED_KEYS,
-    keys.KEEP,
-    keys.RECEIPT,
-)
+_FORBIDDEN_MARKS = (marks.MANAGED, marks.OWNER, marks.PAUSED, marks.MODE, *keys.RECORDS)
 
 
 @dataclass(frozen=True)
@@ -105,19 +97,14 @@ def read_derivation(found: KubeObject) -> Derivation:
 
 def target_of(found: KubeObject) -> Ref | None:
     """The target that a Derivation names, however wrong the rest of it is."""
-    return found.once("target", lambda: _target_ref(found))
 
-
-def _target_ref(found: KubeObject) -> Ref | None:
-    kind = _data_kind(found.at("spec", "target", "kind"))
-    try:
-        return (
-            Ref(kind, found.ref.namespace, found.at("spec", "target", "name") or found.ref.name)
-            if kind
-            else None
-        )
-    except (BadValue, TypeError):
+    def read() -> Ref | None:
+        kind, name = _data_kind(found.at("spec", "target", "kind")), found.at("spec", "target", "name")
+        with suppress(BadValue, TypeError):
+            return Ref(kind, found.ref.namespace, name or found.ref.name) if kind else None
         return None
+
+    return found.once("target", read)
 
 
 class _Fields:
@@ -212,24 +199,20 @@ def _target(derivation: Ref, fields: _Fields) -> Target:
         raise fields.error("type", "only a Secret has a type")
     if secret_type == TOKEN_TYPE:
         raise fields.error("type", "a service-account token cannot be a target")
-    labels = _metadata(fields.map("labels"))
-    for key, value in labels.items():
-        if not is_label_value(value):
-            raise fields.map("labels").error(
-                key, f"{shown(value)} is not a label value; labels are no templates"
-            )
+    labels, annotations = _metadata(fields, "labels"), _metadata(fields, "annotations")
     secret_type = secret_type or ("Opaque" if kind == SECRET else "")
-    return Target(
-        Ref(kind, derivation.namespace, name), secret_type, labels, _metadata(fields.map("annotations"))
-    )
+    return Target(Ref(kind, derivation.namespace, name), secret_type, labels, annotations)
 
 
-def _metadata(fields: _Fields) -> dict[str, str]:
+def _metadata(target: _Fields, part: str) -> dict[str, str]:
+    fields = target.map(part)
     for key in fields.values:
         if not is_label_key(key):
             raise fields.error(key, "is not a valid key")
         if key == LAST_APPLIED or key in _FORBIDDEN_MARKS:
             raise fields.error(key, "a Derivation cannot set this on its target")
+        if part == "labels" and not is_label_value(value := fields.text(key)):
+            raise fields.error(key, f"{shown(value)} is not a label value; labels are no templates")
     return {key: fields.text(key) for key in sorted(fields.values)}
 
 

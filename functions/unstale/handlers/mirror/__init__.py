@@ -1,30 +1,35 @@
 """`mirror`: copies of a ConfigMap or Secret follow it, in the namespaces that consent."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
 from unstale.contract.handler import Handler
-from unstale.contract.inputs import is_true, or_none
+from unstale.contract.inputs import is_true, or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ownership import own_mark
-from unstale.contract.plans import Plan
+from unstale.contract.plans import NO_TARGET, Plan, Refusal
 from unstale.contract.policy import Policy
 from unstale.contract.view import View
-from unstale.handlers.mirror import copies, keys, offers, pull_secrets, reflector, review
-from unstale.handlers.mirror.declarations import Offer, copy_name
-from unstale.handlers.mirror.offers import (
+from unstale.formats.words import some
+from unstale.handlers.mirror import copies, keys, pull_secrets
+from unstale.handlers.mirror.declarations import (
+    PEER,
+    Offer,
+    copy_name,
     has_unlabelled_mirrors,
     is_mirror_source,
     mirror_acceptance,
+    mirror_offer,
     offer_of,
 )
 from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, SECRET, SERVICE_ACCOUNT
 from unstale.model.needs import OWN, PATCH, Need
 from unstale.model.objects import KubeObject
-from unstale.model.outcomes import Notice, Reason
+from unstale.model.outcomes import Notice, Reason, State
 from unstale.model.refs import Ref
 
 # A new namespace has this many sources told at once that they lack its consent. The next sweep tells the rest.
@@ -41,7 +46,7 @@ _KEYS = Keys(
 
 
 class Mirror(Handler):
-    name = copies.NAME
+    name = keys.NAME
     stage = 40
     needs = (
         *(Need(kind, OWN) for kind in DATA_KINDS),
@@ -49,7 +54,7 @@ class Mirror(Handler):
     )
     settings = (keys.MIRROR_NAMESPACES,)
     keys = _KEYS
-    peers = (reflector.PEER,)
+    peers = (PEER,)
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
         if (scope := scope_of(ref, policy)) is not None:
@@ -67,9 +72,7 @@ class Mirror(Handler):
         if ref.kind == SERVICE_ACCOUNT:
             return pull_secrets.derive(view, target) if target else None
         plan = copies.derive(view, ref, target)
-        return (
-            review.reviewed(view, target, plan) if target and is_mirror_source(target, view.policy) else plan
-        )
+        return _reviewed(view, target, plan) if target and is_mirror_source(target, view.policy) else plan
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
         if found.ref.kind in DATA_KINDS and is_true(found.labels.get(keys.MIRROR)) and not found.terminating:
@@ -80,18 +83,18 @@ class Mirror(Handler):
 
 def _of_data(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
     """An object that has stopped being a source can still pause or prune its copies."""
-    copies_made = Names(ref.kind, labels=f"{keys.MIRROR_OF}={offers.source_label(ref)}")
+    copies_made = Names(ref.kind, labels=f"{keys.MIRROR_OF}={copies.source_label(ref)}")
     if found is None:
         accounts = [pull_secrets.accounts_with(ref.name, ref.namespace)] if ref.kind == SECRET else []
         return Dependencies((), (ref,), (copies_made, *accounts))
-    mark, accepted = own_mark(found, copies.NAME), or_none(partial(mirror_acceptance, found, policy))
+    mark, accepted = own_mark(found, keys.NAME), or_none(partial(mirror_acceptance, found, policy))
     reads: tuple[Ref | Names, ...] = (
         *([mark.declared_by] if mark else ()),
         *(accepted.sources if accepted else ()),
     )
     writes: list[Place] = [ref] if reads or accepted is None or keys.MIRROR_OF in found.labels else []
     if offer := offer_of(policy, found):
-        writes += offers.destinations(policy, offer)
+        writes += copies.destinations(policy, offer)
     if ref.kind == SECRET and is_mirror_source(found, policy):
         writes.append(pull_secrets.accounts_with(copy_name(found)))
     return Dependencies(reads, tuple(writes), (copies_made,))
@@ -115,9 +118,9 @@ def _of_scope(policy: Policy, scope: str, namespace: KubeObject | None) -> Depen
             own = _of_data(source.ref, source, policy)
             # The source may have been paused with its namespace.
             yield from (source.ref, *(own.neighbours if scope else ()), *own.writes)
-        elif offer and namespace and offers.selects(offer, namespace):
-            if offers.permitted(policy, source.ref, namespace):
-                yield from offers.written_in(offer, namespace)
+        elif offer and namespace and copies.selects(offer, namespace):
+            if copies.permitted(policy, source.ref, namespace):
+                yield from copies.written_in(offer, namespace)
             elif next(told) < SOURCES_TOLD_AT_ONCE:
                 yield source.ref
         yield unlabelled[source.ref.kind]
@@ -129,6 +132,85 @@ def _of_scope(policy: Policy, scope: str, namespace: KubeObject | None) -> Depen
     )
     by_peer = unlabelled.values() if has_unlabelled_mirrors(policy) else ()
     return Dependencies(writes=(*marked, *(Given(each, fed_by) for each in sources), *by_peer))
+
+
+def _reviewed(view: View, source: KubeObject, plan: Plan | None) -> Plan:
+    """`plan` is for a source that is a copy too. What is wrong with its own offer does not stop that write."""
+    try:
+        return (plan or NO_TARGET).adding(*_review(view, source))
+    except Refusal as refusal:
+        if plan is None:
+            raise
+        if plan.reason.state in (State.FRESH, State.IGNORED):
+            plan = replace(
+                plan,
+                reason=refusal.reason,
+                message=str(refusal),
+                private_message=refusal.plan.private_message,
+            )
+        return plan.adding(refusal.notice, *refusal.plan.warnings)
+
+
+def _review(view: View, source: KubeObject) -> list[Notice]:
+    """What the owner of a source has to hear: each reason why a copy that it asks for is not kept up."""
+    with refusing(source.ref):
+        offer = mirror_offer(source, view.policy)
+    if offer is None:
+        return []
+    copies.check_mirrorable(source)
+    _check_consent(view, offer)
+    _check_unclaimed(view, offer)
+    if outside := [name for name in offer.spelled_out if not view.policy.covers(name)]:
+        raise Refusal(
+            source.ref, Reason.OUT_OF_SCOPE, f"the policy's only-namespaces leaves out {some(outside)}"
+        )
+    if offer.accounts and not pull_secrets.is_pull_secret(offer, source):
+        cause = f"{keys.PULL_SECRET_FOR} needs copies of the type kubernetes.io/dockerconfigjson"
+        raise Refusal(source.ref, Reason.WRONG_TYPE, cause)
+    if offer.withheld:
+        return [Notice(source.ref, Reason.NEVER_COPIED, f"{some(offer.withheld)} is never copied")]
+    return []
+
+
+def _check_consent(view: View, offer: Offer) -> None:
+    ref = offer.source.ref
+    selected = () if keys.may_mirror_anywhere(view.policy, ref.namespace) else copies.selected(view, offer)
+    if not (namespaces := [each for each in selected if not copies.permitted(view.policy, ref, each)]):
+        return
+    bad = f"annotation {marks.ACCEPT_FROM}: must list namespaces"
+    warnings = [
+        Notice(each.ref, Reason.BAD_VALUE, bad) for each in namespaces if copies.consents(each, ref) is None
+    ]
+    # Whoever reads the source's Events may not be allowed to learn any name that is not on the source already.
+    known = [each.ref.name for each in namespaces if each.ref.name in offer.spelled_out]
+    parts = [some(known)] if known else []
+    if len(known) < len(namespaces):
+        parts.append("some namespaces that it selects (unstale explain names them)")
+    named = f"{ref}: {_no_consent(offer, ', '.join(each.ref.name for each in namespaces))}"
+    raise Refusal(
+        ref,
+        Reason.NO_CONSENT,
+        _no_consent(offer, " or from ".join(parts)),
+        warnings=warnings,
+        private_message=named,
+    )
+
+
+def _no_consent(offer: Offer, who: str) -> str:
+    return f"it has no consent from {who}; {copies.how_to_consent(offer.source.ref)}"
+
+
+def _check_unclaimed(view: View, offer: Offer) -> None:
+    source = offer.source
+    rivals = copies.original_offers(view, source.ref.kind, offer.name)
+    older = [each for each in rivals if each.source.seniority < source.seniority]
+    for namespace in copies.selected(view, offer) if older else ():
+        here = [each for each in older if each.source.ref.path != f"{namespace.ref.name}/{offer.name}"]
+        if copies.permitted(view.policy, source.ref, namespace) and copies.pushing(view, here, namespace):
+            cause = (
+                f"an older source already has its copy where this one wants it; choose a name with {keys.AS}"
+            )
+            raise Refusal(source.ref, Reason.NAME_TAKEN, cause)
 
 
 HANDLER = Mirror()

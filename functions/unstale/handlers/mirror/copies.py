@@ -1,43 +1,160 @@
-"""What one destination should hold: a copy of ours, an object that accepts a source, or nothing."""
+"""Which source may and wants to write where, and what each of those destinations should hold."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 
+from unstale.contract.dependencies import Given, Names
 from unstale.contract.inputs import or_none, refusing
 from unstale.contract.ownership import Mark, name_taken, own_mark
 from unstale.contract.plans import Delete, Own, Patch, Permit, Plan, Put, Refusal, data_fields, orphaned
-from unstale.contract.view import DECLARATION, METADATA, View
+from unstale.contract.policy import Policy
+from unstale.contract.view import DECLARATION, METADATA, Reader, View
 from unstale.formats.secret_types import has_keys_for
 from unstale.formats.values import parse_bool
-from unstale.handlers.mirror import keys, offers
-from unstale.handlers.mirror.declarations import Acceptance, Offer
-from unstale.handlers.mirror.offers import mirror_acceptance, mirror_offer, source_label
+from unstale.handlers.mirror import keys
+from unstale.handlers.mirror.declarations import (
+    Acceptance,
+    Offer,
+    accepted_namespaces,
+    copy_name,
+    has_unlabelled_mirrors,
+    mirror_acceptance,
+    mirror_offer,
+    offer_of,
+)
 from unstale.model import marks
+from unstale.model.digests import digest
 from unstale.model.errors import BadValue
-from unstale.model.kinds import SECRET
-from unstale.model.objects import Json, KubeObject
+from unstale.model.kinds import NAMESPACE, SECRET, SERVICE_ACCOUNT, Kind
+from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
 from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref, namespace_ref
 
-NAME = "mirror"
+# Up to this many named namespaces are read one by one instead of listing all.
+FEW_NAMESPACES = 8
+
+
+def source_label(source: Ref) -> str:
+    return digest(str(source))
+
+
+def original_offers(view: Reader, kind: Kind, name: str) -> list[Offer]:
+    """The offers of copies with this name, oldest first. It leaves out a peer's source that is itself a copy."""
+    sources = [*view.list(kind, labels=keys.MIRROR, role=METADATA, where=(copy_name, name))]
+    if has_unlabelled_mirrors(view.policy):
+        sources += view.list(
+            kind, labels=f"!{keys.MIRROR},!{keys.MIRROR_OF}", fields=f"metadata.name={name}", role=METADATA
+        )
+    return _oldest_first(offer_of(view.policy, source) for source in sources)
+
+
+def offers_for(view: View, target: Ref) -> list[Offer]:
+    """The offers of copies with this name that may and want to write here, oldest first."""
+    found = original_offers(view, target.kind, target.name)
+    peers = has_unlabelled_mirrors(view.policy)
+    namespace = view.get(namespace_ref(target.namespace), METADATA) if found or peers else None
+    if namespace is None:
+        return []
+    found = pushing(view, [each for each in found if each.source.ref != target], namespace)
+    if not peers:
+        return found
+    # A copy can be a peer's source in turn. The target's siblings are many, and have only the same data to offer.
+    siblings = f",{keys.MIRROR_OF}!={source_label(found[0].source.ref)}" if found else ""
+    copies = view.list(
+        target.kind,
+        labels=f"!{keys.MIRROR},{keys.MIRROR_OF}{siblings}",
+        fields=f"metadata.name={target.name}",
+        role=METADATA,
+    )
+    onward = _oldest_first(offer_of(view.policy, each) for each in copies if each.ref != target)
+    return _oldest_first([*found, *pushing(view, onward, namespace)])
+
+
+def pushing(view: Reader, offers: Iterable[Offer], namespace: KubeObject) -> list[Offer]:
+    return [
+        each
+        for each in offers
+        if each.pushes_to(namespace) and permitted(view.policy, each.source.ref, namespace)
+    ]
+
+
+def _oldest_first(offers: Iterable[Offer | None]) -> list[Offer]:
+    return sorted(filter(None, offers), key=lambda each: each.source.seniority)
+
+
+def consents(namespace: KubeObject, source: Ref) -> bool | None:
+    """None if its annotation makes no sense, which neither gives nor withdraws consent."""
+    accepted = or_none(partial(accepted_namespaces, namespace))
+    return None if accepted is None else accepted.matches(source.namespace)
+
+
+def permitted(policy: Policy, source: Ref, namespace: KubeObject) -> bool:
+    own = source.namespace == namespace.ref.name
+    return own or keys.may_mirror_anywhere(policy, source.namespace) or bool(consents(namespace, source))
+
+
+def how_to_consent(source: Ref) -> str:
+    return (
+        f"annotate the receiving Namespace {marks.ACCEPT_FROM}: {source.namespace}, "
+        f"or add {source.namespace} to mirror-namespaces in the policy"
+    )
+
+
+def selects(offer: Offer, namespace: KubeObject) -> bool:
+    itself = (namespace.ref.name, offer.name) == (offer.source.ref.namespace, offer.source.ref.name)
+    return not itself and not namespace.terminating and offer.pushes_to(namespace)
+
+
+def written_in(offer: Offer, namespace: KubeObject) -> list[Ref]:
+    accounts = (Ref(SERVICE_ACCOUNT, namespace.ref.name, name) for name in offer.accounts)
+    return [Ref(offer.source.ref.kind, namespace.ref.name, offer.name), *accounts]
+
+
+def destinations(policy: Policy, offer: Offer) -> list[Given]:
+    def then(namespace: KubeObject) -> list[Ref]:
+        is_wanted = selects(offer, namespace) and permitted(policy, offer.source.ref, namespace)
+        return written_in(offer, namespace) if is_wanted else []
+
+    # Whatever has the name of a copy may be in its way.
+    copy = Names(offer.source.ref.kind, name=offer.name, test=offer.source.ref.__ne__)
+    within = (copy, *(Names(SERVICE_ACCOUNT, name=name) for name in offer.accounts))
+    return [Given(each, then, within=within) for each in _candidates(policy, offer)]
+
+
+def selected(view: Reader, offer: Offer) -> Iterator[KubeObject]:
+    for each in _candidates(view.policy, offer):
+        found = [view.get(each, METADATA)] if isinstance(each, Ref) else view.list(NAMESPACE, role=METADATA)
+        yield from (namespace for namespace in found if namespace and selects(offer, namespace))
+
+
+def _candidates(policy: Policy, offer: Offer) -> list[Ref | Names]:
+    if offer.namespaces is None or len(offer.namespaces) > FEW_NAMESPACES:
+        return [Names(NAMESPACE)]
+    return [namespace_ref(name) for name in offer.namespaces if policy.covers(name)]
+
+
+def check_mirrorable(source: KubeObject) -> None:
+    if source.ref.kind == SECRET and source.at("type") == TOKEN_TYPE:
+        raise Refusal(source.ref, Reason.NEVER_MIRRORED, "a service-account token is never mirrored")
 
 
 def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
-    mark = own_mark(existing, NAME)
+    mark = own_mark(existing, keys.NAME)
     with refusing(ref):
         accepted = mirror_acceptance(existing, view.policy) if existing and not mark else Acceptance()
-    pushing = [] if accepted.sources else offers.offers_for(view, ref)
-    if not pushing and not mark and not accepted.sources:
+    offers = [] if accepted.sources else offers_for(view, ref)
+    if not offers and not mark and not accepted.sources:
         return _release(existing)
     namespace = view.get(namespace_ref(ref.namespace), METADATA)
     if namespace is None or namespace.terminating:
         return None
     if existing and accepted.sources:
         return _follow(view, existing, namespace, accepted)
-    if mark and mark.declared_by not in [each.source.ref for each in pushing]:
+    if mark and mark.declared_by not in [each.source.ref for each in offers]:
         _hold_for_bad_declaration(view, ref, namespace, mark.declared_by)
-    if mark and not pushing:
+    if mark and not offers:
         return _unwanted(view, namespace, mark)
-    winner, *losers = pushing
+    winner, *losers = offers
     taken = f"an older source already has its copy at {ref}"
     warnings = [Notice(loser.source.ref, Reason.NAME_TAKEN, taken) for loser in losers]
     view.get(winner.source, DECLARATION)
@@ -52,9 +169,9 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
 def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *, adopt: bool = False) -> Plan:
     source, data = _content(view, offer)
     view.get(offer.source, DECLARATION)
-    consents = offers.consents(namespace, source.ref)
-    if consents is None:
-        consents = bool(mark and mark.notes.get("consent"))
+    consent = consents(namespace, source.ref)
+    if consent is None:
+        consent = bool(mark and mark.notes.get("consent"))
     fields = _fields(source, data)
     if source.ref.kind == SECRET:
         fields["type"] = _type_for(source, data)
@@ -64,7 +181,7 @@ def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *,
             key: source.annotations[key] for key in offer.annotations if key in source.annotations
         },
     }
-    notes: dict[str, str | bool] = {"prune": offer.prune, "consent": consents, "peer": offer.peer}
+    notes: dict[str, str | bool] = {"prune": offer.prune, "consent": consent, "peer": offer.peer}
     permits = Permit.CONSENT | (Permit.ADOPTION if adopt else Permit.NONE)
     return Plan(Own("Mirrored", f"it follows {source.ref}", fields, permits, notes, chosen))
 
@@ -82,7 +199,7 @@ def _type_for(source: KubeObject, data: Mapping[str, bytes]) -> str | None:
 
 def _content(view: View, offer: Offer) -> tuple[KubeObject, Mapping[str, bytes]]:
     source = view.get(offer.source)
-    offers.check_mirrorable(source)
+    check_mirrorable(source)
     view.wait_for_upstream([source.ref])
     if offer.keys is None:
         return source, source.data
@@ -93,10 +210,8 @@ def _content(view: View, offer: Offer) -> tuple[KubeObject, Mapping[str, bytes]]
 
 def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: Acceptance) -> Plan:
     """For an object that someone else made. It is never deleted."""
-    asked = (
-        _permitted_offer(view, source, namespace) for source in accepted.sources if source != existing.ref
-    )
-    offered = list(filter(None, asked))
+    asked = (_permitted_source(view, ref, namespace) for ref in accepted.sources if ref != existing.ref)
+    offered = [*filter(None, (offer_of(view.policy, source) for source in asked if source))]
     pushed = [each for each in offered if each.name == existing.ref.name and each.pushes_to(namespace)]
     offer = min(pushed, key=lambda each: each.source.seniority, default=None)
     if offer and accepted.adopt:
@@ -113,19 +228,14 @@ def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: A
     types = f"it has the type {existing.at('type')} and its source {source.at('type')}"
     message = f"{types}; make it again with the source's type"
     # The kubelet and most ingress controllers pass over a Secret that lacks the type which they expect.
-    useless = not has_keys_for(source.at("type"), {})
-    return (
-        Plan(change, Reason.WRONG_TYPE, message)
-        if useless
-        else Plan(change).adding(Notice(existing.ref, Reason.WRONG_TYPE, message))
-    )
+    if not has_keys_for(source.at("type"), {}):
+        return Plan(change, Reason.WRONG_TYPE, message)
+    return Plan(change).adding(Notice(existing.ref, Reason.WRONG_TYPE, message))
 
 
 def _not_offered(wanted: Ref) -> Plan:
     """One message for every cause, so that it does not tell what exists in another namespace."""
-    message = (
-        f"{wanted} is not mirrored here. Have it select this namespace, and {offers.how_to_consent(wanted)}"
-    )
+    message = f"{wanted} is not mirrored here. Have it select this namespace, and {how_to_consent(wanted)}"
     # By this label the source finds the object, whatever its name, once it does offer itself.
     fields = {"metadata": {"labels": {keys.MIRROR_OF: source_label(wanted)}}}
     return Plan(
@@ -135,11 +245,9 @@ def _not_offered(wanted: Ref) -> Plan:
     )
 
 
-def _permitted_offer(view: View, ref: Ref, namespace: KubeObject) -> Offer | None:
-    if not view.policy.covers(ref.namespace) or not offers.permitted(view.policy, ref, namespace):
-        return None
-    source = view.get(ref, METADATA)
-    return offers.offer_of(view.policy, source) if source else None
+def _permitted_source(view: View, ref: Ref, namespace: KubeObject) -> KubeObject | None:
+    may_read = view.policy.covers(ref.namespace) and permitted(view.policy, ref, namespace)
+    return view.get(ref, METADATA) if may_read else None
 
 
 def _release(existing: KubeObject | None) -> Plan | None:
@@ -155,16 +263,16 @@ def _release(existing: KubeObject | None) -> Plan | None:
 def _unwanted(view: View, namespace: KubeObject, mark: Mark) -> Plan:
     """A copy that no source may write any more. The mark can be forged, so the answer tells little about the source."""
     ref = mark.declared_by
-    if mark.notes.get("consent") and offers.consents(namespace, ref) is False:
+    if mark.notes.get("consent") and consents(namespace, ref) is False:
         return Plan(Delete("MirrorRemoved", f"its namespace no longer accepts copies from {ref.namespace}"))
     left = orphaned(f"it no longer follows {ref}; delete it, or remove the label {marks.MANAGED} to keep it")
     peer = mark.notes.get("peer")
-    if not view.policy.covers(ref.namespace) or not offers.permitted(view.policy, ref, namespace):
+    if not view.policy.covers(ref.namespace) or not permitted(view.policy, ref, namespace):
         return left
     source = view.get(ref, METADATA)
     if source:
         view.get(source)
-    offer = offers.offer_of(view.policy, source) if source else None
+    offer = offer_of(view.policy, source) if source else None
     if offer:
         prune = offer.prune
     elif peer and peer not in view.policy.compat:
@@ -174,20 +282,13 @@ def _unwanted(view: View, namespace: KubeObject, mark: Mark) -> Plan:
         prune = bool(or_none(lambda: parse_bool(said)))
     if not (prune and mark.notes.get("prune")):
         return left
-    return Plan(
-        Delete(
-            "MirrorRemoved",
-            f"{ref} no longer asks for this copy, and had {keys.PRUNE}",
-            None if source else ref,
-        )
-    )
+    message = f"{ref} no longer asks for this copy, and had {keys.PRUNE}"
+    return Plan(Delete("MirrorRemoved", message, None if source else ref))
 
 
 def _hold_for_bad_declaration(view: View, ref: Ref, namespace: KubeObject, owner: Ref) -> None:
     """A mistake in the source's annotations neither prunes its copy nor hands it to another source."""
-    if not view.policy.covers(owner.namespace) or not offers.permitted(view.policy, owner, namespace):
-        return
-    if source := view.get(owner, METADATA):
+    if source := _permitted_source(view, owner, namespace):
         try:
             mirror_offer(source, view.policy)
         except BadValue:

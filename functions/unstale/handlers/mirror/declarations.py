@@ -1,18 +1,22 @@
-"""What a mirror's source offers, and what a receiver accepts."""
+"""What a mirror's source offers and what a receiver accepts, in our annotations or in Reflector's."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache, partial
 
-from unstale.contract.inputs import annotation
-from unstale.formats.patterns import Globs, parse_globs
+from unstale.contract.handler import Peer
+from unstale.contract.inputs import annotation, is_true, or_none
+from unstale.contract.ownership import is_copy
+from unstale.contract.policy import Policy
+from unstale.contract.view import METADATA, Scanner
+from unstale.formats.patterns import Globs, compile_with_lookahead, parse_globs
 from unstale.formats.selectors import parse_selector
 from unstale.formats.values import parse_bool, parse_list
 from unstale.handlers.mirror import keys
 from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import SECRET
+from unstale.model.kinds import DATA_KINDS, SECRET
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref, check_key, check_name, is_label_key
 
@@ -26,6 +30,20 @@ _NEVER_COPIED = re.compile(
 )
 # One source is parsed once for each of its destinations.
 _selector = lru_cache(256)(parse_selector)
+
+REFLECTOR = "reflector"
+_THEIRS = "reflector.v1.k8s.emberstack.com/"
+ALLOWED = _THEIRS + "reflection-allowed"
+AUTO = _THEIRS + "reflection-auto"
+REFLECTS = _THEIRS + "reflects"
+AUTO_REFLECTS = _THEIRS + "auto-reflects"
+MAX_PATTERNS = 500
+_KNOWN = {
+    *(ALLOWED, f"{AUTO}-enabled", REFLECTS, AUTO_REFLECTS),
+    *(f"{key}-namespaces{end}" for key in (ALLOWED, AUTO) for end in ("", "-selector")),
+    # Reflector's own records.
+    *(_THEIRS + "reflected-version", _THEIRS + "reflected-at"),
+}
 
 
 @dataclass(frozen=True)
@@ -57,19 +75,45 @@ class Offer:
 class Acceptance:
     """An existing object's request to be kept in step with one of these sources."""
 
-    sources: tuple[Ref, ...] = field(default=())
+    sources: tuple[Ref, ...] = ()
     # Whether keys that the source lacks are removed from it.
     exclusive: bool = False
     # Whether a peer created the object, in which case it becomes a copy of ours.
     adopt: bool = False
-    peer: str = ""
 
 
 def copy_name(source: KubeObject) -> str:
     return source.annotations.get(keys.AS, source.ref.name).strip()
 
 
-def native_offer(source: KubeObject) -> Offer | None:
+def mirror_offer(source: KubeObject, policy: Policy) -> Offer | None:
+    """Our own declarations always win over Reflector's."""
+    if keys.MIRROR in source.labels:
+        return _native_offer(source)
+    return _reflector_offer(source) if has_unlabelled_mirrors(policy) else None
+
+
+def is_mirror_source(found: KubeObject, policy: Policy) -> bool:
+    """Also if its declaration makes no sense."""
+    return keys.MIRROR in found.labels or (has_unlabelled_mirrors(policy) and _is_reflected(found))
+
+
+def mirror_acceptance(found: KubeObject, policy: Policy) -> Acceptance:
+    if marks.ACCEPT_FROM in found.annotations or not has_unlabelled_mirrors(policy):
+        return _native_acceptance(found)
+    return _reflector_acceptance(found)
+
+
+def has_unlabelled_mirrors(policy: Policy) -> bool:
+    return REFLECTOR in policy.compat
+
+
+def offer_of(policy: Policy, source: KubeObject) -> Offer | None:
+    """None also for a declaration that makes no sense, which matches nothing."""
+    return source.once(("offer", policy), lambda: or_none(partial(mirror_offer, source, policy)))
+
+
+def _native_offer(source: KubeObject) -> Offer | None:
     try:
         if not parse_bool(source.labels[keys.MIRROR]):
             return None
@@ -105,7 +149,7 @@ def native_offer(source: KubeObject) -> Offer | None:
     )
 
 
-def native_acceptance(found: KubeObject) -> Acceptance:
+def _native_acceptance(found: KubeObject) -> Acceptance:
     def parse(text: str) -> Acceptance:
         paths = [item.split("/") for item in parse_list(text)]
         if len(paths) > MAX_ACCEPTED_SOURCES:
@@ -146,3 +190,88 @@ def _parse_accounts(text: str) -> tuple[str, ...]:
     if not 1 <= len(names) <= MAX_ACCOUNTS:
         raise BadValue(f"must name 1 to {MAX_ACCOUNTS} ServiceAccounts, such as default")
     return tuple(map(check_name, names))
+
+
+def _is_reflected(found: KubeObject) -> bool:
+    """A mirror does not pass changes on."""
+    return is_true(found.annotations.get(ALLOWED)) and not found.annotations.get(REFLECTS, "").strip()
+
+
+def _reflector_offer(source: KubeObject) -> Offer | None:
+    if not _is_reflected(source):
+        return None
+    allowed = _namespace_test(source, f"{ALLOWED}-namespaces")
+    automatic = (
+        _namespace_test(source, f"{AUTO}-namespaces")
+        if is_true(source.annotations.get(f"{AUTO}-enabled"))
+        else None
+    )
+
+    def pushes_to(namespace: KubeObject) -> bool:
+        return automatic is not None and allowed(namespace) and automatic(namespace)
+
+    return Offer(
+        source, source.ref.name, pushes_to, None if automatic else (), allowed, prune=True, peer=REFLECTOR
+    )
+
+
+def _reflector_acceptance(found: KubeObject) -> Acceptance:
+    def parse(text: str) -> Acceptance:
+        if not text:
+            return Acceptance()
+        path = [part.strip() for part in text.split("/")]
+        if len(path) != 2:
+            raise BadValue("it takes namespace/name")
+        return Acceptance((Ref(found.ref.kind, *path),), True, is_true(found.annotations.get(AUTO_REFLECTS)))
+
+    return annotation(found, REFLECTS, parse, Acceptance())
+
+
+def _namespace_test(source: KubeObject, key: str) -> NamespaceTest:
+    """With neither a list nor a selector every namespace matches; with both, either is enough."""
+    patterns = annotation(source, key, lambda text: _patterns(text) if text else None, None)
+    selector = annotation(
+        source, f"{key}-selector", lambda text: parse_selector(text) if text else None, None
+    )
+    if patterns is None and selector is None:
+        return lambda namespace: True
+    return lambda namespace: (
+        (selector is not None and selector.matches(namespace.labels))
+        or any(matches(namespace.ref.name) for matches in patterns or ())
+    )
+
+
+def _patterns(text: str) -> list[Callable[[str], bool]]:
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    if len(items) > MAX_PATTERNS:
+        raise BadValue(f"more than {MAX_PATTERNS} patterns")
+    return [compile_with_lookahead(item) for item in items]
+
+
+def _overlap(view: Scanner, arguments: Collection[str], opt_in_labels: Collection[str]) -> Iterator[Ref]:
+    for found in view.scan(DATA_KINDS, role=METADATA):
+        if REFLECTS in found.annotations:
+            shared = is_copy(found) or any(key in opt_in_labels for key in found.labels if key != keys.MIRROR)
+        else:
+            pushes = _is_reflected(found) and is_true(found.annotations.get(f"{AUTO}-enabled"))
+            shared = pushes and copy_name(found) == found.ref.name and is_true(found.labels.get(keys.MIRROR))
+        if shared:
+            yield found.ref
+
+
+def _unhonoured(found: KubeObject) -> Iterator[tuple[str, str]]:
+    for key in found.annotations:
+        if key.startswith(_THEIRS) and key not in _KNOWN:
+            yield key, "Unstale does not know it, so whatever it did stops"
+    if is_true(found.annotations.get(ALLOWED)) and not _is_reflected(found):
+        yield ALLOWED, "this is itself a mirror, so nothing is copied from it; reflect its source instead"
+
+
+PEER = Peer(
+    REFLECTOR,
+    "kubernetes-reflector",
+    _overlap,
+    lambda found: found.ref.kind in DATA_KINDS and _is_reflected(found),
+    _unhonoured,
+    DATA_KINDS,
+)

@@ -3,7 +3,8 @@
 from unstale.contract.policy import NO_NAMESPACES, Policy, Setting, parse_namespaces
 from unstale.model.marks import PREFIX
 
-MIRROR = PREFIX + "mirror"
+NAME = "mirror"
+MIRROR = PREFIX + NAME
 
 TO = PREFIX + "to"
 TO_SELECTOR = PREFIX + "to-selector"

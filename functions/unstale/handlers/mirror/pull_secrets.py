@@ -9,8 +9,8 @@ from unstale.contract.ownership import own_mark
 from unstale.contract.plans import Patch, Permit, Plan, Symptom
 from unstale.contract.view import METADATA, Reader, View
 from unstale.formats.words import some
-from unstale.handlers.mirror import copies, keys, offers
-from unstale.handlers.mirror.declarations import Offer
+from unstale.handlers.mirror import copies, keys
+from unstale.handlers.mirror.declarations import Offer, offer_of
 from unstale.model.digests import digest
 from unstale.model.kinds import SECRET, SERVICE_ACCOUNT
 from unstale.model.objects import Json, KubeObject
@@ -72,7 +72,7 @@ def derive(view: View, account: KubeObject) -> Plan | None:
 
 def _names_asked_for(view: Reader, account: Ref) -> set[str]:
     sources = view.list(SECRET, labels=keys.MIRROR, role=METADATA, where=(_names_accounts, True))
-    asking = (offers.offer_of(view.policy, source) for source in sources)
+    asking = (offer_of(view.policy, source) for source in sources)
     return {offer.name for offer in asking if offer and account.name in offer.accounts}
 
 
@@ -82,15 +82,15 @@ def _names_accounts(source: KubeObject) -> bool:
 
 def _is_wanted(view: View, account: Ref, name: str, recorded: bool, present: bool) -> bool:
     ref = Ref(SECRET, account.namespace, name)
-    offer = next(iter(offers.offers_for(view, ref)), None)
+    offer = next(iter(copies.offers_for(view, ref)), None)
     if offer is None:
         # A copy that outlives its source is still what pods pull with.
         return recorded and view.get(ref, METADATA) is not None
     copy = view.get(ref, METADATA)
     follows = (
         copy is None
-        or own_mark(copy, copies.NAME) is not None
-        or copy.labels.get(keys.MIRROR_OF) == offers.source_label(offer.source.ref)
+        or own_mark(copy, keys.NAME) is not None
+        or copy.labels.get(keys.MIRROR_OF) == copies.source_label(offer.source.ref)
     )
     wanted = follows and account.name in offer.accounts
     if wanted == present or not (wanted or recorded):

@@ -1,22 +1,119 @@
 """A named bundle in one target, in the formats and with the options that the target asks for."""
 
-from dataclasses import replace
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
-from unstale.contract.inputs import refusing
+from unstale.contract.inputs import BUNDLE_KEY, annotation, or_none, refusing
 from unstale.contract.plans import Permit, Plan, Put, Refusal, data_fields, due_annotation
 from unstale.contract.view import View
-from unstale.formats.pem import Certificate, public_roots
-from unstale.formats.values import format_time
+from unstale.formats.keystores import (
+    check_password,
+    is_jks,
+    jks_store,
+    pkcs12_store,
+    read_store,
+    store_content,
+)
+from unstale.formats.pem import Certificate, is_plain, parse_certificates, public_roots, render_bundle
+from unstale.formats.values import format_time, parse_bool, parse_duration, parse_list
 from unstale.formats.words import some
-from unstale.handlers.trust import keys, trust_manager
-from unstale.handlers.trust.options import Options, options_of
-from unstale.handlers.trust.overlap import retired_certificates
-from unstale.handlers.trust.sources import Supply, add_excluded, gather, label_for
+from unstale.handlers.trust import keys
+from unstale.handlers.trust.sources import (
+    MAX_OVERLAP,
+    Supply,
+    add_excluded,
+    gather,
+    label_for,
+    retired_certificates,
+)
+from unstale.handlers.trust.trust_manager import frozen_keys
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE
-from unstale.model.objects import KubeObject
+from unstale.model.objects import TRUST_BUNDLE_KEY, KubeObject
 from unstale.model.outcomes import Notice, Reason
+from unstale.model.refs import check_key
+
+# For each format: its default key, and the annotations for its key and its password.
+_FORMATS = {
+    "pem": (BUNDLE_KEY, keys.BUNDLE_KEY, ""),
+    "pkcs12": ("truststore.p12", keys.PKCS12_KEY, keys.PKCS12_PASSWORD),
+    "jks": ("truststore.jks", keys.JKS_KEY, keys.JKS_PASSWORD),
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    """One key of the target."""
+
+    format: str
+    key: str
+    password: str | None = None
+
+    def render(self, certificates: tuple[Certificate, ...]) -> bytes:
+        if self.format == "pem":
+            return render_bundle(certificates)
+        return (jks_store if self.format == "jks" else pkcs12_store)(certificates, self.password)
+
+    def content(self, raw: bytes) -> frozenset[Certificate]:
+        """The certificates in a value of this format, whatever its layout or password. Empty if it is damaged."""
+        if self.format != "pem":
+            return store_content(raw) or frozenset()
+        return frozenset(or_none(lambda: parse_certificates(raw)) or ())
+
+    def is_usable(self, raw: bytes) -> bool:
+        """Whether a program that expects this format and password can read it."""
+        if self.format == "pem":
+            return is_plain(raw)
+        return is_jks(raw) == (self.format == "jks") and read_store(raw, self.password) is not None
+
+
+@dataclass(frozen=True)
+class Options:
+    outputs: tuple[Output, ...]
+    public_roots: bool
+    drop_expired: bool
+    drop_non_ca: bool
+    overlap: timedelta
+    # The annotations that it has for a format that it does not ask for.
+    unread: tuple[str, ...]
+
+
+def _options_of(target: KubeObject) -> Options:
+    if target.ref.kind == CLUSTER_TRUST_BUNDLE:
+        outputs, formats = [Output("pem", TRUST_BUNDLE_KEY)], list(_FORMATS)
+    else:
+        formats = annotation(target, keys.FORMATS, _parse_formats, ["pem"])
+        outputs = [_output(target, name) for name in formats]
+    if len({each.key for each in outputs}) < len(outputs):
+        raise BadValue(
+            f"two formats have one key; change {keys.BUNDLE_KEY}, {keys.JKS_KEY} or {keys.PKCS12_KEY}"
+        )
+    overlap = annotation(target, keys.OVERLAP, parse_duration, timedelta())
+    if overlap > MAX_OVERLAP:
+        raise BadValue(f"annotation {keys.OVERLAP}: at most {MAX_OVERLAP.days}d")
+    others = (key for name, (_, *settings) in _FORMATS.items() if name not in formats for key in settings)
+    return Options(
+        tuple(outputs),
+        public_roots=annotation(target, keys.PUBLIC_ROOTS, parse_bool, False),
+        drop_expired=annotation(target, keys.DROP_EXPIRED, parse_bool, False),
+        drop_non_ca=annotation(target, keys.DROP_NON_CA, parse_bool, False),
+        overlap=overlap,
+        unread=tuple(key for key in others if key in target.annotations),
+    )
+
+
+def _output(target: KubeObject, name: str) -> Output:
+    default, key, password = _FORMATS[name]
+    return Output(
+        name, annotation(target, key, check_key, default), annotation(target, password, check_password, None)
+    )
+
+
+def _parse_formats(text: str) -> list[str]:
+    formats = parse_list(text.lower())
+    if not formats or not set(formats) <= set(_FORMATS):
+        raise BadValue(f"must list some of {', '.join(_FORMATS)}")
+    return formats
 
 
 def derive(view: View, target: KubeObject) -> Plan:
@@ -24,7 +121,7 @@ def derive(view: View, target: KubeObject) -> Plan:
     with refusing(target.ref):
         if not bundle:
             raise BadValue(f"label {keys.INJECT_BUNDLE}: names no bundle")
-        options = options_of(target)
+        options = _options_of(target)
     supply = gather(view, bundle)
     add_excluded(view, supply, target)
     view.wait_for_upstream(supply.refs)
@@ -42,14 +139,10 @@ def derive(view: View, target: KubeObject) -> Plan:
         )
         problems = [Refusal(target.ref, Reason.EMPTY_BUNDLE, f"the bundle {bundle} is empty: {cause}").notice]
     warnings = [*supply.warnings, *problems, *(replace(each, about=target.ref) for each in problems)]
-    keep_last_good = bool(problems) and (
-        not certificates or any(target.data.get(each.key) for each in options.outputs)
-    )
-    data = (
-        _without(target, options, supply.distrusted)
-        if keep_last_good
-        else _content(target, options, certificates)
-    )
+    if problems and (not certificates or any(target.data.get(each.key) for each in options.outputs)):
+        data = _without(target, options, supply.distrusted)
+    else:
+        data = _content(target, options, certificates)
     changes = any(target.data.get(key) != value for key, value in data.items())
     metadata = {
         "labels": dict.fromkeys([*map(label_for, supply.refs), *supply.excluded], "true"),
@@ -67,13 +160,9 @@ def derive(view: View, target: KubeObject) -> Plan:
     )
     plan = Plan(change, expiry=(bundle, soonest) if soonest else None, warnings=warnings, edits=edits)
     if problems:
-        return replace(
-            plan,
-            reason=Reason.read(problems[0].reason),
-            message=problems[0].message,
-            culprit=problems[0].about,
-        )
-    if frozen := trust_manager.frozen_keys(target, {each.key for each in options.outputs}):
+        first = problems[0]
+        return replace(plan, reason=Reason.read(first.reason), message=first.message, culprit=first.about)
+    if frozen := frozen_keys(target, {each.key for each in options.outputs}):
         message = (
             f"nothing keeps {some(frozen)} up any more; name it in {keys.BUNDLE_KEY}, {keys.JKS_KEY} or "
             f"{keys.PKCS12_KEY} and list its format in {keys.FORMATS}, or remove it"
@@ -103,26 +192,19 @@ def _choose(
     changes_at = [end for _, end in retired]
     # The API server refuses a ClusterTrustBundle unless each certificate says that it is a CA, which takes version 3.
     strict = target.ref.kind == CLUSTER_TRUST_BUNDLE
+    unfit: list[tuple[Certificate, Reason, str]] = []
     if options.drop_non_ca or strict:
-        for key in [key for key, each in chosen.items() if not each.is_ca or (strict and each.version < 3)]:
-            subject = chosen.pop(key).subject
-            if key in supply.trusted:
-                supply.warnings.append(
-                    Notice(
-                        supply.trusted[key][1],
-                        Reason.NOT_A_CA,
-                        f"{subject} is no CA and is left out of {bundle}",
-                    )
-                )
+        no_cas = (each for each in chosen.values() if not each.is_ca or (strict and each.version < 3))
+        unfit += ((each, Reason.NOT_A_CA, "is no CA") for each in no_cas)
     if options.drop_expired:
-        for each, source in supply.trusted.values():
-            if each.not_after <= now:
-                message = (
-                    f"{each.subject} expired at {format_time(each.not_after)} and is left out of {bundle}"
-                )
-                supply.warnings.append(Notice(source, Reason.CERTIFICATE_EXPIRED, message))
-        chosen = {key: each for key, each in chosen.items() if each.not_after > now}
-        changes_at += [each.not_after for each in chosen.values()]
+        for each in filter(lambda each: each.not_after <= now, dict.fromkeys(offered)):
+            unfit.append((each, Reason.CERTIFICATE_EXPIRED, f"expired at {format_time(each.not_after)}"))
+    for each, reason, cause in unfit:
+        chosen.pop(each.fingerprint, None)
+        if supplied := supply.trusted.get(each.fingerprint):
+            message = f"{each.subject} {cause} and is left out of {bundle}"
+            supply.warnings.append(Notice(supplied[1], reason, message))
+    changes_at += [each.not_after for each in chosen.values() if options.drop_expired]
     return tuple(chosen[key] for key in sorted(chosen)), min(changes_at, default=None)
 
 

@@ -3,8 +3,7 @@
 from unstale.cluster.api import Api
 from unstale.cluster.connection import Connection
 from unstale.handlers.kubeconfig import KUBECONFIG as LABEL
-from unstale.handlers.kubeconfig import SERVER
-from unstale.handlers.kubeconfig.tokens import TOKEN_SECRET
+from unstale.handlers.kubeconfig import SERVER, TOKEN_SECRET
 from unstale.handlers.mirror.keys import KEYS, MIRROR, TO
 from unstale.local import samples
 from unstale.local.scenes.openshift import CAPI_NAMESPACE, CLUSTER_NAME, describe_cluster

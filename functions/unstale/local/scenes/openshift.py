@@ -2,7 +2,7 @@
 
 from unstale.formats.ignition import ROLE_LABEL
 from unstale.handlers.hosted_trust import HOSTED_TRUST
-from unstale.handlers.proxy.keys import NODE_PROXY
+from unstale.handlers.proxy import NODE_PROXY
 from unstale.local.admin import Admin
 from unstale.local.samples import build
 from unstale.model import kinds

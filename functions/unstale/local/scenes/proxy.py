@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from unstale.cluster.client import Query
 from unstale.formats.ignition import ROLE_LABEL, config_files
-from unstale.handlers.proxy.keys import INJECT_PROXY, NODE_PROXY
+from unstale.handlers.proxy import INJECT_PROXY, NODE_PROXY
 from unstale.local.scenes import openshift
 from unstale.local.scenes.rollout import deploy, exactly_one_rollout
 from unstale.local.stage import Incident, Stage

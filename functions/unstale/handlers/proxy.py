@@ -1,7 +1,7 @@
 """`proxy`: node services, ConfigMaps and Secrets follow the cluster's Proxy."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from unstale.contract.dependencies import Dependencies, Names, scope_of
@@ -12,6 +12,7 @@ from unstale.contract.inputs import (
     CLUSTER_INFRASTRUCTURE,
     CLUSTER_PROXY,
     api_addresses,
+    is_true,
     opted_in,
     or_none,
     refusing,
@@ -30,14 +31,16 @@ from unstale.contract.plans import (
     Symptom,
     Waiting,
     data_fields,
+    without_status,
 )
-from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
+from unstale.contract.policy import Policy, Setting
+from unstale.contract.view import CONTEXT, DECLARATION, EVIDENCE, METADATA, Reader, View
+from unstale.formats.documents import dig_list
 from unstale.formats.ignition import (
+    ROLE_LABEL,
     DropIn,
     File,
     config_files,
-    environment_drop_in,
     environment_file,
     ignition_config,
     machine_config,
@@ -52,10 +55,10 @@ from unstale.formats.proxy import (
 )
 from unstale.formats.selectors import selector_from_object
 from unstale.formats.values import decode_text
-from unstale.handlers.proxy import keys, nodes
-from unstale.handlers.proxy.keys import NAME, ROLE_LABEL
+from unstale.formats.words import sized
 from unstale.model import marks
-from unstale.model.findings import Finding
+from unstale.model.errors import BadValue
+from unstale.model.findings import Finding, ok, warning
 from unstale.model.kinds import (
     CONFIG_MAP,
     DATA_KINDS,
@@ -68,14 +71,21 @@ from unstale.model.kinds import (
     OWN_PROXY,
     PROXY,
 )
+from unstale.model.marks import PREFIX
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, WRITE, Need
-from unstale.model.objects import KubeObject
+from unstale.model.objects import KubeObject, dig
 from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref, namespace_ref
+
+NAME = "proxy"
+NODE_PROXY = PREFIX + "node-proxy"
+INJECT_PROXY = PREFIX + "inject-proxy"
 
 ENVIRONMENT_PATH = "/etc/unstale/proxy.env"
 # Sorts after upstream's 10-*.conf, and a later environment file wins.
 DROP_IN_NAME = "99-unstale-proxy.conf"
+# The dash lets the unit start without the file: a node that runs can be mended.
+DROP_IN = f"[Service]\nEnvironmentFile=-{ENVIRONMENT_PATH}\n"
 UNITS = ("crio", "kubelet", "machine-config-daemon-host", "pivot", "rpm-ostreed")
 # The only version that OpenShift 4.3 and today's releases both read.
 IGNITION_VERSION = "2.2.0"
@@ -86,6 +96,15 @@ _INSTALL_CONFIG = Ref(CONFIG_MAP, "kube-system", "cluster-config-v1")
 _SPEC_INPUTS = (CLUSTER_INFRASTRUCTURE, _NETWORK, _INSTALL_CONFIG)
 _INPUTS = (CLUSTER_PROXY, _OWN_PROXY, *_SPEC_INPUTS, API_SERVICE, namespace_ref("kube-system"))
 _CONFIG_NAME = re.compile(r"99-(.+)-unstale-proxy")
+
+
+def _section(text: str) -> str:
+    if text.lower() not in ("status", "spec"):
+        raise BadValue("must be status or spec")
+    return text.lower()
+
+
+PROXY_FROM = Setting("proxy-from", _section, "")
 
 
 class Proxy(Handler):
@@ -100,9 +119,9 @@ class Proxy(Handler):
         API_ADDRESS,
     )
     idle_without = (PROXY, OWN_PROXY)
-    settings = (keys.PROXY_FROM,)
+    settings = (PROXY_FROM,)
     keys = Keys(
-        opt_in={keys.NODE_PROXY: (MACHINE_CONFIG_POOL,), keys.INJECT_PROXY: DATA_KINDS},
+        opt_in={NODE_PROXY: (MACHINE_CONFIG_POOL,), INJECT_PROXY: DATA_KINDS},
         annotations={ACCEPT_PROXY_CREDENTIALS: (NAMESPACE,)},
     )
 
@@ -122,18 +141,37 @@ class Proxy(Handler):
         if ref.kind == MACHINE_CONFIG:
             return _derive_machine_config(view, ref, target)
         if ref.kind in DATA_KINDS:
-            return _derive_keys(view, target) if target and opted_in(target, keys.INJECT_PROXY) else None
-        if opted_in(target, keys.NODE_PROXY) and not _config_of(ref):
+            return _derive_keys(view, target) if target and opted_in(target, INJECT_PROXY) else None
+        if opted_in(target, NODE_PROXY) and not _config_of(ref):
             raise Refusal(ref, Reason.BAD_VALUE, "its name is too long to be part of a MachineConfig's name")
         return None
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
         if found.ref.kind == MACHINE_CONFIG:
-            message = f"it is not one that Unstale writes for a pool with the label {keys.NODE_PROXY}=true"
+            message = f"it is not one that Unstale writes for a pool with the label {NODE_PROXY}=true"
             yield Notice(found.ref, Reason.NO_EFFECT, message)
 
-    def reboots(self, view: Reader) -> Iterable[Finding]:
-        return nodes.reboots(view)
+    def reboots(self, view: Reader) -> Iterator[Finding]:
+        pools = view.list(MACHINE_CONFIG_POOL)
+        ours = view.list(MACHINE_CONFIG, labels=f"{marks.MANAGED}={NAME}", role=METADATA)
+        written = {each.ref.name: each.labels for each in ours}
+        for pool in pools:
+            if NAME not in view.policy.functions or not is_true(pool.labels.get(NODE_PROXY)):
+                continue
+            name = f"99-{pool.ref.name}-unstale-proxy"
+            # One that is not written yet gets the pool's name as its role, if the pool selects that.
+            labels = written.pop(name, {ROLE_LABEL: pool.ref.name, marks.MANAGED: NAME})
+            if _selects(pool, labels):
+                yield ok(f"a change to the MachineConfig {name} {_cost(pools, labels)}")
+            else:
+                message = f"{pool.ref} opted in, but selects no MachineConfig of ours yet"
+                yield warning(message, f"unstale explain machineconfig/{name}")
+        for name, labels in written.items():
+            cost = _cost(pools, labels)
+            yield warning(
+                f"the MachineConfig {name} is no longer kept up to date, and pins its proxy settings",
+                f"turn proxy on and opt the pool in, or kubectl delete machineconfig {name}, which {cost}",
+            )
 
 
 def _derive_keys(view: View, target: KubeObject) -> Plan:
@@ -162,17 +200,14 @@ def _keys(values: ProxyValues) -> dict[str, bytes]:
 
 def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
     pool_ref = _pool_of(ref)
-    pool = view.get(pool_ref, CONTEXT) if pool_ref else None
-    if pool:
+    if pool := view.get(pool_ref, CONTEXT) if pool_ref else None:
         view.get(pool, DECLARATION)
-    if pool is None or not opted_in(pool, keys.NODE_PROXY):
+    if pool is None or not opted_in(pool, NODE_PROXY):
+        if not own_mark(existing, NAME):
+            return None
         message = "the pool no longer asks for it, so its nodes reboot"
         disruption = Disruption("delete", "remove this MachineConfig from whatever creates it again")
-        return (
-            Plan(Delete("ProxyRemoved", message, None if pool else pool_ref, disruption=disruption))
-            if own_mark(existing, NAME)
-            else None
-        )
+        return Plan(Delete("ProxyRemoved", message, None if pool else pool_ref, disruption=disruption))
     if existing and not own_mark(existing, NAME):
         raise name_taken(ref)
     role = _role(pool)
@@ -182,9 +217,7 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
             view, lambda held: (files or {}).get(ENVIRONMENT_PATH) == environment_file(_environment(held))
         )
         environment = environment_file(_environment(values))
-        drop_ins = [
-            DropIn(f"{unit}.service", DROP_IN_NAME, environment_drop_in(ENVIRONMENT_PATH)) for unit in UNITS
-        ]
+        drop_ins = [DropIn(f"{unit}.service", DROP_IN_NAME, DROP_IN) for unit in UNITS]
         config = ignition_config(IGNITION_VERSION, [File(ENVIRONMENT_PATH, environment, 0o600)], drop_ins)
         spec = machine_config(ref.name, role, config)["spec"]
     remedy = "have whatever changes or deletes this MachineConfig leave it alone"
@@ -192,7 +225,7 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
     disruption = Disruption(f"{role} {environment.decode()}", remedy)
     fields = {"metadata": {"labels": {ROLE_LABEL: role}}, "spec": spec}
     change = Own("ProxyUpdated", message, fields, Permit.PLATFORM, disruption=disruption)
-    plan = nodes.by_pools(view, existing) if view.look and existing else Plan()
+    plan = _by_pools(view, existing) if view.look and existing else Plan()
     return replace(
         plan,
         change=change,
@@ -238,7 +271,7 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
     with refusing(proxy.ref, "spec", Reason.BAD_PROXY):
         spec = proxy_values(proxy.at("spec") or {})
         validate_spec(spec)
-    if (view.policy[keys.PROXY_FROM] or ("status" if computed else "spec")) == "spec":
+    if (view.policy[PROXY_FROM] or ("status" if computed else "spec")) == "spec":
         values = _from_spec(view, proxy.ref, spec)
         # OpenShift's values stay the operator's own. A target that lacks only `::1` gets it with its next change,
         # since adding it restarts pods or reboots nodes.
@@ -277,6 +310,55 @@ def _config_of(pool: Ref) -> Ref | None:
 def _pool_of(config: Ref) -> Ref | None:
     match = _CONFIG_NAME.fullmatch(config.name)
     return or_none(lambda: Ref(MACHINE_CONFIG_POOL, "", match[1])) if match else None
+
+
+def _by_pools(view: Reader, config: KubeObject) -> Plan:
+    """What the pools' own status says about their nodes."""
+    pools = [pool for pool in view.list(MACHINE_CONFIG_POOL, role=EVIDENCE) if _selects(pool, config.labels)]
+    behind = [
+        f"{pool.ref} {why}"
+        for pool in pools
+        if pool.at("status", "configuration", "name") or pool.at("status", "machineCount")
+        if (why := _why_behind(view, pool, config))
+    ]
+    if behind:
+        return Plan(None, Reason.NODES_BEHIND, "; ".join(behind))
+    return next((without_status(pool.ref) for pool in pools if not pool.at("status")), Plan())
+
+
+def _cost(pools: Sequence[KubeObject], labels: Mapping[str, str]) -> str:
+    reached = [
+        sized(pool.ref.name, pool.at("status", "machineCount")) for pool in pools if _selects(pool, labels)
+    ]
+    return f"reboots the pools {', '.join(reached)}" if reached else "reboots no pool"
+
+
+def _selects(pool: KubeObject, labels: Mapping[str, str]) -> bool:
+    """The machine config operator takes an empty selector to match nothing."""
+    selector = or_none(lambda: selector_from_object(pool.at("spec", "machineConfigSelector") or {}))
+    return bool(selector and selector.requirements and selector.matches(labels))
+
+
+def _why_behind(view: Reader, pool: KubeObject, config: KubeObject) -> str | None:
+    total, updated = (pool.at("status", name) or 0 for name in ("machineCount", "updatedMachineCount"))
+    if pool.at("status", "machineCount") == 0 or (updated >= total and _runs(view, pool, config)):
+        return None
+    if pool.condition("Degraded").get("status") == "True":
+        return f"is degraded, with {updated} of {total} nodes updated"
+    if pool.at("spec", "paused"):
+        return "is paused, so its nodes keep what they have"
+    return f"has updated {updated} of {total} nodes" if updated < total else "does not run these files yet"
+
+
+def _runs(view: Reader, pool: KubeObject, config: KubeObject) -> bool:
+    """Just after a write the pool still says that it is updated, so its rendered config is what counts."""
+    name = str(pool.at("status", "configuration", "name") or "")
+    ref = or_none(lambda: Ref(MACHINE_CONFIG, "", name))
+    if rendered := view.get(ref, EVIDENCE) if ref else None:
+        ours, running = (config_files(each.at("spec", "config") or {}) for each in (config, rendered))
+        return ours.items() <= running.items()
+    sources = [dig(each, "name") for each in dig_list(pool.body, "status", "configuration", "source")]
+    return config.ref.name in sources and pool.at("spec", "configuration", "name") in (None, name)
 
 
 HANDLER = Proxy()

@@ -1,6 +1,7 @@
 """`hosted-trust`: a hosted cluster's workers follow the content of its CA ConfigMaps, not only their names."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
 from unstale.contract.handler import Handler
@@ -18,14 +19,15 @@ from unstale.contract.plans import (
     Symptom,
     Waiting,
     data_fields,
+    without_status,
 )
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
 from unstale.formats.documents import dig_list
 from unstale.formats.ignition import File, ignition_config, machine_config, render_manifest
 from unstale.formats.pem import render_bundle
+from unstale.formats.values import parse_time
 from unstale.formats.words import sized
-from unstale.handlers.hosted_trust import nodes
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.findings import Finding, ok
@@ -58,10 +60,8 @@ class HostedTrust(Handler):
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
         namespace = ref.namespace if (scope := scope_of(ref, policy)) is None else scope
-        ours, clusters = (
-            Names(CONFIG_MAP, namespace, f"{marks.MANAGED}={NAME}"),
-            self.keys.opted_in(namespace),
-        )
+        ours = Names(CONFIG_MAP, namespace, f"{marks.MANAGED}={NAME}")
+        clusters = self.keys.opted_in(namespace)
         if scope is not None:
             return Dependencies(writes=(Given(Names(NODE_POOL, namespace), _if_listing), ours, *clusters))
         if ref.kind == NODE_POOL:
@@ -120,9 +120,11 @@ def _derive_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | 
         return _retire(view, ref) if own_mark(existing, NAME) else None
     if existing and not own_mark(existing, NAME):
         raise name_taken(ref)
-    # A pool that lists a missing ConfigMap halts, which is worse than not waiting.
-    if existing or not _listing(view, ref):
-        _wait_while_paused(view, cluster)
+    # A paused HostedCluster does not pass new CAs to its control plane, which then could not serve the nodes.
+    # But a pool that lists a missing ConfigMap halts, which is worse than not waiting.
+    if (existing or not _listing(view, ref)) and _is_paused(cluster, view.now):
+        until = cluster.at("spec", "pausedUntil")
+        raise Waiting(Reason.CLUSTER_PAUSED, f"{cluster.ref} has spec.pausedUntil {until}")
     manifest = _manifest(view, cluster)
     fields = data_fields(CONFIG_MAP, {CONFIG_KEY: manifest})
     message = "the node configuration follows the present CAs, so the NodePools that list it roll"
@@ -167,14 +169,6 @@ def _manifest(view: View, cluster: KubeObject) -> bytes:
         ).encode()
 
 
-def _wait_while_paused(view: View, cluster: KubeObject) -> None:
-    """A paused HostedCluster does not pass new CAs to its control plane, which then could not serve the nodes."""
-    if nodes.is_paused(cluster, view.now):
-        raise Waiting(
-            Reason.CLUSTER_PAUSED, f"{cluster.ref} has spec.pausedUntil {cluster.at('spec', 'pausedUntil')}"
-        )
-
-
 def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
     cluster_ref = _cluster_of_pool(pool) if pool else None
     config_ref = _config_of(cluster_ref) if cluster_ref else None
@@ -193,17 +187,7 @@ def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
             Reason.CLUSTER_MISSING, f"{cluster_ref} is missing and may be on its way back, so no node rolls"
         )
     if not wanted:
-        entries = [entry for entry in _entries(pool) if dig(entry, "name") != config_ref.name]
-        remedy = f"remove `- name: {config_ref.name}` from spec.config in the NodePool's manifest"
-        message = f"spec.config no longer lists {config_ref.name}, so the nodes roll"
-        change = Patch(
-            "TrustUnlisted",
-            message,
-            _config_field(entries),
-            Permit.ADOPTION,
-            disruption=Disruption("unlist", remedy),
-        )
-        return Plan(change, symptom=_symptom("still lists", f"- spec.config: {config_ref.name}"))
+        return _unlist_from(pool, config_ref.name)
     view.wait_for_upstream([config_ref])
     if config is None or config.terminating:
         if listed:
@@ -215,7 +199,7 @@ def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
         raise Waiting(Reason.CONFIG_MISSING, f"{config_ref} is listed once it exists")
     if not listed:
         return _list_in(pool, config)
-    return nodes.by_status(pool, config, view.now) if view.look else Plan()
+    return _by_status(pool, config, view.now) if view.look else Plan()
 
 
 def _list_in(pool: KubeObject, config: KubeObject) -> Plan:
@@ -225,15 +209,21 @@ def _list_in(pool: KubeObject, config: KubeObject) -> Plan:
         raise Refusal(pool.ref, Reason.CONFIG_LIST_FULL, cause)
     remedy = f"add `- name: {name}` to spec.config in the NodePool's manifest"
     disruption = Disruption(digest(config.data.get(CONFIG_KEY, b"")), remedy)
-    fields = _config_field([*_entries(pool), {"name": name}])
+    fields = {"spec": {"config": [*_entries(pool), {"name": name}]}}
     message = f"spec.config lists {name}, so the nodes roll"
     # The HostedCluster's label stands for its pools.
     change = Patch("TrustListed", message, fields, Permit.ADOPTION, disruption=disruption)
-    return Plan(change, symptom=_symptom("does not list", f"+ spec.config: {name}"))
+    symptom = Symptom("spec.config does not list the trust configuration", (f"+ spec.config: {name}",))
+    return Plan(change, symptom=symptom)
 
 
-def _symptom(verb: str, diff: str) -> Symptom:
-    return Symptom(f"spec.config {verb} the trust configuration", (diff,))
+def _unlist_from(pool: KubeObject, name: str) -> Plan:
+    disruption = Disruption("unlist", f"remove `- name: {name}` from spec.config in the NodePool's manifest")
+    fields = {"spec": {"config": [entry for entry in _entries(pool) if dig(entry, "name") != name] or None}}
+    message = f"spec.config no longer lists {name}, so the nodes roll"
+    change = Patch("TrustUnlisted", message, fields, Permit.ADOPTION, disruption=disruption)
+    symptom = Symptom("spec.config still lists the trust configuration", (f"- spec.config: {name}",))
+    return Plan(change, symptom=symptom)
 
 
 def _wanting_cluster(view: View, ref: Ref) -> KubeObject | None:
@@ -245,10 +235,6 @@ def _wanting_cluster(view: View, ref: Ref) -> KubeObject | None:
 
 def _ca_names(cluster: KubeObject) -> list[str]:
     return [str(cluster.at(*path, "name") or "") for path in _CA_FIELDS]
-
-
-def _config_field(entries: list[Json]) -> Json:
-    return {"spec": {"config": entries or None}}
 
 
 def _entries(pool: KubeObject) -> list[Json]:
@@ -270,6 +256,34 @@ def _cluster_of(config: Ref) -> Ref | None:
 
 def _cluster_of_pool(pool: KubeObject) -> Ref | None:
     return or_none(lambda: Ref(HOSTED_CLUSTER, pool.ref.namespace, str(pool.at("spec", "clusterName") or "")))
+
+
+def _by_status(pool: KubeObject, config: KubeObject, now: datetime) -> Plan:
+    """What a NodePool's own status says about its nodes."""
+    for name in ("ValidMachineConfig", "ValidGeneratedPayload"):
+        if pool.condition(name).get("status") == "False":
+            return Plan(None, Reason.POOL_HALTED, f"its condition {name} is False, so no node is updated")
+    if not (updating := pool.condition("UpdatingConfig")):
+        return without_status(pool.ref)
+    if updating.get("status") != "False":
+        return Plan(None, Reason.NODES_BEHIND, "its nodes are being updated")
+    generation = pool.at("metadata", "generation") or 0
+    unseen = updating.get("observedGeneration", generation) < generation
+    # An edit of the ConfigMap leaves the generation alone, so only the times tell that no update has followed it.
+    was_edited = config.our_last_write > config.seniority[0] and pool.at("status", "replicas") != 0
+    edited = config.our_last_write if was_edited else ""
+    if not unseen and edited <= str(updating.get("lastTransitionTime") or edited):
+        return Plan()
+    cause = (
+        "its spec.pausedUntil holds the update" if _is_paused(pool, now) else "its update has not begun yet"
+    )
+    return Plan(None, Reason.NODES_BEHIND, cause)
+
+
+def _is_paused(found: KubeObject, now: datetime) -> bool:
+    value = str(found.at("spec", "pausedUntil") or "")
+    until = or_none(lambda: parse_time(value))
+    return value.lower() == "true" or bool(until and until > now)
 
 
 HANDLER = HostedTrust()

@@ -1,6 +1,7 @@
 """`kubeconfig`: a ServiceAccount's token Secret, and the kubeconfig made from it, stay whole."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Annotated
 
@@ -19,11 +20,12 @@ from unstale.contract.inputs import (
 from unstale.contract.keys import Keys
 from unstale.contract.ledger import Edit, Ledger
 from unstale.contract.ownership import name_taken, own_mark
-from unstale.contract.plans import NO_TARGET, Own, Permit, Plan, Put, Refusal, data_fields, orphaned
+from unstale.contract.plans import NO_TARGET, Own, Patch, Permit, Plan, Put, Refusal, data_fields, orphaned
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
 from unstale.formats.kubeconfig import (
     Kubeconfig,
+    TokenClaims,
     kubeconfig_tokens,
     parse_kubeconfig,
     render_kubeconfig,
@@ -31,10 +33,8 @@ from unstale.formats.kubeconfig import (
     validate_server,
 )
 from unstale.formats.pem import parse_certificates
-from unstale.handlers.kubeconfig import tokens
-from unstale.handlers.kubeconfig.tokens import TOKEN_SECRET
 from unstale.model import marks
-from unstale.model.errors import BadValue
+from unstale.model.errors import BadValue, Unavailable
 from unstale.model.kinds import INFRASTRUCTURE, SECRET, SERVICE_ACCOUNT, TOKEN_REVIEW
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, Need
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
@@ -43,10 +43,20 @@ from unstale.model.refs import OBJECT_PATH, Ref, check_name, is_label_value
 
 NAME = "kubeconfig"
 KUBECONFIG = marks.PREFIX + NAME
+TOKEN_SECRET = marks.PREFIX + "token-secret"
 KUBECONFIG_SECRET = marks.PREFIX + "kubeconfig-secret"
 SERVER = marks.PREFIX + "server"
 CLUSTER_NAME = marks.PREFIX + "cluster-name"
 _OPTIONS = (TOKEN_SECRET, KUBECONFIG_SECRET, SERVER, CLUSTER_NAME)
+# Set from taking a rejected token out until a token is accepted, so that one fault causes one new token.
+REISSUED = marks.PREFIX + "token-reissued"
+
+ACCOUNT_ANNOTATION = "kubernetes.io/service-account.name"
+INVALID_SINCE = "kubernetes.io/legacy-token-invalid-since"
+ISSUED_KEYS = ("token", "ca.crt", "namespace")
+TOKEN_KEYS = (*ISSUED_KEYS, "service-ca.crt")
+# The API server compares a token with its own cached copy of the Secret, which takes a moment to follow.
+CACHE_LAG = timedelta(seconds=5)
 
 KUBECONFIG_TYPE = "cluster.x-k8s.io/secret"
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
@@ -81,7 +91,7 @@ class KubeconfigHandler(Handler):
         opt_in={KUBECONFIG: (SERVICE_ACCOUNT,)},
         annotations=dict.fromkeys(_OPTIONS, (SERVICE_ACCOUNT,)),
         options={KUBECONFIG: _OPTIONS},
-        records=(tokens.REISSUED,),
+        records=(REISSUED,),
     )
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
@@ -111,7 +121,7 @@ class KubeconfigHandler(Handler):
         if declared := _claimant(view, ref):
             view.get(declared.account, DECLARATION)
             if ref == declared.token:
-                return tokens.derive(view, ref, declared.account, target)
+                return _derive_token(view, ref, declared.account, target)
             return _derive_kubeconfig(view, declared, target)
         if target is None:
             return NO_TARGET.adding(
@@ -198,10 +208,12 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
         raise name_taken(
             ref, f"it never held this account's token; name another Secret in {KUBECONFIG_SECRET}"
         )
-    token = tokens.working_token(view, source, account) if source else None
+    token = _own_token(view, source, account) if source else None
+    if source and token and _is_accepted(view, source, token) is False:
+        token = None
     authority = source.data.get("ca.crt", b"") if source else b""
     value = existing.data.get(KUBECONFIG_KEY, b"") if existing else b""
-    held = or_none(lambda: parse_kubeconfig(value))
+    held = parse_kubeconfig(value)
     if not token or not or_none(lambda: parse_certificates(authority)):
         # Not raised, since an adoption has to be recorded even now.
         reason = Reason.TOKEN_PENDING if held else Reason.UPSTREAM_BEHIND
@@ -235,9 +247,7 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
 def _in_cluster_servers(view: View) -> list[str]:
     """The address that we write, then the others under which an operator's own client knows this API server."""
     addresses = [] if view.policy.scope else api_addresses(view)
-    hosts = [f"[{address}]" if ":" in address else address for address in addresses] + [
-        "kubernetes.default.svc"
-    ]
+    hosts = [f"[{host}]" if ":" in host else host for host in (*addresses, "kubernetes.default.svc")]
     servers = [f"https://{host}{port}" for host in hosts for port in (":443", "")]
     infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE, CONTEXT)
     internal = infrastructure.at("status", "apiServerInternalURI") if infrastructure else None
@@ -246,13 +256,15 @@ def _in_cluster_servers(view: View) -> list[str]:
 
 def _adoption(secret: KubeObject, account: KubeObject) -> list[Edit]:
     """Upstream and `kubectl replace` strip our mark, so the ledger keeps this too, where no tenant can forge it."""
+
+    def adopt(entries: Json) -> Json:
+        neighbours = sum(path.startswith(f"{secret.ref.namespace}/") for path in entries)
+        room = neighbours < MAX_ADOPTIONS_PER_NAMESPACE and len(entries) < MAX_ADOPTIONS
+        record = {secret.ref.path: f"{account.ref.name} {secret.uid}"}
+        return entries | record if room or secret.ref.path in entries else entries
+
     held = kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
-    has_token = any(tokens.issued_to(token_claims(token), account) for token in held)
-    return (
-        [Edit(ADOPTIONS, partial(_adopt, secret.ref, f"{account.ref.name} {secret.uid}"))]
-        if has_token
-        else []
-    )
+    return [Edit(ADOPTIONS, adopt)] if any(_claims_for(account, token) for token in held) else []
 
 
 def _is_ours(view: View, secret: KubeObject, account: KubeObject) -> bool:
@@ -261,10 +273,82 @@ def _is_ours(view: View, secret: KubeObject, account: KubeObject) -> bool:
     return is_marked or view.ledger(ADOPTIONS).get(secret.ref.path) == f"{account.ref.name} {secret.uid}"
 
 
-def _adopt(secret: Ref, record: str, entries: Json) -> Json:
-    neighbours = sum(path.startswith(f"{secret.namespace}/") for path in entries)
-    room = neighbours < MAX_ADOPTIONS_PER_NAMESPACE and len(entries) < MAX_ADOPTIONS
-    return {**entries, secret.path: record} if room or secret.path in entries else entries
+def _derive_token(view: View, ref: Ref, account: KubeObject, existing: KubeObject | None) -> Plan:
+    """Kubernetes issues the token. Unstale only takes out one that is of no use."""
+    if existing is None:
+        metadata = {"annotations": {ACCOUNT_ANNOTATION: account.ref.name}}
+        message = (
+            "created empty for Kubernetes to fill. If it was deleted to revoke its token, that token may now be "
+            "valid again: to revoke it, delete the ServiceAccount"
+        )
+        return Plan(Own("TokenSecretCreated", message, {"type": TOKEN_TYPE, "metadata": metadata}))
+    if not _is_token_of(existing, account):
+        raise name_taken(ref, f"name another Secret in {TOKEN_SECRET}")
+    token = _own_token(view, existing, account)
+    wrong = [key for key in existing.data if key not in TOKEN_KEYS]
+    if existing.data.get("token") and not token:
+        wrong.append("token")
+    if existing.data.get("namespace") not in (None, b"", ref.namespace.encode()):
+        wrong.append("namespace")
+    message = f"removed what is not this account's: {', '.join(sorted(wrong))}"
+    repair = Patch("TokenSecretRepaired", message, data_fields(SECRET, dict.fromkeys(wrong)), Permit.ADOPTION)
+    if not all(existing.data.get(key) for key in ISSUED_KEYS):
+        return Plan(repair, Reason.UPSTREAM_BEHIND, "waiting for Kubernetes to fill it")
+    return Plan(repair) if wrong or not token else _by_review(view, existing, token)
+
+
+def _claims_for(account: KubeObject, token: str) -> TokenClaims | None:
+    """None unless it was issued to this account. The UID tells it from one of the same name in another cluster."""
+    claims, identity = token_claims(token), (account.ref.namespace, account.ref.name, account.uid)
+    return claims if claims and (claims.namespace, claims.account, claims.account_uid) == identity else None
+
+
+def _is_token_of(secret: KubeObject, account: KubeObject) -> bool:
+    return secret.at("type") == TOKEN_TYPE and secret.annotations.get(ACCOUNT_ANNOTATION) == account.ref.name
+
+
+def _own_token(view: View, secret: KubeObject, account: KubeObject) -> str | None:
+    token = secret.data.get("token", b"").decode(errors="replace")
+    claims = _claims_for(account, token) if _is_token_of(secret, account) else None
+    return token if claims and not (claims.expires and claims.expires <= view.now) else None
+
+
+def _by_review(view: View, secret: KubeObject, token: str) -> Plan:
+    accepted = _is_accepted(view, secret, token)
+    if accepted is None:
+        message = (
+            "its token is this account's; to tell whether it works takes the right to create tokenreviews"
+        )
+        return Plan(reason=Reason.TOKEN_UNVERIFIED, message=message)
+    if accepted:
+        fields: Json = {"metadata": {"annotations": {REISSUED: None}}}
+        return Plan(Patch("TokenAccepted", "the API server accepts the new token", fields, Permit.ADOPTION))
+    fields = {"metadata": {"annotations": {REISSUED: "true"}}, **data_fields(SECRET, {"token": None})}
+    message = "removed a token that the API server no longer accepts, so that Kubernetes issues another"
+    return Plan(Patch("TokenReissued", message, fields, Permit.ADOPTION))
+
+
+def _is_accepted(view: View, secret: KubeObject, token: str) -> bool | None:
+    """None if we may not ask. Raises Refusal where a new token would be rejected too."""
+    if secret.labels.get(INVALID_SINCE):
+        cause = f"its label {INVALID_SINCE} makes the API server reject the token; to use it again, remove the label"
+        raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
+    if secret.terminating:
+        raise Refusal(
+            secret.ref,
+            Reason.TOKEN_REJECTED,
+            "it is being deleted, which ends its token; see to its finalizers",
+        )
+    accepted = secret.once("accepted", lambda: view.accepts_token(token))
+    if accepted is False and REISSUED in secret.annotations:
+        if abs(view.now - datetime.fromisoformat(secret.last_written)) < CACHE_LAG:
+            raise Unavailable(f"the API server does not accept the new token of {secret.ref} yet")
+        cause = (
+            "the API server rejects its token, also after it was issued again. Check that the API server has the "
+            "controller manager's signing key, then delete this Secret"
+        )
+        raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
+    return accepted
 
 
 HANDLER = KubeconfigHandler()

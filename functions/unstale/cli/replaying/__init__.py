@@ -1,1 +1,0 @@
-"""Where `replay` gets its objects from, and how it has them reconciled."""
