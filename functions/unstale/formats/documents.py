@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, TypeVar
 
 import yaml
 
-from unstale.formats.values import trim
+from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
-from unstale.model.objects import dig
+from unstale.model.objects import Json, dig
+
+T = TypeVar("T")
 
 MAX_DOCUMENT_LENGTH = 1024 * 1024
 MAX_DEPTH = 32
@@ -30,6 +32,48 @@ def dig_list(value: object, *path: str) -> list[Any]:
     """The list under these keys; empty if there is none."""
     found = dig(value, *path)
     return found if isinstance(found, list) else []
+
+
+class Fields:
+    """One map of a manifest whose shape nothing has checked. Null reads as empty, and errors name the path."""
+
+    def __init__(self, value: object, path: str, known: Collection[str] | None = None) -> None:
+        if not isinstance(value, dict | None):
+            raise BadValue(f"{path}: must be a map")
+        self.path = path
+        self.values: Json = {str(key): item for key, item in (value or {}).items() if item is not None}
+        if known is not None and (unknown := sorted(self.values.keys() - known)):
+            raise BadValue(f"{path}: {shown(unknown[0])} is not one of its fields, {', '.join(known)}")
+
+    def map(self, key: str, known: Collection[str] | None = None) -> "Fields":
+        return Fields(self.values.get(key), f"{self.path}.{key}", known)
+
+    def maps(self, key: str) -> list["Fields"]:
+        if not isinstance(items := self.values.get(key, []), list) or None in items:
+            raise self.error(key, "must be a list of maps")
+        return [Fields(item, f"{self.path}.{key}[{index}]") for index, item in enumerate(items)]
+
+    def texts(self) -> dict[str, str]:
+        return {key: self.text(key) for key in sorted(self.values)}
+
+    def text(self, key: str) -> str:
+        if not isinstance(value := self.values.get(key, ""), str):
+            raise self.error(key, "must be text; put it in quotes")
+        return value
+
+    def flag(self, key: str) -> bool:
+        if not isinstance(value := self.values.get(key, False), bool):
+            raise self.error(key, "must be true or false")
+        return value
+
+    def parsed(self, key: str, parse: Callable[[Any], T], value: object) -> T:
+        try:
+            return parse(value)
+        except BadValue as error:
+            raise self.error(key, str(error)) from None
+
+    def error(self, key: str, cause: str) -> BadValue:
+        return BadValue(f"{self.path}.{key[:70]}: {cause}")
 
 
 def load_document(text: str, what: str) -> dict[str, Any]:

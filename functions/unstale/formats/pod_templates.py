@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from unstale.formats.documents import Fields
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, CRON_JOB, POD, SECRET, Kind
@@ -61,86 +62,6 @@ class BundleUse:
         return f"{CLUSTER_TRUST_BUNDLE}/{self.ref.name if self.ref else selected}"
 
 
-class _Part(msgspec.Struct, rename="camel"):
-    """The fields that we read. A custom resource's schema may let anything into a template."""
-
-
-class _Item(_Part):
-    key: str
-    path: str
-
-
-class _Reference(_Part):
-    name: str | None = None
-    secret_name: str | None = None
-    key: str | None = None
-    items: list[_Item] | None = None
-    optional: bool | None = None
-
-
-class _EnvironmentSource(_Part):
-    config_map_ref: _Reference | None = None
-    secret_ref: _Reference | None = None
-    config_map_key_ref: _Reference | None = None
-    secret_key_ref: _Reference | None = None
-
-
-class _Variable(_Part):
-    value_from: _EnvironmentSource | None = None
-
-
-class _Mount(_Part):
-    name: str | None = None
-    sub_path: str | None = None
-    sub_path_expr: str | None = None
-
-
-class _Container(_Part):
-    env: list[_Variable] | None = None
-    env_from: list[_EnvironmentSource] | None = None
-    volume_mounts: list[_Mount] | None = None
-
-
-class _Bundle(_Part):
-    name: str | None = None
-    signer_name: str | None = None
-    label_selector: Json | None = None
-    optional: bool | None = None
-
-
-class _Driver(_Part):
-    driver: str | None = None
-    volume_attributes: dict[str, str | None] | None = None
-
-
-class _Volume(_Part):
-    name: str | None = None
-    config_map: _Reference | None = None
-    secret: _Reference | None = None
-    cluster_trust_bundle: _Bundle | None = None
-    csi: _Driver | None = None
-    projected: "_Projection | None" = None
-
-
-class _Projection(_Part):
-    sources: list[_Volume] | None = None
-
-
-class _Pod(_Part):
-    init_containers: list[_Container] | None = None
-    containers: list[_Container] | None = None
-    volumes: list[_Volume] | None = None
-
-
-class _Metadata(_Part):
-    annotations: dict[str, str | None] | None = None
-
-
-class _Template(_Part):
-    metadata: _Metadata | None = None
-    spec: _Pod | None = None
-
-
 def pod_template(workload: KubeObject) -> Any:
     if workload.ref.kind == POD:
         return workload.body
@@ -148,80 +69,80 @@ def pod_template(workload: KubeObject) -> Any:
     return workload.at(*jobs, "spec", "template")
 
 
-def _pod_of(workload: KubeObject) -> _Pod:
-    try:
-        return workload.once(
-            "pod", lambda: msgspec.convert(pod_template(workload) or {}, _Template).spec or _Pod()
-        )
-    except msgspec.ValidationError as error:
-        raise BadValue(f"spec.template is malformed: {error}") from None
+def _pod_of(workload: KubeObject) -> Fields:
+    """A custom resource's schema may let anything into a template."""
+    template = Fields(pod_template(workload) or {}, "spec.template")
+    # Checked for those who write to them.
+    template.map("metadata").map("annotations").texts()
+    return template.map("spec")
 
 
 def bundle_uses(workload: KubeObject) -> tuple[BundleUse, ...]:
-    projections = filter(None, (volume.projected for volume in _pod_of(workload).volumes or ()))
     uses = []
-    for each in filter(
-        None, (part.cluster_trust_bundle for parts in projections for part in parts.sources or ())
-    ):
-        # No object can have a name that is refused, so there is nothing to follow.
-        with contextlib.suppress(BadValue):
-            ref = Ref(CLUSTER_TRUST_BUNDLE, "", each.name) if each.name else None
-            uses.append(BundleUse(ref, each.signer_name or "", each.label_selector, bool(each.optional)))
+    for volume in _pod_of(workload).maps("volumes"):
+        for part in volume.map("projected").maps("sources"):
+            if not (bundle := part.map("clusterTrustBundle")).values:
+                continue
+            name, signer, optional = bundle.text("name"), bundle.text("signerName"), bundle.flag("optional")
+            bundle.map("labelSelector")  # Raises unless it is a map.
+            # No object can have a name that is refused, so there is nothing to follow.
+            with contextlib.suppress(BadValue):
+                ref = Ref(CLUSTER_TRUST_BUNDLE, "", name) if name else None
+                uses.append(BundleUse(ref, signer, bundle.values.get("labelSelector"), optional))
     return tuple(uses)
 
 
 def provider_classes(workload: KubeObject) -> tuple[str, ...]:
     """The SecretProviderClasses that it mounts."""
-    drivers = filter(None, (volume.csi for volume in _pod_of(workload).volumes or ()))
-    attributes = (each.volume_attributes or {} for each in drivers if each.driver == _SECRETS_STORE)
-    return tuple(dict.fromkeys(filter(None, (each.get("secretProviderClass") for each in attributes))))
+    drivers = (volume.map("csi") for volume in _pod_of(workload).maps("volumes"))
+    attributes = (each.map("volumeAttributes") for each in drivers if each.text("driver") == _SECRETS_STORE)
+    return tuple(dict.fromkeys(filter(None, (each.text("secretProviderClass") for each in attributes))))
 
 
 def template_uses(workload: KubeObject) -> tuple[Use, ...]:
-    """Raises BadValue, naming the field, if the pod template is malformed. So do the two above."""
-    return workload.once("uses", lambda: _pod_uses(workload.ref.namespace, _pod_of(workload)))
+    """Raises BadValue, naming the field, if what it reads of the pod template is malformed. So do the two above."""
+    return workload.once("uses", lambda: tuple(dict.fromkeys(_pod_uses(workload))))
 
 
-def _pod_uses(namespace: str, pod: _Pod) -> tuple[Use, ...]:
-    containers = [*(pod.init_containers or ()), *(pod.containers or ())]
-    uses = [use for container in containers for use in _environment_uses(namespace, container)]
-    mounts = [mount for container in containers for mount in container.volume_mounts or ()]
-    for volume in pod.volumes or ():
-        own = [mount for mount in mounts if mount.name == volume.name]
-        for part in [volume, *((volume.projected or _Projection()).sources or ())]:
-            for kind, source in _by_kind(part.config_map, part.secret):
-                uses += _volume_uses(namespace, kind, source, own)
-    return tuple(dict.fromkeys(uses))
+def _pod_uses(workload: KubeObject) -> Iterator[Use]:
+    namespace, pod = workload.ref.namespace, _pod_of(workload)
+    containers = [*pod.maps("initContainers"), *pod.maps("containers")]
+    for container in containers:
+        for variable in container.maps("env"):
+            for kind, source in _by_kind(variable.map("valueFrom"), "KeyRef"):
+                yield from _uses(namespace, kind, source, [source.text("key") or None], True)
+        for entry in container.maps("envFrom"):
+            for kind, source in _by_kind(entry, "Ref"):
+                yield from _uses(namespace, kind, source, [None], True)
+    mounts = [mount for container in containers for mount in container.maps("volumeMounts")]
+    for volume in pod.maps("volumes"):
+        own = [mount for mount in mounts if mount.text("name") == volume.text("name")]
+        for part in (volume, *volume.map("projected").maps("sources")):
+            for kind, source in _by_kind(part):
+                yield from _volume_uses(namespace, kind, source, own)
 
 
-def _by_kind(config_map: _Reference | None, secret: _Reference | None) -> list[tuple[Kind, _Reference]]:
-    return [(kind, source) for kind, source in ((CONFIG_MAP, config_map), (SECRET, secret)) if source]
+def _by_kind(entry: Fields, suffix: str = "") -> list[tuple[Kind, Fields]]:
+    """Its fields `configMap` and `secret`, or those with a suffix, such as `secretKeyRef`."""
+    keys = {CONFIG_MAP: f"configMap{suffix}", SECRET: f"secret{suffix}"}
+    return [(kind, entry.map(key)) for kind, key in keys.items() if key in entry.values]
 
 
-def _environment_uses(namespace: str, container: _Container) -> Iterator[Use]:
-    for entry in filter(None, (variable.value_from for variable in container.env or ())):
-        for kind, source in _by_kind(entry.config_map_key_ref, entry.secret_key_ref):
-            yield from _uses(namespace, kind, source, [source.key], True)
-    for entry in container.env_from or ():
-        for kind, source in _by_kind(entry.config_map_ref, entry.secret_ref):
-            yield from _uses(namespace, kind, source, [None], True)
-
-
-def _volume_uses(namespace: str, kind: Kind, source: _Reference, mounts: list[_Mount]) -> list[Use]:
-    items = source.items or ()
-    paths = [_clean(mount.sub_path or "") for mount in mounts]
+def _volume_uses(namespace: str, kind: Kind, source: Fields, mounts: list[Fields]) -> list[Use]:
+    items = [(item.text("key"), _clean(item.text("path"))) for item in source.maps("items")]
+    paths = [_clean(mount.text("subPath")) for mount in mounts]
     single = [path for path in paths if path and not path.startswith("..")]
     if items:
-        shown = [each for each in items if any(f"{_clean(each.path)}/".startswith(f"{p}/") for p in single)]
-        uses = _uses(namespace, kind, source, [item.key for item in shown], True)
+        shown = [key for key, path in items if any(f"{path}/".startswith(f"{each}/") for each in single)]
+        uses = _uses(namespace, kind, source, shown, True)
     else:
         # Kubernetes mounts an empty folder where such a key is missing, so the pod starts all the same.
         uses = [replace(use, optional_key=True) for use in _uses(namespace, kind, source, single, True)]
     if single and len(single) == len(mounts):
         return uses
     # Which file an expression picks is only known in the pod, and like any subPath it is never updated.
-    at_start = any(mount.sub_path_expr for mount in mounts)
-    return uses + _uses(namespace, kind, source, [item.key for item in items] or [None], at_start)
+    at_start = any(mount.text("subPathExpr") for mount in mounts)
+    return uses + _uses(namespace, kind, source, [key for key, _ in items] or [None], at_start)
 
 
 def _clean(path: str) -> str:
@@ -229,12 +150,12 @@ def _clean(path: str) -> str:
 
 
 def _uses(
-    namespace: str, kind: Kind, source: _Reference, keys: Iterable[str | None], only_at_start: bool
+    namespace: str, kind: Kind, source: Fields, keys: Iterable[str | None], at_start: bool
 ) -> list[Use]:
+    name = source.text("name") or source.text("secretName")
+    absence = Absence.CHANGES if source.flag("optional") else Absence.BLOCKS
     try:
-        ref = Ref(kind, namespace, source.name or source.secret_name or "")
+        return [Use(Ref(kind, namespace, name), key, absence, at_start) for key in keys]
     except BadValue:
         # No object can have that name, so there is nothing to follow.
         return []
-    absence = Absence.CHANGES if source.optional else Absence.BLOCKS
-    return [Use(ref, key, absence, only_at_start) for key in keys]

@@ -21,7 +21,7 @@ from unstale.model.errors import BadValue
 from unstale.model.hints import MAX_BATCH, MAX_HINTS, NO_HINTS, Hints
 from unstale.model.kinds import Kind, kind_of
 from unstale.model.objects import Json, dig
-from unstale.model.refs import Ref, check_namespace, is_dns_label, is_dns_subdomain
+from unstale.model.refs import Ref, is_dns_label, is_dns_subdomain
 
 SWEEP_TYPES = frozenset({SWEEP, PING})
 OBJECT_TYPES = frozenset(
@@ -198,13 +198,10 @@ def _reference(data: object) -> Ref | None:
     if not kind.namespaced and names.get("namespace"):
         raise BadValue(f"a {kind.name} has no namespace")
     namespace, name = _text(names, "namespace") if kind.namespaced else "", _text(names, "name")
-    field = "namespace"
     try:
-        if namespace:
-            check_namespace(namespace)
-        field = "name"
         return Ref(kind, namespace, name)
     except BadValue:
+        field = "namespace" if namespace and not is_dns_label(namespace) else "name"
         raise BadValue(f"the data's {field} is not one that Kubernetes accepts") from None
 
 

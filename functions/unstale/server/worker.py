@@ -1,20 +1,29 @@
-"""What one worker process consists of: the engine, its reports and metrics, and the app in front of them."""
+"""One worker process: the engine behind HTTP. Each answer is chosen for what Knative's senders do with it."""
 
-from collections.abc import Iterator
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
-from flask import Flask
+from flask import Flask, Response, g, request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from werkzeug.exceptions import HTTPException
 
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
 from unstale.engine.engine import Engine
+from unstale.formats.events import REPORT, encode_event
+from unstale.logs import log, log_bug, log_context
 from unstale.memory import trim_heap
+from unstale.model.errors import BadValue
 from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.outcomes import Outcome, Report
 from unstale.model.refs import Ref
-from unstale.server.app import create_app
+from unstale.server.events import MAX_EVENT_BYTES, Event, TooLarge, UnsupportedMode, decode_request
 from unstale.server.metrics import Metrics
 from unstale.status.bursts import Bursts
 from unstale.status.notifications.notifier import Notifier
@@ -22,6 +31,10 @@ from unstale.status.reporter import Reporter
 
 QUIET_SECONDS, LONGEST_SECONDS = 0.5, 2.0
 CLOSING_SECONDS = 10.0
+
+BODY_SECONDS = 10.0
+# What is left of a request after the wait, for the work itself.
+SECONDS_TO_WORK = 5.0
 
 
 @contextmanager
@@ -75,3 +88,139 @@ class ReportingEngine:
     def _update(self) -> None:
         self._reporter.update(self._engine)
         trim_heap()
+
+
+class ShortWaits:
+    """Spends a short wait inside the request, for the event sources that have no timers.
+
+    Only some requests may wait at once, so that the others still get their turn.
+    """
+
+    def __init__(self, at_once: int) -> None:
+        self._places = threading.BoundedSemaphore(at_once)
+
+    def see_through(self, reconcile: Callable[[float], Report], seconds: float) -> Report:
+        """`reconcile` is given the seconds that it may take. With no slot or time left, the sender tries again."""
+        deadline = time.monotonic() + seconds
+        report = reconcile(seconds)
+        while report.again_in is not None and not report.retry:
+            in_time = time.monotonic() + report.again_in + SECONDS_TO_WORK < deadline
+            if not (in_time and self._places.acquire(blocking=False)):
+                return replace(report, retry="a short wait has not ended yet")
+            try:
+                time.sleep(report.again_in)
+            finally:
+                self._places.release()
+            report = reconcile(deadline - time.monotonic())
+        return report
+
+
+def create_app(engine: ReportingEngine, metrics: Metrics, *, events_at_once: int, seconds: float) -> Flask:
+    app = Flask("unstale.server", static_folder=None)
+    slots = threading.BoundedSemaphore(events_at_once)
+    short_waits = ShortWaits(events_at_once // 2)
+
+    @app.post("/")
+    def receive() -> Response:
+        # Waiting here would take the spare threads, which are for the probes.
+        if not slots.acquire(blocking=False):
+            return _try_again("too many events at once")
+        try:
+            with metrics.in_flight.track_inprogress():
+                g.event = decode_request(dict(request.headers), _read_body())
+                with log_context(**g.event.log_fields):
+                    return handle(g.event)
+        except BadValue as error:
+            log(logging.WARNING, "request refused", cause=str(error))
+            return _text({TooLarge: 413, UnsupportedMode: 415}.get(type(error), 400), str(error))
+        except TimeoutError:
+            return _try_again("the body came too slowly")
+        finally:
+            slots.release()
+
+    def handle(event: Event) -> Response:
+        changed = event.ref or event.other
+        if not event.is_sweep and not changed:
+            log(logging.DEBUG, "event ignored: unknown type or kind", type=event.type)
+            return Response(status=204)
+        try:
+            with metrics.seconds.labels("object" if changed else "sweep").time():
+                if changed:
+                    report = reconcile(event, changed)
+                else:
+                    report = engine.sweep(event.id, seconds=seconds, by_hand=event.is_manual)
+        except Exception as error:
+            return answer_error(error)
+        about = str(changed or "sweep")
+        if report.retry:
+            # The cause may name objects, and the sender is not authenticated.
+            log(logging.WARNING, "event not finished", about=about, cause=report.retry)
+            return _try_again("not finished; the server's log has the cause")
+        if event.is_sweep:
+            metrics.swept.set_to_current_time()
+        log(logging.DEBUG, "event finished", about=about, counts=report.by_function())
+        return _report(report) if event.is_manual else Response(status=204)
+
+    def reconcile(event: Event, changed: Ref) -> Report:
+        def once(left: float) -> Report:
+            return engine.reconcile(changed, seconds=left, follow=event.is_manual, hints=event.hints)
+
+        needs_no_wait = event.has_timers or event.is_manual
+        return once(seconds) if needs_no_wait else short_waits.see_through(once, seconds)
+
+    @app.get("/healthz")
+    @app.get("/readyz")
+    def probe() -> Response:
+        # Nothing has to warm up, and every replica shares the API server, so asking it would tell nothing.
+        return _text(200, "ok")
+
+    @app.get("/metrics")
+    def expose() -> Response:
+        return Response(metrics.expose(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.errorhandler(Exception)
+    def answer_error(error: Exception) -> Response:
+        if isinstance(error, HTTPException) and error.code in (404, 405):
+            answer = _text(error.code, "POST a CloudEvent to /, or GET /healthz, /readyz or /metrics")
+            answer.headers.extend(header for header in error.get_headers() if header[0] == "Allow")
+            return answer
+        # Never 500: Knative's source would drop the event.
+        log_bug(error)
+        return _try_again("internal error")
+
+    @app.after_request
+    def count(answer: Response) -> Response:
+        if request.endpoint == "receive":
+            metrics.on_answer(g.get("event"), answer.status_code)
+        return answer
+
+    return app
+
+
+def _read_body() -> bytes:
+    if (request.content_length or 0) > MAX_EVENT_BYTES:
+        raise TooLarge
+    # Otherwise a sender that vanished would keep its slot for ever.
+    if connection := request.environ.get("gunicorn.socket"):
+        connection.settimeout(BODY_SECONDS)
+    try:
+        return request.stream.read(MAX_EVENT_BYTES + 1)
+    except TimeoutError:
+        raise
+    except Exception:
+        raise BadValue("the body broke off or is badly chunked") from None
+
+
+def _text(code: int, message: str) -> Response:
+    return Response(message + "\n", code, mimetype="text/plain")
+
+
+def _try_again(cause: str) -> Response:
+    answer = _text(503, f"try again: {cause}")
+    answer.headers["Retry-After"] = "1"
+    return answer
+
+
+def _report(report: Report) -> Response:
+    event = encode_event(REPORT, "/unstale", {"counts": report.by_function()})
+    return Response(event.body + b"\n", 200, event.headers)

@@ -5,7 +5,7 @@ from unittest.mock import Mock, call
 from unstale.model.hints import Hints
 from unstale.model.kinds import SECRET
 from unstale.model.refs import Ref, namespace_ref
-from unstale.server.process import ReportingEngine
+from unstale.server.worker import ReportingEngine
 
 
 def test_a_batch_counts_as_its_members_and_not_as_a_change_of_the_home_namespace():

@@ -3,7 +3,7 @@
 import pytest
 
 from unstale.model.outcomes import Report
-from unstale.server.app import ShortWaits
+from unstale.server.worker import ShortWaits
 
 
 def reports(*waits):

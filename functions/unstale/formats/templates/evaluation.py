@@ -1,17 +1,31 @@
-"""Runs a job's templates in this process, with no limit but fuel. Only the sandbox's child may give it users' text."""
+"""The sandbox's child process, which runs templates. No other process may give users' text to `evaluate`."""
 
 import hashlib
+import marshal
 import re
+import resource
+import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from typing import Any
 
 import minijinja
 from minijinja import TemplateError
 
 from unstale.formats.templates.filters import REMOVED, own_filters
-from unstale.formats.templates.jobs import FUEL, MAX_OUTPUT_BYTES, Fault, Job, TemplateFailure, bad_template
+from unstale.formats.templates.jobs import (
+    CPU_SECONDS,
+    FUEL,
+    MAX_OUTPUT_BYTES,
+    MEMORY_BYTES,
+    Fault,
+    Job,
+    TemplateFailure,
+    bad_template,
+)
 from unstale.formats.templates.values import BINARY_IN_TEXT, LOSSES, UNDEFINED, Values, as_bytes, as_text
 from unstale.model.errors import BadValue
 from unstale.model.refs import check_key
@@ -55,7 +69,7 @@ _OUR_NAMES = {
 
 
 def evaluate(job: Job, starting: Callable[[str], None] = lambda field: None) -> dict[str, bytes]:
-    """The keys of the result, sorted. `starting` is told of each template, in case it ends the process."""
+    """The keys of the result, sorted. Fuel is its only limit. `starting` is told of each template, in case it crashes."""
     filters = own_filters(job.identity)
     data: dict[str, bytes] = {}
     for key, source in [("", job.data_from)] * bool(job.data_from) + sorted(job.data.items()):
@@ -246,3 +260,41 @@ def _span(error: TemplateError, source: str) -> tuple[int, int]:
     """In characters, where minijinja counts bytes."""
     start, end = (len(source.encode()[:each].decode(errors="ignore")) for each in error.range or (0, 0))
     return start, end
+
+
+def _serve(connection: Connection) -> None:
+    def send(*message: object) -> None:
+        connection.send_bytes(marshal.dumps(message))  # type: ignore[arg-type]
+
+    while True:
+        job = Job(*marshal.loads(connection.recv_bytes()))
+        started = time.process_time()
+        # Nothing handles this timer's signal, so it ends the process even inside native code.
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        try:
+            data = evaluate(job, lambda field: send("starting", field))
+            send("done", data, time.process_time() - started)
+        except TemplateFailure as failure:
+            details = failure.cause, failure.field, failure.place
+            send("failed", failure.fault.value, details, time.process_time() - started)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def main() -> None:
+    """The process limits itself, then answers jobs until its parent closes the connection."""
+    # A core file would hold Secret values.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # macOS, where only `unstale render` and `check` run, refuses this limit.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+    try:
+        _serve(Connection(sys.stdin.fileno()))
+    except (EOFError, ConnectionError):
+        pass
+    except BaseException:
+        # Out of memory, or a panic in minijinja. Aborting tells the parent that the template is to blame.
+        signal.raise_signal(signal.SIGABRT)
+
+
+if __name__ == "__main__":
+    main()

@@ -137,7 +137,7 @@ class _Child:
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "unstale.formats.templates.child"],
+                [sys.executable, "-P", "-m", "unstale.formats.templates.evaluation"],
                 stdin=theirs.fileno(),
                 # What a crash prints may hold a value.
                 stdout=subprocess.DEVNULL,

@@ -1,12 +1,12 @@
 """A Derivation as a plain value. The CRD's schema checks much of this too, but `unstale render` has no API server."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
 
+from unstale.formats.documents import Fields
 from unstale.formats.selectors import Selector, selector_from_object
 from unstale.formats.templates.jobs import MAX_TEMPLATE_BYTES
 from unstale.formats.values import shown, trim
@@ -16,8 +16,6 @@ from unstale.model.errors import BadValue
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind, kind_of
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
 from unstale.model.refs import Ref, check_key, check_name, check_path_segment, is_label_key, is_label_value
-
-T = TypeVar("T")
 
 # It can hold a copy of anything, so it is dropped from all that Unstale reads.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -107,42 +105,8 @@ def target_of(found: KubeObject) -> Ref | None:
     return found.once("target", read)
 
 
-class _Fields:
-    """One map of the manifest. Errors name its path."""
-
-    def __init__(self, value: object, path: str, known: Collection[str] | None = None) -> None:
-        if not isinstance(value, dict | None):
-            raise BadValue(f"{path}: must be a map")
-        self.path = path
-        self.values: Json = {str(key): item for key, item in (value or {}).items() if item is not None}
-        if known is not None and (unknown := sorted(self.values.keys() - known)):
-            raise BadValue(f"{path}: {shown(unknown[0])} is not one of its fields, {', '.join(known)}")
-
-    def map(self, key: str, known: Collection[str] | None = None) -> "_Fields":
-        return _Fields(self.values.get(key), f"{self.path}.{key}", known)
-
-    def text(self, key: str) -> str:
-        if not isinstance(value := self.values.get(key, ""), str):
-            raise self.error(key, "must be text; put it in quotes")
-        return value
-
-    def flag(self, key: str) -> bool:
-        if not isinstance(value := self.values.get(key, False), bool):
-            raise self.error(key, "must be true or false")
-        return value
-
-    def parsed(self, key: str, parse: Callable[[Any], T], value: object) -> T:
-        try:
-            return parse(value)
-        except BadValue as error:
-            raise self.error(key, str(error)) from None
-
-    def error(self, key: str, cause: str) -> BadValue:
-        return BadValue(f"{self.path}.{key[:70]}: {cause}")
-
-
 def _derivation(ref: Ref, body: Json) -> Derivation:
-    spec = _Fields(body.get("spec"), "spec", ("inputs", "target", "data", "dataFrom", "keep"))
+    spec = Fields(body.get("spec"), "spec", ("inputs", "target", "data", "dataFrom", "keep"))
     inputs, data = spec.map("inputs"), spec.map("data")
     if len(inputs.values) > MAX_INPUTS or len(data.values) > MAX_KEYS:
         raise BadValue(f"spec: has more than {MAX_INPUTS} inputs or {MAX_KEYS} templates")
@@ -158,13 +122,13 @@ def _derivation(ref: Ref, body: Json) -> Derivation:
     )
 
 
-def _template(fields: _Fields, key: str) -> str:
+def _template(fields: Fields, key: str) -> str:
     if len((source := fields.text(key)).encode()) > MAX_TEMPLATE_BYTES:
         raise fields.error(key, f"the template is larger than {MAX_TEMPLATE_BYTES >> 10} KiB")
     return source
 
 
-def _input(inputs: _Fields, alias: str) -> Input:
+def _input(inputs: Fields, alias: str) -> Input:
     if not _INPUT_NAME.fullmatch(alias):
         raise inputs.error(alias, "an input's name is a letter, then letters, digits and underscores")
     if alias in _RESERVED_NAMES:
@@ -190,7 +154,7 @@ def _input(inputs: _Fields, alias: str) -> Input:
     return Input(alias, api_version or "v1", kind, name, selector, fields.flag("optional"))
 
 
-def _target(derivation: Ref, fields: _Fields) -> Target:
+def _target(derivation: Ref, fields: Fields) -> Target:
     if not (kind := _data_kind(fields.text("kind"))):
         raise fields.error("kind", "must be ConfigMap or Secret")
     name = fields.parsed("name", check_name, fields.text("name") or derivation.name)
@@ -204,7 +168,7 @@ def _target(derivation: Ref, fields: _Fields) -> Target:
     return Target(Ref(kind, derivation.namespace, name), secret_type, labels, annotations)
 
 
-def _metadata(target: _Fields, part: str) -> dict[str, str]:
+def _metadata(target: Fields, part: str) -> dict[str, str]:
     fields = target.map(part)
     for key in fields.values:
         if not is_label_key(key):
@@ -213,7 +177,7 @@ def _metadata(target: _Fields, part: str) -> dict[str, str]:
             raise fields.error(key, "a Derivation cannot set this on its target")
         if part == "labels" and not is_label_value(value := fields.text(key)):
             raise fields.error(key, f"{shown(value)} is not a label value; labels are no templates")
-    return {key: fields.text(key) for key in sorted(fields.values)}
+    return fields.texts()
 
 
 def _data_kind(name: object) -> Kind | None:
