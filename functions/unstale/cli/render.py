@@ -146,7 +146,9 @@ class _Preview:
             return []
         try:
             cluster = self._connect()
-            kind = wanted.data_kind or cluster.find_kind(wanted.group, wanted.kind, wanted.version)
+            kind = wanted.data_kind or cluster.find_kind(
+                wanted.kind.group, wanted.kind.name, wanted.kind.version
+            )
             if kind is None:
                 return []
             namespace = derivation.ref.namespace if kind.namespaced else ""

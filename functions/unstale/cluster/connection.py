@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote
@@ -34,89 +34,66 @@ _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 MAX_ANSWER_BYTES = budget.BYTES
 
 
-@dataclass(frozen=True)
-class Destination:
-    # Empty for the pod's own, whose address comes with its account.
-    server: str
-    namespace: str
-    tls: Tls
-    # Called for the first request, and whenever its result has expired or was refused.
-    log_in: Callable[[], Credential]
-    impersonation: list[tuple[str, str]]
-    # Empty for the pod's own account.
-    context: str = ""
-    proxy: str = ""
-    allows_compression: bool = False
-
-
-def _find_destination(
-    kubeconfig: str | None, context: str | None, as_user: str, as_groups: Sequence[str], account_folder: Path
-) -> Destination:
+class _Destination:
     """That of the chosen context, and if there is none, the pod's own. Raises BadAccess."""
-    # pathlib would raise for a user without a home folder, as in a pod, or for a folder that may not be read.
-    listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
-    files = [Path(each) for each in listed.split(os.pathsep) if each and os.path.exists(each)]  # noqa: PTH110
-    tops = [read(file) for file in ([Path(kubeconfig)] if kubeconfig else files)]
-    clusters, users, contexts = (entries(tops, kind) for kind in ("cluster", "user", "context"))
-    current = next((top for top in tops if top.text("current-context")), None)
-    has_address = all(map(os.environ.get, ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")))
-    in_pod = has_address and (account_folder / "token").exists()
-    namespace = _pod_namespace(account_folder) if in_pod else "default"
-    if name := context or (current and current.text("current-context")):
-        if name in contexts:
-            found = _from_context(contexts[name], clusters, users, as_user, as_groups)
-            return replace(found, context=name, namespace=found.namespace or namespace)
-        if current and not context:
-            raise current.error("`current-context` names no context that is defined", "current-context")
-        raise BadAccess(f"there is no context {shown(name)} in {kubeconfig or listed}")
-    if not in_pod:
-        problem = "does not exist; set KUBECONFIG or --kubeconfig"
-        if kubeconfig or files:
-            problem = "sets no `current-context`; give --context"
-        raise BadAccess(f"no cluster is configured: {kubeconfig or listed} {problem}")
-    # No proxy: one in the pod's environment must never stand between us and our own API server.
-    return Destination(
-        "",
-        namespace,
-        Tls(pod_authorities(account_folder)),
-        lambda: pod_account(account_folder)[1],
-        _impersonation(Section(account_folder, 0), as_user, as_groups),
-    )
 
-
-def _pod_namespace(account_folder: Path) -> str:
-    file = account_folder / "namespace"
-    return os.environ.get("POD_NAMESPACE") or (file.exists() and file.read_text().strip()) or "default"
-
-
-def _from_context(
-    context: Section,
-    clusters: dict[str, Section],
-    users: dict[str, Section],
-    as_user: str,
-    as_groups: Sequence[str],
-) -> Destination:
-    if (cluster := clusters.get(context.text("cluster"))) is None:
-        raise context.error("the context names no cluster that is defined", "cluster")
-    server, proxy = _route(cluster)
-    user = users.get(context.text("user"))
+    # Both are empty for the pod's own, whose address comes with its account.
+    context = server = ""
+    # A pod gets none: one in its environment must never stand between us and our own API server.
+    proxy = ""
+    allows_compression = False
     tls = Tls()
+    # Called for the first request, and whenever its result has expired or was refused.
     log_in: Callable[[], Credential] = Credential
-    # Like kubectl, we send no credentials without TLS.
-    if server.startswith("https:"):
-        if user is None:
-            raise context.error("the context names no user that is defined", "user")
-        tls = _tls(cluster, user)
-        log_in = choose_login(context.text("user"), user, cluster, tls)
-    return Destination(
-        server,
-        context.text("namespace"),
-        tls,
-        log_in,
-        _impersonation(user or Section(context.file, context.line), as_user, as_groups),
-        proxy=proxy,
-        allows_compression=not cluster.flag("disable-compression"),
-    )
+
+    def __init__(
+        self, kubeconfig: str | None, as_user: str, groups: Sequence[str], account: Path, context: str | None
+    ) -> None:
+        # pathlib would raise for a user without a home folder, as in a pod, or for a folder that may not be read.
+        listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
+        files = [Path(each) for each in listed.split(os.pathsep) if each and os.path.exists(each)]  # noqa: PTH110
+        tops = [read(file) for file in ([Path(kubeconfig)] if kubeconfig else files)]
+        clusters, users, contexts = (entries(tops, kind) for kind in ("cluster", "user", "context"))
+        current = next((top for top in tops if top.text("current-context")), None)
+        has_address = all(map(os.environ.get, ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")))
+        in_pod = has_address and (account / "token").exists()
+        self.namespace = _pod_namespace(account) if in_pod else "default"
+        if name := context or (current and current.text("current-context")):
+            if name not in contexts and current and not context:
+                raise current.error("`current-context` names no context that is defined", "current-context")
+            if name not in contexts:
+                raise BadAccess(f"there is no context {shown(name)} in {kubeconfig or listed}")
+            self.context, user = name, self._take(contexts[name], clusters, users)
+        elif in_pod:
+            self.tls, user = Tls(pod_authorities(account)), Section(account, 0)
+            self.log_in = lambda: pod_account(account)[1]
+        else:
+            problem = "does not exist; set KUBECONFIG or --kubeconfig"
+            if kubeconfig or files:
+                problem = "sets no `current-context`; give --context"
+            raise BadAccess(f"no cluster is configured: {kubeconfig or listed} {problem}")
+        self.impersonation = _impersonation(user, as_user, groups)
+
+    def _take(self, context: Section, clusters: dict[str, Section], users: dict[str, Section]) -> Section:
+        """Returns the context's user."""
+        if (cluster := clusters.get(context.text("cluster"))) is None:
+            raise context.error("the context names no cluster that is defined", "cluster")
+        self.server, self.proxy = _route(cluster)
+        user = users.get(context.text("user"))
+        # Like kubectl, we send no credentials without TLS.
+        if self.server.startswith("https:"):
+            if user is None:
+                raise context.error("the context names no user that is defined", "user")
+            self.tls = _tls(cluster, user)
+            self.log_in = choose_login(context.text("user"), user, cluster, self.tls)
+        self.namespace = context.text("namespace") or self.namespace
+        self.allows_compression = not cluster.flag("disable-compression")
+        return user or Section(context.file, context.line)
+
+
+def _pod_namespace(account: Path) -> str:
+    file = account / "namespace"
+    return os.environ.get("POD_NAMESPACE") or (file.exists() and file.read_text().strip()) or "default"
 
 
 def _route(cluster: Section) -> tuple[str, str]:
@@ -186,9 +163,7 @@ class Connection:
         account_folder: Path = _ACCOUNT_FOLDER,
     ) -> None:
         """`compress` pays on a slow link. Beside the API server it only costs processor time."""
-        self._find = partial(
-            _find_destination, kubeconfig, as_user=as_user, as_groups=as_groups, account_folder=account_folder
-        )
+        self._find = partial(_Destination, kubeconfig, as_user, as_groups, account_folder)
         self._destination = self._find(context)
         self._account_folder = account_folder
         self.namespace = self._destination.namespace

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import yaml
@@ -86,8 +87,7 @@ def load_document(text: str, what: str) -> dict[str, Any]:
     if trim(text).startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
-        events = yaml.parse(text, Loader=yaml.CSafeLoader)
-        documents = _Builder(events, what).documents()
+        documents = _documents(yaml.parse(text, Loader=yaml.CSafeLoader), what)
     except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "problem_mark", None)
         raise BadValue(f"{what} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
@@ -96,49 +96,38 @@ def load_document(text: str, what: str) -> dict[str, Any]:
     return documents[0]
 
 
-class _Builder:
+def _documents(events: Iterator[Any], what: str) -> list[Any]:
     """Turns the parser's events into values, and stops at the first one past a limit."""
+    anchors: dict[str, tuple[Any, int]] = {}
+    nodes = 0
 
-    def __init__(self, events: Iterator[Any], what: str) -> None:
-        self._events = events
-        self._what = what
-        self._nodes = 0
-        self._anchors: dict[str, tuple[Any, int]] = {}
-
-    def documents(self) -> list[Any]:
-        values = (self._value(event, 1) for event in self._events if isinstance(event, yaml.NodeEvent))
-        return [value for value in values if value is not None]
-
-    def _value(self, event: Any, depth: int) -> Any:
+    def build(event: Any, depth: int) -> Any:
+        nonlocal nodes
+        is_alias, before = isinstance(event, yaml.AliasEvent), nodes
         if depth > MAX_DEPTH:
-            raise BadValue(f"{self._what} is nested more than {MAX_DEPTH} deep")
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise BadValue(f"{self._what} has an alias without a finished anchor")
-            value, size = self._anchors[event.anchor]
-            self._count(size)
-            return value
-        before = self._nodes
-        self._count(1)
+            raise BadValue(f"{what} is nested more than {MAX_DEPTH} deep")
+        if is_alias and event.anchor not in anchors:
+            raise BadValue(f"{what} has an alias without a finished anchor")
+        value, size = anchors[event.anchor] if is_alias else (None, 1)
+        if (nodes := nodes + size) > MAX_NODES:
+            raise BadValue(f"{what} has more than {MAX_NODES} values")
         if isinstance(event, yaml.ScalarEvent):
             is_plain = event.implicit[0]
             value = _PLAIN_SCALARS.get(event.value.lower(), event.value) if is_plain else event.value
-        else:
-            items = []
-            while not isinstance(child := next(self._events), yaml.CollectionEndEvent):
-                items.append(self._value(child, depth + 1))
-            value = self._map(items) if isinstance(event, yaml.MappingStartEvent) else items
+        elif not is_alias:
+            children = takewhile(lambda child: not isinstance(child, yaml.CollectionEndEvent), events)
+            items = [build(child, depth + 1) for child in children]
+            value = _map(items, what) if isinstance(event, yaml.MappingStartEvent) else items
         if event.anchor:
-            self._anchors[event.anchor] = value, self._nodes - before
+            anchors[event.anchor] = value, nodes - before
         return value
 
-    def _map(self, items: list[Any]) -> dict[Any, Any]:
-        keys = items[::2]
-        if any(isinstance(key, list | dict) for key in keys) or len(set(keys)) < len(keys):
-            raise BadValue(f"{self._what} has a key that is repeated or is not a scalar")
-        return dict(zip(keys, items[1::2], strict=True))
+    values = (build(event, 1) for event in events if isinstance(event, yaml.NodeEvent))
+    return [value for value in values if value is not None]
 
-    def _count(self, nodes: int) -> None:
-        self._nodes += nodes
-        if self._nodes > MAX_NODES:
-            raise BadValue(f"{self._what} has more than {MAX_NODES} values")
+
+def _map(items: list[Any], what: str) -> dict[Any, Any]:
+    keys = items[::2]
+    if any(isinstance(key, list | dict) for key in keys) or len(set(keys)) < len(keys):
+        raise BadValue(f"{what} has a key that is repeated or is not a scalar")
+    return dict(zip(keys, items[1::2], strict=True))

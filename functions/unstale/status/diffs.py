@@ -43,7 +43,12 @@ def describe_difference(
         lines += _machine_config(before, after)
     elif kind in DATA_KINDS:
         from_secret = any(source.kind == SECRET for source in sources)
-        content = _nothing if kind == SECRET else _certificates_only if from_secret else _value
+
+        def content(name: str, old: bytes, new: bytes) -> list[str]:
+            if kind == SECRET:
+                return []
+            return (_certificate_lines(old, new) or []) if from_secret else _value(name, old, new)
+
         lines += _entries("key", Data(kind, before), Data(kind, after), content, shown)
     return tuple(lines)
 
@@ -87,14 +92,6 @@ def _machine_config(before: Json, after: Json) -> Iterator[str]:
     for name in _changed(old, new):
         if name != "config" or files[0] == files[1]:
             yield f"{_sign(name, old, new)} spec.{name}"
-
-
-def _nothing(name: str, before: bytes, after: bytes) -> list[str]:
-    return []
-
-
-def _certificates_only(name: str, before: bytes, after: bytes) -> list[str]:
-    return _certificate_lines(before, after) or []
 
 
 def _value(name: str, before: bytes, after: bytes) -> list[str]:

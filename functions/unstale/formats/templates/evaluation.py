@@ -69,7 +69,7 @@ _OUR_NAMES = {
 
 
 def evaluate(job: Job, starting: Callable[[str], None] = lambda field: None) -> dict[str, bytes]:
-    """The keys of the result, sorted. Fuel is its only limit. `starting` is told of each template, in case it crashes."""
+    """The sorted keys, with no limit but fuel. `starting` is told of each template, in case it ends the process."""
     filters = own_filters(job.identity)
     data: dict[str, bytes] = {}
     for key, source in [("", job.data_from)] * bool(job.data_from) + sorted(job.data.items()):
@@ -98,7 +98,7 @@ class _Template:
             auto_escape_callback=lambda name: False,
             finalizer=self._print,
             filters={name: self._guarded(name, function) for name, function in filters.items()},
-            globals={"null": self._values.null()},
+            globals={"null": self._values.null},
         )
         self._engine.remove_global("debug")
         for name in REMOVED:
@@ -147,7 +147,7 @@ class _Template:
         if not self._values.needs_probe:
             return
         self._values.is_probe, printed = True, dict(self._printed)
-        self._engine.add_test("null", lambda value: value is self._values.null())
+        self._engine.add_test("null", lambda value: value is self._values.null)
         try:
             self._run(FUEL)
         except (TemplateError, TemplateFailure) as error:

@@ -78,7 +78,7 @@ class Values:
         self.needs_probe = self.is_probe = False
         # minijinja swallows what a lookup or a conversion to text raises, so the first misuse is noted here.
         self.misuse: TemplateFailure | None = None
-        self._null = _Null(None, self)
+        self.null = _StandIn(None, self, NULL_IN_TEXT)
 
     def note(self, failure: TemplateFailure) -> None:
         self.misuse = self.misuse or failure
@@ -102,10 +102,10 @@ class Values:
 
     def _for_probe(self, value: Any) -> "_StandIn | None":
         if isinstance(value, Number) and value.is_respelled:
-            return _Number(_Unprintable(value.text, value.is_yaml), self)
+            return _StandIn(_Unprintable(value.text, value.is_yaml), self, NUMBER_IN_TEXT)
         if isinstance(value, Bare):
             return _Bare(TakenOut(value), self)
-        return self._null if value is None else None
+        return self.null if value is None else None
 
     def unwrap(self, value: Any) -> Any:
         """A plain value for a filter, which must not change it."""
@@ -120,9 +120,6 @@ class Values:
             raise bad_template(UNDEFINED)
         return value
 
-    def null(self) -> object:
-        return self._null
-
 
 def _allowed(content: Any) -> Any:
     if content is WITHHELD:
@@ -136,11 +133,10 @@ def _allowed(content: Any) -> Any:
 class _StandIn:
     """Templates cannot reach a name that starts with an underscore."""
 
-    _when_printed = NOT_TEXT
-
-    def __init__(self, content: Any, values: Values) -> None:
+    def __init__(self, content: Any, values: Values, when_printed: str = NOT_TEXT) -> None:
         self._content = content
         self._values = values
+        self._when_printed = BINARY_IN_TEXT if isinstance(content, bytes) else when_printed
 
     def __bool__(self) -> bool:
         return bool(self._content)
@@ -150,22 +146,12 @@ class _StandIn:
         return ""
 
 
-class _Null(_StandIn):
-    _when_printed = NULL_IN_TEXT
-
-
-class _Number(_StandIn):
-    _when_printed = NUMBER_IN_TEXT
-
-
 class _Bare(_StandIn):
     def __repr__(self) -> str:
         return str(self._content)
 
 
 class _Binary(_StandIn):
-    _when_printed = BINARY_IN_TEXT
-
     def __len__(self) -> int:
         return len(self._content)
 

@@ -27,7 +27,7 @@ from unstale.handlers.derivation.rendering import rendered
 from unstale.handlers.derivation.spec import Input, read_derivation, target_of
 from unstale.model import marks
 from unstale.model.errors import Denied
-from unstale.model.kinds import DATA_KINDS, DERIVATION, Kind, kind_of
+from unstale.model.kinds import DATA_KINDS, DERIVATION, kind_of
 from unstale.model.needs import OWN, READ, Need
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
 from unstale.model.outcomes import Notice, Reason
@@ -104,11 +104,10 @@ def _reads(found: KubeObject) -> Iterator[Ref | Names]:
 
 
 def _names(wanted: Input, namespace: str) -> Names:
-    known, labels = kind_of(wanted.api_version, wanted.kind), str(wanted.selector or "")
-    if known:
-        return Names(known, namespace if known.namespaced else "", labels, wanted.name)
-    # Only the cluster knows whether this kind has namespaces.
-    return Names(Kind(wanted.group, wanted.kind, wanted.version, ""), "", labels, wanted.name)
+    known = kind_of(wanted.kind.api_version, wanted.kind.name)
+    # Of any other kind, only the cluster knows whether it has namespaces.
+    scope = namespace if known and known.namespaced else ""
+    return Names(known or wanted.kind, scope, str(wanted.selector or ""), wanted.name)
 
 
 def _derive_target(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:

@@ -110,12 +110,13 @@ def _refusal(derivation: Derivation, wanted: Input, reason: Reason, cause: str) 
 def _allowed_kind(view: View, derivation: Derivation, wanted: Input) -> Kind | None:
     """None if the input is optional and the cluster lacks its kind."""
     refusal = partial(_refusal, derivation, wanted)
-    kind = view.find_kind(wanted.group, wanted.kind, wanted.version)
+    kind = view.find_kind(wanted.kind.group, wanted.kind.name, wanted.kind.version)
     if kind is None or not wanted.is_of(kind):
         if wanted.optional:
             return None
         raise refusal(
-            Reason.SOURCE_MISSING, f"the cluster does not serve {wanted.kind} in {wanted.api_version}"
+            Reason.SOURCE_MISSING,
+            f"the cluster does not serve {wanted.kind.name} in {wanted.kind.api_version}",
         )
     if not any(each.names(kind) for each in view.policy[keys.INPUT_KINDS]):
         raise refusal(
@@ -198,7 +199,7 @@ def _sandbox() -> "Sandbox":
 def _input_value(derivation: Derivation, declared: Input, objects: Sequence[KubeObject]) -> object:
     refusal = partial(_refusal, derivation, declared)
     if not objects and not declared.optional:
-        kind = declared.kind.lower()
+        kind = declared.kind.name.lower()
         missing = (
             f"{kind} {declared.name} does not exist" if declared.name else f"no {kind} matches its selector"
         )
@@ -230,7 +231,7 @@ def _data(found: KubeObject, into_secret: bool) -> dict[str, object]:
 
 def _whole(declared: Input, found: KubeObject) -> object:
     # The items of a list come without their kind.
-    head = {"apiVersion": declared.api_version, "kind": found.ref.kind.name}
+    head = {"apiVersion": declared.kind.api_version, "kind": found.ref.kind.name}
     metadata = {key: value for key, value in found.body["metadata"].items() if key not in _BOOKKEEPING}
     if "annotations" in metadata:
         metadata["annotations"] = {

@@ -39,20 +39,12 @@ _FORBIDDEN_MARKS = (marks.MANAGED, marks.OWNER, marks.PAUSED, marks.MODE, *keys.
 class Input:
     # What templates call it.
     alias: str
-    api_version: str
-    kind: str
+    # As it was written. It has no plural, since only the cluster knows whether it is served.
+    kind: Kind
     # Exactly one of these two is set.
     name: str
     selector: Selector | None
     optional: bool
-
-    @property
-    def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
-
-    @property
-    def version(self) -> str:
-        return self.api_version.rpartition("/")[2]
 
     @cached_property
     def data_kind(self) -> Kind | None:
@@ -60,7 +52,7 @@ class Input:
         return next(filter(self.is_of, DATA_KINDS), None)
 
     def is_of(self, kind: Kind) -> bool:
-        return (self.group, self.kind.lower()) == (kind.group, kind.name.lower())
+        return (self.kind.group, self.kind.name.lower()) == (kind.group, kind.name.lower())
 
     def takes(self, ref: Ref, labels: Mapping[str, str]) -> bool:
         """For an object in the Derivation's namespace, or in none."""
@@ -151,7 +143,8 @@ def _input(inputs: Fields, alias: str) -> Input:
         fields.parsed("name", partial(Ref, known, "default" if known.namespaced else ""), name)
     elif name:
         fields.parsed("name", check_path_segment, name)
-    return Input(alias, api_version or "v1", kind, name, selector, fields.flag("optional"))
+    group, _, version = (api_version or "v1").rpartition("/")
+    return Input(alias, Kind(group, kind, version, ""), name, selector, fields.flag("optional"))
 
 
 def _target(derivation: Ref, fields: Fields) -> Target:

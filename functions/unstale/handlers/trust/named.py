@@ -67,39 +67,28 @@ class Output:
         return is_jks(raw) == (self.format == "jks") and read_store(raw, self.password) is not None
 
 
-@dataclass(frozen=True)
 class Options:
-    outputs: tuple[Output, ...]
-    public_roots: bool
-    drop_expired: bool
-    drop_non_ca: bool
-    overlap: timedelta
-    # The annotations that it has for a format that it does not ask for.
-    unread: tuple[str, ...]
+    """What a target asks for in its annotations. Raises BadValue."""
 
-
-def _options_of(target: KubeObject) -> Options:
-    if target.ref.kind == CLUSTER_TRUST_BUNDLE:
-        outputs, formats = [Output("pem", TRUST_BUNDLE_KEY)], list(_FORMATS)
-    else:
-        formats = annotation(target, keys.FORMATS, _parse_formats, ["pem"])
-        outputs = [_output(target, name) for name in formats]
-    if len({each.key for each in outputs}) < len(outputs):
-        raise BadValue(
-            f"two formats have one key; change {keys.BUNDLE_KEY}, {keys.JKS_KEY} or {keys.PKCS12_KEY}"
-        )
-    overlap = annotation(target, keys.OVERLAP, parse_duration, timedelta())
-    if overlap > MAX_OVERLAP:
-        raise BadValue(f"annotation {keys.OVERLAP}: at most {MAX_OVERLAP.days}d")
-    others = (key for name, (_, *settings) in _FORMATS.items() if name not in formats for key in settings)
-    return Options(
-        tuple(outputs),
-        public_roots=annotation(target, keys.PUBLIC_ROOTS, parse_bool, False),
-        drop_expired=annotation(target, keys.DROP_EXPIRED, parse_bool, False),
-        drop_non_ca=annotation(target, keys.DROP_NON_CA, parse_bool, False),
-        overlap=overlap,
-        unread=tuple(key for key in others if key in target.annotations),
-    )
+    def __init__(self, target: KubeObject) -> None:
+        if target.ref.kind == CLUSTER_TRUST_BUNDLE:
+            self.outputs, formats = [Output("pem", TRUST_BUNDLE_KEY)], list(_FORMATS)
+        else:
+            formats = annotation(target, keys.FORMATS, _parse_formats, ["pem"])
+            self.outputs = [_output(target, name) for name in formats]
+        if len({each.key for each in self.outputs}) < len(self.outputs):
+            raise BadValue(
+                f"two formats have one key; change {keys.BUNDLE_KEY}, {keys.JKS_KEY} or {keys.PKCS12_KEY}"
+            )
+        self.overlap = annotation(target, keys.OVERLAP, parse_duration, timedelta())
+        if self.overlap > MAX_OVERLAP:
+            raise BadValue(f"annotation {keys.OVERLAP}: at most {MAX_OVERLAP.days}d")
+        self.public_roots = annotation(target, keys.PUBLIC_ROOTS, parse_bool, False)
+        self.drop_expired = annotation(target, keys.DROP_EXPIRED, parse_bool, False)
+        self.drop_non_ca = annotation(target, keys.DROP_NON_CA, parse_bool, False)
+        # The annotations that it has for a format that it does not ask for.
+        others = (key for name, (_, *settings) in _FORMATS.items() if name not in formats for key in settings)
+        self.unread = [key for key in others if key in target.annotations]
 
 
 def _output(target: KubeObject, name: str) -> Output:
@@ -121,7 +110,7 @@ def derive(view: View, target: KubeObject) -> Plan:
     with refusing(target.ref):
         if not bundle:
             raise BadValue(f"label {keys.INJECT_BUNDLE}: names no bundle")
-        options = _options_of(target)
+        options = Options(target)
     supply = gather(view, bundle)
     add_excluded(view, supply, target)
     view.wait_for_upstream(supply.refs)
