@@ -10,17 +10,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote
 
+from unstale.cluster import transport
 from unstale.cluster.kubeconfig_files import BadAccess, Section, entries, read
 from unstale.cluster.logins import Credential, choose_login, pod_account, pod_authorities
-from unstale.cluster.transport import (
-    Headers,
-    HttpClient,
-    Response,
-    Tls,
-    TransportError,
-    for_libcurl,
-    proxy_from_environment,
-)
+from unstale.cluster.transport import Headers, HttpClient, Response, Tls, TransportError
 from unstale.formats.urls import parse_url
 from unstale.formats.values import shown
 from unstale.model import budget
@@ -106,11 +99,11 @@ def _route(cluster: Section) -> tuple[str, str]:
         if parse_url(server, "`server`", ("https", "http")).has_userinfo:
             raise BadValue("a user or password in `server` is not supported")
         if cluster.text(key := "proxy-url"):
-            return server, for_libcurl(cluster.text(key), "`proxy-url`")
+            return server, transport.for_libcurl(cluster.text(key), "`proxy-url`")
     except BadValue as error:
         raise cluster.error(str(error), key) from None
     try:
-        return server, proxy_from_environment(server)
+        return server, transport.proxy_from_environment(server)
     except BadValue as error:
         raise BadAccess(str(error)) from None
 

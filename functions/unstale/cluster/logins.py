@@ -20,15 +20,9 @@ from urllib.parse import quote_plus, urlencode
 
 import orjson
 
+from unstale.cluster import transport
 from unstale.cluster.kubeconfig_files import BadAccess, Section, entries, parse, read, render
-from unstale.cluster.transport import (
-    HttpClient,
-    Response,
-    Tls,
-    TransportError,
-    parse_status,
-    proxy_from_environment,
-)
+from unstale.cluster.transport import HttpClient, Response, Tls, TransportError, parse_status
 from unstale.formats.urls import parse_url
 from unstale.model.errors import BadValue
 from unstale.model.objects import Json, dig
@@ -312,7 +306,7 @@ def _ask(
     tls = Tls(config.pem("idp-certificate-authority", b"CERTIFICATE"))
     try:
         parse_url(url, "the issuer's address", ("https", "http"))
-        client = HttpClient(url, tls=tls, proxy=proxy_from_environment(url))
+        client = HttpClient(url, tls=tls, proxy=transport.proxy_from_environment(url))
         if form is None:
             return client.request("GET", "", {}, None, _ISSUER_SECONDS)
         headers = {"Content-Type": "application/x-www-form-urlencoded", **(headers or {})}

@@ -13,27 +13,16 @@ from functools import cache, lru_cache
 import certifi
 from asn1crypto import parser, x509
 
-from unstale.formats.der import (
-    BMP_STRING,
-    BOOLEAN,
-    EXPLICIT,
-    INTEGER,
-    OCTET_STRING,
-    OID,
-    SEQUENCE,
-    elements,
-    encode,
-    repeated,
-    unwrap,
-)
+from unstale.formats import der
+from unstale.formats.der import EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE
 from unstale.model.errors import BadValue
 
 MAX_CERTIFICATE_BYTES = 128 * 1024
 MAX_SUBJECT_LENGTH = 256
 
 _NAME_LABELS = {"3": "CN", "6": "C", "7": "L", "8": "ST", "10": "O", "11": "OU"}  # Under 2.5.4.
-_STRING_ENCODINGS = {0x0C: "utf-8", 0x1C: "utf-32-be", BMP_STRING: "utf-16-be"}
-_EXTENSION_TAGS = [OID, OCTET_STRING], [OID, BOOLEAN, OCTET_STRING]
+_STRING_ENCODINGS = {0x0C: "utf-8", 0x1C: "utf-32-be", der.BMP_STRING: "utf-16-be"}
+_EXTENSION_TAGS = [OID, OCTET_STRING], [OID, der.BOOLEAN, OCTET_STRING]
 _VERSIONS = {"v1": 1, "v2": 2, "v3": 3}
 
 MAX_PEM_BYTES = 4 * 1024 * 1024
@@ -111,7 +100,7 @@ def _read_certificate(raw: bytes) -> Certificate:
     certificate = x509.Certificate.load(raw, strict=True)
     signed = certificate["tbs_certificate"]
     _check_outline(raw, certificate)
-    _check_key(encode(SEQUENCE, signed["subject_public_key_info"].contents))
+    _check_key(der.encode(SEQUENCE, signed["subject_public_key_info"].contents))
     version = _VERSIONS[signed["version"].native]
     issuer, subject = signed["issuer"].chosen, signed["subject"].chosen
     _describe(issuer)
@@ -128,16 +117,20 @@ def _read_certificate(raw: bytes) -> Certificate:
 def _check_outline(raw: bytes, certificate: x509.Certificate) -> None:
     """The library reads a field only when it is asked for, and lets pass long lengths and fields that are left over."""
     signed = certificate["tbs_certificate"]
-    if any(b"".join(encode(*each) for each in elements(part)) != part for part in (raw, signed.contents)):
+    if any(
+        b"".join(der.encode(*each) for each in der.elements(part)) != part for part in (raw, signed.contents)
+    ):
         raise BadValue("a length is not in its shortest form")
-    if any(len(elements(content)) != 1 for tag, content in elements(signed.contents) if tag >= EXPLICIT):
+    if any(
+        len(der.elements(content)) != 1 for tag, content in der.elements(signed.contents) if tag >= EXPLICIT
+    ):
         raise BadValue("the version or the extensions are followed by more")
     algorithms = certificate["signature_algorithm"]["algorithm"], signed["signature"]["algorithm"]
     needed = certificate["signature_value"], signed["version"], signed["serial_number"], *algorithms
     if (len(certificate), len(signed)) != (3, 10) or not all(each.contents for each in needed):
         raise BadValue("not the fields of a certificate")
     for extension in signed["extensions"]:
-        if [tag for tag, _ in elements(extension.contents)] not in _EXTENSION_TAGS:
+        if [tag for tag, _ in der.elements(extension.contents)] not in _EXTENSION_TAGS:
             raise BadValue("not an extension")
 
 
@@ -162,7 +155,7 @@ def _describe(name: x509.RDNSequence) -> str:
     """One short line, such as `CN=Root,O=Example`. The library would refuse a value in an unusual string type."""
     parts = []
     for attribute in (each for group in reversed(name) for each in group):
-        _, value = elements(attribute.contents)
+        _, value = der.elements(attribute.contents)
         if label := _NAME_LABELS.get(attribute["type"].dotted.removeprefix("2.5.4.")):
             parts.append(f"{label}={value.content.decode(_STRING_ENCODINGS.get(value.tag, 'latin-1'))}")
     return "".join(c if c.isprintable() else "?" for c in ",".join(parts)[:MAX_SUBJECT_LENGTH])
@@ -236,7 +229,7 @@ def _plain_entries(content: bytes) -> Iterator[_Entry]:
     while True:
         end = parser.peek(content)
         encoded, content = content[:end], content[end:]
-        (outer,) = elements(encoded)
+        (outer,) = der.elements(encoded)
         if outer.tag == SEQUENCE and outer.content.startswith(bytes([INTEGER])):
             raise _NotACertificate("holds a private key or a PKCS#12 store; export the certificates alone")
         found = _in_pkcs7(outer.content) if outer.content.startswith(bytes([OID])) else [encoded]
@@ -247,21 +240,21 @@ def _plain_entries(content: bytes) -> Iterator[_Entry]:
 
 
 def _in_pkcs7(content_info: bytes) -> list[bytes]:
-    kind, wrapped = elements(content_info)
+    kind, wrapped = der.elements(content_info)
     if kind.content != _SIGNED_DATA:
         raise _NotACertificate("is PKCS#7, but not the kind that carries certificates")
-    (signed_data,) = elements(wrapped.content)
-    lists = [each.content for each in elements(signed_data.content) if each.tag == EXPLICIT]
+    (signed_data,) = der.elements(wrapped.content)
+    lists = [each.content for each in der.elements(signed_data.content) if each.tag == EXPLICIT]
     if not any(lists):
         raise _NotACertificate("is PKCS#7 without a certificate")
-    return [encode(*each) for each in elements(b"".join(lists))]
+    return [der.encode(*each) for each in der.elements(b"".join(lists))]
 
 
 def _with_trust_settings(content: bytes) -> _Entry:
     """OpenSSL's rule: a rejected use wins, and a list of trusted uses rules out all others."""
     end = parser.peek(content)
-    settings = elements(unwrap(content[end:], SEQUENCE)) if content[end:] else []
-    uses = {tag: set(repeated(listed, OID)) for tag, listed in settings if tag in (SEQUENCE, EXPLICIT)}
+    settings = der.elements(der.unwrap(content[end:], SEQUENCE)) if content[end:] else []
+    uses = {tag: set(der.repeated(listed, OID)) for tag, listed in settings if tag in (SEQUENCE, EXPLICIT)}
     # The tags of the trusted uses, the rejected uses, an alias, a key's ID and further settings.
     tags = [each.tag for each in settings]
     if tags != [tag for tag in (SEQUENCE, EXPLICIT, 0x0C, OCTET_STRING, 0xA1) if tag in tags]:

@@ -35,16 +35,9 @@ from unstale.contract.plans import (
 )
 from unstale.contract.policy import Policy, Setting
 from unstale.contract.view import CONTEXT, DECLARATION, EVIDENCE, METADATA, Reader, View
+from unstale.formats import ignition
 from unstale.formats.documents import dig_list
-from unstale.formats.ignition import (
-    ROLE_LABEL,
-    DropIn,
-    File,
-    config_files,
-    environment_file,
-    ignition_config,
-    machine_config,
-)
+from unstale.formats.ignition import ROLE_LABEL, config_files, environment_file
 from unstale.formats.proxy import (
     ProxyValues,
     effective_proxy,
@@ -56,21 +49,10 @@ from unstale.formats.proxy import (
 from unstale.formats.selectors import selector_from_object
 from unstale.formats.values import decode_text
 from unstale.formats.words import sized
-from unstale.model import marks
+from unstale.model import kinds, marks
 from unstale.model.errors import BadValue
 from unstale.model.findings import Finding, ok, warning
-from unstale.model.kinds import (
-    CONFIG_MAP,
-    DATA_KINDS,
-    INFRASTRUCTURE,
-    MACHINE_CONFIG,
-    MACHINE_CONFIG_POOL,
-    NAMESPACE,
-    NETWORK,
-    NETWORK_OPERATOR,
-    OWN_PROXY,
-    PROXY,
-)
+from unstale.model.kinds import DATA_KINDS, MACHINE_CONFIG, MACHINE_CONFIG_POOL, OWN_PROXY, PROXY
 from unstale.model.marks import PREFIX
 from unstale.model.needs import API_ADDRESS, GET, PATCH, READ, WRITE, Need
 from unstale.model.objects import KubeObject, dig
@@ -91,8 +73,8 @@ UNITS = ("crio", "kubelet", "machine-config-daemon-host", "pivot", "rpm-ostreed"
 IGNITION_VERSION = "2.2.0"
 
 _OWN_PROXY = Ref(OWN_PROXY, "", "cluster")
-_NETWORK = Ref(NETWORK, "", "cluster")
-_INSTALL_CONFIG = Ref(CONFIG_MAP, "kube-system", "cluster-config-v1")
+_NETWORK = Ref(kinds.NETWORK, "", "cluster")
+_INSTALL_CONFIG = Ref(kinds.CONFIG_MAP, "kube-system", "cluster-config-v1")
 _SPEC_INPUTS = (CLUSTER_INFRASTRUCTURE, _NETWORK, _INSTALL_CONFIG)
 _INPUTS = (CLUSTER_PROXY, _OWN_PROXY, *_SPEC_INPUTS, API_SERVICE, namespace_ref("kube-system"))
 _CONFIG_NAME = re.compile(r"99-(.+)-unstale-proxy")
@@ -112,7 +94,7 @@ class Proxy(Handler):
     stage = 20
     needs = (
         *(Need(kind, PATCH) for kind in DATA_KINDS),
-        *(Need(kind, GET) for kind in (PROXY, OWN_PROXY, INFRASTRUCTURE, NETWORK)),
+        *(Need(kind, GET) for kind in (PROXY, OWN_PROXY, kinds.INFRASTRUCTURE, kinds.NETWORK)),
         Need(MACHINE_CONFIG_POOL, READ),
         Need(MACHINE_CONFIG, READ),
         Need(MACHINE_CONFIG, WRITE, watched=False, component="node-proxy", pins_nodes=True),
@@ -122,7 +104,7 @@ class Proxy(Handler):
     settings = (PROXY_FROM,)
     keys = Keys(
         opt_in={NODE_PROXY: (MACHINE_CONFIG_POOL,), INJECT_PROXY: DATA_KINDS},
-        annotations={ACCEPT_PROXY_CREDENTIALS: (NAMESPACE,)},
+        annotations={ACCEPT_PROXY_CREDENTIALS: (kinds.NAMESPACE,)},
     )
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
@@ -217,9 +199,11 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
             view, lambda held: (files or {}).get(ENVIRONMENT_PATH) == environment_file(_environment(held))
         )
         environment = environment_file(_environment(values))
-        drop_ins = [DropIn(f"{unit}.service", DROP_IN_NAME, DROP_IN) for unit in UNITS]
-        config = ignition_config(IGNITION_VERSION, [File(ENVIRONMENT_PATH, environment, 0o600)], drop_ins)
-        spec = machine_config(ref.name, role, config)["spec"]
+        drop_ins = [ignition.DropIn(f"{unit}.service", DROP_IN_NAME, DROP_IN) for unit in UNITS]
+        config = ignition.ignition_config(
+            IGNITION_VERSION, [ignition.File(ENVIRONMENT_PATH, environment, 0o600)], drop_ins
+        )
+        spec = ignition.machine_config(ref.name, role, config)["spec"]
     remedy = "have whatever changes or deletes this MachineConfig leave it alone"
     message = "the node services follow the present Proxy, so the pool's nodes reboot"
     disruption = Disruption(f"{role} {environment.decode()}", remedy)
@@ -267,7 +251,7 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
             missing, Reason.SOURCE_MISSING, "it does not exist, which is not the same as having no proxy"
         )
     view.get(proxy)
-    computed = proxy.ref == CLUSTER_PROXY and view.serves(NETWORK_OPERATOR)
+    computed = proxy.ref == CLUSTER_PROXY and view.serves(kinds.NETWORK_OPERATOR)
     with refusing(proxy.ref, "spec", Reason.BAD_PROXY):
         spec = proxy_values(proxy.at("spec") or {})
         validate_spec(spec)

@@ -15,17 +15,9 @@ from typing import Any
 import minijinja
 from minijinja import TemplateError
 
+from unstale.formats.templates import jobs
 from unstale.formats.templates.filters import REMOVED, own_filters
-from unstale.formats.templates.jobs import (
-    CPU_SECONDS,
-    FUEL,
-    MAX_OUTPUT_BYTES,
-    MEMORY_BYTES,
-    Fault,
-    Job,
-    TemplateFailure,
-    bad_template,
-)
+from unstale.formats.templates.jobs import FUEL, Fault, Job, TemplateFailure, bad_template
 from unstale.formats.templates.values import BINARY_IN_TEXT, LOSSES, UNDEFINED, Values, as_bytes, as_text
 from unstale.model.errors import BadValue
 from unstale.model.refs import check_key
@@ -76,7 +68,7 @@ def evaluate(job: Job, starting: Callable[[str], None] = lambda field: None) -> 
         field = f"data.{key}" if key else DATA_FROM
         starting(field)
         data |= _Template(field, source, job.inputs, filters).render(key)
-        if sum(len(name) + len(value) for name, value in data.items()) > MAX_OUTPUT_BYTES:
+        if sum(len(name) + len(value) for name, value in data.items()) > jobs.MAX_OUTPUT_BYTES:
             raise TemplateFailure(Fault.TOO_LARGE, "the result is larger than 1 MiB", field)
     return dict(sorted(data.items()))
 
@@ -270,7 +262,7 @@ def _serve(connection: Connection) -> None:
         job = Job(*marshal.loads(connection.recv_bytes()))
         started = time.process_time()
         # Nothing handles this timer's signal, so it ends the process even inside native code.
-        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, jobs.CPU_SECONDS)
         try:
             data = evaluate(job, lambda field: send("starting", field))
             send("done", data, time.process_time() - started)
@@ -286,7 +278,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # macOS, where only `unstale render` and `check` run, refuses this limit.
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+        resource.setrlimit(resource.RLIMIT_AS, (jobs.MEMORY_BYTES, jobs.MEMORY_BYTES))
     try:
         _serve(Connection(sys.stdin.fileno()))
     except (EOFError, ConnectionError):

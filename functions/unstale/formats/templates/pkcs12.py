@@ -12,24 +12,8 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.serialization.pkcs12 import load_key_and_certificates
 
-from unstale.formats.der import (
-    INTEGER,
-    NULL,
-    OCTET_STRING,
-    OID,
-    SEQUENCE,
-    encode,
-    typed,
-)
-from unstale.formats.keystores import (
-    alias_attribute,
-    attribute,
-    bag,
-    certificate_bag,
-    envelope,
-    pkcs12_store,
-    safes_of,
-)
+from unstale.formats import der, keystores
+from unstale.formats.der import INTEGER, OCTET_STRING, OID, SEQUENCE, encode, typed
 from unstale.formats.pem import certificate_from_der
 from unstale.formats.templates.chains import CERTIFICATE, Block, by_issuer, chain_of, pick
 from unstale.model.digests import framed
@@ -47,7 +31,9 @@ _AES256_CBC = bytes.fromhex("60864801650304012a")  # 2.16.840.1.101.3.4.1.42
 
 def trust_store(certificates: bytes) -> bytes:
     """The same store as a trust bundle's, which opens with any password."""
-    return pkcs12_store(certificate_from_der(block.content) for block in pick(certificates, "certificates"))
+    return keystores.pkcs12_store(
+        certificate_from_der(block.content) for block in pick(certificates, "certificates")
+    )
 
 
 def key_store(certificates: bytes, key: bytes, password: str, alias: str, identity: str) -> bytes:
@@ -60,11 +46,14 @@ def key_store(certificates: bytes, key: bytes, password: str, alias: str, identi
         # From public values only, and new with each certificate.
         return hashlib.sha256(framed([purpose, identity, leaf])).digest()[:16]
 
-    attributes = alias_attribute(alias), attribute(_LOCAL_KEY_ID, encode(OCTET_STRING, salt("key id")))
+    attributes = (
+        keystores.alias_attribute(alias),
+        keystores.attribute(_LOCAL_KEY_ID, encode(OCTET_STRING, salt("key id"))),
+    )
     encrypted = _encrypted(_pkcs8(private_key), password, salt("key"), salt("iv"))
-    keys = [bag(_SHROUDED_KEY_BAG, encrypted, *attributes)]
-    chain = [certificate_bag(leaf, *attributes), *map(certificate_bag, issuers)]
-    return envelope(safes_of(keys, chain), password, salt("mac"), ITERATIONS)
+    keys = [keystores.bag(_SHROUDED_KEY_BAG, encrypted, *attributes)]
+    chain = [keystores.certificate_bag(leaf, *attributes), *map(keystores.certificate_bag, issuers)]
+    return keystores.envelope(keystores.safes_of(keys, chain), password, salt("mac"), ITERATIONS)
 
 
 def read_key_store(raw: bytes, password: bytes) -> list[Block]:
@@ -102,6 +91,6 @@ def _encrypted(plain: bytes, password: str, salt: bytes, iv: bytes) -> bytes:
     cipher = Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor()
     hidden = cipher.update(padder.update(plain) + padder.finalize()) + cipher.finalize()
     rounds = encode(INTEGER, ITERATIONS.to_bytes(2))
-    parameters = encode(SEQUENCE, encode(OCTET_STRING, salt), rounds, typed(_HMAC_SHA256, encode(NULL)))
+    parameters = encode(SEQUENCE, encode(OCTET_STRING, salt), rounds, typed(_HMAC_SHA256, encode(der.NULL)))
     scheme = encode(SEQUENCE, typed(_PBKDF2, parameters), typed(_AES256_CBC, encode(OCTET_STRING, iv)))
     return encode(SEQUENCE, typed(_PBES2, scheme), encode(OCTET_STRING, hidden))

@@ -14,18 +14,8 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache
 
-from unstale.formats.templates.jobs import (
-    CPU_SECONDS,
-    MAX_INPUT_BYTES,
-    MEMORY_BYTES,
-    QUOTA_PERIOD_SECONDS,
-    QUOTA_SECONDS,
-    Fault,
-    Job,
-    OverQuota,
-    Quota,
-    TemplateFailure,
-)
+from unstale.formats.templates import jobs
+from unstale.formats.templates.jobs import CPU_SECONDS, QUOTA_SECONDS, Fault, Job, TemplateFailure
 from unstale.model.errors import Unavailable
 
 # Each may take MEMORY_BYTES, so this many fit beside the server in its 1 GiB.
@@ -36,7 +26,7 @@ PATIENCE_SECONDS = 30.0
 SLOW_SECONDS = 0.02
 REMEMBERED_BYTES = 4 * 1024 * 1024
 
-_CRASH = f"it needs more than {MEMORY_BYTES >> 20} MiB of memory, or is nested too deeply"
+_CRASH = f"it needs more than {jobs.MEMORY_BYTES >> 20} MiB of memory, or is nested too deeply"
 _CAUSE_OF_DEATH = {
     -signal.SIGPROF: f"it takes more than {CPU_SECONDS:g} seconds of processor time",
     -signal.SIGABRT: _CRASH,
@@ -58,7 +48,7 @@ class Sandbox:
         # Failures and slow results, by the digest of their job.
         self._answers: LRUCache[bytes, _Answer] = LRUCache(REMEMBERED_BYTES, _size)
         # The seconds of each slow job of a tenant, since the first one in this period.
-        self._spent: TTLCache[str, list[float]] = TTLCache(10_000, QUOTA_PERIOD_SECONDS)
+        self._spent: TTLCache[str, list[float]] = TTLCache(10_000, jobs.QUOTA_PERIOD_SECONDS)
         atexit.register(self.close)
 
     def render(self, job: Job, tenant: str = "") -> dict[str, bytes]:
@@ -68,16 +58,18 @@ class Sandbox:
         """
         # Later versions of marshal give other bytes for the same values, depending on which objects are shared.
         request = marshal.dumps(tuple(job), 2)
-        if len(request) > MAX_INPUT_BYTES:
-            raise TemplateFailure(Fault.TOO_LARGE, f"the inputs are larger than {MAX_INPUT_BYTES >> 20} MiB")
+        if len(request) > jobs.MAX_INPUT_BYTES:
+            raise TemplateFailure(
+                Fault.TOO_LARGE, f"the inputs are larger than {jobs.MAX_INPUT_BYTES >> 20} MiB"
+            )
         digest = hashlib.sha256(request).digest()
         with self._lock:
             turn = self._turns.setdefault(tenant, threading.Lock())
         with turn:
             with self._lock:
                 answer, spent = self._answers.get(digest), sum(self._spent.get(tenant, ()))
-            if answer is None and spent >= QUOTA_SECONDS and Quota.applies:
-                raise OverQuota(
+            if answer is None and spent >= QUOTA_SECONDS and jobs.Quota.applies:
+                raise jobs.OverQuota(
                     f"this namespace's templates took {QUOTA_SECONDS:g} seconds of processor time within a minute;"
                     " it goes on by itself"
                 )

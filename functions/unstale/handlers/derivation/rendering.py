@@ -9,14 +9,8 @@ from unstale.contract.inputs import only_certificates, or_none, refusing, requir
 from unstale.contract.plans import Refusal, Waiting
 from unstale.contract.view import CONTEXT, METADATA, Role, View
 from unstale.formats.secret_types import check_fits_type
-from unstale.formats.templates.jobs import (
-    MAX_INPUT_BYTES,
-    REVISION,
-    WITHHELD,
-    Job,
-    OverQuota,
-    TemplateFailure,
-)
+from unstale.formats.templates import jobs
+from unstale.formats.templates.jobs import MAX_INPUT_BYTES, Job
 from unstale.formats.templates.values import text_or_bytes
 from unstale.handlers.derivation import keys
 from unstale.handlers.derivation.spec import LAST_APPLIED, Derivation, Input, Target, read_derivation
@@ -156,7 +150,9 @@ def _receipt(view: View, derivation: Derivation, job: Job, data: Mapping[str, by
     """None for someone who cannot use the digest key, such as a tenant who runs `check`."""
     content = (part for key in sorted(data) for part in (key, data[key]))
     try:
-        return view.secret_digest(REVISION, derivation.target.type, marshal.dumps(tuple(job), 2), *content)
+        return view.secret_digest(
+            jobs.REVISION, derivation.target.type, marshal.dumps(tuple(job), 2), *content
+        )
     except (Denied, Refusal):
         return None
 
@@ -174,9 +170,9 @@ def run(derivation: Derivation, job: Job) -> dict[str, bytes]:
     ref = derivation.ref
     try:
         data = _sandbox().render(job, ref.namespace)
-    except TemplateFailure as failure:
+    except jobs.TemplateFailure as failure:
         raise Refusal(ref, Reason.read(failure.fault), str(failure)) from None
-    except OverQuota as error:
+    except jobs.OverQuota as error:
         raise Waiting(Reason.TEMPLATE_QUOTA, str(error), ref, retry=True) from None
     # Before the API server can say so: a Secret whose type changes is deleted first.
     with refusing(ref, "spec.target.type"):
@@ -226,7 +222,7 @@ def _data(found: KubeObject, into_secret: bool) -> dict[str, object]:
     if into_secret or found.ref.kind != SECRET:
         return {key: text_or_bytes(raw) for key, raw in sorted(found.data.items())}
     # A template cannot disclose what it never sees.
-    return {key: raw.decode() or WITHHELD for key, raw in sorted(only_certificates(found).data.items())}
+    return {key: raw.decode() or jobs.WITHHELD for key, raw in sorted(only_certificates(found).data.items())}
 
 
 def _whole(declared: Input, found: KubeObject) -> object:

@@ -14,17 +14,8 @@ from unstale.contract.plans import NO_TARGET, Patch, Permit, Plan, Refusal, Symp
 from unstale.contract.policy import Policy
 from unstale.contract.view import METADATA, Reader, View
 from unstale.formats.words import some
-from unstale.handlers.mirror import copies, keys
-from unstale.handlers.mirror.declarations import (
-    PEER,
-    Offer,
-    copy_name,
-    has_unlabelled_mirrors,
-    is_mirror_source,
-    mirror_acceptance,
-    mirror_offer,
-    offer_of,
-)
+from unstale.handlers.mirror import copies, declarations, keys
+from unstale.handlers.mirror.declarations import Offer, has_unlabelled_mirrors, is_mirror_source, offer_of
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, SECRET, SERVICE_ACCOUNT
@@ -62,7 +53,7 @@ class Mirror(Handler):
     )
     settings = (keys.MIRROR_NAMESPACES,)
     keys = _KEYS
-    peers = (PEER,)
+    peers = (declarations.PEER,)
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
         if (scope := scope_of(ref, policy)) is not None:
@@ -95,7 +86,10 @@ def _of_data(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies
     if found is None:
         accounts = [_accounts_with(ref.name, ref.namespace)] if ref.kind == SECRET else []
         return Dependencies((), (ref,), (copies_made, *accounts))
-    mark, accepted = own_mark(found, keys.NAME), or_none(partial(mirror_acceptance, found, policy))
+    mark, accepted = (
+        own_mark(found, keys.NAME),
+        or_none(partial(declarations.mirror_acceptance, found, policy)),
+    )
     reads: tuple[Ref | Names, ...] = (
         *([mark.declared_by] if mark else ()),
         *(accepted.sources if accepted else ()),
@@ -104,7 +98,7 @@ def _of_data(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies
     if offer := offer_of(policy, found):
         writes += copies.destinations(policy, offer)
     if ref.kind == SECRET and is_mirror_source(found, policy):
-        writes.append(_accounts_with(copy_name(found)))
+        writes.append(_accounts_with(declarations.copy_name(found)))
     return Dependencies(reads, tuple(writes), (copies_made,))
 
 
@@ -162,7 +156,7 @@ def _reviewed(view: View, source: KubeObject, plan: Plan | None) -> Plan:
 def _review(view: View, source: KubeObject) -> list[Notice]:
     """What the owner of a source has to hear: each reason why a copy that it asks for is not kept up."""
     with refusing(source.ref):
-        offer = mirror_offer(source, view.policy)
+        offer = declarations.mirror_offer(source, view.policy)
     if offer is None:
         return []
     copies.check_mirrorable(source)

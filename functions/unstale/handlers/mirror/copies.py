@@ -11,15 +11,12 @@ from unstale.contract.policy import Policy
 from unstale.contract.view import DECLARATION, METADATA, Reader, View
 from unstale.formats.secret_types import has_keys_for
 from unstale.formats.values import parse_bool
-from unstale.handlers.mirror import keys
+from unstale.handlers.mirror import declarations, keys
 from unstale.handlers.mirror.declarations import (
     Acceptance,
     Offer,
-    accepted_namespaces,
     copy_name,
     has_unlabelled_mirrors,
-    mirror_acceptance,
-    mirror_offer,
     offer_of,
 )
 from unstale.model import marks
@@ -84,7 +81,7 @@ def _oldest_first(offers: Iterable[Offer | None]) -> list[Offer]:
 
 def consents(namespace: KubeObject, source: Ref) -> bool | None:
     """None if its annotation makes no sense, which neither gives nor withdraws consent."""
-    accepted = or_none(partial(accepted_namespaces, namespace))
+    accepted = or_none(partial(declarations.accepted_namespaces, namespace))
     return None if accepted is None else accepted.matches(source.namespace)
 
 
@@ -141,7 +138,9 @@ def check_mirrorable(source: KubeObject) -> None:
 def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
     mark = own_mark(existing, keys.NAME)
     with refusing(ref):
-        accepted = mirror_acceptance(existing, view.policy) if existing and not mark else Acceptance()
+        accepted = (
+            declarations.mirror_acceptance(existing, view.policy) if existing and not mark else Acceptance()
+        )
     offers = [] if accepted.sources else offers_for(view, ref)
     if not offers and not mark and not accepted.sources:
         return _release(existing)
@@ -290,7 +289,7 @@ def _hold_for_bad_declaration(view: View, ref: Ref, namespace: KubeObject, owner
     """A mistake in the source's annotations neither prunes its copy nor hands it to another source."""
     if source := _permitted_source(view, owner, namespace):
         try:
-            mirror_offer(source, view.policy)
+            declarations.mirror_offer(source, view.policy)
         except BadValue:
             view.get(source)
             raise Refusal(

@@ -6,26 +6,12 @@ from datetime import datetime, timedelta
 from unstale.contract.inputs import BUNDLE_KEY, annotation, or_none, refusing
 from unstale.contract.plans import Permit, Plan, Put, Refusal, data_fields, due_annotation
 from unstale.contract.view import View
-from unstale.formats.keystores import (
-    check_password,
-    is_jks,
-    jks_store,
-    pkcs12_store,
-    read_store,
-    store_content,
-)
+from unstale.formats import keystores
 from unstale.formats.pem import Certificate, is_plain, parse_certificates, public_roots, render_bundle
 from unstale.formats.values import format_time, parse_bool, parse_duration, parse_list
 from unstale.formats.words import some
-from unstale.handlers.trust import keys
-from unstale.handlers.trust.sources import (
-    MAX_OVERLAP,
-    Supply,
-    add_excluded,
-    gather,
-    label_for,
-    retired_certificates,
-)
+from unstale.handlers.trust import keys, sources
+from unstale.handlers.trust.sources import Supply
 from unstale.handlers.trust.trust_manager import frozen_keys
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE
@@ -52,19 +38,24 @@ class Output:
     def render(self, certificates: tuple[Certificate, ...]) -> bytes:
         if self.format == "pem":
             return render_bundle(certificates)
-        return (jks_store if self.format == "jks" else pkcs12_store)(certificates, self.password)
+        return (keystores.jks_store if self.format == "jks" else keystores.pkcs12_store)(
+            certificates, self.password
+        )
 
     def content(self, raw: bytes) -> frozenset[Certificate]:
         """The certificates in a value of this format, whatever its layout or password. Empty if it is damaged."""
         if self.format != "pem":
-            return store_content(raw) or frozenset()
+            return keystores.store_content(raw) or frozenset()
         return frozenset(or_none(lambda: parse_certificates(raw)) or ())
 
     def is_usable(self, raw: bytes) -> bool:
         """Whether a program that expects this format and password can read it."""
         if self.format == "pem":
             return is_plain(raw)
-        return is_jks(raw) == (self.format == "jks") and read_store(raw, self.password) is not None
+        return (
+            keystores.is_jks(raw) == (self.format == "jks")
+            and keystores.read_store(raw, self.password) is not None
+        )
 
 
 class Options:
@@ -81,8 +72,8 @@ class Options:
                 f"two formats have one key; change {keys.BUNDLE_KEY}, {keys.JKS_KEY} or {keys.PKCS12_KEY}"
             )
         self.overlap = annotation(target, keys.OVERLAP, parse_duration, timedelta())
-        if self.overlap > MAX_OVERLAP:
-            raise BadValue(f"annotation {keys.OVERLAP}: at most {MAX_OVERLAP.days}d")
+        if self.overlap > sources.MAX_OVERLAP:
+            raise BadValue(f"annotation {keys.OVERLAP}: at most {sources.MAX_OVERLAP.days}d")
         self.public_roots = annotation(target, keys.PUBLIC_ROOTS, parse_bool, False)
         self.drop_expired = annotation(target, keys.DROP_EXPIRED, parse_bool, False)
         self.drop_non_ca = annotation(target, keys.DROP_NON_CA, parse_bool, False)
@@ -94,7 +85,9 @@ class Options:
 def _output(target: KubeObject, name: str) -> Output:
     default, key, password = _FORMATS[name]
     return Output(
-        name, annotation(target, key, check_key, default), annotation(target, password, check_password, None)
+        name,
+        annotation(target, key, check_key, default),
+        annotation(target, password, keystores.check_password, None),
     )
 
 
@@ -111,13 +104,13 @@ def derive(view: View, target: KubeObject) -> Plan:
         if not bundle:
             raise BadValue(f"label {keys.INJECT_BUNDLE}: names no bundle")
         options = Options(target)
-    supply = gather(view, bundle)
-    add_excluded(view, supply, target)
+    supply = sources.gather(view, bundle)
+    sources.add_excluded(view, supply, target)
     view.wait_for_upstream(supply.refs)
     if options.unread:
         message = f"{some(options.unread)} counts only if {keys.FORMATS} lists its format"
         supply.warnings.append(Notice(target.ref, Reason.NO_EFFECT, message))
-    retired, edits = retired_certificates(view, bundle, supply, options.overlap)
+    retired, edits = sources.retired_certificates(view, bundle, supply, options.overlap)
     certificates, due = _choose(view.now, target, supply, retired, options)
     problems = supply.problems
     if not certificates and not problems:
@@ -134,7 +127,7 @@ def derive(view: View, target: KubeObject) -> Plan:
         data = _content(target, options, certificates)
     changes = any(target.data.get(key) != value for key, value in data.items())
     metadata = {
-        "labels": dict.fromkeys([*map(label_for, supply.refs), *supply.excluded], "true"),
+        "labels": dict.fromkeys([*map(sources.label_for, supply.refs), *supply.excluded], "true"),
         "annotations": due_annotation(due),
     }
     message = (
