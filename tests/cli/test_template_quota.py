@@ -5,7 +5,7 @@ import pytest
 from tests.support.derivations import conditions, derivation_crd, named  # noqa: F401
 from unstale.formats.templates import sandbox
 from unstale.handlers.derivation import rendering
-from unstale.handlers.derivation.keys import ACCEPT_DERIVATION
+from unstale.handlers.derivation.spec import ACCEPT_DERIVATION
 from unstale.local import processes
 from unstale.local.samples import derivation, secret
 from unstale.local.waiting import wait_for

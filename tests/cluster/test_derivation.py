@@ -7,7 +7,7 @@ from tests.support import marks
 from tests.support.derivations import conditions, derivation_crd, named  # noqa: F401
 from tests.support.workloads import consumer
 from unstale.formats.templates import sandbox
-from unstale.handlers.derivation.keys import ACCEPT_DERIVATION, DERIVED_BY
+from unstale.handlers.derivation.spec import ACCEPT_DERIVATION, DERIVED_BY
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, derivation, env_from, secret

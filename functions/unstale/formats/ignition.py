@@ -108,16 +108,12 @@ def config_files(config: dict[str, Any]) -> dict[str, bytes]:
             found[path] = content
             room = max(0, room - len(content))
     for unit in dig_list(config, "systemd", "units"):
-        name = dig(unit, "name")
-        if not isinstance(name, str):
+        if not isinstance(name := dig(unit, "name"), str):
             continue
-        texts = {f"/etc/systemd/system/{name}": dig(unit, "contents")}
-        for drop_in in dig_list(unit, "dropins"):
-            if isinstance(dig(drop_in, "name"), str):
-                texts[f"/etc/systemd/system/{name}.d/{drop_in['name']}"] = dig(drop_in, "contents")
-        found |= {
-            path: text.encode(errors="replace") for path, text in texts.items() if isinstance(text, str)
-        }
+        drop_ins = (each for each in dig_list(unit, "dropins") if isinstance(dig(each, "name"), str))
+        for path, entry in [(name, unit), *((f"{name}.d/{each['name']}", each) for each in drop_ins)]:
+            if isinstance(text := entry.get("contents"), str):
+                found[f"/etc/systemd/system/{path}"] = text.encode(errors="replace")
     return found
 
 

@@ -220,16 +220,12 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
 
 def _role(pool: KubeObject) -> str:
     """The role that this pool selects as its own. Another pool's would reboot nodes that did not opt in."""
-    selector = pool.at("spec", "machineConfigSelector") or {}
+    written = pool.at("spec", "machineConfigSelector") or {}
     with refusing(pool.ref, "spec.machineConfigSelector"):
-        matches = selector_from_object(selector).matches
-    terms = [term for term in selector.get("matchExpressions") or () if term.get("key") == ROLE_LABEL]
-    named = [
-        (selector.get("matchLabels") or {}).get(ROLE_LABEL),
-        *(v for t in terms for v in t.get("values") or ()),
-    ]
-    for role in [pool.ref.name, *sorted(set(filter(None, named)) - {"worker", "master"})]:
-        if selector and matches({ROLE_LABEL: role, marks.MANAGED: NAME}):
+        selector = selector_from_object(written)
+    named = {value for each in selector.requirements if each.key == ROLE_LABEL for value in each.values}
+    for role in [pool.ref.name, *sorted(named - {"", "worker", "master"})]:
+        if written and selector.matches({ROLE_LABEL: role, marks.MANAGED: NAME}):
             return role
     raise Refusal(
         pool.ref, Reason.NO_ROLE, f"spec.machineConfigSelector selects no {ROLE_LABEL} of the pool's own"

@@ -72,7 +72,7 @@ def test_an_empty_or_huge_list_is_refused():
 )
 def test_patterns(pattern, name, found, spans):
     compiled = compile_pattern(pattern)
-    assert (compiled.search(name), compile_with_lookahead(pattern).first_match_spans(name)) == (found, spans)
+    assert (compiled.search(name), compile_with_lookahead(pattern)(name)) == (found, spans)
 
 
 def test_patterns_that_stall_a_backtracking_engine_finish():
@@ -100,4 +100,4 @@ def test_globs_agree_with_the_shell(glob, name):
 def test_any_text_gives_a_matcher_or_a_refusal(text):
     globs, pattern = outcome(parse_globs, text), outcome(compile_pattern, text)
     assert globs is None or globs.matches(text) in (True, False)
-    assert pattern is None or pattern.search("aa") >= compile_with_lookahead(text).first_match_spans("aa")
+    assert pattern is None or pattern.search("aa") >= compile_with_lookahead(text)("aa")

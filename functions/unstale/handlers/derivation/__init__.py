@@ -22,7 +22,7 @@ from unstale.contract.plans import (
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, DECLARATION, METADATA, View
 from unstale.formats.values import parse_list
-from unstale.handlers.derivation import keys
+from unstale.handlers.derivation import spec
 from unstale.handlers.derivation.rendering import rendered
 from unstale.handlers.derivation.spec import Input, read_derivation, target_of
 from unstale.model import marks
@@ -37,7 +37,7 @@ from unstale.model.refs import Ref, namespace_ref
 class Derivations(Handler):
     """A subject is a target, or else a Derivation that cannot have the target that it names."""
 
-    name = keys.NAME
+    name = spec.NAME
     stage = 45
     needs = (
         Need(DERIVATION, READ, whole=True),
@@ -45,36 +45,36 @@ class Derivations(Handler):
         *(Need(kind, OWN) for kind in DATA_KINDS),
     )
     idle_without = (DERIVATION,)
-    settings = (keys.INPUT_KINDS,)
+    settings = (spec.INPUT_KINDS,)
     keys = Keys(
-        annotations={keys.ACCEPT_DERIVATION: DATA_KINDS}, records=keys.RECORDS, key_list=keys.DERIVED_KEYS
+        annotations={spec.ACCEPT_DERIVATION: DATA_KINDS}, records=spec.RECORDS, key_list=spec.DERIVED_KEYS
     )
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
         if (scope := scope_of(ref, policy)) is not None:
             return Dependencies(
-                writes=(*of_kinds(DATA_KINDS, scope, keys.DERIVED_BY), Names(DERIVATION, scope))
+                writes=(*of_kinds(DATA_KINDS, scope, spec.DERIVED_BY), Names(DERIVATION, scope))
             )
         # One namespace's list is the very read that deriving needs next.
         derivations = Given(Names(DERIVATION, ref.namespace), lambda each: [each])
         if ref.kind == DERIVATION:
-            former = of_kinds(DATA_KINDS, ref.namespace, f"{keys.DERIVED_BY}={keys.label_of(ref)}")
+            former = of_kinds(DATA_KINDS, ref.namespace, f"{spec.DERIVED_BY}={spec.label_of(ref)}")
             reads, writes = (tuple(_reads(found)), (target_of(found) or ref,)) if found else ((), ())
             return Dependencies(reads, writes, (*former, derivations))
         if ref.kind not in DATA_KINDS:
-            is_input = any(each.names(ref.kind) for each in policy[keys.INPUT_KINDS])
+            is_input = any(each.names(ref.kind) for each in policy[spec.INPUT_KINDS])
             return Dependencies(neighbours=(derivations,) if is_input else ())
         if (
             found
-            and keys.DERIVED_BY not in found.labels
-            and keys.ACCEPT_DERIVATION not in found.annotations
+            and spec.DERIVED_BY not in found.labels
+            and spec.ACCEPT_DERIVATION not in found.annotations
             and not _owner_of(found)
         ):
             return Dependencies(neighbours=(derivations,))
         # The mark is only on what we made, and the label tells only a digest of the name.
-        label = found.labels.get(keys.DERIVED_BY) if found else None
+        label = found.labels.get(spec.DERIVED_BY) if found else None
         owner = _owner_of(found) or Names(
-            DERIVATION, ref.namespace, test=lambda each: keys.label_of(each) == label
+            DERIVATION, ref.namespace, test=lambda each: spec.label_of(each) == label
         )
         return Dependencies((owner,), (ref,), (derivations,))
 
@@ -84,11 +84,11 @@ class Derivations(Handler):
         return _check_claim(view, target) if target else None
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
-        if keys.ACCEPT_DERIVATION in found.annotations:
+        if spec.ACCEPT_DERIVATION in found.annotations:
             yield Notice(
                 found.ref,
                 Reason.NO_EFFECT,
-                f"no Derivation that its {keys.ACCEPT_DERIVATION} names has it as target",
+                f"no Derivation that its {spec.ACCEPT_DERIVATION} names has it as target",
             )
 
 
@@ -143,7 +143,7 @@ def _claimants(view: View, target: Ref) -> Sequence[KubeObject]:
 
 def _owner_of(existing: KubeObject | None) -> Ref | None:
     """The Derivation that our mark names. A mark can be forged, so it has to be one beside the object."""
-    mark = own_mark(existing, keys.NAME)
+    mark = own_mark(existing, spec.NAME)
     if not (existing and mark):
         return None
     owner = mark.declared_by
@@ -169,17 +169,17 @@ def _check_claim(view: View, found: KubeObject) -> Plan:
 
 def _ranked(claimants: Sequence[KubeObject], existing: KubeObject | None) -> list[KubeObject]:
     """Those that the object accepts come first, and then the older."""
-    accepted = _accepted(existing) if existing and not own_mark(existing, keys.NAME) else []
+    accepted = _accepted(existing) if existing and not own_mark(existing, spec.NAME) else []
     return sorted(claimants, key=lambda each: (each.ref.name not in accepted, each.seniority))
 
 
 def _accepted(existing: KubeObject) -> list[str]:
-    return parse_list(existing.annotations.get(keys.ACCEPT_DERIVATION, ""))
+    return parse_list(existing.annotations.get(spec.ACCEPT_DERIVATION, ""))
 
 
 def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
     view.get(found, DECLARATION)
-    mark = own_mark(existing, keys.NAME)
+    mark = own_mark(existing, spec.NAME)
     if existing and not mark:
         _check_consent(existing, found.ref)
     try:
@@ -187,14 +187,14 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
             derivation = read_derivation(found)
         data, receipt = rendered(view, found, derivation, existing)
     except Refusal:
-        if not (existing and mark and found.at("spec", "keep") and keys.KEEP not in existing.annotations):
+        if not (existing and mark and found.at("spec", "keep") and spec.KEEP not in existing.annotations):
             raise
         # Giving up on a broken Derivation must not cost the target that its author asked to keep.
-        change = Patch("Kept", "it will outlive its Derivation", _metadata(annotations={keys.KEEP: "true"}))
+        change = Patch("Kept", "it will outlive its Derivation", _metadata(annotations={spec.KEEP: "true"}))
         return Plan(change, wake=[existing.ref])
     target, message = derivation.target, f"it follows {derivation.ref}"
-    label, content = {keys.DERIVED_BY: keys.label_of(derivation.ref)}, data_fields(target.ref.kind, data)
-    records = {keys.RECEIPT: receipt} if receipt else {}
+    label, content = {spec.DERIVED_BY: spec.label_of(derivation.ref)}, data_fields(target.ref.kind, data)
+    records = {spec.RECEIPT: receipt} if receipt else {}
     if existing and not mark:
         metadata = _metadata({**target.labels, **label}, {**target.annotations, **records})
         kept = Notice(
@@ -202,7 +202,7 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
         )
         warnings = [] if target.type in ("", "Opaque", existing.at("type")) else [kept]
         return Plan(Put("Derived", message, metadata | content, Permit.ADOPTION), warnings=warnings)
-    fields = _metadata(label, records | ({keys.KEEP: "true"} if derivation.keep else {})) | content
+    fields = _metadata(label, records | ({spec.KEEP: "true"} if derivation.keep else {})) | content
     chosen = {"labels": target.labels, "annotations": target.annotations}
     # After a restore this differs, and the write shows that the Derivation has come back.
     notes = {"uid": found.uid} if mark is None or "uid" in mark.notes else {}
@@ -218,28 +218,28 @@ def _check_consent(existing: KubeObject, derivation: Ref) -> None:
     if derivation.name not in _accepted(existing):
         raise name_taken(
             existing.ref,
-            f"to have keys written in it, annotate it {keys.ACCEPT_DERIVATION}: {derivation.name}",
+            f"to have keys written in it, annotate it {spec.ACCEPT_DERIVATION}: {derivation.name}",
         )
 
 
 def _unwanted(view: View, existing: KubeObject) -> Plan | None:
     """No Derivation names it."""
-    if (mark := own_mark(existing, keys.NAME)) is None:
-        if keys.DERIVED_BY not in existing.labels or marks.MANAGED in existing.labels:
+    if (mark := own_mark(existing, spec.NAME)) is None:
+        if spec.DERIVED_BY not in existing.labels or marks.MANAGED in existing.labels:
             return None
-        fields = _metadata({keys.DERIVED_BY: None}, {keys.DERIVED_KEYS: None, keys.RECEIPT: None})
+        fields = _metadata({spec.DERIVED_BY: None}, {spec.DERIVED_KEYS: None, spec.RECEIPT: None})
         return Plan(
             Patch("Released", "it no longer follows a Derivation, and keeps its keys", fields),
             Reason.NO_TARGET,
         )
-    keep = keys.KEEP in existing.annotations
+    keep = spec.KEEP in existing.annotations
     derivations = view.list(DERIVATION, existing.ref.namespace, role=CONTEXT)
     if former := next((each for each in derivations if each.ref == mark.declared_by), None):
         view.get(former, DECLARATION)
         keep = bool(former.at("spec", "keep"))
         successor = target_of(former)
         found = view.get(successor, METADATA) if successor else None
-        is_written = found and found.labels.get(keys.DERIVED_BY) == keys.label_of(former.ref)
+        is_written = found and found.labels.get(spec.DERIVED_BY) == spec.label_of(former.ref)
         if successor is None or not (keep or is_written):
             kept = orphaned(f"{former.ref} names another target; this one is kept until that is written")
             return kept.adding(wake=filter(None, [successor]))
@@ -249,12 +249,12 @@ def _unwanted(view: View, existing: KubeObject) -> Plan | None:
         return Plan(Delete("Removed", f"{mark.declared_by} is gone", mark.declared_by))
     # With this consent, the same Derivation can be created again and go on where it left off.
     consent = {
-        keys.ACCEPT_DERIVATION: mark.declared_by.name,
-        keys.DERIVED_KEYS: existing.annotations.get(keys.DERIVED_KEYS) or ",".join(sorted(existing.data)),
+        spec.ACCEPT_DERIVATION: mark.declared_by.name,
+        spec.DERIVED_KEYS: existing.annotations.get(spec.DERIVED_KEYS) or ",".join(sorted(existing.data)),
     }
     fields = _metadata(
-        dict.fromkeys([marks.MANAGED, keys.DERIVED_BY]),
-        dict.fromkeys([marks.OWNER, keys.KEEP, keys.RECEIPT]) | consent,
+        dict.fromkeys([marks.MANAGED, spec.DERIVED_BY]),
+        dict.fromkeys([marks.OWNER, spec.KEEP, spec.RECEIPT]) | consent,
     )
     return Plan(
         Patch("Released", f"it is kept, and no longer follows {mark.declared_by}", fields), Reason.NO_TARGET

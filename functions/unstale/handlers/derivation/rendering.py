@@ -12,7 +12,7 @@ from unstale.formats.secret_types import check_fits_type
 from unstale.formats.templates import jobs
 from unstale.formats.templates.jobs import MAX_INPUT_BYTES, Job
 from unstale.formats.templates.values import text_or_bytes
-from unstale.handlers.derivation import keys
+from unstale.handlers.derivation import spec
 from unstale.handlers.derivation.spec import LAST_APPLIED, Derivation, Input, Target, read_derivation
 from unstale.model.digests import digest
 from unstale.model.errors import Denied
@@ -112,9 +112,9 @@ def _allowed_kind(view: View, derivation: Derivation, wanted: Input) -> Kind | N
             Reason.SOURCE_MISSING,
             f"the cluster does not serve {wanted.kind.name} in {wanted.kind.api_version}",
         )
-    if not any(each.names(kind) for each in view.policy[keys.INPUT_KINDS]):
+    if not any(each.names(kind) for each in view.policy[spec.INPUT_KINDS]):
         raise refusal(
-            Reason.KIND_NOT_ALLOWED, f"the policy's {keys.INPUT_KINDS.key} does not list {kind.resource}"
+            Reason.KIND_NOT_ALLOWED, f"the policy's {spec.INPUT_KINDS.key} does not list {kind.resource}"
         )
     if not kind.namespaced and view.policy.scope:
         raise refusal(
@@ -133,9 +133,9 @@ def _data_and_receipt(
     Otherwise each process would spend a namespace's quota on the same first Derivations, and never reach the others.
     A target gets its first receipt only when its namespace's templates become costly.
     """
-    job, known = job_of(derivation, found), target.annotations.get(keys.RECEIPT) if target else None
+    job, known = job_of(derivation, found), target.annotations.get(spec.RECEIPT) if target else None
     if target and known:
-        listed = target.annotations.get(keys.DERIVED_KEYS)
+        listed = target.annotations.get(spec.DERIVED_KEYS)
         ours = target.data.keys() if listed is None else target.data.keys() & listed.split(",")
         held = {key: target.data[key] for key in ours}
         if _receipt(view, derivation, job, held) == known:

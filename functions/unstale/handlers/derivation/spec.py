@@ -1,4 +1,7 @@
-"""A Derivation as a plain value. The CRD's schema checks much of this too, but `unstale render` has no API server."""
+"""The function's labels and settings, and a Derivation as a plain value.
+
+The CRD's schema checks much of this too, but `unstale render` has no API server.
+"""
 
 import re
 from collections.abc import Mapping
@@ -6,22 +9,38 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from unstale.contract.policy import Setting
 from unstale.formats.documents import Fields
+from unstale.formats.kind_names import KindName, parse_kind_names
 from unstale.formats.selectors import Selector, selector_from_object
 from unstale.formats.templates.jobs import MAX_TEMPLATE_BYTES
 from unstale.formats.values import shown, trim
-from unstale.handlers.derivation import keys
 from unstale.model import marks
+from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind, kind_of
+from unstale.model.marks import PREFIX
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
 from unstale.model.refs import Ref, check_key, check_name, check_path_segment, is_label_key, is_label_value
+
+NAME = "derivation"
+
+# Users write this.
+ACCEPT_DERIVATION = marks.ACCEPT_DERIVATION
+
+# Unstale writes these. By the label, a Derivation that has changed or gone finds its former target.
+DERIVED_BY = marks.DERIVED_BY
+DERIVED_KEYS = PREFIX + "derived-keys"
+KEEP = PREFIX + "keep"
+RECEIPT = PREFIX + "derived-from"
+RECORDS = (DERIVED_BY, DERIVED_KEYS, KEEP, RECEIPT)
+
+INPUT_KINDS: Setting[tuple[KindName, ...]] = Setting("input-kinds", parse_kind_names, (), names_kinds=True)
 
 # It can hold a copy of anything, so it is dropped from all that Unstale reads.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 MAX_INPUTS = 32
 MAX_KEYS = 64
-
 _INPUT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]{0,252}/)?[a-z][a-z0-9]{0,62}")
 _KIND_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9]{0,62}")
@@ -32,7 +51,12 @@ _RESERVED_NAMES = frozenset(
     ]
 )
 # The engine refuses the marks of other functions. A target that held its own writes could never be released.
-_FORBIDDEN_MARKS = (marks.MANAGED, marks.OWNER, marks.PAUSED, marks.MODE, *keys.RECORDS)
+_FORBIDDEN_MARKS = (marks.MANAGED, marks.OWNER, marks.PAUSED, marks.MODE, *RECORDS)
+
+
+def label_of(derivation: Ref) -> str:
+    """A name may be longer than a label's value."""
+    return digest(derivation.name)
 
 
 @dataclass(frozen=True)
