@@ -72,8 +72,8 @@ class Floor(Contender):
 
 @dataclass
 class Product(Contender):
-    serve: processes.Process
-    watch: processes.Process
+    serve: Child
+    watch: Child
 
     def wait_for_quiet(self) -> None:
         _wait_until_still("unstale", self._delivered)

@@ -15,7 +15,8 @@ from unstale.local.samples import config_map
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, STATEFUL_SET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref
-from unstale.server.worker import Metrics, create_app
+from unstale.server.metrics import Metrics
+from unstale.server.worker import create_app
 
 CHANGE_CAUSE = "kubernetes.io/change-cause"
 

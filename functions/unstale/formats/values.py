@@ -93,13 +93,10 @@ def format_duration(delta: timedelta) -> str:
 def parse_time(text: str) -> datetime:
     """An RFC 3339 time, given back in UTC."""
     cleaned = trim(text).upper()
-    problem = f"{shown(text)} is not an RFC 3339 time such as 2030-01-31T02:00:00Z"
-    if len(cleaned) > MAX_SCALAR_LENGTH or not _TIME.fullmatch(cleaned):
-        raise BadValue(problem)
-    try:
-        return datetime.fromisoformat(cleaned).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise BadValue(problem) from None
+    if len(cleaned) <= MAX_SCALAR_LENGTH and _TIME.fullmatch(cleaned):
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(cleaned).astimezone(UTC)
+    raise BadValue(f"{shown(text)} is not an RFC 3339 time such as 2030-01-31T02:00:00Z")
 
 
 def format_time(moment: datetime) -> str:

@@ -43,6 +43,8 @@ class Child:
     log: Path
     environment: Mapping[str, str]
     ready: Callable[[], object] | None = None
+    # For a server. After `kill` or `stop`, `start` brings it back there.
+    url: str = ""
 
     def __post_init__(self) -> None:
         self.start()

@@ -10,21 +10,14 @@ from unstale.local.children import LOOPBACK, Child, answers, clean_environment, 
 Settings = Mapping[str, str]
 
 
-class Process(Child):
-    """After `kill` or `stop`, `start` brings it back at the same URL."""
-
-    url: str
-
-
 @contextmanager
-def run(command: str, env: Settings, log: Path | None = None, ready: str = "/readyz") -> Iterator[Process]:
+def run(command: str, env: Settings, log: Path | None = None, ready: str = "/readyz") -> Iterator[Child]:
     with scratch_folder() as folder, reserved_port() as port:
         url = f"http://{LOOPBACK}:{port}"
         words = [sys.executable, "-m", "unstale", command, "--bind", f"{LOOPBACK}:{port}"]
         environment = {**clean_environment(), "TMPDIR": str(folder), **env}
         log = log or folder / f"{command}.log"
-        process = Process(f"unstale {command}", words, log, environment, lambda: answers(url, ready))
-        process.url = url
+        process = Child(f"unstale {command}", words, log, environment, lambda: answers(url, ready), url)
         try:
             yield process
         finally:
@@ -33,13 +26,13 @@ def run(command: str, env: Settings, log: Path | None = None, ready: str = "/rea
 
 def serve(
     kubeconfig: Path, home: str, *, log: Path | None = None, env: Settings | None = None
-) -> AbstractContextManager[Process]:
+) -> AbstractContextManager[Child]:
     return run("serve", {**_cluster(kubeconfig, home), **(env or {})}, log)
 
 
 def watch(
     kubeconfig: Path, home: str, sink: str, *, log: Path | None = None, env: Settings | None = None
-) -> AbstractContextManager[Process]:
+) -> AbstractContextManager[Child]:
     return run("watch", {**_cluster(kubeconfig, home), "K_SINK": sink, **(env or {})}, log)
 
 

@@ -13,7 +13,7 @@ from tests.support.promise import AS_IT_IS, Link, Setting
 from unstale.formats.ignition import config_files
 from unstale.local import samples
 from unstale.local.scenes import openshift
-from unstale.local.scenes.trust import ANCHOR
+from unstale.local.scenes.hosted_trust import ANCHOR
 from unstale.model import kinds
 from unstale.model.refs import Ref
 

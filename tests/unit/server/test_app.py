@@ -14,7 +14,8 @@ from unstale.model.kinds import SECRET
 from unstale.model.outcomes import Outcome, Report, State
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES
-from unstale.server.worker import MAX_BUNDLES, OTHER_BUNDLES, Metrics, create_app
+from unstale.server.metrics import MAX_BUNDLES, OTHER_BUNDLES, Metrics
+from unstale.server.worker import create_app
 
 REF = Ref(SECRET, "shop", "login")
 REFERENCE = {"apiVersion": "v1", "kind": "Secret", "namespace": "shop", "name": "login"}
