@@ -24,7 +24,7 @@ from benchmarks.workloads import Data, Workload
 from unstale.cluster.client import object_path
 from unstale.local import processes
 from unstale.local.children import Child, clean_environment
-from unstale.local.errors import LocalError
+from unstale.local.waiting import LocalError
 from unstale.model.marks import DEFAULT_HOME
 from unstale.server import worker
 
@@ -73,8 +73,8 @@ class Floor(Contender):
 
 @dataclass
 class Product(Contender):
-    serve: processes.Process
-    watch: processes.Process
+    serve: Child
+    watch: Child
 
     def wait_for_quiet(self) -> None:
         _wait_until_still("unstale", self._delivered)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from unstale.cluster.client import Query
+from unstale.contract.inputs import CLUSTER_PROXY
 from unstale.formats.ignition import ROLE_LABEL, config_files
-from unstale.handlers.proxy.keys import INJECT_PROXY, NODE_PROXY
+from unstale.handlers.proxy import INJECT_PROXY, NODE_PROXY
 from unstale.local.scenes import openshift
 from unstale.local.scenes.rollout import deploy, exactly_one_rollout
 from unstale.local.stage import Incident, Stage
@@ -13,7 +14,6 @@ from unstale.model.errors import Expired, Unavailable
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, MACHINE_CONFIG, NETWORK_OPERATOR, PROXY
 from unstale.model.refs import Ref
 
-CLUSTER_PROXY = Ref(PROXY, "", "cluster")
 URL = "http://proxy.example.test:3128"
 ROLES = ("master", "worker")
 UNITS = ("kubelet", "crio", "machine-config-daemon-host", "pivot")
