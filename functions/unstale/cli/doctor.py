@@ -3,14 +3,12 @@
 import sys
 from collections import Counter
 from dataclasses import asdict
-from itertools import chain
 
 import click
 from rich.console import Console
 from rich.text import Text
 
 from unstale.cli.diagnosis.examination import examine
-from unstale.cli.diagnosis.receivers import check_receivers
 from unstale.cli.options import Access, access_options
 from unstale.cli.output import make_console, output_option, print_document
 from unstale.model.findings import Finding, Verdict
@@ -41,9 +39,7 @@ def doctor(notify: bool, access: Access, home: str, output: str) -> None:
     """
     console = make_console()
     findings = []
-    cluster = access.cluster()
-    about_receivers = (("notify", each) for each in check_receivers(cluster, home, send=notify))
-    for check, finding in chain(examine(cluster, home), about_receivers):
+    for check, finding in examine(access.cluster(), home, notify=notify):
         findings.append((check, finding))
         if output == "text":
             _print_finding(console, check, finding)

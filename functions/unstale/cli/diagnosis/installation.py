@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.policy import Policy
 from unstale.engine.decisions import decide
 from unstale.engine.engine import Engine
 from unstale.engine.search import Search
-from unstale.engine.view import Context, ScanningView
+from unstale.engine.view import Context
 from unstale.handlers import REGISTRY
 from unstale.model import kinds
 from unstale.model.kinds import DEPLOYMENT, KNATIVE_SERVICE, Kind
-from unstale.model.objects import Json, KubeObject
+from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 NAME = "unstale"
@@ -24,6 +25,10 @@ PING_SOURCE = Kind("sources.knative.dev", "PingSource", "v1", "pingsources")
 EVENT_BUS = Kind("argoproj.io", "EventBus", "v1alpha1", "eventbus")
 EVENT_SOURCE = Kind("argoproj.io", "EventSource", "v1alpha1", "eventsources")
 SENSOR = Kind("argoproj.io", "Sensor", "v1alpha1", "sensors")
+# Sources run `unstale watch`, or list their kinds themselves, or only ask for sweeps.
+WATCHERS, LISTERS = (CONTAINER_SOURCE, DEPLOYMENT), (API_SERVER_SOURCE, EVENT_SOURCE)
+SOURCES = (*WATCHERS, *LISTERS, PING_SOURCE)
+READER = "any function"
 
 _COMPONENTS = {
     kinds.PROXY.group: "openshift",
@@ -44,36 +49,27 @@ def component_of(kind: Kind) -> str:
     return "crds" if kind in (kinds.DERIVATION, kinds.FRESHNESS_REPORT) else _COMPONENTS.get(kind.group, "")
 
 
-def resource_name(kind: Kind) -> str:
-    return f"{kind.plural}.{kind.group}" if kind.group else kind.plural
-
-
-def setting_of(runner: KubeObject, variable: str, default: str) -> str:
-    """An environment variable of the first container. Empty if it comes from another object."""
-    entries = [each for each in _container(runner).get("env") or () if each["name"] == variable]
-    return str(entries[-1].get("value", "")).strip() if entries else default
+def option_of(runner: KubeObject, flag: str, default: str = "", variable: str = "") -> str:
+    """What the first container is given as an argument, or else by its variable. Empty if another object holds it."""
+    container = (runner.at("spec", "template", "spec", "containers") or [{}])[0]
+    words = [part for word in container.get("args", ()) for part in word.split("=", 1)]
+    for word, following in pairwise([*words, "--"]):
+        if word == f"--{flag}":
+            return "true" if following.startswith("--") else str(following)
+    given = {each["name"]: str(each.get("value", "")).strip() for each in container.get("env") or ()}
+    return given.get(variable or f"UNSTALE_{flag.upper().replace('-', '_')}", default)
 
 
 def has_flag(runner: KubeObject, flag: str) -> bool:
-    """Whether the first container is given this flag, as an argument or by its variable."""
-    variable = f"UNSTALE_{flag.upper().replace('-', '_')}"
-    by_variable = setting_of(runner, variable, "").lower() in ("1", "true", "t", "yes", "y", "on")
-    return by_variable or f"--{flag}" in _container(runner).get("args", ())
+    return option_of(runner, flag).lower() in ("1", "true", "t", "yes", "y", "on")
 
 
-def _container(runner: KubeObject) -> Json:
-    first: Json = (runner.at("spec", "template", "spec", "containers") or [{}])[0]
-    return first
-
-
-@dataclass
-class Uses:
-    """The kinds that are read, and that each function writes, with one object that opted in to that."""
-
-    read: dict[Kind, Ref] = field(default_factory=dict)
-    written: dict[tuple[str, Kind], Ref] = field(default_factory=dict)
-    # What the user could not see.
-    gaps: list[str] = field(default_factory=list)
+def _is_our_source(found: KubeObject) -> bool:
+    if found.ref.kind in WATCHERS and has_flag(found, "metrics-only"):
+        return False
+    name = found.ref.name
+    named = name == f"{NAME}-watch" if found.ref.kind == DEPLOYMENT else name.startswith(f"{NAME}-")
+    return named or found.at("spec", "sink", "ref", "name") == NAME
 
 
 @dataclass
@@ -82,6 +78,11 @@ class Installation:
 
     cluster: Cluster
     policy: Policy
+    # Whether the receivers get a test message.
+    notify: bool = False
+    # What the user could not see while looking for `uses`.
+    gaps: list[str] = field(default_factory=list)
+    _sources: dict[Kind, list[KubeObject]] = field(default_factory=dict)
 
     @property
     def home(self) -> str:
@@ -93,44 +94,26 @@ class Installation:
         return self.named(KNATIVE_SERVICE, NAME) or self.named(DEPLOYMENT, NAME)
 
     @cached_property
-    def watchers(self) -> list[KubeObject]:
-        """What runs `unstale watch`."""
-        found = [*self.ours(CONTAINER_SOURCE), self.named(DEPLOYMENT, f"{NAME}-watch")]
-        return [each for each in found if each and not has_flag(each, "metrics-only")]
-
-    @cached_property
-    def api_server_sources(self) -> list[KubeObject]:
-        return self.ours(API_SERVER_SOURCE)
-
-    @cached_property
-    def argo_sources(self) -> list[KubeObject]:
-        return self.ours(EVENT_SOURCE)
-
-    @cached_property
     def watched(self) -> list[Kind]:
         """The kinds of this cluster whose changes the enabled functions must hear of."""
-        wanted = dict.fromkeys([*REGISTRY.watched_kinds(self.policy.functions), *self.chosen])
-        asked = (
-            kind
-            for kind in wanted
-            if kind in self.chosen or not REGISTRY.may_lack(kind) or kind in self.uses.read
-        )
-        return list(filter(self.in_use, asked))
+        declared = REGISTRY.watched_kinds(self.policy.functions)
+        asked = [kind for kind in declared if not REGISTRY.may_lack(kind) or (READER, kind) in self.uses]
+        return list(filter(self.in_use, dict.fromkeys([*asked, *self.chosen])))
 
     @cached_property
-    def uses(self) -> Uses:
-        """Found by deciding every target, with the user's rights, since the installation's may not show it."""
-        context, uses = self._new_context(), Uses()
-        search = Search(context, lambda gap: uses.gaps.append(gap.message))
+    def uses(self) -> dict[tuple[str, Kind], Ref]:
+        """One object that has a kind read, or written by a function. It is found with the user's own rights."""
+        context, uses = self.new_context(), dict[tuple[str, Kind], Ref]()
+        search = Search(context, lambda gap: self.gaps.append(gap.message))
         found = (each for function in self.policy.functions for each in search.finder(function).everything())
         for decision in search.look_at(found, partial(decide, context)):
             if decision.is_target:
                 view, subject = decision.view, decision.task.subject
                 asker = view.declaration.ref if view.declaration else subject
-                uses.written.setdefault((decision.task.function, subject.kind), asker)
+                uses.setdefault((decision.task.function, subject.kind), asker)
                 for key in (asker, *(read.key for read in view.reads)):
                     if isinstance(key, Ref):
-                        uses.read.setdefault(key.kind, asker)
+                        uses.setdefault((READER, key.kind), asker)
         return uses
 
     @cached_property
@@ -145,19 +128,11 @@ class Installation:
     def named(self, kind: Kind, name: str) -> KubeObject | None:
         return self.cluster.get(Ref(kind, self.home, name)) if self.cluster.serves(kind) else None
 
-    def ours(self, kind: Kind) -> list[KubeObject]:
-        """Those in the home namespace that are named as ours are, or send to us."""
-        found = self.cluster.list(Query(kind, self.home)) if self.cluster.serves(kind) else ()
-        return [
-            each
-            for each in found
-            if NAME in (each.at("spec", "sink", "ref", "name"), each.at("spec", "subscriber", "ref", "name"))
-            or each.ref.name.startswith(f"{NAME}-")
-        ]
+    def ours(self, *of: Kind) -> list[KubeObject]:
+        """The sources of these kinds in the home namespace that are named as ours are, or send to us."""
+        for kind in filter(self.cluster.serves, set(of) - self._sources.keys()):
+            self._sources[kind] = list(filter(_is_our_source, self.cluster.list(Query(kind, self.home))))
+        return [each for kind in of for each in self._sources.get(kind, ())]
 
-    def new_view(self) -> ScanningView:
-        """What the functions see, for asking them."""
-        return ScanningView(self._new_context())
-
-    def _new_context(self) -> Context:
+    def new_context(self) -> Context:
         return replace(Engine(self.cluster, self.home).new_context(), policy=self.policy, as_user=True)
