@@ -9,6 +9,7 @@ from unstale.contract.modes import mode_problem
 from unstale.model import marks
 from unstale.model.kinds import SECRET, Kind
 from unstale.model.objects import Json, KubeObject, dig
+from unstale.model.refs import is_label_key
 
 MAX_PROBLEMS = 5
 # These count on any object, as a label or as an annotation.
@@ -42,6 +43,9 @@ class Keys:
 
     def has_opt_in(self, found: KubeObject) -> bool:
         return any(label in found.labels and found.ref.kind in kinds for label, kinds in self.opt_in.items())
+
+    def is_label(self, text: str) -> bool:
+        return is_label_key(text) and (text in self.opt_in or _prefix(text) in self.labels)
 
     def is_record(self, key: str) -> bool:
         return key in self.records or _prefix(key) in self.records

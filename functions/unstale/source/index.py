@@ -54,6 +54,7 @@ class Index:
 
     def __init__(self, registry: Registry, policy: Policy) -> None:
         self._handlers = [registry[name] for name in policy.functions]
+        self._keys = {each.name: each.keys for each in registry}
         self._policy = policy
         self._misplaced_keys = registry.misplaced_keys
         self.whole_kinds = registry.whole_kinds
@@ -86,7 +87,7 @@ class Index:
             same_labels = self._note_labels(found) or created
             concerned = {
                 (entry.function, holder if entry.is_read else ref)
-                for entry, holder in self._concerning(ref, found.labels if same_labels else None)
+                for entry, holder in self._concerning(found, same_labels, before)
                 if entry.is_read or not status_only
             }
             for function, part in (*before.items(), *parts.items()):
@@ -148,22 +149,29 @@ class Index:
         last, self._labels[slot] = self._labels[slot], digest
         return last == digest
 
-    def _concerning(self, ref: Ref, labels: Mapping[str, str] | None) -> Iterator[tuple[_Entry, Ref]]:
-        """Without labels, any selector may have matched it before."""
+    def _concerning(
+        self, found: KubeObject, same_labels: bool, before: Mapping[str, _Part]
+    ) -> Iterator[tuple[_Entry, Ref]]:
+        ref = found.ref
+
+        def matches(named: Names, function: str) -> bool:
+            # Its earlier labels are not known, but one of the function's own would have given it a part.
+            was_apart = function not in before and self._keys[function].is_label(named.labels)
+            is_known = same_labels or was_apart
+            return ref in named and (
+                not (named.labels and is_known) or _selector(named.labels).matches(found.labels)
+            )
+
         for key in {
             _key(ref.kind, namespace, name) for namespace in (ref.namespace, "") for name in (ref.name, "")
         }:
             for entry, holders in self._holders.get(key, {}).items():
                 named, function = entry.named, entry.function
-                if isinstance(named, Ref) or (
-                    ref in named
-                    and (labels is None or not named.labels or _selector(named.labels).matches(labels))
-                ):
-                    yield from (
-                        (entry, each)
-                        for each in holders
-                        if self._is_active(function, self._parts[each][function])
+                if isinstance(named, Ref) or matches(named, function):
+                    active = (
+                        each for each in holders if self._is_active(function, self._parts[each][function])
                     )
+                    yield from ((entry, each) for each in active)
 
     def _replace(self, holder: Ref, parts: dict[str, _Part]) -> dict[str, _Part]:
         if (before := self._parts.pop(holder, {})) != parts:

@@ -196,3 +196,10 @@ def test_in_doubt_a_target_hears_of_every_change_to_its_kinds_in_its_namespace(h
         secret("shop", "own", labels={"unstale.dev/small": "true"}), registry=Registry([handler])
     )
     assert "own" in looks(index, secret("shop", "any"))["small"]
+
+
+def test_other_labels_beside_a_bundles_sources_concern_no_target():
+    source = config_map(HOME, "root", labels={f"{marks.BUNDLE_SOURCE_PREFIX}corp": "true"})
+    index = index_of(config_map("shop", "trust", labels={marks.INJECT_BUNDLE: "corp"}), source)
+    assert looks(index, config_map(HOME, "other", labels={"a": "b"})) is None
+    assert "trust" in looks(index, config_map(HOME, "root"))["trust"]
