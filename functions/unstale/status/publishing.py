@@ -177,8 +177,7 @@ class Publication:
         try:
             seen = self._read_reports(namespaces)
         except Denied:
-            # Without the component `crds` there are none, and no heartbeat vouches for any that are left.
-            self._reports_are_current = False
+            # Without the component `crds` there are none.
             return set()
         # Whatever was not searched may be in any namespace.
         unseen = [Outcome("", None, State.FAILED, gap.reason, gap.message) for gap in gaps[:1]]
