@@ -1,5 +1,6 @@
 """Chromium, driven over WebDriver on loopback."""
 
+import base64
 import os
 import shutil
 from contextlib import contextmanager
@@ -22,8 +23,35 @@ class Browser:
         assert answer.status == 200, answer.data
         return answer.json()["value"]
 
-    def run(self, script):
-        return self.send("/execute/sync", {"script": script, "args": []})
+    def run(self, script, *arguments):
+        return self.send("/execute/sync", {"script": script, "args": arguments})
+
+    def open(self, path, width=1280):
+        """Loads the file anew, in a window of this width."""
+        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": width < 500}
+        self.devtools("Emulation.setDeviceMetricsOverride", **size)
+        for url in ("about:blank", path.as_uri()):
+            self.send("/url", {"url": url})
+
+    def texts(self, selector):
+        """What a reader sees of each element that is displayed, on one line."""
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .filter(each => each.checkVisibility()).map(each => each.innerText)"""
+        return [" ".join(text.split()) for text in self.run(script, selector)]
+
+    def click(self, text):
+        """With the mouse, on the first link or button that shows this text."""
+        script = """return [...document.querySelectorAll("a, button, summary")]
+            .find(each => each.checkVisibility() && each.innerText === arguments[0])"""
+        [element] = self.run(script, text).values()
+        self.send(f"/element/{element}/click", {})
+
+    def pdf(self, width, height):
+        """The page as it is printed on paper of this size, in centimetres."""
+        return base64.b64decode(self.send("/print", {"page": {"width": width, "height": height}}))
+
+    def devtools(self, command, **parameters):
+        return self.send("/goog/cdp/execute", {"cmd": command, "params": parameters})
 
     def press(self, keys):
         actions = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
@@ -31,9 +59,7 @@ class Browser:
 
     def prefer(self, scheme):
         features = [{"name": "prefers-color-scheme", "value": scheme}]
-        self.send(
-            "/goog/cdp/execute", {"cmd": "Emulation.setEmulatedMedia", "params": {"features": features}}
-        )
+        self.devtools("Emulation.setEmulatedMedia", features=features)
 
 
 @contextmanager

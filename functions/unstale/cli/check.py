@@ -11,7 +11,8 @@ import click
 from rich.console import Console
 
 from unstale.cli.answers import findings
-from unstale.cli.answers.findings import Look, all_outcomes, tally
+from unstale.cli.answers.document import document
+from unstale.cli.answers.findings import Look, all_outcomes, is_row, tally
 from unstale.cli.answers.table import print_answer
 from unstale.cli.arguments import complete_object, looking_options, named_object, object_argument
 from unstale.cli.options import Access, access_options, seconds_in
@@ -20,6 +21,7 @@ from unstale.engine.engine import Engine
 from unstale.formats.selectors import parse_selector
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.outcomes import unreadable
+from unstale.status.certificates import CertificateReader, Holdings
 from unstale.status.documents import NOTHING_FOLLOWS, exit_code
 from unstale.status.questions import Question, answer
 from unstale.status.survey import Survey
@@ -98,20 +100,20 @@ def check(
         """A cluster is connected to only once. A tolerated error becomes the answer "could not tell"."""
         survey, asked = last.survey, last.question
         try:
-            survey = survey or Survey(
-                Engine(last.access.cluster(), home), compat=compat, with_diff=diff, strict=strict
-            )
+            if survey is None:
+                engine = Engine(CertificateReader(last.access.cluster().api), home)
+                survey = Survey(engine, compat=compat, with_diff=diff, strict=strict)
             if named and not asked.root:
                 ref = named.ref_in(survey.cluster)
                 asked = replace(asked, subject=ref) if source is None else replace(asked, source=ref)
-            return replace(last, question=asked, answer=answer(survey, asked), survey=survey)
+            found = answer(survey, asked)
         except tolerated as error:
-            return replace(last, question=asked, answer=Answer([unreadable(error)]), survey=survey)
+            found = Answer([unreadable(error)])
+        return Look(last.access, asked, found, survey, last.context, _holdings(survey, found))
 
-    looks = [
-        Look(each, question, Answer([]), None, str(each.context) if access[1:] else "") for each in access
-    ]
-    looks = _until_fresh(ask, looks, seconds)
+    names = [each.context or "" for each in access] if len(access) > 1 else [""]
+    unasked = [Look(each, question, Answer([]), None, name) for each, name in zip(access, names, strict=True)]
+    looks = _until_fresh(ask, unasked, seconds)
     outcomes = all_outcomes(looks)
     notes = findings.notes(looks)
     if wait and _may_change(looks):
@@ -124,8 +126,14 @@ def check(
 
         click.echo(render_page(looks, notes).encode())
     else:
-        print_document(output, "Check", findings.document(looks))
+        print_document(output, "Check", document(looks))
     sys.exit(exit_code(outcomes))
+
+
+def _holdings(survey: Survey | None, found: Answer) -> Holdings:
+    if survey and isinstance(survey.cluster, CertificateReader):
+        return survey.cluster.holdings(each.target for each in found.outcomes if each.target and is_row(each))
+    return Holdings()
 
 
 def _ask_all(ask: Ask, looks: list[Look], tolerated: Errors) -> list[Look]:

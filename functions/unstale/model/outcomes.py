@@ -96,6 +96,8 @@ class Outcome:
     deleted: bool = False
     # The arguments of each kubectl command that mends it.
     remedies: tuple[tuple[str, ...], ...] = ()
+    # For a workload in audit mode.
+    audit: "AuditCounts | None" = None
 
     @property
     def inputs(self) -> tuple[Ref, ...]:
@@ -138,3 +140,15 @@ class Report:
 
     def count(self, *states: State) -> int:
         return sum(count for (_, state), count in self.counts.items() if state in states)
+
+
+@dataclass(frozen=True)
+class AuditCounts:
+    """What became of a workload's restarts since its audit began."""
+
+    since: datetime
+    # The restarts that Unstale would have made.
+    due: int
+    # Of those, the ones that something else made, and the ones that nobody made.
+    by_others: int
+    by_nobody: int

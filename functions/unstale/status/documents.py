@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from unstale.formats.values import format_time
 from unstale.model.objects import Json
-from unstale.model.outcomes import Outcome, State
+from unstale.model.outcomes import AuditCounts, Outcome, State
 from unstale.model.refs import Ref
 
 # By exit code.
@@ -33,6 +33,11 @@ def ref_fields(ref: Ref | None) -> Json | None:
     return {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, **place, "name": ref.name}
 
 
+def audit_fields(audit: AuditCounts) -> Json:
+    counts = {"due": audit.due, "byOthers": audit.by_others, "byNobody": audit.by_nobody}
+    return {"since": format_time(audit.since), **counts}
+
+
 def outcome_fields(outcome: Outcome) -> Json:
     """Part of the versioned output: fields may be added, but none is renamed or removed."""
     return {
@@ -49,5 +54,6 @@ def outcome_fields(outcome: Outcome) -> Json:
             for each in outcome.notices
         ],
         **({"withheld": outcome.withheld} if outcome.withheld else {}),
+        **({"audit": audit_fields(outcome.audit)} if outcome.audit else {}),
         **({"diff": list(outcome.diff)} if outcome.diff else {}),
     }

@@ -3,23 +3,24 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from unstale.cli.options import Access
 from unstale.contract.nodes import POOL_WITHOUT_STATUS
-from unstale.formats.values import format_time
-from unstale.formats.words import counted
-from unstale.model.objects import Json
+from unstale.formats.words import counted, some
 from unstale.model.outcomes import Outcome, State
+from unstale.status.certificates import Holdings
 from unstale.status.consumers import NOT_OPTED_IN
-from unstale.status.documents import NOTHING_FOLLOWS, RESULTS, exit_code, outcome_fields, ref_fields
+from unstale.status.documents import (
+    NOTHING_FOLLOWS,
+    exit_code,
+)
 from unstale.status.questions import Question
 from unstale.status.survey import Survey
 from unstale.status.tenants import Answer
 
-NOTHING_OPTED_IN = (
-    "Nothing has opted in{where}. `unstale check --discover` lists workloads that are probably stale."
-)
+NO_VERDICT = "Nothing has opted in"
+NOTHING_OPTED_IN = NO_VERDICT + "{where}. `unstale check --discover` lists workloads that are probably stale."
 VERDICTS = {0: "Nothing is stale", 1: "Stale or broken", 2: "Could not tell", 3: "Not fresh yet"}
 
 
@@ -34,6 +35,7 @@ class Look:
     survey: Survey | None
     # Empty unless several clusters are looked at.
     context: str = ""
+    holdings: Holdings = field(default_factory=Holdings)
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -49,6 +51,11 @@ class Look:
 
 def all_outcomes(looks: Sequence[Look]) -> list[Outcome]:
     return [outcome for look in looks for outcome in look.outcomes]
+
+
+def worst_first(looks: Sequence[Look]) -> list[tuple[Look, Outcome]]:
+    rows = ((look, each) for look in looks for each in look.outcomes)
+    return sorted(rows, key=lambda row: row[1].state.rank)
 
 
 def words_for(state: State) -> str:
@@ -75,14 +82,19 @@ def tally(outcomes: Sequence[Outcome]) -> str:
     return ", ".join(parts)
 
 
+def verdict(looks: Sequence[Look]) -> str:
+    outcomes = all_outcomes(looks)
+    has_judged = tally(outcomes) or exit_code(outcomes) or any(look.answer.report for look in looks)
+    return VERDICTS[exit_code(outcomes)] if has_judged else NO_VERDICT
+
+
 def summary(looks: Sequence[Look]) -> str:
-    question, outcomes = looks[0].question, all_outcomes(looks)
+    question, counts = looks[0].question, tally(all_outcomes(looks))
     where = _where(question) + (f" in {len(looks)} clusters" if len(looks) > 1 else "")
-    counts, code = tally(outcomes), exit_code(outcomes)
-    if counts or code or any(look.answer.report for look in looks):
-        return f"{VERDICTS[code]}{where}" + (f": {counts}." if counts else ".")
+    if (words := verdict(looks)) != NO_VERDICT:
+        return f"{words}{where}" + (f": {counts}." if counts else ".")
     if question.discover:
-        return f"Nothing has opted in{where}, and no pod is older than what it reads at start."
+        return f"{NO_VERDICT}{where}, and no pod is older than what it reads at start."
     return NOTHING_OPTED_IN.format(where=where)
 
 
@@ -129,34 +141,5 @@ def _notes(look: Look) -> Iterator[str]:
         yield "Unproven: that what has not opted in reads its mounted files again. --strict dates those too."
     for cause in dict.fromkeys(each.message for each in outcomes if each.reason == POOL_WITHOUT_STATUS):
         yield f"Note: {cause}."
-
-
-def document(looks: Sequence[Look]) -> Json:
-    question = looks[0].question
-    fields = {
-        **_verdict(looks),
-        "from": ref_fields(question.source),
-        "object": ref_fields(question.subject),
-        "namespace": None if question.root else question.namespace or None,
-        "targets": [
-            ({"context": look.context} if look.context else {})
-            | outcome_fields(each)
-            | {"remedies": look.remedies(each)}
-            for look in looks
-            for each in look.outcomes
-        ],
-    }
-    if len(looks) > 1:
-        return fields | {"contexts": [{"context": look.context, **_verdict([look])} for look in looks]}
-    return fields
-
-
-def _verdict(looks: Sequence[Look]) -> Json:
-    outcomes, answer = all_outcomes(looks), looks[0].answer
-    fields: Json = {
-        "result": RESULTS[exit_code(outcomes)],
-        "counts": Counter(each.state.verdict for each in outcomes if is_row(each)),
-    }
-    if answer.report and len(looks) == 1:
-        fields["report"] = {"confirmed": answer.confirmed and format_time(answer.confirmed)}
-    return fields
+    if look.holdings.unread:
+        yield f"Not known: which certificates are in {some(look.holdings.unread)}, which could not be read."

@@ -8,54 +8,48 @@ from importlib.resources import files
 
 from minijinja import Environment
 
-from unstale.cli.answers import findings
-from unstale.cli.answers.drawing import TONES, Graph
-from unstale.cli.answers.findings import Look, all_outcomes, is_row, warning_lines, words_for
-from unstale.cli.answers.layout import pictures
-from unstale.cli.answers.table import main_source
+from unstale.cli.answers import audit, expiry, findings
+from unstale.cli.answers.chains import Chains, badge
+from unstale.cli.answers.drawing import TONES
+from unstale.cli.answers.findings import Look, all_outcomes, is_row, warning_lines
 from unstale.cli.options import Access
 from unstale.cli.text import printable
-from unstale.formats.words import counted
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
-from unstale.status.certificates import held_certificates
-from unstale.status.documents import exit_code, exit_code_of
-from unstale.status.publishing import EXPIRY_NOTICE
+from unstale.status.documents import audit_fields, exit_code, exit_code_of
 from unstale.status.remedies import next_command
 
-_TEMPLATE = "page.html"
+
+def render(template: str, **values: object) -> str:
+    """Fills a template of the folder `html`. The ending `.html` turns escaping on."""
+    environment = Environment(loader=lambda name: (files(__package__) / "html" / name).read_text("utf-8"))
+    return environment.render_template(template, **values)
 
 
 def render_page(looks: Sequence[Look], notes: Sequence[str]) -> str:
-    now, outcomes, is_fleet = datetime.now(UTC), all_outcomes(looks), len(looks) > 1
-    rows = [(look, each) for look in looks for each in look.outcomes if is_row(each)]
-    rows.sort(key=lambda row: row[1].state.rank)
+    now, outcomes, verdict = datetime.now(UTC), all_outcomes(looks), findings.verdict(looks)
+    chains = Chains({look.context: look.outcomes for look in looks})
+    rows = [(look, each) for look, each in findings.worst_first(looks) if is_row(each)]
     counts = Counter(each.state for _, each in rows)
-    chains = [(look, picture) for look in looks for picture in pictures(Graph(look.outcomes))]
-    chains.sort(key=lambda chain: chain[1]["rank"])
-    verdict = findings.VERDICTS[exit_code(outcomes)]
-    # The name's ending turns escaping on.
-    environment = Environment(templates={_TEMPLATE: (files(__package__) / _TEMPLATE).read_text("utf-8")})
-    return environment.render_template(
-        _TEMPLATE,
+    return render(
+        "check.html",
         verdict=verdict,
-        tone=TONES[exit_code(outcomes)],
-        summary=findings.summary(looks).removeprefix(f"{verdict}: "),
-        notes=list(notes),
+        tone=TONES[exit_code(outcomes)] if verdict != findings.NO_VERDICT else "",
+        summary=findings.summary(looks).removeprefix(f"{verdict}: ").removeprefix(f"{verdict}. "),
+        alarms=[{"tone": TONES[code], "text": printable(text)} for code, text in expiry.alarms(looks, now)],
+        notes=[*audit.audit_note(outcomes), *notes],
         clusters=", ".join(map(_name, looks)),
         time=f"{now:%Y-%m-%d %H:%M} UTC",
-        is_fleet=is_fleet,
-        counts=[_state(state) | {"count": counts[state]} for state in State if counts[state]],
-        rows=[_row(look, outcome, is_fleet) for look, outcome in rows],
-        warnings=[
-            printable(f"{look.context}: " * is_fleet + line)
-            for look in looks
-            for line in warning_lines(look.outcomes)
+        counts=[badge(state) | {"count": counts[state]} for state in State if counts[state]],
+        rows=[_row(look, outcome, chains) for look, outcome in rows],
+        audits=[
+            audit_fields(own) | {"target": chains.link(look.context, target)}
+            for look, target, own in audit.audited(looks)
         ],
-        chains=[picture | {"context": look.context} for look, picture in chains],
-        certificates=sorted(
-            (each for look in looks for each in _certificates(look, now)), key=lambda each: each["expires"]
-        ),
+        audit_total=audit.audit_totals(outcomes),
+        warnings=[printable(look.prefix + line) for look in looks for line in warning_lines(look.outcomes)],
+        nodes=chains.nodes(),
+        certificates=sorted(_certificates(looks, chains, now), key=lambda each: each["expires"]),
     )
 
 
@@ -63,33 +57,29 @@ def _name(look: Look) -> str:
     return look.access.context or (look.survey.cluster.api.connection.host if look.survey else "")
 
 
-def _state(state: State) -> Json:
-    return {"state": words_for(state), "tone": "" if state == State.IGNORED else TONES[exit_code_of(state)]}
-
-
-def _row(look: Look, outcome: Outcome, is_fleet: bool) -> Json:
+def _row(look: Look, outcome: Outcome, chains: Chains) -> Json:
     # The page is passed on, so its commands name no file of this machine.
-    program, *arguments = next_command(outcome)
-    command = shlex.join([program, *arguments, *Access(context=look.context if is_fleet else None).flags()])
-    return _state(outcome.state) | {
+    command = shlex.join([*next_command(outcome), *Access(context=look.context).flags()])
+    sources = sorted(outcome.sources or outcome.inputs, key=lambda ref: ref != outcome.culprit)
+    return badge(outcome.state) | {
         "context": look.context,
         "function": outcome.function,
-        "target": str(outcome.target or ""),
+        "target": outcome.target and chains.link(look.context, outcome.target),
         "cause": printable(outcome.message),
         "command": command if exit_code_of(outcome.state) else "",
-        "sources": main_source(outcome),
+        "sources": [chains.link(look.context, ref) for ref in sources if outcome.target],
     }
 
 
-def _certificates(look: Look, now: datetime) -> Iterator[Json]:
-    for each in held_certificates(look.survey.cluster, look.outcomes) if look.survey else ():
-        left = each.expires - now
-        yield {
-            "context": look.context,
-            "expires": f"{each.expires:%Y-%m-%d}",
-            "left": "expired" if left.days < 0 else counted(left.days, "day"),
-            "tone": TONES[1 if left.days < 0 else 3 if left < EXPIRY_NOTICE else 0],
-            "subject": printable(each.subject),
-            "bundle": each.bundle,
-            "fingerprint": each.fingerprint[:16],
-        }
+def _certificates(looks: Sequence[Look], chains: Chains, now: datetime) -> Iterator[Json]:
+    for look in looks:
+        for certificate, holders in look.holdings.holders.items():
+            code = expiry.urgency(certificate, now)
+            yield {
+                "expires": f"{certificate.not_after:%Y-%m-%d}",
+                "left": "expired" if code == 1 else expiry.time_left(certificate, now),
+                "tone": TONES[code],
+                "subject": printable(certificate.subject),
+                "fingerprint": certificate.fingerprint[:16],
+                "holders": [chains.link(look.context, ref) for ref in holders],
+            }

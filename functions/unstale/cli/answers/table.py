@@ -2,12 +2,23 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from unstale.cli.answers.findings import Look, is_row, summary, warning_lines, words_for
+from unstale.cli.answers.audit import audit_lines, audit_note
+from unstale.cli.answers.expiry import alarms
+from unstale.cli.answers.findings import (
+    Look,
+    all_outcomes,
+    is_row,
+    summary,
+    warning_lines,
+    words_for,
+    worst_first,
+)
 from unstale.cli.text import printable
 from unstale.formats.values import format_time
 from unstale.model.outcomes import Outcome, State
@@ -38,9 +49,7 @@ def say(console: Console, line: str, style: str = "") -> None:
 
 
 def print_answer(console: Console, looks: Sequence[Look], notes: Sequence[str], show_fresh: bool) -> None:
-    rows = sorted(
-        ((look, each) for look in looks for each in look.outcomes), key=lambda row: row[1].state.rank
-    )
+    rows = worst_first(looks)
     shown = [
         (look, each) for look, each in rows if is_row(each) and (show_fresh or each.state != State.FRESH)
     ]
@@ -54,6 +63,11 @@ def print_answer(console: Console, looks: Sequence[Look], notes: Sequence[str], 
             sign = line[4] if line.startswith("    ") else line[0]
             say(console, f"  {line}", _DIFF_STYLES.get(sign, ""))
         console.print()
+    if audits := [*audit_lines(looks, show_fresh)]:
+        say(console, "In audit mode:")
+        for line in audits:
+            say(console, f"  {line}")
+        console.print()
     warnings = [look.prefix + line for look in looks for line in warning_lines(look.outcomes)]
     for line in warnings:
         say(console, line, "yellow")
@@ -66,11 +80,13 @@ def print_answer(console: Console, looks: Sequence[Look], notes: Sequence[str], 
     if warnings or commands:
         console.print()
     say(console, summary(looks), "bold")
-    for note in notes:
+    for code, line in alarms(looks, datetime.now(UTC)):
+        say(console, line, "bold red" if code == 1 else "yellow")
+    for note in (*audit_note(all_outcomes(looks)), *notes):
         say(console, note)
 
 
-def main_source(outcome: Outcome) -> str:
+def _main_source(outcome: Outcome) -> str:
     """The one that the cause is about, or else the first. `explain` shows them all."""
     refs = outcome.sources or outcome.inputs
     others = f" (+{len(refs) - 1})" if len(refs) > 1 else ""
@@ -86,7 +102,7 @@ def _cells(look: Look, outcome: Outcome) -> dict[str, str]:
         "TARGET": str(outcome.target or ""),
         "UNTIL": until,
         "CAUSE": outcome.message.removesuffix(f" until {until}"),
-        "SOURCE": main_source(outcome),
+        "SOURCE": _main_source(outcome),
     }
     return {name: printable(text) for name, text in cells.items()}
 
