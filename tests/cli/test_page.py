@@ -147,6 +147,14 @@ def test_a_heading_names_the_cause_and_a_state_filter_keeps_the_chains_that_hold
         browser.click(button)
 
 
+def test_a_heading_prefers_a_cause_in_its_own_chain(browser, show):
+    url = Ref(SECRET, "billing", "db-url")
+    waits = Outcome("rollout", Ref(DEPLOYMENT, "ops", "job"), State.WAITING, "", "", (url, ROOT), culprit=url)
+    show(look_at([*troubled(), waits]))
+    choose(browser, str(ROOT))
+    assert browser.texts(f"{HEADINGS} .cause")[0].startswith("paused configmap shop/trust: it is paused")
+
+
 def test_objects_that_feed_each_other_have_a_chain_too(browser, show):
     one, other = (Ref(CONFIG_MAP, "shop", name) for name in ("one", "other"))
     pairs = [(one, other), (other, one)]
@@ -167,6 +175,15 @@ def test_each_certificate_has_its_holders_and_an_urgent_one_is_beside_the_verdic
     [expired], [expiring] = browser.texts("header .broken"), browser.texts("header .waiting")
     assert re.fullmatch(rf"The certificate CN=Gone has expired \(.*\)\. It is held by {search}\.", expired)
     assert re.fullmatch(rf"The certificate CN=Old expires in 2 days .* held by {shop}\.", expiring)
+
+
+def test_certificates_with_the_same_many_holders_list_them_once(browser, show):
+    targets = [each.target for each in bundles(40)]
+    holders = {certificate(name, days=days): targets for name, days in (("First", 50), ("Second", 60))}
+    show(look_at(bundles(41), holders | {certificate("Third", days=70): targets[1:]}))
+    assert browser.texts("#certificates td:last-child")[1] == "the same 40 targets as CN=First"
+    browser.press("/team-0/")
+    assert browser.texts("#certificates h2") == ["Certificates 2 matching, of 3"]
 
 
 @pytest.mark.parametrize("paper", PAPER)

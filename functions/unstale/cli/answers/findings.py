@@ -142,4 +142,4 @@ def _notes(look: Look) -> Iterator[str]:
     for cause in dict.fromkeys(each.message for each in outcomes if each.reason == POOL_WITHOUT_STATUS):
         yield f"Note: {cause}."
     if look.holdings.unread:
-        yield f"Not known: which certificates are in {some(look.holdings.unread)}, which could not be read."
+        yield f"The certificates in {some(look.holdings.unread)} could not be read."

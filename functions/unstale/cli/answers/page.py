@@ -19,6 +19,9 @@ from unstale.model.outcomes import Outcome, State
 from unstale.status.documents import audit_fields, exit_code, exit_code_of
 from unstale.status.remedies import next_command
 
+# A longer list of holders is given only once: 140 public roots in 2,500 bundles would take 20 MB.
+MAX_REPEATED_HOLDERS = 10
+
 
 def render(template: str, **values: object) -> str:
     """Fills a template of the folder `html`. The ending `.html` turns escaping on."""
@@ -49,7 +52,7 @@ def render_page(looks: Sequence[Look], notes: Sequence[str]) -> str:
         audit_total=audit.audit_totals(outcomes),
         warnings=[printable(look.prefix + line) for look in looks for line in warning_lines(look.outcomes)],
         nodes=chains.nodes(),
-        certificates=sorted(_certificates(looks, chains, now), key=lambda each: each["expires"]),
+        certificates=[*_certificates(looks, chains, now)],
     )
 
 
@@ -72,14 +75,19 @@ def _row(look: Look, outcome: Outcome, chains: Chains) -> Json:
 
 
 def _certificates(looks: Sequence[Look], chains: Chains, now: datetime) -> Iterator[Json]:
-    for look in looks:
-        for certificate, holders in look.holdings.holders.items():
-            code = expiry.urgency(certificate, now)
-            yield {
-                "expires": f"{certificate.not_after:%Y-%m-%d}",
-                "left": "expired" if code == 1 else expiry.time_left(certificate, now),
-                "tone": TONES[code],
-                "subject": printable(certificate.subject),
-                "fingerprint": certificate.fingerprint[:16],
-                "holders": [chains.link(look.context, ref) for ref in holders],
-            }
+    held = [(look, *each) for look in looks for each in look.holdings.holders.items()]
+    groups: dict[tuple[object, ...], Json] = {}
+    for number, (look, certificate, holders) in enumerate(sorted(held, key=lambda each: each[1].not_after)):
+        code, subject = expiry.urgency(certificate, now), printable(certificate.subject)
+        group = {"id": number, "size": len(holders), "subject": subject}
+        if len(holders) > MAX_REPEATED_HOLDERS:
+            group = groups.setdefault((look.context, *holders), group)
+        yield {
+            "expires": f"{certificate.not_after:%Y-%m-%d}",
+            "left": "expired" if code == 1 else expiry.time_left(certificate, now),
+            "tone": TONES[code],
+            "subject": subject,
+            "fingerprint": certificate.fingerprint[:16],
+            "group": group,
+            "holders": [chains.link(look.context, ref) for ref in holders if group["id"] == number],
+        }

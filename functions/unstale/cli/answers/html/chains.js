@@ -44,14 +44,11 @@ function origins() {
   return found;
 }
 
-// Names the worst object of the chain, or the one that it waits for.
+// Names the worst object that is behind for a reason of its own, and not because another one is.
 function cause(members) {
-  const trail = new Set([worst(members)]);
-  for (const node of trail) {
-    const culprit = nodes[node.findings[0]?.culprit];
-    if (isBehind(node) && isBehind(culprit) && members.includes(culprit)) trail.add(culprit);
-  }
-  const node = [...trail].pop();
+  const culprit = (node) => nodes[node.findings[0].culprit];
+  const causes = members.filter((node) => isBehind(node) && (culprit(node) === node || !isBehind(culprit(node))));
+  const node = worst(causes.length ? causes : members);
   const [finding] = node.findings;
   if (finding.tone === "fresh") return [badge(finding), " Nothing in this chain is stale."];
   const others = members.filter((each) => each !== node && isBehind(each)).length;

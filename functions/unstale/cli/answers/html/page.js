@@ -32,7 +32,8 @@ function rowsOf(section) {
     // Every row with a next step would match the words of the commands.
     const copy = row.cloneNode(true);
     for (const each of copy.querySelectorAll(".command, summary")) each.remove();
-    return { row, text: copy.textContent };
+    const sharedHolders = document.getElementById(row.dataset.holders)?.textContent ?? "";
+    return { row, text: `${copy.textContent} ${sharedHolders}` };
   });
   return ({ states, finds }, limit) => {
     let matches = 0;
