@@ -37,7 +37,7 @@ def test_a_paused_target_keeps_its_old_ca_in_view(terminal, world, admin, ns):
     [listed] = json.loads(terminal.run("check", "-o", "json").stdout)["expiringCertificates"]
     assert [holder["namespace"] for holder in listed["holders"]] == [paused.namespace]
     section = terminal.run("check", "-o", "html").stdout.partition('id="certificates"')[2]
-    old, new = section.partition("</table>")[0].split('<tr class="item">')[1:]
+    old, new = section.partition("</table>")[0].split('<tr class="item"')[1:]
     for row, subject, holder in ((old, "CN=Old", paused), (new, "CN=New", current)):
         assert subject in row
         assert [ref for ref in (paused, current, empty) if ref.namespace in row] == [holder]

@@ -53,7 +53,9 @@ function cause(members) {
   if (finding.tone === "fresh") return [badge(finding), " Nothing in this chain is stale."];
   const others = members.filter((each) => each !== node && isBehind(each)).length;
   const more = others ? ` (and ${others} more not fresh)` : "";
-  return [badge(finding), ` ${node.name}${finding.cause && ": "}${finding.cause}`, faint(more)];
+  const namesItself = finding.cause.startsWith(`${node.name} `);
+  const words = namesItself ? finding.cause : [node.name, finding.cause].filter(Boolean).join(": ");
+  return [badge(finding), ` ${words}`, faint(more)];
 }
 
 function label(node, remark) {
