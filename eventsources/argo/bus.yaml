@@ -8,6 +8,14 @@ spec:
     # An entry in the Argo Events controller's own list of versions, not an image tag.
     version: latest
     replicas: 3
+    # An update holds the old and the new object, in base64. The default of 1 MB loses those of large objects.
+    maxPayload: 8MB
+    # Argo sets none, and its images name no user.
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    containerTemplate: &restricted
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+    reloaderContainerTemplate: *restricted
+    metricsContainerTemplate: *restricted
     # Events hold whole objects, and a sweep makes an old one useless. The default is a week.
     streamConfig: |
       maxAge: 1h

@@ -5,7 +5,11 @@ metadata:
   namespace: unstale-system
 spec:
   eventBusName: unstale
-  template: {serviceAccountName: unstale-argo}
+  template:
+    serviceAccountName: unstale-argo
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   resource:
     configmaps:
       namespace: ""
@@ -54,6 +58,10 @@ metadata:
   namespace: unstale-system
 spec:
   eventBusName: unstale
+  template:
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:
     - {name: configmaps, eventSourceName: unstale-core, eventName: configmaps}
     - {name: namespaces, eventSourceName: unstale-core, eventName: namespaces}

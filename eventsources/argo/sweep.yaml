@@ -6,6 +6,10 @@ metadata:
   namespace: unstale-system
 spec:
   eventBusName: unstale
+  template:
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   calendar:
     sweep: {schedule: "*/10 * * * *"}
 ---
@@ -16,6 +20,10 @@ metadata:
   namespace: unstale-system
 spec:
   eventBusName: unstale
+  template:
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:
     - {name: sweep, eventSourceName: unstale-sweep, eventName: sweep}
   triggers:

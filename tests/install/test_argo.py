@@ -115,6 +115,21 @@ def test_a_sensor_sends_the_reference_and_nothing_else(kind):
         assert CONTENT not in f"{headers}{body}"
 
 
+def test_the_bus_takes_an_update_of_the_largest_object():
+    (bus,) = of_kind(build("eventsources/argo"), "EventBus")
+    # A mebibyte of binary data, and the annotations. The event holds two of them, in base64 once more.
+    largest = (1 << 20) * 4 / 3 + (256 << 10)
+    assert int(bus["spec"]["jetstream"]["maxPayload"].removesuffix("MB")) << 20 > 2 * largest * 4 / 3
+
+
+@pytest.mark.parametrize("source", ["argo", "apiserversource"])
+def test_trust_bundles_can_be_watched_in_the_version_of_older_clusters(source):
+    folder = f"eventsources/{source}"
+    usual, older = (build(folder, f"{folder}/components/cluster-trust-bundles{v}") for v in ("", "/v1beta1"))
+    assert "v1beta1" in json.dumps(older)
+    assert json.dumps(older).replace("v1beta1", "v1") == json.dumps(usual).replace("v1beta1", "v1")
+
+
 def test_the_server_accepts_every_request_and_acts_on_it(plane, admin, home, ns):
     team = ns("team")
     triggers = {kind: trigger for trigger, kind in routes(with_everything("eventsources/argo"))}

@@ -265,6 +265,45 @@ def test_a_value_that_makes_no_sense_is_refused_by_name(values, named):
         render(values)
 
 
+@pytest.mark.parametrize("source", ["argo", "apiserversource"])
+@pytest.mark.parametrize(
+    ("served", "is_older"), [(["v1beta1"], True), (["v1beta1", "v1"], False), ([], False)]
+)
+def test_a_source_watches_trust_bundles_in_the_served_version(source, served, is_older):
+    flags = [f"--api-versions=certificates.k8s.io/{version}/ClusterTrustBundle" for version in served]
+    values = {"layout": "knative", "eventSource": source, "components": {"cluster-trust-bundles": True}}
+    objects = render(NO_CRDS | values, DEFAULT_HOME, *flags)
+    (watching,) = [
+        each
+        for each in objects
+        if each["kind"].endswith("Source") and each["metadata"]["name"] == "unstale-cluster-trust-bundles"
+    ]
+    assert ("v1beta1" in json.dumps(watching["spec"])) == is_older
+
+
+def test_it_says_why_a_derivation_cannot_come_with_the_first_installation():
+    derivation = next(
+        each
+        for each in yaml.safe_load_all((ROOT / "examples/derivations/rename-keys.yaml").read_text())
+        if each["kind"] == "Derivation"
+    )
+    derivation["metadata"]["namespace"] = "default"
+    values = {"extraObjects": [derivation]}
+    assert of_kind(render(values), "Derivation")
+    with ControlPlane(controllers=False) as plane:
+        release = ["upgrade", "--install", "u", CHART, "--kubeconfig", plane.kubeconfig]
+        with pytest.raises(
+            HelmError, match="holds a Derivation, but the cluster does not serve that kind yet"
+        ):
+            helm(*release, values=values)
+        helm(*release)
+        wait_for(
+            lambda: plane.cluster.forget_discovery() or plane.cluster.serves(kinds.DERIVATION), "the CRD"
+        )
+        helm(*release, values=values)
+        assert plane.cluster.get(Ref(kinds.DERIVATION, "default", derivation["metadata"]["name"]))
+
+
 def test_a_release_keeps_the_policy_that_it_made_and_takes_over_no_other(plane, admin, home):
     release = ["u", "--namespace", home, "--kubeconfig", plane.kubeconfig]
     world, policy = World(admin, home), Ref(kinds.CONFIG_MAP, home, "unstale")

@@ -91,6 +91,24 @@ def test_every_pod_meets_the_restricted_security_standard(upstream):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_the_pods_that_argo_makes_of_our_objects_meet_it_too(upstream):
+    """Argo copies these contexts into its pods, and sets none itself."""
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    admin, pods = Admin(upstream.cluster), []
+    admin.create(samples.namespace("argo", labels=labels))
+    admin.apply(samples.service_account("argo", "default"))
+    for each in (each for each in with_everything("eventsources/argo") if "argoproj" in each["apiVersion"]):
+        template = each["spec"].get("jetstream") or each["spec"]["template"]
+        of_bus = ("containerTemplate", "reloaderContainerTemplate", "metricsContainerTemplate")
+        names = of_bus if each["kind"] == "EventBus" else ("container",)
+        containers = [{"name": name.lower(), "image": "argo", **template[name]} for name in names]
+        spec = {"securityContext": template["securityContext"], "containers": containers}
+        metadata = {"name": f"pod-{len(pods)}", "namespace": "argo"}
+        pods.append({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    done = dry_run(upstream, pods)
+    assert (done.returncode, done.stderr, len(done.stdout.splitlines())) == (0, "", len(pods))
+
+
 def test_uninstalling_leaves_the_home_namespace_and_what_users_put_there(upstream):
     admin = Admin(upstream.cluster)
     kept = [admin.create(samples.config_map(DEFAULT_HOME, name)) for name in ("corporate-ca", "unstale")]

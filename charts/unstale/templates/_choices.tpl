@@ -81,6 +81,10 @@
   {{- range regexSplit "(?m)^---\\s*$" ($root.Files.Get (print "manifests/" (last .))) -1 -}}
     {{- $objects = append $objects (fromYaml .) -}}
   {{- end -}}
+  {{- $bundles := "certificates.k8s.io/v1" -}}
+  {{- if and (contains "/cluster-trust-bundles/source" (last .)) (not ($root.Capabilities.APIVersions.Has (print $bundles "/ClusterTrustBundle"))) ($root.Capabilities.APIVersions.Has (print $bundles "beta1/ClusterTrustBundle")) -}}
+    {{- $objects = toJson $objects | replace $bundles (print $bundles "beta1") | replace "\"version\":\"v1\"" "\"version\":\"v1beta1\"" | fromJsonArray -}}
+  {{- end -}}
   {{- /* Replaced in JSON, where a name such as 123 stays text. */ -}}
   {{- compact $objects | toJson | replace "unstale-system" $root.Release.Namespace -}}
 {{- end -}}

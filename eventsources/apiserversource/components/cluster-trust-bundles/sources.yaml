@@ -1,4 +1,4 @@
-# Before Kubernetes 1.37 the version is v1beta1, where the feature gate is on.
+# Before Kubernetes 1.37, use the component cluster-trust-bundles/v1beta1 instead of this one.
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
 metadata:

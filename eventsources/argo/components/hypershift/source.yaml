@@ -5,7 +5,11 @@ metadata:
   namespace: unstale-system
 spec:
   eventBusName: unstale
-  template: {serviceAccountName: unstale-argo}
+  template:
+    serviceAccountName: unstale-argo
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   resource:
     hostedclusters:
       namespace: ""
@@ -28,6 +32,10 @@ metadata:
   labels: {app.kubernetes.io/name: unstale}
 spec:
   eventBusName: unstale
+  template:
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:
     - {name: hostedclusters, eventSourceName: unstale-hypershift, eventName: hostedclusters}
     - {name: nodepools, eventSourceName: unstale-hypershift, eventName: nodepools}

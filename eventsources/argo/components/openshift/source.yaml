@@ -6,7 +6,11 @@ metadata:
   namespace: unstale-system
 spec:
   eventBusName: unstale
-  template: {serviceAccountName: unstale-argo}
+  template:
+    serviceAccountName: unstale-argo
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   resource:
     proxies:
       namespace: ""
@@ -53,6 +57,10 @@ metadata:
   labels: {app.kubernetes.io/name: unstale}
 spec:
   eventBusName: unstale
+  template:
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:
     - {name: proxies, eventSourceName: unstale-openshift, eventName: proxies}
     - {name: infrastructures, eventSourceName: unstale-openshift, eventName: infrastructures}

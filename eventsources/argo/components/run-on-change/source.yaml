@@ -5,7 +5,11 @@ metadata:
   namespace: unstale-system
 spec:
   eventBusName: unstale
-  template: {serviceAccountName: unstale-argo}
+  template:
+    serviceAccountName: unstale-argo
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   resource:
     cronjobs:
       namespace: ""
@@ -22,6 +26,10 @@ metadata:
   labels: {app.kubernetes.io/name: unstale}
 spec:
   eventBusName: unstale
+  template:
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:
     - {name: cronjobs, eventSourceName: unstale-run-on-change, eventName: cronjobs}
   triggers:

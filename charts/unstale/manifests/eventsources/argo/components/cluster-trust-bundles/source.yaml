@@ -1,4 +1,4 @@
-# Before Kubernetes 1.37 the version is v1beta1, where the feature gate is on.
+# Before Kubernetes 1.37, use the component cluster-trust-bundles/v1beta1 instead of this one.
 apiVersion: argoproj.io/v1alpha1
 kind: EventSource
 metadata:
@@ -6,7 +6,11 @@ metadata:
   namespace: unstale-system
 spec:
   eventBusName: unstale
-  template: {serviceAccountName: unstale-argo}
+  template:
+    serviceAccountName: unstale-argo
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   resource:
     clustertrustbundles:
       namespace: ""
@@ -23,6 +27,10 @@ metadata:
   labels: {app.kubernetes.io/name: unstale}
 spec:
   eventBusName: unstale
+  template:
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:
     - {name: clustertrustbundles, eventSourceName: unstale-cluster-trust-bundles, eventName: clustertrustbundles}
   triggers:

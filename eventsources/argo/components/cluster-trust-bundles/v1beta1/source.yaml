@@ -1,0 +1,55 @@
+apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: unstale-cluster-trust-bundles
+  namespace: unstale-system
+spec:
+  eventBusName: unstale
+  template:
+    serviceAccountName: unstale-argo
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+  resource:
+    clustertrustbundles:
+      namespace: ""
+      group: certificates.k8s.io
+      version: v1beta1
+      resource: clustertrustbundles
+      eventTypes: [ADD, UPDATE, DELETE]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata:
+  name: unstale-cluster-trust-bundles
+  namespace: unstale-system
+  labels: {app.kubernetes.io/name: unstale}
+spec:
+  eventBusName: unstale
+  template:
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    container:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+  dependencies:
+    - {name: clustertrustbundles, eventSourceName: unstale-cluster-trust-bundles, eventName: clustertrustbundles}
+  triggers:
+    - atLeastOnce: true
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
+      template:
+        name: clustertrustbundles
+        conditions: clustertrustbundles
+        http:
+          url: http://unstale.unstale-system.svc/
+          timeout: 90
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
+          dynamicHeaders:
+            - {dest: ce-id, src: {dependencyName: clustertrustbundles, contextKey: id}}
+          payload:
+            - {dest: apiVersion, src: {dependencyName: clustertrustbundles, value: certificates.k8s.io/v1beta1}}
+            - {dest: kind, src: {dependencyName: clustertrustbundles, value: ClusterTrustBundle}}
+            - {dest: name, src: {dependencyName: clustertrustbundles, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
