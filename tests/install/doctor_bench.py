@@ -2,13 +2,16 @@
 
 import json
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 
 from click.testing import CliRunner
 
 from tests.support.install import RBAC_KINDS
 from unstale.cli.diagnosis import installation as parts
 from unstale.cli.main import main
+from unstale.engine.ledger import KEY, VERSION
 from unstale.handlers.trust.trust_manager import BUNDLE
+from unstale.local import samples
 from unstale.local.accounts import apply_rights
 from unstale.local.admin import Admin
 from unstale.local.crds import crd, own_crds, small_crds
@@ -25,6 +28,10 @@ KNATIVE_KINDS = (
 ARGO_KINDS = (parts.EVENT_BUS, parts.EVENT_SOURCE, parts.SENSOR)
 
 
+def ago(**delta):
+    return (datetime.now(UTC) - timedelta(**delta)).isoformat()
+
+
 class Bench:
     """Whatever a test does through it is undone by `undo.close()`."""
 
@@ -32,6 +39,7 @@ class Bench:
         self.plane = plane
         self.admin = Admin(plane.cluster)
         self.undo = ExitStack()
+        self._keeps_sweeping = True
         self.admin.install_crds(
             [*small_crds(), *own_crds(), *map(crd, (*KNATIVE_KINDS, *ARGO_KINDS, BUNDLE))]
         )
@@ -69,8 +77,20 @@ class Bench:
         if status:
             self.admin.set_status(ref, status)
 
+    def record(self, **entries):
+        """What the ledger says of sweeps. Until a test sets it, one has just come through the source."""
+        self._keeps_sweeping = False
+        self.undo.callback(setattr, self, "_keeps_sweeping", True)
+        self._store(entries)
+
+    def _store(self, entries):
+        text = json.dumps({"version": VERSION, "entries": entries})
+        self.admin.apply(samples.config_map(DEFAULT_HOME, "unstale-ledger-sweep", {KEY: text}))
+
     def run(self, *arguments, kubeconfig=None):
-        command = ["doctor", "--kubeconfig", str(kubeconfig or self.plane.kubeconfig), *arguments]
+        if self._keeps_sweeping:
+            self._store({"succeeded": ago(), "heard": ago()})
+        command = ["doctor", "--kubeconfig", str(kubeconfig or self.plane.kubeconfig), "--wait=0", *arguments]
         return CliRunner().invoke(main, command, catch_exceptions=False)
 
     def diagnose(self, *arguments, **options):

@@ -2,20 +2,26 @@
 
 import json
 import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
+import urllib3
 import yaml
 
-from tests.install.doctor_bench import Bench
+from tests.install.doctor_bench import Bench, ago
 from tests.install.layouts import read, with_everything
 from tests.support import marks
 from tests.support.install import build
+from tests.support.sink import RecordingSink
 from tests.support.workloads import consumer, unmanaged
+from unstale.cli.diagnosis import sweeps
 from unstale.cluster.connection import Connection
-from unstale.engine.ledger import KEY, VERSION
+from unstale.engine.engine import Engine
 from unstale.handlers.trust.trust_manager import BUNDLE
-from unstale.local import samples
+from unstale.local import processes, samples
+from unstale.local.children import reserved_port
 from unstale.local.control_plane import ControlPlane
 from unstale.local.waiting import wait_for
 from unstale.model import kinds
@@ -35,13 +41,6 @@ def installable(folder):
     return [each for each in with_everything(folder) if each["kind"] != "CustomResourceDefinition"]
 
 
-def swept(ago):
-    entries = {"succeeded": (datetime.now(UTC) - ago).isoformat()}
-    return samples.config_map(
-        HOME, "unstale-ledger-sweep", {KEY: json.dumps({"version": VERSION, "entries": entries})}
-    )
-
-
 def policy(**settings):
     return samples.config_map(
         HOME, "unstale", {key.replace("_", "-"): value for key, value in settings.items()}
@@ -53,7 +52,7 @@ def knative():
     """Knative with the recommended source. Tests change it through `bench`."""
     with ControlPlane(controllers=False) as plane:
         bench = Bench(plane)
-        bench.install([*installable("knative"), *build("eventsources/watch"), swept(timedelta(minutes=1))])
+        bench.install([*installable("knative"), *build("eventsources/watch")])
         bench.undo.pop_all()
         yield bench
 
@@ -70,6 +69,7 @@ def only(complaints, code, *parts):
 
 
 def test_the_shipped_installation_is_sound_and_doctor_writes_nothing(bench, monkeypatch):
+    bench.record(succeeded=ago(), heard=ago())
     requests, send = [], Connection.send
     monkeypatch.setattr(Connection, "send", lambda *call: requests.append(call[1:3]) or send(*call))
     code, lines = bench.diagnose()
@@ -127,6 +127,27 @@ def test_a_paused_home_is_a_warning(bench):
     bench.admin.patch(home, {"metadata": {"annotations": {marks.PAUSED: "upgrade"}}})
     bench.undo.callback(bench.admin.patch, home, {"metadata": {"annotations": None}})
     only(bench.complaints(), 0, "warning home", "unstale.dev/paused-")
+    assert bench.run().stdout.endswith("1 warning. A pause or audit mode holds writes back.\n")
+    bench.record()
+    code, (_, unproven) = bench.complaints()
+    assert (code, unproven.partition(",")[0]) == (2, "unknown sweep: no sweep is recorded during a pause")
+
+
+def test_audit_mode_and_paused_namespaces_are_named(bench):
+    assert json.loads(bench.run("-o", "json").stdout)["held"] is False
+    bench.install([policy(mode="Audit")])
+    only(bench.complaints(), 0, "warning holds: the policy asks for audit mode")
+    assert json.loads(bench.run("-o", "json").stdout)["held"] is True
+    for name, marked in (
+        ("default", {marks.PAUSED: "drill"}),
+        ("kube-public", {"unstale.dev/mode": "audit"}),
+    ):
+        ref = bench.admin.ref(samples.namespace(name))
+        bench.admin.patch(ref, {"metadata": {"annotations": marked}})
+        bench.undo.callback(bench.admin.patch, ref, {"metadata": {"annotations": None}})
+    _, (_, paused, audited) = bench.complaints()
+    assert paused.endswith("are paused: default -> unstale resume -n default")
+    assert "ask for audit mode: kube-public ->" in audited
 
 
 def test_a_missing_component_is_idle_until_something_opts_in(bench):
@@ -195,7 +216,7 @@ MOVED = {"containers": [{"env": [{"name": "UNSTALE_HOME_NAMESPACE", "value": "ol
         ),
         ("Broker", "unstale", {"status": {"conditions": None}}, 1, "install or repair the controller"),
         ("Trigger", "unstale-sweeps", None, 1, "unstale-sweeps does not exist -> kubectl apply -k knative"),
-        ("ContainerSource", "unstale-watch", {"status": NOT_READY}, 1, "kubectl describe"),
+        ("ContainerSource", "unstale-watch", {"status": NOT_READY}, 1, "cannot reach its sink"),
         (
             "ContainerSource",
             "unstale-watch",
@@ -211,24 +232,83 @@ def test_a_part_that_is_missing_or_unwell(bench, kind, name, change, code, expec
     only(bench.complaints(), code, expected)
 
 
-def test_a_sweep_that_is_overdue_or_never_succeeded(bench):
-    bench.edit(swept(timedelta()), patch={"data": swept(timedelta(hours=3))["data"]})
-    only(bench.complaints(), 0, "warning sweep: the last sweep succeeded 3h")
-    bench.remove([swept(timedelta())])
-    only(bench.complaints(), 0, "no sweep has succeeded yet")
+def finished(**last):
+    return {"started": 1, "finished": 1, "last": last}
 
 
-def test_an_installation_that_has_been_ready_for_two_minutes_must_have_swept(bench):
-    def ready_for(**delta):
-        since = f"{datetime.now(UTC) - timedelta(**delta):%Y-%m-%dT%H:%M:%SZ}"
-        status = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": since}]}
-        for part in (named(build("knative"), "Service", "unstale"), *build("eventsources/watch")):
-            bench.edit(part, status=status)
-        return bench.complaints()
+@pytest.mark.parametrize(
+    ("entries", "code", "expected"),
+    [
+        (finished(blind=True), 1, "the last sweep failed, since it could not list"),
+        (finished(counts={"mirror": {"failed": 3}}), 1, "failed for 3 of its 3 targets"),
+        (finished(counts={"mirror": {"failed": 1, "fresh": 8}}), 0, "failed for 1 of its 9 targets"),
+        ({"started": 1, "running": {"runner": "gone", "beat": 0}}, 1, "began and was never finished"),
+    ],
+)
+def test_a_recent_success_does_not_hide_that_sweeps_fail_now(bench, entries, code, expected):
+    bench.record(succeeded=ago(), heard=ago(), **entries)
+    only(bench.complaints(), code, expected)
 
-    bench.remove([swept(timedelta())])
-    only(ready_for(seconds=5), 0, "no sweep has succeeded yet")
-    only(ready_for(minutes=3), 1, "has never swept", "unstale replay --all")
+
+@pytest.mark.parametrize(("interval", "code"), [("10m", 1), ("1h", 0)])
+def test_silence_is_judged_by_the_sources_own_schedule(bench, monkeypatch, interval, code):
+    (source,) = build("eventsources/watch")
+    source["spec"]["template"]["spec"]["containers"][0]["args"].append(f"--sweep-interval={interval}")
+    bench.edit(*build("eventsources/watch"), patch={"spec": source["spec"]})
+    age = sweeps._age
+    monkeypatch.setattr(sweeps, "_age", lambda moment: age(moment) + timedelta(minutes=40))
+    found, lines = bench.complaints()
+    assert (found, ["has succeeded for 40m" in line for line in lines]) == (code, [True] * code)
+
+
+def test_only_a_sweep_through_the_present_source_shows_that_events_arrive(bench):
+    bench.remove(build("eventsources/watch"))
+    bench.install([*build("eventsources/apiserversource"), policy(functions="mirror")])
+    bench.record(succeeded=ago(minutes=1), heard=ago(minutes=1))
+    only(bench.complaints(), 1, "nothing is taken up yet", f"kubectl annotate namespace {HOME} ")
+    # The policy would be remembered, and missed by the next test.
+    bench.undo.callback(
+        bench.admin.delete, bench.admin.ref(samples.config_map(HOME, "unstale-ledger-policy"))
+    )
+    engine = Engine(bench.plane.cluster, HOME)
+    engine.sweep("replay", by_hand=True)
+    only(bench.complaints(), 2, "no sweep so far is known to have come through the source")
+    engine.reconcile(bench.admin.ref(samples.namespace(HOME)))
+    assert bench.complaints() == (0, [])
+
+
+def test_the_probe_of_watch_fails_while_it_cannot_reach_its_sink(bench):
+    """The kubelet turns that into the readiness that doctor reads."""
+    (source,) = build("eventsources/watch")
+    path = source["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["httpGet"]["path"]
+    with (
+        reserved_port() as port,
+        processes.watch(bench.plane.kubeconfig, HOME, f"http://127.0.0.1:{port}") as watch,
+    ):
+        probe = partial(urllib3.request, "GET", watch.url + path, retries=False)
+        assert (probe().status, probe().data) == (503, b"cannot reach the sink: Connection refused\n")
+        with RecordingSink(port=port):
+            assert probe().status == 200
+        assert probe().status == 503
+
+
+def test_it_waits_for_an_installation_that_is_starting(bench, monkeypatch):
+    service = named(build("knative"), "Service", "unstale")
+    bench.edit(service, patch={"spec": {"template": {"spec": {"timeoutSeconds": 76}}}}, status=NOT_READY)
+    bench.record()
+    ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+    steps = [
+        lambda: bench.admin.set_status(bench.admin.ref(service), ready),
+        lambda: bench.record(succeeded=ago(), heard=ago()),
+    ]
+    clock = SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: steps.pop(0)())
+    monkeypatch.setattr("unstale.cli.diagnosis.examination.time", clock)
+    result = bench.run("--wait", "1m")
+    assert (result.exit_code, steps) == (0, [])
+    assert [line.partition("waiting for ")[2] for line in result.stderr.splitlines()] == [
+        f"service.serving.knative.dev {HOME}/unstale to become ready.",
+        "the first sweep.",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -286,11 +366,22 @@ def test_api_server_sources(bench):
     assert "failure sweep: no sweep is scheduled" in unswept
 
 
+def test_a_source_that_names_a_version_which_is_not_served(bench):
+    (source,) = read("eventsources/apiserversource/components/argo-rollouts/sources.yaml")
+    source["spec"]["resources"][0]["apiVersion"] = "argoproj.io/v2"
+    bench.install([source])
+    only(bench.complaints(), 1, "watches rollouts.argoproj.io as v2, but the cluster serves v1alpha1")
+
+
 def test_argo(bench):
     objects = build("eventsources/argo")
     bench.remove(build("eventsources/watch"))
     bench.install([*objects, policy(functions="mirror")])
     only(bench.complaints(), 0, "no source watches secrets", "eventsources/argo/components/secrets")
+    bench.admin.patch(
+        bench.admin.ref(named(objects, "EventBus", "unstale")), {"spec": {"jetstream": {"maxPayload": None}}}
+    )
+    assert "takes 1 MB" in bench.complaints()[1][0]
     bench.install(
         [
             each

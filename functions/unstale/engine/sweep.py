@@ -273,7 +273,8 @@ class Sweep:
         if all(subject and (function, subject) in known for function, subject in run.failures[:MAX_FAILURES]):
             last["retry"] = ""
         done = {**entries, "last": last | ({"at": now.timestamp()} if run.failures else {})}
-        return done if run.is_blind else {**done, "succeeded": format_time(now.replace(microsecond=0))}
+        times = ("succeeded",) if run.context.by_hand else ("succeeded", "heard")
+        return done if run.is_blind else done | dict.fromkeys(times, format_time(now.replace(microsecond=0)))
 
 
 def _can_retry(last: Json) -> bool:

@@ -48,6 +48,8 @@ class _Entries(msgspec.Struct):
     running: _Running | msgspec.UnsetType = msgspec.UNSET
     last: _Summary | msgspec.UnsetType = msgspec.UNSET
     succeeded: _Moment | msgspec.UnsetType = msgspec.UNSET
+    # The same for the sweeps that an event source asked for, which shows `doctor` that its events arrive.
+    heard: _Moment | msgspec.UnsetType = msgspec.UNSET
 
     def __post_init__(self) -> None:
         if self.started != self.finished + bool(self.running) or (self.finished and not self.last):

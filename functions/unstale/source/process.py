@@ -156,6 +156,11 @@ def run_source(
 def _answer(source: Source | None, metrics: SourceMetrics, awaits_sink: bool, path: str) -> tuple[int, bytes]:
     if path == "/metrics":
         return 200, generate_latest(metrics)
+    if path == "/deliveryz":
+        obstacle = source.sink.obstacle() if source else ""
+        return (
+            (503, f"{obstacle}\n".encode()) if obstacle else _answer(source, metrics, awaits_sink, "/readyz")
+        )
     if path == "/healthz" and source and not source.is_alive:
         return 503, b"a thread has died\n"
     if path == "/readyz" and awaits_sink:

@@ -1,8 +1,11 @@
 """Posts CloudEvents to the sink."""
 
 import re
+import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import orjson
 
@@ -20,6 +23,11 @@ ANSWER_SECONDS = 120.0
 ANSWER_BYTES = 65536
 # Knative mounts this if its sender authentication is on. No variable announces it.
 OIDC_TOKEN = Path("/oidc/token")
+# Knative mounts its trust bundles here. With strict TLS and such a bundle, it sets no K_CA_CERTS.
+TRUST_BUNDLES = Path("/knative-custom-certs")
+CONNECT_SECONDS = 3.0
+# These answers concern the address or the sender, so no other event would fare better.
+_TURNED_AWAY = (*range(300, 400), 401, 403, 404, 405)
 _CONTEXT = ("specversion", "id", "source", "type", "time", "subject", "datacontenttype", "dataschema", "data")
 
 
@@ -43,8 +51,27 @@ class Sink:
         if parts.has_userinfo:
             raise BadValue("the sink must not hold a user or a password")
         self._extensions = _parse_overrides(overrides)
-        tls = _trusting(authorities) if parts.scheme == "https" else None
-        self._client = HttpClient(trim(url), tls=tls, size=connections)
+        self._url, self._connections, self._is_tls = trim(url), connections, parts.scheme == "https"
+        self._address = parts.host, urlsplit(self._url).port or (443 if self._is_tls else 80)
+        self._authorities = _parse_authorities(authorities) if self._is_tls else b""
+        # Senders replace these two whole, so they need no lock.
+        self._client = self._new_client()
+        self._refusal = ""
+
+    def obstacle(self) -> str:
+        """Why no event would get through now, or nothing. It only connects, which wakes no function."""
+        if self._refusal:
+            return self._refusal
+        try:
+            socket.create_connection(self._address, CONNECT_SECONDS).close()
+        except OSError as error:
+            return f"cannot reach the sink: {error.strerror or error}"
+        return ""
+
+    def _new_client(self) -> HttpClient:
+        trusted = self._authorities + _mounted_authorities() if self._is_tls else b""
+        tls = Tls(trusted and trusted + system_roots()) if self._is_tls else None
+        return HttpClient(self._url, tls=tls, size=self._connections)
 
     def send(self, event_id: str, ref: Ref | None, hints: Hints = NO_HINTS) -> SendResult:
         """Says that this object changed, or without one, asks for a sweep."""
@@ -59,10 +86,16 @@ class Sink:
                 "POST", "", headers, event.body, ANSWER_SECONDS, most_bytes=ANSWER_BYTES
             )
         except BadValue as error:
+            self._refusal = str(error)
             return SendResult(str(error), reached=False)
         except TransportError as error:
-            what = "the sink did not answer" if error.reached else "cannot reach the sink"
-            return SendResult(f"{what}: {error}", error.reached)
+            if error.untrusted:
+                # The kubelet may have brought a new trust bundle since.
+                self._client = self._new_client()
+            problem = f"{'the sink did not answer' if error.reached else 'cannot reach the sink'}: {error}"
+            self._refusal = problem if error.untrusted else ""
+            return SendResult(problem, error.reached)
+        self._refusal = f"the sink answered {answer.status}" if answer.status in _TURNED_AWAY else ""
         if 200 <= answer.status < 300:
             return SendResult()
         return SendResult(f"the sink answered {answer.status}", retry_after=answer.retry_after)
@@ -95,12 +128,22 @@ def _parse_overrides(text: str) -> dict[str, str]:
     return {name: value if isinstance(value, str) else str(value).lower() for name, value in pairs}
 
 
-def _trusting(authorities: str) -> Tls:
-    """The system's roots and these. They are checked now, so that a mistake shows at start."""
-    if not trim(authorities):
-        return Tls()
+def _parse_authorities(text: str) -> bytes:
+    """They are checked now, so that a mistake shows at start."""
     try:
-        certificates = parse_certificates(without_other_blocks(authorities.encode(errors="replace")))
+        return _certificates_in(text.encode(errors="replace")) if trim(text) else b""
     except BadValue:
         raise BadValue("K_CA_CERTS must hold undamaged PEM certificates: their text, not a path") from None
-    return Tls(render_bundle(certificates) + system_roots())
+
+
+def _mounted_authorities() -> bytes:
+    """Each key of a trust bundle's ConfigMap is a file, and may hold something else."""
+    found = []
+    for file in sorted(TRUST_BUNDLES.glob("*")):
+        with suppress(OSError, BadValue):
+            found.append(_certificates_in(file.read_bytes()))
+    return b"".join(found)
+
+
+def _certificates_in(pem: bytes) -> bytes:
+    return render_bundle(parse_certificates(without_other_blocks(pem)))

@@ -48,7 +48,7 @@ class Source:
         self.gaps = self.filtered = 0
         self.deliveries = Counter({"acknowledged": 0, "failed": 0, "unreachable": 0})
         self._connection = connection
-        self._sink = sink
+        self.sink = sink
         self._sweep_seconds = sweep_seconds
         self._senders = senders
         cluster = Cluster(Api(connection, attempts=1))
@@ -183,7 +183,7 @@ class Source:
 
     def _deliver(self) -> None:
         while item := self.queue.take():
-            send = partial(self._sink.send, item.id, item.ref, item.hints)
+            send = partial(self.sink.send, item.id, item.ref, item.hints)
             try:
                 result = send() if item.ref else self._confirmation.deliver(item.id, send)
             except Exception as error:

@@ -130,3 +130,36 @@ def test_a_tls_sink_is_trusted_only_with_its_authority():
     assert results[:2] == [SendResult(), SendResult()]
     assert all("certificate" in result.problem and not result.reached for result in results[2:])
     assert len(server.deliveries) == 2
+
+
+def test_knatives_trust_bundles_are_trusted_and_read_again_when_they_change(tmp_path, monkeypatch):
+    monkeypatch.setattr("unstale.source.sink.TRUST_BUNDLES", tmp_path)
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    (tmp_path / "..data").mkdir()
+    (tmp_path / "notes").write_text("no certificate")
+    (tmp_path / "bundle.pem").write_bytes(make_ca("before"))
+    with RecordingSink(tls) as server:
+        sink = Sink(server.url)
+        assert "certificate" in sink.send("7", REF).problem
+        assert "certificate" in sink.obstacle()
+        (tmp_path / "bundle.pem").write_bytes(authority.cert_pem.bytes())
+        assert Sink(server.url).send("7", REF) == SendResult()
+        sink.send("7", REF)
+        assert (sink.send("7", REF), sink.obstacle()) == (SendResult(), "")
+
+
+def test_an_obstacle_is_what_would_stop_every_event_and_is_found_without_sending_one():
+    with RecordingSink() as server:
+        sink = Sink(server.url)
+        assert (sink.obstacle(), server.deliveries) == ("", [])
+        for code, obstacle in (
+            (404, "the sink answered 404"),
+            (503, ""),
+            (403, "the sink answered 403"),
+            (204, ""),
+        ):
+            server.answer = lambda event, code=code: code
+            sink.send("7", REF)
+            assert sink.obstacle() == obstacle
+    assert sink.obstacle() == "cannot reach the sink: Connection refused"

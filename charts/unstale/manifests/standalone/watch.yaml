@@ -24,8 +24,9 @@ spec:
             - {name: K_SINK, value: "http://unstale/"}
           ports:
             - {name: http, containerPort: 8080}
+          # It is not ready while its sink cannot be reached, which is how `unstale doctor` learns of that.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /deliveryz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:

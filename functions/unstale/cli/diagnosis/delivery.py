@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
 
 from unstale.cli.diagnosis.installation import (
     API_SERVER_SOURCE,
@@ -22,22 +22,17 @@ from unstale.cli.diagnosis.installation import (
     option_of,
 )
 from unstale.cluster.client import Query
-from unstale.contract.inputs import pause_on
-from unstale.engine.sweep_record import read_sweep_record
 from unstale.formats.documents import dig_list
 from unstale.formats.kind_names import KindName
 from unstale.formats.urls import hide_credentials
-from unstale.formats.values import format_duration, parse_time
 from unstale.formats.words import some
 from unstale.handlers import REGISTRY
 from unstale.model.findings import Finding, failure, ok, warning
 from unstale.model.kinds import DEPLOYMENT, KINDS, KNATIVE_SERVICE, SECRET, SERVICE, Kind
 from unstale.model.marks import DEFAULT_HOME
 from unstale.model.objects import Json, KubeObject, dig
-from unstale.model.refs import is_dns_label, namespace_ref
+from unstale.model.refs import is_dns_label
 
-SWEEP_OVERDUE = timedelta(hours=1)
-FIRST_SWEEP_OVERDUE = timedelta(minutes=2)
 _VISIBILITY = "networking.knative.dev/visibility"
 _BROKER_ADDRESS = re.compile(r"\w+://[^/]+/([^/]+)/([^/]+)/*")
 _SERVICE_ADDRESS = re.compile(
@@ -62,7 +57,7 @@ def check_functions(installation: Installation) -> Iterator[Finding]:
 
 
 def _check_runner(runner: KubeObject) -> Iterator[Finding]:
-    yield _readiness_of(runner)
+    yield readiness_of(runner)
     home = runner.ref.namespace
     told = option_of(runner, "home-namespace", home if has_flag(runner, "own-namespace") else DEFAULT_HOME)
     if told and told != home:
@@ -79,9 +74,14 @@ def check_delivery(installation: Installation) -> Iterator[Finding]:
     for kind, name in parts:
         remedy = f"kubectl apply -k {'eventsources/argo' if kind == EVENT_BUS else 'knative'}"
         found = installation.named(kind, name)
-        yield _readiness_of(found) if found else failure(f"the {kind.name} {name} does not exist", remedy)
+        yield readiness_of(found) if found else failure(f"the {kind.name} {name} does not exist", remedy)
+        if found and found.at("spec", "jetstream") and not found.at("spec", "jetstream", "maxPayload"):
+            yield warning(
+                f"{found.ref} takes 1 MB, so an update of an object above about 390 kB waits for a sweep",
+                "set its spec.jetstream.maxPayload to 8MB",
+            )
     sensors = installation.ours(SENSOR) if argo else []
-    yield from map(_readiness_of, sensors)
+    yield from map(readiness_of, sensors)
     heard = [
         need.get("eventSourceName") for each in sensors for need in each.at("spec", "dependencies") or ()
     ]
@@ -92,9 +92,9 @@ def check_delivery(installation: Installation) -> Iterator[Finding]:
             )
 
 
-def _readiness_of(part: KubeObject) -> Finding:
+def readiness_of(part: KubeObject) -> Finding:
     ref = part.ref
-    if not (problem := _problem(part)):
+    if not (problem := problem_of(part)):
         return ok(f"{ref} is ready")
     remedy = f"kubectl describe -n {ref.namespace} {ref.kind.resource} {ref.name}"
     if not part.at("status") and ref.kind != DEPLOYMENT:
@@ -108,12 +108,15 @@ def _readiness_of(part: KubeObject) -> Finding:
             "a plain Service has its name, as in the standalone layout: "
             f"kubectl delete -n {ref.namespace} --ignore-not-found {standalone}"
         )
+    elif ref.kind in WATCHERS and "watch" in ref.name:
+        logs = f"kubectl logs -n {ref.namespace} -l app.kubernetes.io/component=watch"
+        remedy = f"it is not ready while it cannot watch or cannot reach its sink; see {logs}, and {remedy}"
     elif ref.kind in (DEPLOYMENT, KNATIVE_SERVICE):
         remedy = f"check the image in knative/components/image, and see {remedy}"
     return failure(f"{ref} is not ready: {problem}", remedy)
 
 
-def _problem(part: KubeObject) -> str:
+def problem_of(part: KubeObject) -> str:
     conditions = part.at("status", "conditions") or []
     if part.ref.kind == DEPLOYMENT:
         if not part.at("status", "availableReplicas"):
@@ -133,14 +136,20 @@ def _problem(part: KubeObject) -> str:
 
 
 def kinds_sent_by(installation: Installation, source: KubeObject) -> list[Kind]:
-    """Those that concern us, of the kinds that a source watches."""
+    """Those that concern us, of the kinds that a source watches, in the versions that it names."""
     if source.ref.kind in WATCHERS:
         return installation.watched
     knative, argo = source.at("spec", "resources") or (), source.at("spec", "resource") or {}
-    named = [(each.get("apiVersion", "").rpartition("/")[0], each.get("kind", "")) for each in knative]
-    named += [(each.get("group", ""), each.get("resource", "")) for each in argo.values()]
-    known = dict.fromkeys([*KINDS, *installation.chosen])
-    return [kind for group, name in named for kind in known if KindName(group, name.lower()).names(kind)]
+    named = [(*each.get("apiVersion", "").rpartition("/")[::2], each.get("kind", "")) for each in knative]
+    named += [
+        (each.get("group", ""), each.get("version", ""), each.get("resource", "")) for each in argo.values()
+    ]
+    return [
+        replace(kind, version=version, older_versions=())
+        for group, version, name in named
+        for kind in dict.fromkeys([*KINDS, *installation.chosen])
+        if KindName(group, name.lower()).names(kind)
+    ]
 
 
 def check_sources(installation: Installation) -> Iterator[Finding]:
@@ -167,13 +176,19 @@ def check_sources(installation: Installation) -> Iterator[Finding]:
 
 def _check_lister(installation: Installation, source: KubeObject) -> Iterator[Finding]:
     sent = kinds_sent_by(installation, source)
-    if absent := [kind for kind in sent if not installation.cluster.serves(kind)]:
+    absent = [kind for kind in sent if not installation.cluster.serves(kind)]
+    if absent and (served := installation.cluster.find_kind(absent[0].group, absent[0].name)):
+        yield failure(
+            f"{source.ref} watches {served.resource} as {absent[0].version}, but the cluster serves {served.version}",
+            f"use the source's component {component_of(served)}/{served.version} instead",
+        )
+    elif absent:
         yield failure(
             f"{source.ref} watches {some(kind.resource for kind in absent)}, which the cluster lacks",
             f"turn off the source's component {component_of(absent[0])}, and delete {source.ref}",
         )
     else:
-        yield _readiness_of(source)
+        yield readiness_of(source)
     if SECRET in sent and source.ref.kind != API_SERVER_SOURCE:
         yield warning(
             f"{source.ref} writes whole Secrets to Argo's EventBus",
@@ -225,47 +240,3 @@ def _place_of(sink: Json, own_namespace: str) -> tuple[str, str, str]:
         return BROKER.name, broker[1], broker[2]
     service = _SERVICE_ADDRESS.fullmatch(sink.get("uri", "").lower())
     return (SERVICE.name, service[2] or own_namespace, service[1]) if service else ("", "", "")
-
-
-def check_sweep(installation: Installation) -> Iterator[Finding]:
-    yield from map(_readiness_of, installation.ours(PING_SOURCE))
-    sources = installation.ours(*SOURCES)
-    if not (schedules := [f"{each.ref} ({when})" for each in sources for when in _schedules_of(each)]):
-        problem = "no sweep is scheduled, so a lost event is never made up for"
-        yield failure(problem, "apply a whole folder of eventsources/; each schedules one")
-        return
-    yield ok(f"scheduled by {some(schedules)}")
-    remedy = "if this lasts, read the logs of the source and the functions, and run `unstale check`"
-    record = read_sweep_record(installation.cluster, installation.home)
-    if record.succeeded:
-        age = datetime.now(UTC) - record.succeeded
-        message = f"the last sweep succeeded {format_duration(age)} ago"
-        yield warning(message, remedy) if age > SWEEP_OVERDUE else ok(message)
-    elif not record.started and (ready_for := _ready_for(installation)) >= FIRST_SWEEP_OVERDUE:
-        yield failure(
-            f"it has been ready for {format_duration(ready_for)} and has never swept, so what opted in before "
-            "it was installed is not looked after",
-            "run `unstale replay --all`; if no scheduled sweep follows, read the log of the source",
-        )
-    else:
-        yield warning("no sweep has succeeded yet", remedy)
-
-
-def _schedules_of(source: KubeObject) -> list[str]:
-    if source.ref.kind in WATCHERS:
-        return [f"every {option_of(source, 'sweep-interval', '10m') or 'interval'}"]
-    timers = (
-        {"": source.at("spec")} if source.ref.kind == PING_SOURCE else source.at("spec", "calendar") or {}
-    )
-    return [each.get("schedule") or each.get("interval") or "every minute" for each in timers.values()]
-
-
-def _ready_for(installation: Installation) -> timedelta:
-    """Since the functions and all sources became ready. Zero if one is not, or a pause keeps sweeps off the record."""
-    home = installation.cluster.get(namespace_ref(installation.home), metadata_only=True)
-    parts = [installation.functions, *installation.ours(*WATCHERS, PING_SOURCE, EVENT_SOURCE)]
-    if (home and pause_on(home)) or any(part is None or _problem(part) for part in parts):
-        return timedelta()
-    conditions = (each for part in parts if part for each in part.at("status", "conditions") or ())
-    since = [parse_time(each["lastTransitionTime"]) for each in conditions if each.get("lastTransitionTime")]
-    return datetime.now(UTC) - max(since) if since else timedelta()

@@ -1,32 +1,50 @@
 """Runs every check. One that cannot read what it needs says so, and the others go on."""
 
 import re
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from http import HTTPStatus
 from itertools import product
 
-from unstale.cli.diagnosis.delivery import check_delivery, check_functions, check_sources, check_sweep
+from unstale.cli.diagnosis.delivery import check_delivery, check_functions, check_sources
 from unstale.cli.diagnosis.installation import Installation, component_of
 from unstale.cli.diagnosis.permissions import check_permissions
+from unstale.cli.diagnosis.sweeps import check_sweep, still_starting
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.handler import Peer
 from unstale.contract.inputs import pause_on
+from unstale.contract.modes import AUDIT, MODE, audit_asked_by
+from unstale.contract.policy import Policy
 from unstale.engine.policy import read_policy
 from unstale.engine.view import ScanningView
 from unstale.formats.words import some
 from unstale.handlers import REGISTRY
+from unstale.model import marks
 from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.findings import Finding, Verdict, failure, ok, warning
-from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, NAMESPACE
 from unstale.model.marks import NOTIFY, PAUSED, POLICY_NAME
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.notifications import news
 from unstale.status.notifications.notifier import Undelivered, read_receivers
 
 _PARTS = (check_permissions, check_functions, check_delivery, check_sources, check_sweep)
+POLL_SECONDS = 2.0
 _KNOWN = "Reloader, Wave, Reflector or trust-manager"
+
+
+def await_start(cluster: Cluster, home: str, seconds: float, say: Callable[[str], None]) -> None:
+    """Until the installation has started, or the time is up. The checks report a read that is refused here."""
+    deadline, said = time.monotonic() + seconds, ""
+    with suppress(Denied, BadValue):
+        while time.monotonic() < deadline and (
+            awaited := still_starting(Installation(cluster, Policy(home)))
+        ):
+            if awaited != said:
+                say(said := awaited)
+            time.sleep(POLL_SECONDS)
 
 
 def examine(cluster: Cluster, home: str, *, notify: bool) -> Iterator[tuple[str, Finding]]:
@@ -35,7 +53,16 @@ def examine(cluster: Cluster, home: str, *, notify: bool) -> Iterator[tuple[str,
     cluster.get(Ref(CONFIG_MAP, home, POLICY_NAME), metadata_only=True)
     yield "connection", ok(f"Kubernetes {version} at {cluster.api.connection.host}")
     installation = Installation(cluster, REGISTRY.read_policy(home, None), notify)
-    for check in (check_home, check_policy, check_kinds, *_PARTS, check_peers, check_reboots, check_notify):
+    for check in (
+        check_home,
+        check_policy,
+        check_holds,
+        check_kinds,
+        *_PARTS,
+        check_peers,
+        check_reboots,
+        check_notify,
+    ):
         name = check.__name__.removeprefix("check_")
         try:
             for finding in check(installation):
@@ -85,6 +112,24 @@ def check_policy(installation: Installation) -> Iterator[Finding]:
         yield ok(f"{', '.join(policy.functions)} {where}")
     else:
         yield warning("every function is off", "remove the key `functions` from the policy")
+
+
+def check_holds(installation: Installation) -> Iterator[Finding]:
+    """Audit mode and pauses, for the cluster and for whole namespaces."""
+    policy, cluster = installation.policy, installation.cluster
+    if policy[MODE] == AUDIT:
+        remedy = "remove the key `mode` from the policy once `unstale check` shows what you expect"
+        yield warning("the policy asks for audit mode, so what is due is reported and not written", remedy)
+    named = (cluster.get(namespace_ref(name), metadata_only=True) for name in policy.scope)
+    listed = filter(None, named) if policy.scope else cluster.list(Query(NAMESPACE, metadata_only=True))
+    namespaces = [each for each in listed if policy.covers(each.ref.name)]
+    if paused := [each.ref.name for each in namespaces if pause_on(each) and each.ref.name != policy.home]:
+        yield warning(f"these namespaces are paused: {some(paused)}", f"unstale resume -n {paused[0]}")
+    if audited := [each.ref.name for each in namespaces if audit_asked_by(policy, each, ()) == str(each.ref)]:
+        remedy = f"remove {marks.MODE} from each that is to be written to"
+        yield warning(f"these namespaces ask for audit mode: {some(audited)}", remedy)
+    if not (policy[MODE] == AUDIT or paused or audited):
+        yield ok("audit mode is off, and no other namespace is paused")
 
 
 def check_kinds(installation: Installation) -> Iterator[Finding]:

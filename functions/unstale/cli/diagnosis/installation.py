@@ -64,12 +64,12 @@ def has_flag(runner: KubeObject, flag: str) -> bool:
     return option_of(runner, flag).lower() in ("1", "true", "t", "yes", "y", "on")
 
 
-def _is_our_source(found: KubeObject) -> bool:
+def _is_ours(found: KubeObject) -> bool:
     if found.ref.kind in WATCHERS and has_flag(found, "metrics-only"):
         return False
     name = found.ref.name
     named = name == f"{NAME}-watch" if found.ref.kind == DEPLOYMENT else name.startswith(f"{NAME}-")
-    return named or found.at("spec", "sink", "ref", "name") == NAME
+    return named or (found.ref.kind != DEPLOYMENT and NAME in (name, found.at("spec", "sink", "ref", "name")))
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Installation:
     notify: bool = False
     # What the user could not see while looking for `uses`.
     gaps: list[str] = field(default_factory=list)
-    _sources: dict[Kind, list[KubeObject]] = field(default_factory=dict)
+    _parts: dict[Kind, list[KubeObject]] = field(default_factory=dict)
 
     @property
     def home(self) -> str:
@@ -129,10 +129,10 @@ class Installation:
         return self.cluster.get(Ref(kind, self.home, name)) if self.cluster.serves(kind) else None
 
     def ours(self, *of: Kind) -> list[KubeObject]:
-        """The sources of these kinds in the home namespace that are named as ours are, or send to us."""
-        for kind in filter(self.cluster.serves, set(of) - self._sources.keys()):
-            self._sources[kind] = list(filter(_is_our_source, self.cluster.list(Query(kind, self.home))))
-        return [each for kind in of for each in self._sources.get(kind, ())]
+        """The parts of these kinds in the home namespace that are named as ours are, or send to us."""
+        for kind in filter(self.cluster.serves, set(of) - self._parts.keys()):
+            self._parts[kind] = list(filter(_is_ours, self.cluster.list(Query(kind, self.home))))
+        return [each for kind in of for each in self._parts.get(kind, ())]
 
     def new_context(self) -> Context:
         return replace(Engine(self.cluster, self.home).new_context(), policy=self.policy, as_user=True)
