@@ -20,6 +20,8 @@ class Ledger:
     shape: Any
     # Whether entries that do not fit are dropped. Otherwise they stop what needs the ledger, and say so.
     disposable: bool = False
+    # Given its entries: when `unstale watch` is to send an event about it, in RFC 3339.
+    due: Callable[[Json], str | None] | None = None
 
     def ref(self, home: str) -> Ref:
         return Ref(CONFIG_MAP, home, NAME_PREFIX + self.name)

@@ -13,7 +13,7 @@ from unstale.formats.values import format_time
 from unstale.model import marks
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, SECRET, Kind
 from unstale.model.objects import Json
-from unstale.model.outcomes import Notice, Reason
+from unstale.model.outcomes import AuditCounts, Notice, Reason, Trail
 from unstale.model.refs import Ref
 
 
@@ -111,6 +111,13 @@ class Plan:
     remedies: tuple[tuple[str, ...], ...] = ()
     # The message, if it can say more to someone who has read with their own rights than the target's owner may learn.
     private_message: str = ""
+    # Whether its wait is too short to be worth a report, and whether it can end with no event.
+    is_brief: bool = False
+    is_polled: bool = False
+    # For what runs pods: what it last restarted for, its audit so far, and from when on its pods count as staying up.
+    trail: Trail | None = None
+    audit: AuditCounts | None = None
+    steady: datetime | None = None
     # Whether no other change will end its wait, so that the event has to be sent again.
     retry: bool = False
     # Fields for the status of the declaring object, beside its conditions.
@@ -174,6 +181,10 @@ def data_fields(kind: Kind, data: Mapping[str, bytes | None]) -> Json:
         key: None if raw is None or text[key] is not None else _base64(raw) for key, raw in data.items()
     }
     return {"data": text, "binaryData": binary}
+
+
+def poll_label(until: datetime | None) -> dict[str, str | None]:
+    return {marks.POLL_UNTIL: str(int(until.timestamp())) if until else None}
 
 
 def due_annotation(moment: datetime | None) -> dict[str, str | None]:

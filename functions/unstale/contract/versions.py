@@ -54,10 +54,11 @@ def keeps_good(found: KubeObject) -> bool:
     return is_true(found.labels.get(marks.KEEP_GOOD)) or marks.FIRST in found.annotations
 
 
-def version_of(view: View, source: Ref, data: Mapping[str, bytes]) -> str:
-    """Stands for this content of the source, wherever it is written."""
-    sign = view.secret_digest if source.kind == SECRET else digest
-    return sign(str(source), *_parts(data))
+def version_of(view: View, found: KubeObject, source: Ref | None = None) -> str:
+    """Stands for its content. That of a snapshot counts as its source's."""
+    ref = source or found.ref
+    sign, key = (view.secret_digest, view.secret_digest()) if ref.kind == SECRET else (digest, "")
+    return found.once(("version", ref, key), lambda: sign(str(ref), *_parts(found.data)))
 
 
 def promotion(source: KubeObject, data: Mapping[str, bytes]) -> str:

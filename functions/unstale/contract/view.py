@@ -46,9 +46,24 @@ class Look:
     thorough: bool = False
     # Whether what has not opted in can be probably stale.
     guess: bool = False
+    # Whether it asks if a version has proved good, and so from when on pods count as staying up.
+    trial: bool = False
     # These narrow it to the readers of some inputs, or to one reader. Those are named even if all seems well.
     inputs: Container[Ref] | None = None
     reader: Ref | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """The edit from which some objects have their present content, as far as the managed fields tell."""
+
+    source: Ref
+    # The same wherever this version of the source arrives.
+    version: str
+    is_promoted: bool
+    can_be_undone: bool
+    # Whether the target's own namespace can see what the source is, as it can on a copy.
+    is_disclosed: bool
 
 
 class Reader(Protocol):
@@ -118,6 +133,9 @@ class View(Reader, Protocol):
         If that write is then refused, this raises Refusal, or with `unless_stuck` takes the object as it is.
         A function whose output can grow with each turn of a loop passes `refuse_cycles`.
         """
+
+    def change_behind(self, refs: Iterable[Ref]) -> Change | None:
+        """Follows sources that were read up to what Unstale does not write, and takes the one edited last."""
 
     def accepts_token(self, token: str) -> bool | None:
         """Whether the API server lets this bearer token in. None if we may not ask."""

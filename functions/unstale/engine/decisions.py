@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from unstale.contract.inputs import pause_on
 from unstale.contract.ledger import Edit
 from unstale.contract.plans import NO_TARGET, Delete, Own, Patch, Plan, Put, Refusal, Waiting
 from unstale.engine import admission
@@ -77,7 +78,7 @@ class Decision:
         plan, self.state, self.write, self.edits = self.plan, state, None, []
         known = {
             name: getattr(instead, name) or getattr(plan, name)
-            for name in ("culprit", "until", "expiry", "wake")
+            for name in ("culprit", "until", "expiry", "wake", "audit", "trail")
         }
         self.plan = replace(instead, **known)
         self.notices += instead.warnings
@@ -130,6 +131,11 @@ class Decision:
             withheld=self.withheld,
             private_message=plan.private_message,
             remedies=plan.remedies,
+            audit=plan.audit,
+            trail=plan.trail,
+            is_brief=plan.is_brief or plan.reason == Reason.UNAVAILABLE,
+            is_polled=plan.is_polled,
+            has_pause=any(map(pause_on, filter(None, [self.target, *self.view.named_sources.values()]))),
         )
 
 

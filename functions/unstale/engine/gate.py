@@ -47,7 +47,9 @@ def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> DryRun:
         behind = not hold(context, decision)
     # Each once, or the reads of a graph with many shared inputs would double at every level.
     reads = list(dict.fromkeys(decision.view.reads))
-    answer = DryRun(behind, reads, frozenset(decision.view.leads_back_to - {task}))
+    view = decision.view
+    sources = {each.ref: each for each in (view.declaration, *view.named_sources.values()) if each}
+    answer = DryRun(behind, reads, frozenset(view.leads_back_to - {task}), tuple(sources.values()))
     # An answer that was cut short at the tasks now asking would be wrong for others.
     if not answer.leads_back_to:
         context.dry_runs[task] = answer

@@ -51,13 +51,14 @@ def _fits(ledger: Ledger, entries: Json) -> bool:
     return True
 
 
-def store(cluster: Cluster, ref: Ref, seen: KubeObject | None, entries: Json) -> None:
+def store(cluster: Cluster, ref: Ref, seen: KubeObject | None, entries: Json, due: str | None = None) -> None:
     """Compare and swap: raises Conflict unless the ledger is still as it was seen."""
     text = json.dumps({"version": VERSION, "entries": entries}, sort_keys=True, separators=(",", ":"))
     if seen:
-        cluster.patch(seen, {"data": {KEY: text}})
+        cluster.patch(seen, {"metadata": {"annotations": {marks.DUE: due}}, "data": {KEY: text}})
     else:
-        cluster.create(ref, {"metadata": {"labels": {marks.MANAGED: "ledger"}}, "data": {KEY: text}})
+        metadata = {"labels": {marks.MANAGED: "ledger"}, "annotations": {marks.DUE: due} if due else {}}
+        cluster.create(ref, {"metadata": metadata, "data": {KEY: text}})
 
 
 class Ledgers:
@@ -77,7 +78,7 @@ class Ledgers:
             before = entries_of(ledger, seen)
             try:
                 if (after := edit(before)) != before:
-                    store(self._cluster, ref, seen, after)
+                    store(self._cluster, ref, seen, after, ledger.due(after) if ledger.due else None)
                 return after
             except Conflict:
                 step_aside(attempt)

@@ -200,6 +200,8 @@ class Run:
         declaration = job.decision.view.declaration
         for write, written in job.made:
             self.written.append(subject)
+            if write.change.reason == Reason.ROLLOUT_FOLLOWED:
+                continue
             version = written or write.base.object
             assert version is not None
             notice = Notice(subject, write.change.reason, write.change.message, warning=False)

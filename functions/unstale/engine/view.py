@@ -9,19 +9,23 @@ from functools import cached_property, partial
 from typing import NamedTuple, overload
 
 from unstale.cluster.client import Query
+from unstale.contract import versions
+from unstale.contract.dating import last_data_write
 from unstale.contract.inputs import only_certificates, refusing
 from unstale.contract.ledger import Ledger
+from unstale.contract.ownership import read_mark
 from unstale.contract.plans import Refusal, Waiting
 from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
-from unstale.contract.view import CONTEXT, METADATA, Look, Role, Where
+from unstale.contract.view import CONTEXT, METADATA, Change, Look, Role, Where
 from unstale.engine import digest_key
 from unstale.engine.ledger import entries_of
 from unstale.engine.policy import read_policy
 from unstale.engine.reads import Key, Read, Reads
 from unstale.model import budget, marks
+from unstale.model.digests import digest
 from unstale.model.errors import ClusterError, Denied, Unavailable
-from unstale.model.kinds import CONFIG_MAP, NAMESPACE, TOKEN_REVIEW, Kind, kind_of
+from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, NAMESPACE, TOKEN_REVIEW, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref, namespace_ref
@@ -46,6 +50,7 @@ class DryRun(NamedTuple):
     reads: list[Read]
     # Those of the tasks asking about it from whose targets it is derived in turn.
     leads_back_to: frozenset[Task]
+    sources: tuple[KubeObject, ...]
 
 
 @dataclass(frozen=True)
@@ -241,13 +246,44 @@ class RecordingView:
                 Reason.UPSTREAM_BEHIND,
                 f"waiting for {behind[0].subject} to be brought up to date",
                 behind[0].subject,
+                is_brief=True,
             )
 
-    def _owners(self, ref: Ref) -> Sequence[Task]:
+    def change_behind(self, refs: Iterable[Ref]) -> Change | None:
+        own, visited = self._chain[-1].subject.namespace, set[Ref]()
+
+        def ways(found: KubeObject, below: tuple[KubeObject, ...]) -> Iterator[tuple[KubeObject, ...]]:
+            if found.ref not in visited and len(below) <= MAX_CHAIN:
+                visited.add(found.ref)
+                tasks = self._owners(found.ref, found) if found.ref.kind in DATA_KINDS else ()
+                runs = (self._context.is_behind(self._context, task, self._chain) for task in tasks)
+                if not (above := [each for run in runs for each in run.sources if each.ref != found.ref]):
+                    yield found, *below
+                yield from (way for each in above for way in ways(each, (found, *below)))
+
+        def recency(way: tuple[KubeObject, ...]) -> tuple[str, bool, bool]:
+            source = way[0]
+            time = last_data_write(source).time if source.ref.kind in DATA_KINDS else source.last_written
+            # Within one second, an edit says more than a creation.
+            return time, time > source.seniority[0], source.ref.namespace != own
+
+        inputs = filter(None, map(self.named_sources.get, refs))
+        if not (way := max((way for each in inputs for way in ways(each, ())), key=recency, default=None)):
+            return None
+        source, declared = way[0], (mark.declared_by for mark in map(read_mark, way[1:]) if mark)
+        if is_data := source.ref.kind in DATA_KINDS and source.complete:
+            version = versions.version_of(self, source)
+        else:
+            version = digest(source.uid, str(source.at("metadata", "generation")))
+        is_disclosed = source.ref.namespace == own or source.ref in declared
+        is_promoted = any(map(versions.is_promoted, way))
+        return Change(source.ref, version, is_promoted, is_data and versions.keeps_good(source), is_disclosed)
+
+    def _owners(self, ref: Ref, found: KubeObject | None = None) -> Sequence[Task]:
         policy, registry = self.policy, self._context.registry
         if not policy.covers(ref.namespace):
             return []
-        found = self.named_sources.get(ref) or self.get(ref, METADATA)
+        found = found or self.named_sources.get(ref) or self.get(ref, METADATA)
 
         def owners() -> list[Task]:
             return [

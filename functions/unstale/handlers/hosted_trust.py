@@ -267,6 +267,8 @@ def _by_status(pool: KubeObject, config: KubeObject, now: datetime) -> Plan:
         return without_status(pool.ref)
     if updating.get("status") != "False":
         return Plan(None, Reason.NODES_BEHIND, "its nodes are being updated")
+    if (reason := updating.get("reason") or "AsExpected") != "AsExpected":
+        return Plan(None, Reason.POOL_HALTED, f"the update of its nodes has stopped ({str(reason)[:70]})")
     generation = pool.at("metadata", "generation") or 0
     unseen = updating.get("observedGeneration", generation) < generation
     # An edit of the ConfigMap leaves the generation alone, so only the times tell that no update has followed it.

@@ -66,12 +66,8 @@ class Reason(StrEnum):
     @property
     def warns(self) -> bool:
         """Whether a Warning Event tells of it."""
-        return self.state in (_REFUSED, State.ORPHANED) or self in (Reason.INPUT_MISSING, Reason.HELD_BACK)
-
-    @property
-    def passes(self) -> bool:
-        """Whether an ordinary, successful edit goes through it."""
-        return self in _PASSING
+        waits = Reason.INPUT_MISSING, Reason.HELD_BACK, Reason.RESTART_LOOP, Reason.STAGE_UNPROVEN
+        return self.state in (_REFUSED, State.ORPHANED) or self in waits
 
     # A person has to act.
     BAD_POLICY = "BadPolicy", _REFUSED, "Mend the key that is named, or create an empty policy"
@@ -111,6 +107,8 @@ class Reason(StrEnum):
     )
     TOO_LARGE = "TooLarge", _REFUSED, "Ask for less, or split the object"
     ROLLOUT_STUCK = "RolloutStuck", _REFUSED, "Look at the new pods, and mend the input"
+    PODS_FAILING = "PodsFailing", _REFUSED, "Mend the input, or run unstale undo"
+    STAGE_FAILED = "StageFailed", _REFUSED, "Mend the source, or run unstale undo or unstale promote"
     PODS_LOST = "PodsLost", _REFUSED, "Look at the new pods, and mend the input"
     ROLLED_BACK = "RolledBack", _REFUSED, "Mend the input, or keep it and run kubectl rollout restart"
     ORDER_CYCLE = "OrderCycle", _REFUSED, "Remove one of the annotations unstale.dev/after"
@@ -125,6 +123,7 @@ class Reason(StrEnum):
     ORPHANED = "Orphaned", State.ORPHANED, "Delete it, or remove the label unstale.dev/managed to keep it"
     LEFTOVER_KEYS = "LeftoverKeys", State.ORPHANED, "Ask for the key again, or remove it"
     FIRST_BASELINE = "FirstBaseline", State.PROBABLY_STALE, _RESTART
+    UNSEEN_EDIT = "UnseenEdit", State.PROBABLY_STALE, "If it lasts, ask an admin to run unstale doctor"
     NOT_OPTED_IN = "NotOptedIn", State.PROBABLY_STALE, "Opt it in, and run kubectl rollout restart"
 
     # A write is due.
@@ -152,7 +151,12 @@ class Reason(StrEnum):
     # Waits. A remedy is for one that lasts.
     PAUSED = "Paused", State.PAUSED, "Run unstale resume"
     INPUT_MISSING = "InputMissing", _WAITING, "Create the input, or mark it optional"
-    HELD_BACK = "HeldBack", _WAITING, "Mend the input"
+    HELD_BACK = "HeldBack", _WAITING, "Mend the input, or run unstale undo or unstale promote"
+    RESTART_LOOP = "RestartLoop", _WAITING, "Name the input in unstale.dev/except, or run unstale replay"
+    STAGED = "Staged", _WAITING, "Look at the first stage, or run unstale promote"
+    STAGE_UNPROVEN = "StageUnproven", _WAITING, "Opt a reader in, or run unstale promote"
+    NOT_RELOADED = "NotReloaded", _WAITING
+    NOT_PROMOTED = "NotPromoted", _WAITING, "See the Events of Flagger's Canary"
     PODS_NOT_REPLACED = "PodsNotReplaced", _WAITING, "Replace its pods yourself, or move the traffic"
     OUT_OF_SCOPE = "OutOfScope", _WAITING, "Widen only-namespaces"
     SETTLING = "Settling", _WAITING
@@ -185,6 +189,7 @@ class Reason(StrEnum):
     NEW_PODS = "NewPods"
     NO_SOURCES = "NoSources"
     POOL_WITHOUT_STATUS = "PoolWithoutStatus"
+    RELOAD_DECLARED = "ReloadDeclared"
     REPORTED = "Reported"
     TOKEN_UNVERIFIED = "TokenUnverified"
 
@@ -211,17 +216,6 @@ class Reason(StrEnum):
     ROLLOUT_FINISHED = "RolloutFinished", State.CHANGED
 
 
-_PASSING = (
-    Reason.BAKING,
-    Reason.NO_BASELINE,
-    Reason.ROLLOUT_IN_PROGRESS,
-    Reason.SETTLING,
-    Reason.UNAVAILABLE,
-    Reason.UPSTREAM_BEHIND,
-    Reason.WAITING_FOR_OTHER,
-)
-
-
 # Those that a reconcile can count. The others take a closer look, which only `status` gives.
 COUNTED_STATES = tuple(
     each for each in State if each not in (State.FROZEN, State.PROBABLY_STALE, State.IGNORED)
@@ -236,6 +230,14 @@ class Notice:
     reason: str
     message: str
     warning: bool = True
+
+
+@dataclass(frozen=True)
+class Trail:
+    """What a workload last restarted for. An edit up to the time `after` is known not to be the cause."""
+
+    inputs: tuple[Ref, ...]
+    after: str
 
 
 @dataclass(frozen=True)
@@ -273,6 +275,13 @@ class Outcome:
     remedies: tuple[tuple[str, ...], ...] = ()
     # For a workload in audit mode.
     audit: "AuditCounts | None" = None
+
+    trail: Trail | None = None
+    # Whether an ordinary edit passes through this state within seconds, and whether only another look can tell more.
+    is_brief: bool = False
+    is_polled: bool = False
+    # Whether it, or something that it follows, is marked as paused.
+    has_pause: bool = False
 
     @property
     def inputs(self) -> tuple[Ref, ...]:

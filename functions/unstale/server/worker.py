@@ -17,6 +17,7 @@ from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
 from unstale.engine.engine import Engine
 from unstale.formats.events import REPORT, encode_event
+from unstale.handlers import REGISTRY
 from unstale.logs import log, log_bug, log_context
 from unstale.memory import trim_heap
 from unstale.model.errors import BadValue
@@ -25,6 +26,7 @@ from unstale.model.outcomes import Outcome, Report
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES, Event, TooLarge, UnsupportedMode, decode_request
 from unstale.server.metrics import Metrics
+from unstale.server.polls import Polls
 from unstale.status.bursts import Bursts
 from unstale.status.notifications.notifier import Notifier
 from unstale.status.reporter import Reporter
@@ -49,11 +51,13 @@ def open_worker(
     def on_outcome(outcome: Outcome, in_sweep: bool) -> None:
         metrics.on_outcome(outcome, in_sweep)
         reporter.on_outcome(outcome, in_sweep)
+        polls.on_outcome(outcome)
 
     engine = Engine(
         cluster, home, concurrency=concurrency, on_outcome=on_outcome, on_conflict=metrics.on_conflict
     )
     with closing(ReportingEngine(engine, reporter)) as reporting:
+        polls = Polls(REGISTRY.names, lambda ref, hints: reporting.reconcile(ref, hints=hints))
         yield create_app(reporting, metrics, events_at_once=threads, seconds=seconds)
 
 

@@ -91,9 +91,9 @@ class Index:
                 if entry.is_read or not status_only
             }
             for function, part in (*before.items(), *parts.items()):
-                # A status can make it a reader of more.
-                if self._is_active(function, part) and (
-                    not status_only or len(part.entries) > len(before.get(function, part).entries)
+                # A status matters if it changes what the object reads.
+                if self._is_active(function, part) and not (
+                    status_only and before.get(function) == parts.get(function)
                 ):
                     concerned.add((function, ref))
         # A Namespace can pause, consent or opt in for everything in it.
@@ -102,6 +102,11 @@ class Index:
         if concerned or not (deleted or status_only or not self._misplaced_keys(found)):
             return self._hints(ref, concerned)
         return None
+
+    def hints_for(self, ref: Ref) -> Hints:
+        """For another look at an object that has not changed."""
+        with self._lock:
+            return self._hints(ref, {(function, ref) for function in self._parts.get(ref, ())})
 
     def forget(self, kind: Kind, namespace: str) -> None:
         """Before a new list. An empty namespace means all of them."""

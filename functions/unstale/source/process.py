@@ -26,7 +26,7 @@ from unstale.memory import share_one_heap
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.outcomes import COUNTED_STATES
 from unstale.source.source import Source
-from unstale.source.sweeps import tell_of_overdue_sweeps
+from unstale.source.sweeps import home_pause, tell_of_standstills
 from unstale.status.notifications.notifier import Notifier
 from unstale.status.problems import of_overview, read_overview
 
@@ -52,6 +52,10 @@ class SourceMetrics(Collector):
         try:
             record = read_sweep_record(self._cluster, self._home)
             overview = read_overview(self._cluster, self._home)
+            is_paused = home_pause(self._cluster, self._home) is not None
+            yield GaugeMetricFamily(
+                "unstale_paused", "1 while all is paused, and no other series moves.", is_paused
+            )
         except (BadValue, ClusterError) as error:
             log(logging.WARNING, "cannot read the sweep record", cause=str(error))
         except Exception as error:
@@ -138,7 +142,7 @@ def run_source(
     threading.Thread(target=server.serve_forever, daemon=True).start()
     notifier = Notifier(cluster, home, lambda *labels: metrics.notifications.labels(*labels).inc())
     overdue = cluster, home, notifier, timedelta(seconds=sweep_seconds), stop
-    threading.Thread(target=tell_of_overdue_sweeps, args=overdue, daemon=True).start()
+    threading.Thread(target=tell_of_standstills, args=overdue, daemon=True).start()
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     log(logging.INFO, "serving", address=url, cluster=connection.host)

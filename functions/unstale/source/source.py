@@ -42,7 +42,7 @@ class Source:
         all_changes: bool = False,
     ) -> None:
         self.queue = WorkQueue(queue_size, senders, namespace_ref(home))
-        self.timers = Timers(queue_size, self.queue.add)
+        self.timers = Timers(queue_size, self.queue.add, poll=self._poll)
         self.watchers: dict[Query, Watcher] = {}
         self.index: Index | None = None
         self.gaps = self.filtered = 0
@@ -139,6 +139,10 @@ class Source:
                 self.filtered += 1
         if ref == self._planner.policy_ref:
             self._replan.set()
+
+    def _poll(self, ref: Ref) -> None:
+        """Like an echo it can wait, and share a request with others."""
+        self.queue.add(ref, self.index.hints_for(ref) if self.index else NO_HINTS, echo=True)
 
     def _on_gap_closed(self, watcher: Watcher) -> None:
         with self._schedule:

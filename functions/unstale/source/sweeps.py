@@ -22,7 +22,7 @@ from unstale.status.notifications.notifier import Notifier
 
 FOLLOW_UP_SECONDS = 10.0
 MISSED_SWEEPS = 3
-LONGEST_PAUSE_SECONDS = 60.0
+LOOK_SECONDS = 15.0
 _UNCONFIRMED = SendResult("it was acknowledged, but the sweep record shows no sweep since", retry_after=1)
 
 
@@ -99,21 +99,35 @@ class SweepConfirmation:
         return pause_on(home)
 
 
-def tell_of_overdue_sweeps(
+def home_pause(cluster: Cluster, home: str) -> str | None:
+    found = cluster.get(namespace_ref(home), metadata_only=True)
+    return pause_on(found) if found else None
+
+
+def tell_of_standstills(
     cluster: Cluster, home: str, notifier: Notifier, interval: timedelta, stop: threading.Event
 ) -> None:
-    """Until it is stopped. The functions cannot tell the receivers, because then nothing calls them.
+    """Of overdue sweeps and a pause of everything, until it is stopped. The functions then write nothing, or never run.
 
-    What it has told is kept only in memory, since `watch` may write nothing.
+    What it has told is kept only in memory, since `watch` may write nothing either.
     """
-    started, told = datetime.now(UTC), False
-    while not stop.wait(min(interval.total_seconds(), LONGEST_PAUSE_SECONDS)):
+    started, was_overdue, was_paused = datetime.now(UTC), False, False
+    while not stop.wait(min(interval.total_seconds(), LOOK_SECONDS)):
         try:
-            last = read_sweep_record(cluster, home).succeeded
+            last, pause = read_sweep_record(cluster, home).succeeded, home_pause(cluster, home)
         except ClusterError as error:
             log(logging.DEBUG, "cannot read the sweep record", cause=str(error))
             continue
+        if bool(pause) != was_paused:
+            notifier.tell(
+                [
+                    news.paused(None, f"{pause}, so nothing is kept up to date")
+                    if pause
+                    else news.resumed(None)
+                ]
+            )
+            was_paused = bool(pause)
         is_overdue = datetime.now(UTC) - (last or started) > MISSED_SWEEPS * interval
-        if is_overdue != told:
+        if is_overdue != was_overdue:
             notifier.tell([news.sweep_overdue(last) if is_overdue else news.SWEEP_RESUMED])
-            told = is_overdue
+            was_overdue = is_overdue

@@ -17,7 +17,7 @@ from unstale.logs import log, log_bug
 from unstale.model.errors import ClusterError, Denied, Expired, Unavailable
 from unstale.model.hints import NO_HINTS, Hints
 from unstale.model.kinds import DERIVATION, WORKLOAD_KINDS
-from unstale.model.marks import DUE, FIELD_MANAGER, POLICY_NAME
+from unstale.model.marks import DUE, FIELD_MANAGER, POLICY_NAME, POLL_UNTIL
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 from unstale.source.index import Index
@@ -188,7 +188,7 @@ class Watcher:
                 if self._index:
                     self._index.observe(each)
                 self._filter.observe(each, self._salt)
-                self._timers.set(each.ref, each.annotations.get(DUE))
+                self._timers.set(each.ref, each.annotations.get(DUE), each.labels.get(POLL_UNTIL, ""))
         if not version:
             raise Denied("the API server does not serve this kind", 404)
         return version
@@ -212,10 +212,11 @@ class Watcher:
             # A rollout's progress follows from a write as an echo does, and can wait for a batch too.
             if hints := self._index.observe(changed, status_only=True):
                 self._on_change(changed.ref, hints, True)
-        elif DUE in changed.annotations:
+        elif DUE in changed.annotations or changed.our_last_write:
             # The functions may be waiting for this rollout to finish.
             self._on_change(changed.ref, NO_HINTS, is_echo(changed))
-        self._timers.set(changed.ref, None if deleted else changed.annotations.get(DUE))
+        times = (None, "") if deleted else (changed.annotations.get(DUE), changed.labels.get(POLL_UNTIL, ""))
+        self._timers.set(changed.ref, *times)
 
     def _on_watch_answer(self, method: str, code: int) -> None:
         if code != 200 or self._stopped.is_set():

@@ -8,14 +8,20 @@ from typing import NamedTuple
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.dating import DataWrite, data_writers, last_data_write
+from unstale.formats.values import parse_time
 from unstale.model import marks
 from unstale.model.errors import ClusterError
-from unstale.model.kinds import DATA_KINDS, EVENT, WORKLOAD_KINDS
+from unstale.model.kinds import DATA_KINDS, EVENT
 from unstale.model.objects import Json, KubeObject, dig
-from unstale.model.outcomes import Outcome, Reason
+from unstale.model.outcomes import Outcome, Reason, Trail
 from unstale.model.refs import Ref
 from unstale.status.documents import ref_fields
 from unstale.status.survey import Survey
+
+# An Event is dated when its request ends, and by another clock than the write.
+_SLACK = timedelta(minutes=2)
+# Unstale follows an edit within this time, even from a cold start.
+_PROMPT = timedelta(seconds=15)
 
 
 class _Edit(NamedTuple):
@@ -42,24 +48,30 @@ class Origin:
         return f"it began with an edit of {self.edited}{by} at {self.time}{way}"
 
 
-def origin_of(
-    survey: Survey, sources: Iterable[Ref], before: str, through: tuple[Ref, ...] = ()
-) -> Origin | None:
-    """Of a write that was made from these sources. None if a later edit has covered the trace. Raises ClusterError."""
-    found = (survey.cluster.get(ref, metadata_only=True) for ref in sources if ref not in through)
+def origin_of(survey: Survey, trail: Trail, before: str, through: tuple[Ref, ...] = ()) -> Origin | None:
+    """Of a write that was made from these inputs, or None if that cannot be told. Raises ClusterError.
+
+    Removing a key or an object leaves no trace, so the last edit on record counts only if it can be the cause.
+    """
+    found = [survey.cluster.get(ref, metadata_only=True) for ref in trail.inputs if ref not in through]
     edits = [(_last_edit(each), each) for each in found if each]
-    if not edits or any(not edit.time or edit.time > before for edit, _ in edits):
+    if not edits or None in found or any(not edit.time or edit.time > before for edit, _ in edits):
         return None
     # Within one second, an edit says more than a creation.
-    edit, source = max(edits, key=lambda each: (each[0].time, each[0].time > each[1].seniority[0]))
+    edit, source = max(
+        edits, key=lambda each: (each[0].time, each[0].time > each[1].seniority[0], len(each[1].writes))
+    )
     manager, *rivals = edit.managers
     if marks.FIELD_MANAGER not in edit.managers:
-        return Origin(source.ref, edit.time, "" if rivals else manager, through)
+        is_second_write = edit.time == trail.after == source.seniority[0] and len(source.writes) > 1
+        is_prompt = not through or parse_time(before) - parse_time(edit.time) <= _PROMPT
+        is_cause = is_prompt and (edit.time > trail.after or is_second_write)
+        return Origin(source.ref, edit.time, "" if rivals else manager, through) if is_cause else None
     if rivals:
         # The chain may begin here or further up.
         return None
-    above = (ref for outcome in survey.writers_of(source.ref) for ref in outcome.sources)
-    return origin_of(survey, dict.fromkeys(above), edit.time, (source.ref, *through))
+    above = dict.fromkeys(ref for outcome in survey.writers_of(source.ref) for ref in outcome.inputs)
+    return origin_of(survey, Trail(tuple(above), trail.after), edit.time, (source.ref, *through))
 
 
 def _last_edit(found: KubeObject) -> _Edit:
@@ -79,10 +91,6 @@ def _owns_a_value(entry: Json) -> bool:
     return any(part.keys() - {"."} for name, part in entry["fieldsV1"].items() if name != "f:metadata")
 
 
-# An Event is dated when its request ends, and by another clock than the write.
-_SLACK = timedelta(minutes=2)
-
-
 @dataclass(frozen=True)
 class Change:
     time: str
@@ -99,21 +107,18 @@ class Change:
 
 def last_changes(survey: Survey, outcomes: Iterable[Outcome]) -> dict[Ref, Change]:
     """History is an extra, so what cannot be read is left out."""
-    sources = {each.target: each.sources for each in outcomes if each.target and each.function}
-    changes = survey.pool.each(lambda item: _traced_change(survey, *item), sources.items())
-    return {ref: change for ref, change in zip(sources, changes, strict=True) if change}
+    trails = {each.target: each.trail for each in outcomes if each.target and each.function}
+    changes = survey.pool.each(lambda item: _traced_change(survey, *item), trails.items())
+    return {ref: change for ref, change in zip(trails, changes, strict=True) if change}
 
 
-def _traced_change(survey: Survey, ref: Ref, sources: tuple[Ref, ...]) -> Change | None:
+def _traced_change(survey: Survey, ref: Ref, trail: Trail | None) -> Change | None:
     change = None
     with contextlib.suppress(ClusterError):
         found = survey.cluster.get(ref, metadata_only=True)
         change = _last_change(survey.cluster, found) if found else None
-        # Once the Event has expired, only the managed fields show that we wrote to more than its metadata.
-        ours = (each for each in found.writes if each.get("manager") == marks.FIELD_MANAGER) if found else ()
-        restarted = ref.kind in WORKLOAD_KINDS and any(dig(each, "fieldsV1", "f:spec") for each in ours)
-        if change and (change.reason == Reason.RESTARTED or (not change.reason and restarted)):
-            return replace(change, origin=origin_of(survey, sources, change.time))
+        if change and trail and change.reason in (Reason.RESTARTED, ""):
+            return replace(change, origin=origin_of(survey, trail, change.time))
     return change
 
 

@@ -56,6 +56,21 @@ class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.function, self.target
 
 
+class Letter(msgspec.Struct, frozen=True):
+    """A change of state that some receivers have yet to hear of."""
+
+    id: str
+    topic: str
+    target: str
+    reason: str
+    cause: str
+    command: str
+    # The names of those receivers, when it was written, and when any replica is to send it again.
+    owed: tuple[str, ...]
+    since: Moment
+    due: Moment
+
+
 class Overview(msgspec.Struct):
     """The entries of the ledger."""
 
@@ -64,6 +79,7 @@ class Overview(msgspec.Struct):
     problems: list[Problem] = []
     # The bundles of whose expiry receivers have heard.
     expiring: dict[str, Moment] = {}
+    unsent: list[Letter] = []
 
     @classmethod
     def of(cls, entries: Json) -> Self:
@@ -82,8 +98,12 @@ class Overview(msgspec.Struct):
         return Counter(total) - Counter(each.report for each in self.problems)
 
 
+def _next_letter(entries: Json) -> str | None:
+    return min((each["due"] for each in entries.get("unsent", ())), default=None)
+
+
 # Forgetting it costs one repeated message for each broken target.
-STATUS_LEDGER = Ledger("status", Overview, disposable=True)
+STATUS_LEDGER = Ledger("status", Overview, disposable=True, due=_next_letter)
 
 
 def read_overview(cluster: Cluster, home: str) -> Overview:

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -19,8 +19,9 @@ from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Outcome, Reason, State
 from unstale.status import reports
 from unstale.status.documents import exit_code_of
-from unstale.status.notifications import news
+from unstale.status.notifications import news, outbox
 from unstale.status.notifications.news import News
+from unstale.status.notifications.notifier import Notifier
 from unstale.status.problems import STATUS_LEDGER, Overview, Problem, bounded, key_of
 from unstale.status.survey import Survey, tidy
 
@@ -39,9 +40,14 @@ class Publication:
     """One update. Like a reconcile, it looks again after it has written, since another replica may have too."""
 
     def __init__(
-        self, survey: Survey, now: datetime, failed_writes: Mapping[tuple[str, str], Outcome]
+        self,
+        survey: Survey,
+        notifier: Notifier,
+        now: datetime,
+        failed_writes: Mapping[tuple[str, str], Outcome],
     ) -> None:
         self._survey = survey
+        self._notifier = notifier
         self._cluster = survey.cluster
         self._home = survey.policy.home
         self._ledgers = Ledgers(self._cluster, self._home)
@@ -66,6 +72,23 @@ class Publication:
         if (after_sweep or self._outdated) and self._cluster.serves(FRESHNESS_REPORT):
             self._ledgers.update(reports.HEARTBEAT, partial(self._heartbeat, after_sweep))
 
+    def resend(self) -> None:
+        """The news that is overdue in the outbox."""
+        self._update(lambda before: (before, []))
+
+    def _update(self, change: Callable[[Overview], tuple[Overview, list[News]]]) -> None:
+        """A change of state and the duty to tell it are one write."""
+        due: list[News] = []
+
+        def edit(entries: Json) -> Json:
+            before = Overview.of(entries)
+            after, told = change(before)
+            unsent, due[:] = outbox.posted(before.unsent, self._notifier.addressed(told), self._now)
+            return replace(after, unsent=unsent).entries()
+
+        self._ledgers.update(STATUS_LEDGER, edit)
+        self.news += due
+
     def _heartbeat(self, after_sweep: bool, entries: Json) -> Json:
         """One namespace whose report cannot be written must not discredit the others."""
         entries = {"swept": format_time(self._now)} if after_sweep else entries
@@ -84,18 +107,16 @@ class Publication:
                 found[(outcome.target and outcome.target.namespace) or self._home].append(outcome)
         before = after = Overview()
 
-        def edit(entries: Json) -> Json:
+        def change(stored: Overview) -> tuple[Overview, list[News]]:
             nonlocal before, after
-            before = Overview.of(entries)
-            known = {each.key: (each.reason, each.failure) for each in before.problems if each.failure}
+            known = {each.key: (each.reason, each.failure) for each in stored.problems if each.failure}
             self._failures = known | self._failures
             for own in found.values():
                 own[:] = map(self._with_failure, own)
-            after = self._merged(before, found, namespaces, blind=bool(gaps))
-            return after.entries()
+            before, after = stored, self._merged(stored, found, namespaces, blind=bool(gaps))
+            return after, [*_changes(before, after, found)]
 
-        self._ledgers.update(STATUS_LEDGER, edit)
-        self.news += _changes(before, after, found)
+        self._update(change)
         to_revisit = {each.report for each in _essence(before) ^ _essence(after)}
         if self._cluster.serves(FRESHNESS_REPORT):
             to_revisit |= self._write_reports(found, gaps, after, namespaces, after_sweep)
@@ -190,10 +211,8 @@ class Publication:
             status = reports.status_for(own, times, confined_to=confined_to) if own else None
             if reports.differs(seen.get(name), status):
                 wanted[name] = status
-        if not wanted:
-            return set()
-        swept = format_time(self._now) if after_sweep else self._ledgers.read(reports.HEARTBEAT).get("swept")
-        stamp = {"lastSweep": swept} if swept else {}
+        # A report that is made between two sweeps has been confirmed by neither.
+        stamp = {"lastSweep": format_time(self._now)} if after_sweep else {}
         write = partial(self._write_report, seen, stamp)
         return set(filter(None, self._survey.pool.each(write, wanted.items())))
 
@@ -234,5 +253,12 @@ def _changes(before: Overview, after: Overview, found: dict[str, list[Outcome]])
         is_over = problem.key not in listed and not (outcome and exit_code_of(outcome.state))
         if is_over and problem.told and problem.reason != Reason.AUDIT:
             yield news.recovered(problem, is_gone=outcome is None)
+    were_paused = {each.key for each in before.problems if each.state == State.PAUSED}
+    newly_listed = listed - were_paused
+    for key, outcome in outcomes.items():
+        if outcome.state == State.PAUSED and key in newly_listed:
+            yield news.paused(outcome.target, outcome.message)
+        elif outcome.state != State.PAUSED and key in were_paused:
+            yield news.resumed(outcome.target)
     for bundle, end in after.expiring.items() - before.expiring.items():
         yield news.expiring(bundle, end)

@@ -1,10 +1,13 @@
 """What `check` can be asked, and how each question is answered from a survey."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from unstale.cluster.client import Query
+from unstale.contract.dependencies import flattened
 from unstale.formats.selectors import Selector
-from unstale.model.errors import ClusterError
+from unstale.model.errors import BadValue, ClusterError, Denied
+from unstale.model.kinds import DATA_KINDS
 from unstale.model.outcomes import Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref
 from unstale.status import ignoring
@@ -38,11 +41,13 @@ def answer(survey: Survey, question: Question) -> Answer:
             return around(survey, root, guess=question.discover, upstream=root == question.subject)
         return survey.everything(question.namespace, discover=question.discover)
 
-    # A report knows neither the rest of a chain nor what has not opted in, and it rests on the real policy.
-    may_use_report = not (question.source or question.discover or survey.is_preview)
+    # A report rests on the real policy.
+    may_use_report = not survey.is_preview
     namespace = root.namespace if root else question.namespace
     found = answer_in(survey, namespace if may_use_report else "", look, root)
     outcomes = found.outcomes
+    if question.source and found.report:
+        outcomes = tidy([*outcomes, *_leaving(survey, question.source, outcomes)])
     if root is None:
         judged = {each.target for each in outcomes}
         idle = [
@@ -59,6 +64,29 @@ def answer(survey: Survey, question: Question) -> Answer:
             *outcomes,
         ]
     return replace(found, outcomes=outcomes)
+
+
+def _leaving(survey: Survey, source: Ref, outcomes: list[Outcome]) -> Iterator[Outcome]:
+    """For someone whose rights end at the source's namespace: where its chain may go on beyond that."""
+    policy = replace(survey.policy, compat=survey.registry.compat)
+    for ref in {
+        source,
+        *(each.target for each in outcomes if each.target and each.target.kind in DATA_KINDS),
+    }:
+        try:
+            found = survey.cluster.get(ref, metadata_only=True)
+        except Denied as error:
+            yield unreadable(error, f"it is not known what follows {ref}")
+            continue
+        for handler in survey.registry if found else ():
+            writes = flattened(handler.dependencies(ref, found, policy).writes)
+            is_offered = any(each.kind in DATA_KINDS and each.namespace != ref.namespace for each in writes)
+            if is_offered or any(
+                handler.keys.is_label(key)
+                for key in (found.labels if found else ())
+                if key not in handler.keys.opt_in
+            ):
+                yield unreadable(BadValue(f"{ref} may feed other namespaces, which you may not read"))
 
 
 def _why_nothing(survey: Survey, question: Question) -> str:

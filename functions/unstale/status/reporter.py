@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
@@ -14,13 +15,13 @@ from unstale.formats.values import format_time
 from unstale.logs import log, log_bug
 from unstale.model.errors import ClusterError
 from unstale.model.kinds import CONFIG_MAP, NAMESPACE
-from unstale.model.outcomes import Outcome, Reason, State
+from unstale.model.outcomes import Outcome, Reason, State, Trail
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.history import Origin, origin_of
 from unstale.status.notifications import news
 from unstale.status.notifications.news import News
 from unstale.status.notifications.notifier import Notifier
-from unstale.status.problems import Overview, cause_digest, key_of, name_digest, read_overview
+from unstale.status.problems import STATUS_LEDGER, Overview, cause_digest, key_of, name_digest, read_overview
 from unstale.status.publishing import EXPIRY_NOTICE, Publication
 from unstale.status.survey import Survey
 
@@ -71,8 +72,9 @@ class Reporter:
                 pending.outcomes[key_of(outcome)] = outcome
 
     def on_event(self, changed: Ref) -> None:
-        # Our own write to a ledger comes back as an event.
-        if changed.kind != CONFIG_MAP or not changed.name.startswith(NAME_PREFIX):
+        # Our own write to a ledger comes back as an event. One about the outbox may mean that a letter is overdue.
+        is_outbox = changed.name == NAME_PREFIX + STATUS_LEDGER.name
+        if changed.kind != CONFIG_MAP or not changed.name.startswith(NAME_PREFIX) or is_outbox:
             with self._lock:
                 self._pending.everything |= len(self._pending.changed) >= MAX_PENDING
                 self._pending.changed |= set() if self._pending.everything else {changed}
@@ -89,13 +91,18 @@ class Reporter:
             if pending == _Pending():
                 return
             survey = Survey(engine, as_user=False)
-            publication = Publication(survey, self._clock(), pending.failed_writes)
+            publication = Publication(survey, self._notifier, self._clock(), pending.failed_writes)
             publication.news += map(news.deleted, pending.deletions)
             try:
                 publication.news += self._restarts(survey, pending.restarts)
-                namespaces = self._where_to_look(survey, pending)
-                if (namespaces is None or namespaces) and not home_pause(engine.new_context()):
-                    publication.publish(namespaces, after_sweep=pending.swept)
+                overview = read_overview(survey.cluster, survey.policy.home)
+                namespaces = self._where_to_look(survey, pending, overview)
+                is_overdue = any(each.due <= self._clock() for each in overview.unsent)
+                if (namespaces != set() or is_overdue) and not home_pause(engine.new_context()):
+                    if namespaces == set():
+                        publication.resend()
+                    else:
+                        publication.publish(namespaces, after_sweep=pending.swept)
             except ClusterError as error:
                 log(logging.WARNING, "the reports were not brought up to date", cause=str(error))
             except Exception as error:
@@ -109,25 +116,27 @@ class Reporter:
         now = format_time(self._clock().replace(microsecond=0))
 
         @cache
-        def trace(sources: tuple[Ref, ...]) -> Origin | None:
-            try:
-                return origin_of(survey, sources, now) if trace.cache_info().currsize < MAX_TRACED else None
-            except ClusterError:
-                return None
+        def trace(trail: Trail | None) -> Origin | None:
+            with suppress(ClusterError):
+                return (
+                    origin_of(survey, trail, now)
+                    if trail and trace.cache_info().currsize < MAX_TRACED
+                    else None
+                )
+            return None
 
-        traced = [(each, trace((each.culprit,) if each.culprit else each.sources)) for each in restarts]
+        traced = [(each, trace(each.trail)) for each in restarts]
         for outcome, origin in traced:
             if origin:
                 fields = {"origin": str(origin.edited), "edited_at": origin.time, "edited_by": origin.manager}
                 log(logging.INFO, f"{outcome.message}; {origin}", target=str(outcome.target), **fields)
         return [news.restarted(*each) for each in traced]
 
-    def _where_to_look(self, survey: Survey, pending: _Pending) -> set[str] | None:
+    def _where_to_look(self, survey: Survey, pending: _Pending, overview: Overview) -> set[str] | None:
         """The namespaces in which things may not be as the ledger says; None for all."""
         home = survey.policy.home
         if pending.swept or pending.everything or pending.changed & {survey.policy_ref, namespace_ref(home)}:
             return None
-        overview = read_overview(survey.cluster, home)
         listed = {each.key: each for each in overview.problems}
         changed = set(map(name_digest, pending.changed))
         # A target that is gone, or has opted out, has no outcome.
@@ -160,6 +169,6 @@ class Reporter:
             if bundle not in overview.expiring or end < overview.expiring[bundle]:
                 return True
         if outcome.state in (State.FRESH, State.CHANGED):
-            # Its pods may be older than its inputs.
-            return outcome.reason == Reason.BASELINE_RECORDED
-        return not Reason.read(outcome.reason).passes
+            # After a baseline, its pods may be older than its inputs.
+            return outcome.has_pause or outcome.reason == Reason.BASELINE_RECORDED
+        return not outcome.is_brief

@@ -175,14 +175,10 @@ class Survey:
             try:
                 return [each for handler in self.registry for each in handler.beside(view, ref, judged)]
             except ClusterError as error:
-                return [
-                    unreadable(
-                        error,
-                        f"the workloads and pods in {ref.name} were not seen"
-                        if ref.kind == NAMESPACE
-                        else "",
-                    )
-                ]
+                unseen = (
+                    f"the workloads and pods in {ref.name} were not seen" if ref.kind == NAMESPACE else ""
+                )
+                return [replace(unreadable(error, unseen), culprit=ref if unseen else None)]
 
         return [each for group in self.pool.each(beside, sorted(refs)) for each in group]
 

@@ -1,16 +1,20 @@
 """The answer for someone whose rights end at one namespace: their own look, completed from its report."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from unstale.contract.dating import last_data_write
+from unstale.contract.inputs import pause_on
 from unstale.engine.ledger import Ledgers
 from unstale.formats.values import format_time, parse_time
 from unstale.model.errors import Denied
-from unstale.model.kinds import FRESHNESS_REPORT, WORKLOAD_KINDS
+from unstale.model.kinds import DATA_KINDS, FRESHNESS_REPORT, WORKLOAD_KINDS
+from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, Reason, State
-from unstale.model.refs import Ref
+from unstale.model.refs import Ref, namespace_ref
 from unstale.status import reports
 from unstale.status.documents import exit_code_of
 from unstale.status.problems import key_of
@@ -36,17 +40,11 @@ class Answer:
 @dataclass(frozen=True)
 class _Report:
     listed: dict[tuple[str, str], Outcome]
+    # When a sweep last confirmed it, if one has, and the latest moment that it knows of.
     confirmed: datetime | None
-    omitted: int
-
-    @property
-    def doubt(self) -> str:
-        """Why a target that it does not list is not known to be fresh."""
-        if self.confirmed is None:
-            return "no sweep is known to have confirmed the report"
-        if datetime.now(UTC) - self.confirmed > VALID_FOR:
-            return f"no sweep is known to have confirmed the report since {format_time(self.confirmed)}"
-        return f"the report has no room for {self.omitted} more that are not fresh" if self.omitted else ""
+    seen: str
+    # Why a target that it does not list is not known to be fresh.
+    doubt: str
 
 
 def answer_in(
@@ -81,7 +79,8 @@ def answer_in(
 def _stands(outcome: Outcome, is_guess: bool, is_listed: bool) -> bool:
     """Whether the user's own finding counts, rather than the report's."""
     if outcome.forbidden:
-        return False
+        # No report knows of what has not opted in.
+        return not outcome.function and bool(outcome.target or outcome.culprit)
     if not is_guess or not outcome.function or outcome.state in (State.IGNORED, State.FAILED):
         return True
     # Whatever the policy says, a workload whose inputs are not those on its record is behind.
@@ -94,32 +93,55 @@ def _is_in(outcome: Outcome, namespace: str) -> bool:
 
 
 def _as_reported(survey: Survey, report: _Report, outcome: Outcome) -> Outcome:
-    """What a report does not list is fresh, since the user has seen nothing that speaks against it."""
-    outcome = replace(outcome, forbidden=False, notices=(), differs=False, diff=())
-    if report.doubt or (outcome.target and _is_newer(survey, outcome.target, report)):
+    """What a report does not list is fresh, unless something has been written that it cannot have seen."""
+    is_known, outcome = (
+        outcome.is_current,
+        replace(outcome, forbidden=False, notices=(), differs=False, diff=()),
+    )
+    assert outcome.target is not None
+    own = [
+        ref
+        for ref in dict.fromkeys([outcome.target, *outcome.inputs])
+        if ref.namespace == outcome.target.namespace
+    ]
+    target, *inputs = (_metadata(survey, ref) for ref in own)
+    for found in filter(None, [target, *inputs]) if target and target.our_last_write and not is_known else ():
+        if target and (time := _unseen_edit(found, target, report)):
+            message = f"{found.ref} was written at {time}, and nothing shows that Unstale has seen that"
+            return outcome.becomes(Reason.UNSEEN_EDIT, message, found.ref)
+    is_new = target and not target.our_last_write and target.last_written >= report.seen
+    if report.doubt or is_new or survey.absent([outcome.target]):
         return outcome.becomes(Reason.UNREADABLE, "only a newer report could tell")
     return outcome.becomes(Reason.REPORTED, "according to the report")
 
 
-def _is_newer(survey: Survey, ref: Ref, report: _Report) -> bool:
-    """Whether it may have opted in since the last sweep, and shows no sign that Unstale has seen it."""
-    try:
-        found = survey.cluster.get(ref, metadata_only=True)
-    except Denied:
-        return False
-    if found is None or report.confirmed is None:
-        return True
-    return not found.our_last_write and parse_time(found.last_written) >= report.confirmed
+def _metadata(survey: Survey, ref: Ref) -> KubeObject | None:
+    with suppress(Denied):
+        return survey.cluster.get(ref, metadata_only=True)
+    return None
+
+
+def _unseen_edit(found: KubeObject, target: KubeObject, report: _Report) -> str:
+    """The time of a write to the target or its input that came after the report, and after our last to the target."""
+    if found is target and found.ref.kind not in DATA_KINDS:
+        return ""
+    time = last_data_write(found).time if found.ref.kind in DATA_KINDS else found.last_written
+    # Within one second, only a workload tells whether it has followed an edit: its rollout ends with a later write.
+    is_tied = time == target.our_last_write and target.ref.kind in WORKLOAD_KINDS
+    is_edit = time > found.seniority[0]
+    is_later = time > target.our_last_write or (is_tied and is_edit)
+    return time if is_later and (time > report.seen or (time == report.seen and is_edit)) else ""
 
 
 def _read_report(survey: Survey, namespace: str) -> _Report | None:
     """None if there is nothing to go by. A missing report proves nothing, since a quota can keep it out."""
-    try:
-        if not survey.cluster.serves(FRESHNESS_REPORT):
-            return None
-        found = survey.cluster.get(reports.report_ref(namespace))
-    except Denied:
-        return None
+    found = None
+    with suppress(Denied):
+        found = (
+            survey.cluster.get(reports.report_ref(namespace))
+            if survey.cluster.serves(FRESHNESS_REPORT)
+            else None
+        )
     if found is None:
         return None
     try:
@@ -127,7 +149,19 @@ def _read_report(survey: Survey, namespace: str) -> _Report | None:
         swept = None if found.uid in heartbeat.get("outdated", ()) else heartbeat.get("swept")
     except Denied:
         swept = found.at("status", "lastSweep")
-    confirmed = parse_time(swept) if swept else None
-    listed = [each for each, _ in reports.listed_in(found)]
-    omitted = (found.at("status", "notFresh") or 0) - len(listed)
-    return _Report({key_of(each): each for each in listed}, confirmed, omitted)
+    listed, home = (
+        [each for each, _ in reports.listed_in(found)],
+        _metadata(survey, namespace_ref(survey.policy.home)),
+    )
+    if home and pause_on(home):
+        doubt = "Unstale is paused, so the report is not kept up to date"
+    elif not swept or datetime.now(UTC) - parse_time(swept) > VALID_FOR:
+        doubt = "no sweep is known to have confirmed the report" + (f" since {swept}" if swept else "")
+    else:
+        omitted = (found.at("status", "notFresh") or 0) - len(listed)
+        doubt = f"the report has no room for {omitted} more that are not fresh" if omitted else ""
+    was_swept = swept and (found.at("status", "lastSweep") or found.seniority[0] < swept)
+    confirmed = parse_time(swept) if was_swept else None
+    return _Report(
+        {key_of(each): each for each in listed}, confirmed, max(swept or "", found.last_written), doubt
+    )

@@ -38,6 +38,10 @@ rules:
     resources: [configmaps]
     resourceNames: [unstale-ledger-heartbeat]
     verbs: [get]
+  # In a Role this means the home Namespace alone, which shows whether everything is paused.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -9,7 +9,7 @@ from unstale.contract.inputs import refusing
 from unstale.contract.keys import Keys
 from unstale.contract.plans import NO_TARGET, Plan, Put, Refusal
 from unstale.contract.policy import Policy
-from unstale.contract.view import CONTEXT, DECLARATION, Reader, Scanner, View
+from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, Scanner, View
 from unstale.formats.words import some
 from unstale.handlers.rollout import jobs, keys, slots, storage, wave
 from unstale.handlers.rollout.bystanders import bystanders
@@ -24,16 +24,16 @@ from unstale.model.kinds import CRON_JOB, DATA_KINDS, JOB, NAMESPACE, WORKLOAD_K
 from unstale.model.needs import GET, PATCH, READ, Need
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, Reason
-from unstale.model.refs import Ref
+from unstale.model.refs import Ref, namespace_ref
 
 _KEYS = Keys(
     opt_in={keys.ROLLOUT: (*WORKLOAD_KINDS, NAMESPACE), keys.RUN_ON_CHANGE: (CRON_JOB,)},
     annotations={
         **dict.fromkeys((keys.ALSO, keys.EXCEPT), (*WORKLOAD_KINDS, CRON_JOB)),
-        keys.AFTER: WORKLOAD_KINDS,
+        **dict.fromkeys((keys.AFTER, keys.RELOADS), WORKLOAD_KINDS),
         **dict.fromkeys(keys.TIMING, (*WORKLOAD_KINDS, NAMESPACE)),
     },
-    records=(keys.INPUTS, keys.INPUTS_ID, keys.RESTARTED_FOR, keys.WAITING, marks.DUE),
+    records=(keys.INPUTS, keys.INPUTS_ID, keys.RESTARTED_FOR, keys.WAITING, marks.DUE, marks.POLL_UNTIL),
     shared=(keys.CHANGE_CAUSE,),
 )
 
@@ -76,6 +76,9 @@ class Rollout(Handler):
             member = member_of(view, target) if target else None
         if member is None:
             return _forget(view, ref, target)
+        if (namespace := view.get(namespace_ref(ref.namespace), METADATA)) and namespace.terminating:
+            # Its pods and inputs are about to go, and no change is to blame.
+            return None
         if not member.workload.found.at("spec", "template", "spec"):
             raise Refusal(ref, Reason.NO_TEMPLATE, "it has no pod template")
         for rollout in member.rollouts[:1]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from unstale.contract.inputs import is_true, or_none
-from unstale.contract.view import EVIDENCE, Look, Reader
+from unstale.contract.view import EVIDENCE, METADATA, Look, Reader
 from unstale.formats.pod_templates import Use, template_uses
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.freshness import restart_command
@@ -16,6 +16,8 @@ from unstale.model.errors import ClusterError, Denied
 from unstale.model.kinds import POD, WORKLOAD_KINDS
 from unstale.model.outcomes import Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref
+
+_PRIMARY = "-primary"
 
 
 def bystanders(view: Reader, look: Look, namespace: str, judged: Mapping[Ref, Outcome]) -> Iterator[Outcome]:
@@ -35,9 +37,41 @@ def bystanders(view: Reader, look: Look, namespace: str, judged: Mapping[Ref, Ou
             continue
         uses = {*(or_none(partial(template_uses, holder.found)) or ())}
         uses |= {each.use for pod in pods[ref] for each in pod.readings}
-        asked = (use for use in uses if look.inputs is None or use.input in look.inputs)
-        if left_out := {use for use in asked if not (own and use.input in own.sources)}:
-            yield from _judged(view, look, workload, pods[ref], left_out, own is not None)
+        originals = {use.input: original for use in uses if (original := _flaggers_original(view, use.input))}
+        asked = [
+            use
+            for use in uses
+            if look.inputs is None or use.input in look.inputs or originals.get(use.input) in look.inputs
+        ]
+        if behind := _unpromoted(
+            view, {use.input: originals[use.input] for use in asked if use.input in originals}
+        ):
+            message = f"it reads Flagger's copy of {behind}, which is only written on promotion"
+            yield Outcome("", ref, State.WAITING, Reason.NOT_PROMOTED, message, (behind,), culprit=behind)
+        elif left_out := {use for use in asked if not (own and use.input in own.sources)}:
+            has_opted_in = own is not None or keys.INPUTS_ID in holder.found.labels
+            for outcome in _judged(view, look, workload, pods[ref], left_out, has_opted_in):
+                yield replace(
+                    outcome, sources=(*outcome.sources, *filter(None, map(originals.get, outcome.sources)))
+                )
+
+
+def _flaggers_original(view: Reader, ref: Ref) -> Ref | None:
+    """Flagger's serving pods read copies, named after what they are copies of."""
+    found = view.get(ref, METADATA) if ref.name.endswith(_PRIMARY) else None
+    owners = (found.at("metadata", "ownerReferences") or ()) if found else ()
+    is_copy = any(
+        each["kind"] == "Canary" and each["apiVersion"].startswith("flagger.app/") for each in owners
+    )
+    return or_none(lambda: replace(ref, name=ref.name.removesuffix(_PRIMARY))) if is_copy else None
+
+
+def _unpromoted(view: Reader, originals: Mapping[Ref, Ref]) -> Ref | None:
+    for refs in sorted(originals.items()):
+        copy, original = (view.get(each, EVIDENCE) for each in refs)
+        if copy and original and copy.at("data") != original.at("data"):
+            return original.ref
+    return None
 
 
 def _workloads(view: Reader, namespace: str) -> Iterator[Workload]:
@@ -100,7 +134,12 @@ def _why_not_restarted(workload: Workload, follows_others: bool) -> tuple[str, t
     if ref.kind == POD:
         return "it belongs to no workload that can opt in", ()
     if follows_others or is_true(label):
-        return "it has opted in, but does not follow this input", ()
+        says = (
+            f"its {keys.EXCEPT} leaves out"
+            if keys.EXCEPT in workload.found.annotations
+            else "it does not follow"
+        )
+        return f"it has opted in, but {says} this input", ()
     if label is None:
         return "it has not opted in", (("label", *ref.address, f"{keys.ROLLOUT}=true"),)
     return f"its label {keys.ROLLOUT} is not true", ()

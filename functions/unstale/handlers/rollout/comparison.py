@@ -17,7 +17,7 @@ from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.edits import Source, edited_after
 from unstale.handlers.rollout.inputs import Inputs, content_digest, is_keyed, key_id, read_inputs
 from unstale.handlers.rollout.kinds import Trigger, Workload
-from unstale.handlers.rollout.record import VERSION, Record, inputs_id, made_for, parse_record, restart_number
+from unstale.handlers.rollout.record import Record, inputs_id, made_for, parse_record, restart_number
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.storage import Storage
 from unstale.model.digests import digest
@@ -121,7 +121,7 @@ class Comparison:
         self = cls(
             view, workload, storage, inputs, template_digest(workload.template), stored, stored, record
         )
-        if record.version < VERSION:
+        if record.version == 1:
             record = self.stored = self._migrated(record)
         record = self._under_present_key(record)
         kept = {name: value for name, value in record.inputs.items() if name in inputs.undecided}

@@ -7,10 +7,12 @@ from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_
 from unstale.contract.inputs import or_none
 from unstale.contract.policy import Policy
 from unstale.formats.pod_templates import template_uses
+from unstale.formats.values import parse_time
 from unstale.handlers.rollout import jobs, keys, slots, wave
 from unstale.handlers.rollout.compat import rollout_request, workload_selector
 from unstale.handlers.rollout.kinds import Workload, adapt
-from unstale.handlers.rollout.record import read_record
+from unstale.handlers.rollout.phases import PROBATION
+from unstale.handlers.rollout.record import Phase, read_record
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model import kinds, marks
 from unstale.model.errors import BadValue
@@ -37,7 +39,11 @@ def dependencies(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependen
     if ref.kind not in (*kinds.DATA_KINDS, PROVIDER_POD_STATUS):
         return Dependencies()
     workloads = Given(namespace_ref(ref.namespace), partial(_readers_in, policy))
-    return Dependencies(neighbours=(workloads, Names(CRON_JOB, ref.namespace, keys.RUN_ON_CHANGE)))
+    # What is held back may be anywhere.
+    held = (
+        of_kinds(WORKLOAD_KINDS, labels=keys.WAITING) if found and marks.PROMOTED in found.annotations else ()
+    )
+    return Dependencies((), held, (workloads, Names(CRON_JOB, ref.namespace, keys.RUN_ON_CHANGE)))
 
 
 def _everyone(policy: Policy, scope: str, namespace: KubeObject | None) -> Iterator[Place]:
@@ -80,7 +86,7 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
     labelled = {"metadata": {"resourceVersion": "labelled", "labels": {keys.ROLLOUT: "true"}}}
     request = request or or_none(lambda: rollout_request(found, policy, KubeObject(namespace, labelled)))
     record = or_none(lambda: read_record(found))
-    may_be_awaited = (record and record.at) or workload.template_from or workload.has_operator
+    may_be_awaited = (record and record.followed) or workload.template_from or workload.has_operator
     has_ended = may_be_awaited and workload.progress().finished(
         0 if workload.template_from else workload.generation
     )
@@ -104,10 +110,28 @@ def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Na
         reads += (Names(kind, namespace, test=request.names) for kind, _ in request.patterns)
         reads += (use.ref or Names(CLUSTER_TRUST_BUNDLE) for use in request.bundles)
         reads += [Names(PROVIDER_POD_STATUS, namespace)] if request.classes else []
-    if marks.DUE in found.annotations or (workload.has_operator and keys.INPUTS not in found.annotations):
-        # Its status is waited for, or nothing here tells whether it is.
+    if is_followed := _is_followed(workload):
         reads.append(found.ref)
-    if not workload.wanted_pods and (marks.DUE in found.annotations or keys.WAITING in found.labels):
+    elif keys.INPUTS_ID in found.labels and _is_rolling(workload):
+        # A report may call it waiting. No pod is watched, but the status that ends this dependency is sent.
+        reads.append(Names(kinds.POD, namespace))
+    if not workload.wanted_pods and (is_followed or keys.WAITING in found.labels):
         # A Rollout may be running its template, and then has the status and the `after` that count.
         reads += of_kinds(WORKLOAD_KINDS if keys.WAITING in found.labels else [ARGO_ROLLOUT], namespace)
     return tuple(dict.fromkeys(reads))
+
+
+def _is_followed(workload: Workload) -> bool:
+    """Whether each change of its status matters. In doubt it does."""
+    if (record := or_none(lambda: read_record(workload.found))) is None:
+        return marks.DUE in workload.found.annotations or workload.has_operator
+    if record.phase == Phase.PROBATION:
+        # That the status was written later than this is the only clock that there is here.
+        last = workload.last_status_write
+        return last is None or last <= parse_time(record.ready) + PROBATION
+    return bool(record.followed or record.undone or record.since)
+
+
+def _is_rolling(workload: Workload) -> bool:
+    progress = workload.progress()
+    return progress.old_pods or 0 < progress.observed < workload.generation

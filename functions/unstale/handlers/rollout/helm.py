@@ -38,6 +38,10 @@ def unchanged_since(view: Reader, found: KubeObject, key: str | None) -> str | N
     try:
         for number, revision in _revisions(view, found):
             data = _rendered_data(view.get(revision.ref, EVIDENCE), found, key)
+            if data == latest and revision.labels.get("status") not in ("deployed", "superseded"):
+                # It may never have been applied.
+                expected = number - 1
+                continue
             if data is None or latest not in (None, data) or expected not in (None, number):
                 break
             since, latest, expected = revision.seniority[0], data, number - 1

@@ -6,19 +6,20 @@ UID is let go; and the record forgets it.
 """
 
 import dataclasses
+from datetime import datetime
 
 from msgspec.structs import replace
 
-from unstale.contract.inputs import opted_in, refusing
+from unstale.contract.inputs import opted_in, or_none, refusing
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import Own, Patch, Plan, Put
-from unstale.contract.view import CONTEXT, DECLARATION, View
+from unstale.contract.view import CONTEXT, DECLARATION, EVIDENCE, View
 from unstale.formats.values import format_time
-from unstale.handlers.rollout import keys
+from unstale.handlers.rollout import keys, loops
 from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write, wait_for_hooks
 from unstale.handlers.rollout.freshness import input_missing
-from unstale.handlers.rollout.kinds import adapt
+from unstale.handlers.rollout.kinds import adapt, time_in
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest, for_everything, with_inputs
 from unstale.handlers.rollout.steps import BASELINE, PERMITS
@@ -54,10 +55,20 @@ def plan_cron_job(view: View, cron_job: KubeObject, request: RolloutRequest) -> 
             wake = [cron_job.ref, Ref(JOB, cron_job.ref.namespace, record.job)]
         record = _with_job_moved_on(view, wake[1], record)
     # Until a Job has been let go, it stands for further changes too.
-    if comparison.changed and not record.job_uid and not (plan := _obstacle(view, comparison, request)):
-        name = f"{cron_job.ref.name}-{digest(cron_job.uid, cron_job.version, comparison.seen, record.at, length=10)}"
-        record = replace(record, inputs=comparison.digests, job=record.job or name, at=format_time(view.now))
-        wake.append(cron_job.ref)
+    if comparison.changed and not record.job_uid:
+        if not record.job:
+            record = replace(
+                record, chased=loops.is_chased(record, _end_of_last_job(view, cron_job, record), view.now)
+            )
+            plan = loops.loop_wait(view, record, comparison.changed, "Job")
+        if not (plan := plan or _obstacle(view, comparison, request)):
+            suffix = digest(cron_job.uid, cron_job.version, comparison.seen, record.at, length=10)
+            name = f"{cron_job.ref.name}-{suffix}"
+            record = (
+                record if record.job else replace(record, job=name, streak=loops.streak(record), chased=False)
+            )
+            record = replace(record, inputs=comparison.digests, at=format_time(view.now))
+            wake.append(cron_job.ref)
     if plan is None and record.job:
         plan = Plan(None, Reason.JOB_DUE, f"the Job {record.job} is to start for a change")
     reason, message = (plan.reason, plan.message) if plan else BASELINE
@@ -80,7 +91,15 @@ def _with_job_moved_on(view: View, ref: Ref, record: Record) -> Record:
             raise name_taken(ref)
         return replace(record, job_uid=job.uid) if job else record
     still_held = job and job.uid == record.job_uid and job.at("spec", "suspend")
-    return record if still_held else replace(record, job="", job_uid="")
+    return record if still_held else replace(record, job="", job_uid="", last_job=record.job)
+
+
+def _end_of_last_job(view: View, cron_job: KubeObject, record: Record) -> datetime | None:
+    """None while it runs. One that is gone may have ended at once."""
+    ref = or_none(lambda: Ref(JOB, cron_job.ref.namespace, record.last_job))
+    if not (ref and (job := view.get(ref, EVIDENCE))):
+        return time_in(record.at)
+    return time_in(job.at("status", "completionTime") or job.condition("Failed").get("lastTransitionTime"))
 
 
 def _obstacle(view: View, comparison: Comparison, request: RolloutRequest) -> Plan | None:
@@ -93,7 +112,7 @@ def _obstacle(view: View, comparison: Comparison, request: RolloutRequest) -> Pl
     soonest = written + UPGRADE_WAIT if written and is_recent else None
     if until := soonest or wait_for_hooks(view, cron_job, comparison.inputs.warnings):
         message = f"the Job waits for the rest of an upgrade until {format_time(until)}"
-        return Plan(None, Reason.SETTLING, message, until=until)
+        return Plan(None, Reason.SETTLING, message, until=until, is_brief=True)
     return None
 
 

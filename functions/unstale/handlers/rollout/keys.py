@@ -14,6 +14,7 @@ RUN_ON_CHANGE = PREFIX + "run-on-change"
 
 ALSO = PREFIX + "also"
 EXCEPT = PREFIX + "except"
+RELOADS = PREFIX + "reloads"
 AFTER = PREFIX + "after"
 SETTLE = PREFIX + "settle"
 WINDOW = PREFIX + "window"
@@ -23,7 +24,7 @@ TIMING = (SETTLE, WINDOW, BAKE)
 
 INPUTS = PREFIX + "inputs"
 INPUTS_ID = PREFIX + "inputs-id"
-# While a restart waits for another workload's rollout, so that the end of that one finds it.
+# While a restart waits for another workload's rollout or is held back, so that whatever ends that finds it.
 WAITING = PREFIX + "waiting"
 # On the pod template.
 RESTARTED_FOR = PREFIX + "restarted-for"
@@ -39,6 +40,13 @@ def _cap(text: str) -> int:
     return int(text)
 
 
+def _loop_limit(text: str) -> int | None:
+    try:
+        return None if text.lower() == "none" else _cap(text)
+    except BadValue:
+        raise BadValue("must be a whole number from 1 to 1000, or none") from None
+
+
 def _namespaces(text: str) -> Globs:
     return Globs() if text.lower() == "none" else parse_globs(text)
 
@@ -48,4 +56,5 @@ NAMESPACES = Setting("rollout-namespaces", _namespaces, Globs())
 DEFAULT_SETTLE: Setting[timedelta | None] = Setting("settle", parse_duration, None)
 DEFAULT_WINDOW: Setting[Windows | None] = Setting("window", parse_windows, None)
 DEFAULT_BAKE = Setting("bake", parse_duration, timedelta())
-SETTINGS = (MAX_ROLLOUTS, NAMESPACES, DEFAULT_SETTLE, DEFAULT_WINDOW, DEFAULT_BAKE)
+LOOP_LIMIT: Setting[int | None] = Setting("loop-limit", _loop_limit, 10)
+SETTINGS = (MAX_ROLLOUTS, LOOP_LIMIT, NAMESPACES, DEFAULT_SETTLE, DEFAULT_WINDOW, DEFAULT_BAKE)

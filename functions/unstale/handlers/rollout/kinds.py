@@ -16,6 +16,7 @@ from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref
 
 DEFAULT_DEADLINE = timedelta(minutes=10)
+NO_PROGRESS = "its rollout has made no progress within its deadline"
 # Kubernetes' own way to say that there is no deadline.
 _NO_DEADLINE = 2**31 - 1
 _ANNOTATIONS = ("spec", "template", "metadata", "annotations")
@@ -55,8 +56,8 @@ class Progress:
     score: int = 0
     # Whether it stands still on purpose, so that no deadline runs.
     paused: bool = False
-    # Whether its controller has called it failed.
-    given_up: bool = False
+    # Why its controller has called it failed, if it has.
+    given_up: str = ""
 
     def finished(self, generation: int) -> bool:
         return self.observed >= generation and not self.old_pods and self.available >= self.wanted
@@ -83,6 +84,14 @@ class Workload:
     def name_on(pod: KubeObject) -> str | None:
         """That of the pod's owner of this kind. Not by selector, which a canary's pods match too."""
         return None
+
+    @property
+    def pod_labels(self) -> str:
+        """A selector that matches its pods, and perhaps others."""
+        labels = dig(self.template, "metadata", "labels") or self.found.at("spec", "selector", "matchLabels")
+        selected = self.found.at("spec", "selector", "matchLabels") or self.found.at("spec", "selector")
+        both = labels.items() if isinstance(labels, dict) and isinstance(selected, dict) else ()
+        return ",".join(f"{key}={value}" for key, value in both if selected.get(key) == value)
 
     @property
     def template(self) -> Any:
@@ -152,7 +161,8 @@ class Workload:
             min(updated, available),
             score=updated + max(0, available - max(0, present - updated)),
             paused=bool(self.found.at("spec", "paused")),
-            given_up=self.found.condition("Progressing").get("reason") == "ProgressDeadlineExceeded",
+            given_up=NO_PROGRESS
+            * (self.found.condition("Progressing").get("reason") == "ProgressDeadlineExceeded"),
         )
 
     @property
@@ -246,6 +256,10 @@ class KnativeService(Workload):
         return pod.labels.get("serving.knative.dev/service")
 
     @property
+    def pod_labels(self) -> str:
+        return f"serving.knative.dev/service={self.ref.name}"
+
+    @property
     def obstacle(self) -> str | None:
         why = "its template names its Revision, so no new one can be made; give it a new name, or none"
         return why if dig(self.template, "metadata", "name") else None
@@ -267,7 +281,17 @@ class KnativeService(Workload):
         others = {str(dig(each, "revisionName")) for each in self._routes("status")} - {newest}
         on_old = old_revision > 0 and any(_revision_number(name) <= old_revision for name in others)
         observed = number(dig(status, "observedGeneration"))
-        return Progress(observed, behind or on_old or ready == "Unknown", 1, int(ready == "True"))
+        # With `rollout-duration`, traffic moves over step by step.
+        share = sum(
+            number(each.get("percent"))
+            for each in self._routes("status")
+            if each.get("revisionName") == newest
+        )
+        reasons = {self.found.condition(name).get("reason") for name in ("Ready", "ConfigurationsReady")}
+        # Knative's own message quotes the pod's log.
+        failed = "Knative could not start its new Revision (RevisionFailed)" * ("RevisionFailed" in reasons)
+        old_pods = behind or on_old or ready == "Unknown"
+        return Progress(observed, old_pods, 1, int(ready == "True"), share, given_up=failed)
 
     def _routes(self, part: str) -> list[Json]:
         return [
@@ -315,16 +339,21 @@ class ArgoRollout(Workload):
                 and progress.available >= progress.wanted
             )
         )
-        aborted, observed = bool(dig(status, "abort")), progress.observed
+        aborted, observed = (
+            "Argo Rollouts has aborted its rollout" * bool(dig(status, "abort")),
+            progress.observed,
+        )
+        if is_invalid := (invalid := self.found.condition("InvalidSpec")).get("status") == "True":
+            aborted = f"Argo Rollouts replaces no pod: {str(invalid.get('message'))[:300]}"
         if self.template_from:
             observed = number(dig(status, "workloadObservedGeneration")) if observed >= self.generation else 0
         return replace(
             progress,
             observed=observed,
-            old_pods=progress.old_pods or not promoted or restarting,
+            old_pods=progress.old_pods or not promoted or restarting or is_invalid,
             score=progress.score + index,
             paused=(progress.paused or bool(paused)) and not aborted,
-            given_up=progress.given_up or aborted,
+            given_up=aborted or progress.given_up,
         )
 
 

@@ -1,6 +1,6 @@
 """The phases of a rollout, and the one table of what leads from each to the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -8,15 +8,11 @@ from msgspec.structs import replace
 
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout.kinds import Progress, Workload
+from unstale.handlers.rollout.pods import RECOVERY, Pod
 from unstale.handlers.rollout.record import Phase, Record
 
 # Pods that are lost this soon after a rollout are put down to its change.
 PROBATION = timedelta(minutes=5)
-# Pods that crash are available now and then, so it takes this long to believe in them again.
-RECOVERY = timedelta(minutes=2)
-# Following costs writes and events. So where nothing depends on a rollout, it starts only if one is found unfinished
-# between these ages, which a sweep falls into.
-SLOW, RECENT = timedelta(minutes=1), timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -25,9 +21,9 @@ class Observation:
 
     runner: Workload
     progress: Progress
-    # The generation of the object with the template, and that template's digest.
-    generation: int
+    # The digest of the template, and a way to read the pods that were made since the restart on a record.
     template: str
+    new_pods: Callable[[Record], Sequence[Pod]]
     bake: timedelta
     now: datetime
 
@@ -43,40 +39,44 @@ class Observation:
 
     def stalled(self, record: Record) -> bool:
         given_up = self.progress.observed >= record.generation and self.progress.given_up
-        return not self._is_paused(record) and (given_up or self.time_is_up(record))
+        return not self._is_paused(record) and bool(given_up or self.time_is_up(record))
 
     def moving(self, record: Record) -> bool:
         return not self.stalled(record)
 
-    def short_of_pods(self, record: Record) -> bool:
-        """Whether fewer are available than were before the restart, or than were at its end."""
-        return self.progress.available < min(record.pods, self.progress.wanted)
+    def pods_fail(self, record: Record) -> bool:
+        # The pods are only read if the status gives a reason to.
+        is_suspect = self.progress.observed >= record.generation and not self.finished(record)
+        return is_suspect and self.failure(record) is not None
+
+    def pods_lost(self, record: Record) -> bool:
+        """Whether fewer are available than at the rollout's end, and neither an eviction nor one crash explains it."""
+        if (missing := self._missing(record)) <= 0:
+            return False
+        pods = self.new_pods(record)
+        has_crashed = (self.bake or record.failed) and any(pod.has_crashed for pod in pods)
+        return bool(has_crashed) or missing > sum(pod.is_excused(record.ready) for pod in pods)
 
     def time_is_up(self, record: Record) -> bool:
-        return (due := self.due(record)) is not None and due <= self.now
+        return (end := self._end(record)) is not None and end <= self.now
 
-    def found_without_pods(self, record: Record) -> bool:
-        """Once it has finished, a few missing pods are more likely a scale-up or a drained node."""
-        none_left = not self.progress.available and not self.progress.old_pods
-        return self._is_found_wanting(record) and self._did_finish(record) and none_left
+    def stayed_up(self, record: Record) -> bool:
+        return self.time_is_up(record) and not (record.failed and self.failure(record))
 
-    def found_unfinished(self, record: Record) -> bool:
-        if not self._is_found_wanting(record) or self._did_finish(record):
-            return False
-        return self.now - parse_time(record.at) >= SLOW and (
-            self.progress.old_pods or self.short_of_pods(record)
-        )
-
-    def is_recent(self, record: Record) -> bool:
-        return bool(record.at) and self.now - parse_time(record.at) <= RECENT
+    def failure(self, record: Record) -> str | None:
+        failures = (pod.failure(self.now) for pod in self.new_pods(record))
+        return min(filter(None, failures), default=None)
 
     def due(self, record: Record) -> datetime | None:
-        """While there is one, even a past one, `unstale watch` also reports changes of the status."""
-        if record.deadline:
-            return parse_time(record.deadline)
-        if record.ready:
-            return parse_time(record.ready) + self.bake + PROBATION
-        return parse_time(record.at) if record.followed and record.at else None
+        """When time alone moves it on. Probation just lapses."""
+        return parse_time(record.deadline) if record.deadline and record.phase != Phase.STUCK else None
+
+    def poll_until(self, record: Record) -> datetime | None:
+        """A pod that never becomes ready changes nothing in the workload's status, so no event tells of its crash."""
+        is_open = record.phase == Phase.ROLLING or (
+            record.ready and not record.failed and self._missing(record) > 0
+        )
+        return self._end(record) if is_open else None
 
     def advance(self, record: Record) -> Record:
         while True:
@@ -89,38 +89,26 @@ class Observation:
     def begin(self, record: Record, generation: int, start: datetime) -> Record:
         """A restart leads from any phase to `ROLLING`."""
         deadline = format_time(start + self.runner.time_allowed)
-        return replace(
-            record, generation=generation, progress=0, ready="", pods=0, failed="", deadline=deadline
-        )
+        return replace(record.not_rolling(), generation=generation, deadline=deadline, place=record.place)
 
     def _entering(self, phase: Phase, record: Record) -> Record:
+        now = format_time(self.now.replace(microsecond=0))
         match phase:
             case Phase.AT_REST:
                 return record.not_rolling()
-            case Phase.ROLLING if not record.followed:
-                return replace(self.begin(record, self.generation, self.now), progress=self.progress.score)
             case Phase.ROLLING | Phase.STUCK:
                 return replace(record, failed=phase.value if phase == Phase.STUCK else "")
             case Phase.BAKING | Phase.RECOVERING:
-                ready, failed = (
-                    format_time(self.now.replace(microsecond=0)),
-                    "" if phase == Phase.BAKING else record.failed,
-                )
+                failed = "" if phase == Phase.BAKING else record.failed
                 return replace(
-                    record,
-                    ready=ready,
-                    deadline=ready,
-                    pods=self.progress.available,
-                    progress=0,
-                    failed=failed,
+                    record, ready=now, deadline=now, pods=self.progress.available, progress=0, failed=failed
                 )
             case Phase.PROBATION:
-                return replace(record, deadline="", failed="", place="")
+                return replace(record, ready=record.deadline, deadline="", failed="", lasted=0, place="")
             case Phase.LOST:
-                generation = record.generation or self.generation
-                return replace(
-                    record, generation=generation, failed=phase.value, ready="", pods=0, deadline="", place=""
-                )
+                lasted = (self.now - parse_time(record.ready)).total_seconds() if record.ready else 0
+                record = replace(record, failed=phase.value, lasted=record.lasted or max(0, int(lasted)))
+                return replace(record, ready="", pods=0, deadline="", place="")
 
     def _noted(self, record: Record) -> Record:
         """Moves the deadline and the counts on, within the phase."""
@@ -129,7 +117,7 @@ class Observation:
         if record.phase in (Phase.BAKING, Phase.RECOVERING):
             # The pods may have been away for a moment that we did not see.
             ready = parse_time(record.ready)
-            ready = max(ready, min(self.runner.available_since or ready, self.now))
+            ready = max(ready, min(self.runner.available_since or ready, self.now.replace(microsecond=0)))
             bake = max(self.bake, RECOVERY) if record.failed else self.bake
             record = replace(record, ready=format_time(ready), deadline=format_time(ready + bake))
         return replace(record, pods=min(record.pods, self.progress.wanted)) if record.ready else record
@@ -144,8 +132,8 @@ class Observation:
             deadline = now + allowed
         elif (before := parse_time(record.deadline)) <= now and noted:
             deadline = max(before, min(noted, now) + allowed)
-        # Where the controller notes the time, no progress is missed by not writing down each step.
-        elif score > record.progress and not (noted and before - now > allowed * 0.75):
+        # Writing down each step would cost a write for each pod.
+        elif score > record.progress and before - now <= allowed * 0.75:
             deadline = now + allowed
         else:
             return record
@@ -154,40 +142,34 @@ class Observation:
     def _is_paused(self, record: Record) -> bool:
         return self.progress.observed >= record.generation and self.progress.paused
 
-    def _is_found_wanting(self, record: Record) -> bool:
-        progress = self.progress
-        is_ours = (
-            record.restarted == self.template and self.is_recent(record) and not self.runner.why_pods_stay
-        )
-        return (
-            is_ours and progress.observed >= self.generation and not (progress.finished(0) or progress.paused)
-        )
+    def _missing(self, record: Record) -> int:
+        return min(record.pods, self.progress.wanted) - self.progress.available
 
-    def _did_finish(self, record: Record) -> bool:
-        finished = self.runner.finished_at
-        return finished is not None and finished >= parse_time(record.at) - timedelta(seconds=1)
+    def _end(self, record: Record) -> datetime | None:
+        if record.deadline:
+            return parse_time(record.deadline)
+        return parse_time(record.ready) + PROBATION if record.ready else None
 
 
-_If = Observation
+_If, _REST, _LOST = Observation, Phase.AT_REST, Phase.LOST
+_FAILED = {_If.pods_fail: _LOST, _If.pods_lost: _LOST}
 # In each phase, the first sign that holds decides.
 TRANSITIONS: dict[Phase, dict[Callable[[Observation, Record], bool], Phase]] = {
-    Phase.AT_REST: {_If.found_without_pods: Phase.LOST, _If.found_unfinished: Phase.ROLLING},
-    Phase.ROLLING: {_If.left_to_user: Phase.AT_REST, _If.finished: Phase.BAKING, _If.stalled: Phase.STUCK},
-    Phase.STUCK: {_If.left_to_user: Phase.AT_REST, _If.finished: Phase.BAKING, _If.moving: Phase.ROLLING},
-    Phase.BAKING: {
-        _If.superseded: Phase.AT_REST,
-        _If.short_of_pods: Phase.LOST,
-        _If.time_is_up: Phase.PROBATION,
+    Phase.AT_REST: {},
+    Phase.ROLLING: {
+        _If.left_to_user: _REST,
+        _If.finished: Phase.BAKING,
+        _If.pods_fail: _LOST,
+        _If.stalled: Phase.STUCK,
     },
-    Phase.PROBATION: {
-        _If.superseded: Phase.AT_REST,
-        _If.time_is_up: Phase.AT_REST,
-        _If.short_of_pods: Phase.LOST,
+    Phase.STUCK: {
+        _If.left_to_user: _REST,
+        _If.finished: Phase.BAKING,
+        _If.pods_fail: _LOST,
+        _If.moving: Phase.ROLLING,
     },
-    Phase.LOST: {_If.left_to_user: Phase.AT_REST, _If.finished: Phase.RECOVERING},
-    Phase.RECOVERING: {
-        _If.superseded: Phase.AT_REST,
-        _If.short_of_pods: Phase.LOST,
-        _If.time_is_up: Phase.PROBATION,
-    },
+    Phase.BAKING: {_If.superseded: _REST, **_FAILED, _If.stayed_up: Phase.PROBATION},
+    Phase.PROBATION: {_If.superseded: _REST, _If.time_is_up: _REST, **_FAILED},
+    Phase.LOST: {_If.left_to_user: _REST, _If.finished: Phase.RECOVERING},
+    Phase.RECOVERING: {_If.superseded: _REST, **_FAILED, _If.stayed_up: Phase.PROBATION},
 }

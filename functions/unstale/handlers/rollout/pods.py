@@ -1,5 +1,6 @@
 """When each pod read what, and so whether it may hold older values than its inputs have."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -9,9 +10,9 @@ from unstale.contract.plans import Plan
 from unstale.contract.view import EVIDENCE, Reader
 from unstale.formats.pod_templates import Absence, Use, template_uses
 from unstale.formats.words import counted, some
-from unstale.handlers.rollout import helm, keys
+from unstale.handlers.rollout import helm
 from unstale.handlers.rollout.edits import is_helms
-from unstale.handlers.rollout.kinds import owner_of
+from unstale.handlers.rollout.kinds import Workload, number, owner_of, time_in
 from unstale.model.kinds import POD
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.outcomes import Reason
@@ -22,6 +23,11 @@ VOLUME_LAG = timedelta(minutes=2)
 _RUNNING_OR_ABOUT_TO = "status.phase!=Succeeded,status.phase!=Failed"
 # Kubernetes gives every pod this volume, with the cluster's own CA.
 _API_ACCESS = "kube-api-access-"
+
+# A container that has crashed is believed once it has run this long, and half as long again as it did before.
+RECOVERY, LONGEST_RECOVERY = timedelta(seconds=30), timedelta(minutes=2)
+# The kubelet's other messages may quote a variable or the log.
+_SAFE_MESSAGE = re.compile(r"""couldn't find key [\w.-]+ in \w+ [\w./-]+|\w+ "[\w.-]+" not found""")
 
 # Given a use and the last write to it: the write that pods must not be older than, or None if they need not be dated.
 Bar = Callable[[Use, DataWrite], DataWrite | None]
@@ -55,8 +61,34 @@ class Pod:
         return min(self.running.values(), default=self.created)
 
     @property
-    def marker(self) -> str:
-        return self.found.annotations.get(keys.RESTARTED_FOR, "")
+    def last_started(self) -> str:
+        return max(self.running.values(), default=self.created)
+
+    @property
+    def containers(self) -> list[Json]:
+        """The status of each."""
+        return [
+            each
+            for name in ("initContainerStatuses", "containerStatuses")
+            for each in self.found.at("status", name) or ()
+        ]
+
+    @property
+    def has_crashed(self) -> bool:
+        return any(map(_crashes, self.containers))
+
+    def failure(self, now: datetime) -> str | None:
+        """Evidence that it cannot run, in the kubelet's words. Being slow is none."""
+        failures = (
+            f"container {each['name']} {why}" for each in self.containers if (why := _failure(each, now))
+        )
+        return None if self.found.terminating else next(failures, None)
+
+    def is_excused(self, since: str) -> bool:
+        """Whether it is unavailable for an ordinary reason: it is leaving, has just come, or has crashed only once."""
+        if self.found.condition("Ready").get("status") == "True" and not self.found.terminating:
+            return self.last_started > since
+        return self.found.terminating or self.created > since or self.has_crashed
 
     @property
     def readings(self) -> tuple[Reading, ...]:
@@ -67,15 +99,50 @@ class Pod:
         starts = self.running
         for state in ("running", "terminated"):
             starts |= _starts(self.found, "initContainerStatuses", state)
+        # These hold nothing now, and will read their environment when they start.
+        waiting = {each["name"] for each in self.containers if dig(each, "state", "waiting") is not None}
         for name in ("initContainers", "containers"):
             for container in self.found.at("spec", name) or ():
-                yield from _readings(self.found, container, starts.get(container["name"], self.started))
+                if container["name"] not in waiting:
+                    yield from _readings(self.found, container, starts.get(container["name"], self.started))
 
 
-def pods_in(view: Reader, namespace: str, owner: Ref | None = None) -> Sequence[Pod]:
-    """Those that run or are about to. One list serves all the workloads of a namespace."""
-    where = (owner_of, owner) if owner else None
-    return [*map(Pod, view.list(POD, namespace, role=EVIDENCE, fields=_RUNNING_OR_ABOUT_TO, where=where))]
+def _crashes(container: Json) -> int:
+    ended = dig(container, "state", "terminated")
+    is_down = (
+        bool(dig(ended, "exitCode")) or dig(container, "state", "waiting", "reason") == "CrashLoopBackOff"
+    )
+    # An init container that has succeeded is done with its earlier attempts.
+    return (
+        0
+        if ended and not is_down and container.get("ready")
+        else number(container.get("restartCount")) + is_down
+    )
+
+
+def _failure(container: Json, now: datetime) -> str | None:
+    waiting = dig(container, "state", "waiting") or {}
+    if waiting.get("reason") in ("CreateContainerConfigError", "CreateContainerError"):
+        message = str(waiting.get("message"))
+        said = f": {message}" if _SAFE_MESSAGE.fullmatch(message) else ""
+        # A busy kubelet says so too, and tries again.
+        return None if "failed to sync" in message else f"cannot be configured ({waiting['reason']}{said})"
+    last = dig(container, "state", "terminated") or dig(container, "lastState", "terminated") or {}
+    if started := time_in(dig(container, "state", "running", "startedAt")):
+        began, ended = (time_in(last.get(name)) or started for name in ("startedAt", "finishedAt"))
+        if now - started >= min(max(RECOVERY, (ended - began) * 1.5), LONGEST_RECOVERY):
+            return None
+    if last.get("reason") == "OOMKilled" and _crashes(container):
+        return "was killed for memory (OOMKilled)"
+    if _crashes(container) < 2 and waiting.get("reason") != "CrashLoopBackOff":
+        return None
+    return f"keeps crashing (CrashLoopBackOff, exit code {last.get('exitCode', 'unknown')})"
+
+
+def pods_in(view: Reader, namespace: str, owner: Workload | None = None) -> Sequence[Pod]:
+    """Those that run or are about to. In a look, one list serves all the workloads of a namespace."""
+    labels, where = ("" if view.look else owner.pod_labels, (owner_of, owner.ref)) if owner else ("", None)
+    return [*map(Pod, view.list(POD, namespace, labels, EVIDENCE, fields=_RUNNING_OR_ABOUT_TO, where=where))]
 
 
 def last_write(view: Reader, ref: Ref) -> DataWrite | None:
@@ -126,8 +193,8 @@ def _missed(
     def has(write: DataWrite) -> bool:
         # Times are whole seconds. But a pod cannot start before an input that it requires has been made.
         as_made = write.time == found.seniority[0] and len(found.writes) <= 1
-        if strict and as_made and reading.use.absence == Absence.BLOCKS:
-            return reading.started >= write.time
+        if as_made and reading.use.absence == Absence.BLOCKS:
+            return reading.started >= write.time or not pod.running
         read_at = _read_at(pod, reading, strict)
         return bool(write.time) and (read_at > write.time if strict else read_at >= write.time)
 
@@ -137,11 +204,11 @@ def _missed(
     sums = {value for value in pod.found.annotations.values() if len(value) == helm.CHECKSUM_LENGTH}
     if sums and sums & found.once("checksums", lambda: helm.checksums(found)):
         return None
-    if since := found.once(
-        ("helm", reading.use.key), lambda: _by_release_history(view, found, reading.use.key)
-    ):
-        write = replace(write, time=min(write.time, since))
-    return None if has(write) else write
+    since = found.once(("helm", reading.use.key), lambda: _by_release_history(view, found, reading.use.key))
+    if not (since and has(replace(write, time=min(write.time, since)))):
+        return write
+    # Helm stores a revision before it applies it, and knows nothing of edits by hand. So its history is no proof.
+    return DataWrite(write.time) if strict else None
 
 
 def _read_at(pod: Pod, reading: Reading, strict: bool) -> str:

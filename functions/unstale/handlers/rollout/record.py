@@ -16,8 +16,8 @@ from unstale.model.errors import BadValue
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Reason
 
-# Version 1 has fewer fields, and other digests of templates, which `comparison.py` converts.
-VERSION = 2
+# Each version adds fields. Version 1 also has other digests of templates, which `comparison.py` converts.
+VERSION = 3
 MAX_TICKET_LENGTH = 64
 _compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -59,6 +59,14 @@ class Record(msgspec.Struct, frozen=True):
     # When it was made, and the version of each input that caused it.
     at: str = ""
     cause: dict[str, str] = {}
+    # The version of the source in another namespace that the change came from, if it did.
+    change: str = ""
+    # When its inputs had last been written, and the same for the restart or the baseline before it.
+    edited: str = ""
+    before: str = ""
+    # How many restarts in a row before it were followed by a change at once, and whether it was too.
+    streak: int = 0
+    chased: bool = False
     # The number of the revision before it, on kinds that may stay on an old one.
     revision: int = 0
     # Whether it has been made a second time, after someone undid it.
@@ -75,16 +83,24 @@ class Record(msgspec.Struct, frozen=True):
     place: str = ""
     # Since when all its pods have been available.
     ready: str = ""
-    # How many those were or, for a rollout that is not followed, how many were available before it.
+    # How many those were.
     pods: int = 0
     # When it counts as stuck or, once it is ready, as baked.
     deadline: str = ""
-    # The phase in which it failed: stuck or lost.
+    # The phase in which it failed, stuck or lost, and for how many seconds its pods had been up.
     failed: str = ""
+    lasted: int = 0
+
+    # In audit mode: since when, how many restarts were due, how many of those others made, and the last one counted.
+    audited: str = ""
+    audit_due: int = 0
+    audit_made: int = 0
+    audit_seen: str = ""
 
     # On a CronJob: the Job that is to start, and its UID once it exists.
     job: str = ""
     job_uid: str = ""
+    last_job: str = ""
 
     # That in which it was stored.
     version: int = VERSION
@@ -118,7 +134,7 @@ class Record(msgspec.Struct, frozen=True):
         return _compact({"v": VERSION, **present})
 
 
-_OF_A_ROLLOUT = ("at", "cause", "generation", "progress", "place", "ready", "pods", "deadline", "failed")
+_OF_A_ROLLOUT = ("generation", "progress", "place", "ready", "pods", "deadline", "failed", "lasted")
 _TYPES = {name: type(value) for name, value in asdict(Record()).items() if name != "version"}
 
 
@@ -138,7 +154,7 @@ def parse_record(workload: KubeObject, text: str | None) -> Record | None:
             raise Refusal(
                 workload.ref, Reason.LATER_RELEASE, f"annotation {keys.INPUTS}: written by a later release"
             )
-        if version not in (1, VERSION) or any(
+        if version not in range(1, VERSION + 1) or any(
             type(each) is not _TYPES[name] for name, each in stored.items()
         ):
             raise TypeError
@@ -149,7 +165,9 @@ def parse_record(workload: KubeObject, text: str | None) -> Record | None:
         "".join([*texts, *(part for each in maps for item in each.items() for part in item)]).encode()
         if len(record.ticket + record.place) > MAX_TICKET_LENGTH or (record.ticket and record.place):
             raise ValueError
-        for moment in filter(None, (record.since, record.deadline, record.stamp, record.at, record.ready)):
+        for moment in filter(
+            None, (record.since, record.deadline, record.stamp, record.at, record.ready, record.audited)
+        ):
             if not 2000 < parse_time(moment).year < 3000:
                 raise ValueError
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -48,6 +48,8 @@ class RolloutRequest(msgspec.Struct, frozen=True):
     # The names of SecretProviderClasses.
     classes: tuple[str, ...] = ()
     excluded: frozenset[Ref] = frozenset()
+    # The mounted inputs that its program is declared to read again by itself.
+    reloads: tuple[Ref, ...] = ()
     # Lets an input that exists rule itself out.
     counts: Callable[[KubeObject], bool] = lambda found: True
     # None where nobody has set it, which leaves the short wait after a deploy tool's write.
@@ -107,7 +109,7 @@ def tuned(
 
     request = replace(request, required=request.required or template_uses(workload))
     try:
-        request = with_inputs(workload, request)
+        request = _with_reloads(workload, with_inputs(workload, request))
         by_peer = request.settle is not None and keys.SETTLE not in workload.annotations
         return replace(
             request,
@@ -118,6 +120,20 @@ def tuned(
         )
     except BadValue as error:
         return replace(request, problem=str(error))
+
+
+def _with_reloads(workload: KubeObject, request: RolloutRequest) -> RolloutRequest:
+    reloads = _named(workload, keys.RELOADS, DATA_KINDS)
+    for ref in reloads:
+        uses = [use for use in request.required if use.input == ref]
+        if not uses or any(use.only_at_start for use in uses):
+            why = (
+                "is read through env or subPath, which never change in a running pod"
+                if uses
+                else "is not mounted"
+            )
+            raise BadValue(f"annotation {keys.RELOADS}: {ref.kind}/{ref.name} {why}")
+    return replace(request, reloads=reloads, excluded=request.excluded | {*reloads})
 
 
 def _named(workload: KubeObject, key: str, kinds: tuple[Kind, ...]) -> tuple[Ref, ...]:

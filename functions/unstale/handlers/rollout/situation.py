@@ -5,14 +5,16 @@ the restart are the Deployment's, so that a change goes through the Rollout's st
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from unstale.contract.plans import Waiting
-from unstale.contract.view import CONTEXT, METADATA, Reader, View
+from unstale.contract.view import CONTEXT, METADATA, Change, Reader, View
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.compat import label_on, rollout_request
-from unstale.handlers.rollout.kinds import Progress, Workload, adapt
+from unstale.handlers.rollout.kinds import Progress, Trigger, Workload, adapt
 from unstale.handlers.rollout.phases import Observation
+from unstale.handlers.rollout.pods import Pod, pods_in
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.slots import Queue
@@ -21,6 +23,8 @@ from unstale.model.kinds import ARGO_ROLLOUT, DEPLOYMENT
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref, namespace_ref
+
+_ANNOTATED = Trigger.MARKER, Trigger.RESTARTED_AT
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,28 @@ class Member:
     def runners(self) -> list[Workload]:
         runs_pods = not self.rollouts or self.workload.wanted_pods
         return [*self.rollouts, *([self.workload] if runs_pods else ())]
+
+    def pods(self, view: Reader) -> list[Pod]:
+        """Raises Denied without the right to list them."""
+        return [pod for each in self.runners for pod in pods_in(view, each.ref.namespace, each)]
+
+    def is_old(self, pod: Pod) -> bool:
+        """Whether the last restart has yet to replace it."""
+        found = self.workload.found
+        annotations = (
+            (trigger.on(found), pod.found.annotations.get(trigger.value[-1])) for trigger in _ANNOTATED
+        )
+        return pod.created < Trigger.RESTART_AT.on(found) or any(
+            ours not in ("", its) for ours, its in annotations
+        )
+
+    def new_pods(self, view: Reader, record: Record) -> list[Pod]:
+        """Where the user's own edit took a change up, only their age tells them apart."""
+        written = max((time.removesuffix("?") for time in record.written.values()), default="")
+        try:
+            return [pod for pod in self.pods(view) if pod.created >= written and not self.is_old(pod)]
+        except Denied:
+            return []
 
     def slowest(self, old_revision: int = 0) -> tuple[Workload, Progress]:
         """Of the objects that run its pods, one that has not finished, if there is any."""
@@ -61,6 +87,11 @@ class Situation:
     @property
     def request(self) -> RolloutRequest:
         return self.member.request
+
+    @cached_property
+    def change(self) -> Change | None:
+        """What the restart that is due is for. Ask only once nothing upstream is behind."""
+        return self.view.change_behind(self.comparison.changed_refs)
 
     @property
     def is_capped(self) -> bool:

@@ -7,6 +7,7 @@ wherever, no slot is given away while its rollout can still run.
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -24,6 +25,7 @@ from unstale.handlers.rollout.comparison import MAX_CAUSES
 from unstale.handlers.rollout.kinds import adapt
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.storage import stored_record
+from unstale.model.errors import Denied
 from unstale.model.kinds import WORKLOAD_KINDS
 from unstale.model.objects import Json
 from unstale.model.refs import Ref
@@ -41,6 +43,8 @@ SHARED_PER_STEP, SHARED_IN_ALL = timedelta(minutes=10), timedelta(hours=1)
 MAX_PER_NAMESPACE = 200
 MAX_WAITING = 1500
 MAX_STUCK = 200
+# Beside the inputs of a failed rollout, the key for the version of the source behind them.
+_CHANGE = "change"
 _NEVER = 2**36
 _Time = Annotated[float, msgspec.Meta(ge=0, le=2**37)]
 
@@ -108,6 +112,10 @@ class Queue:
                 return name
         return None
 
+    def failed_on(self, change: str) -> set[str]:
+        """The namespaces in which a rollout has failed on this version of a source."""
+        return {_namespace(name) for name, cause in self.stuck.items() if cause.get(_CHANGE) == change}
+
     def follow(self, name: str, record: Record, now: float, bake: timedelta = timedelta()) -> None:
         """`bake` is the policy's."""
         ticket, slot = record.ticket or record.place, self.places.get(name)
@@ -117,7 +125,7 @@ class Queue:
         deadline = parse_time(record.deadline).timestamp() if record.deadline else _NEVER
         cause = {key[:300]: value[:32] for key, value in list(record.cause.items())[:MAX_CAUSES]}
         if record.failed:
-            self._note_stuck(name, cause)
+            self._note_stuck(name, cause | ({_CHANGE: record.change[:32]} if record.change else {}))
             return
         if deadline > now or record.ready:
             self.stuck.pop(name, None)
@@ -188,8 +196,11 @@ def keep_up(view: Reader, workload: Ref, record: Record) -> tuple[Queue, Plan]:
     if (first := queue.next_in_turn()) and first != before.next_in_turn():
         wake.append(parse_ref(first))
     if str(workload) in before.stuck.keys() - queue.stuck.keys():
+        namespace = "" if _CHANGE in before.stuck[str(workload)] else workload.namespace
         for kind in WORKLOAD_KINDS:
-            wake += (found.ref for found in view.list(kind, workload.namespace, keys.INPUTS_ID, METADATA))
+            # Without the right on a kind, nothing of it is held.
+            with suppress(Denied):
+                wake += (found.ref for found in view.list(kind, namespace, keys.WAITING, METADATA))
     return queue, NO_TARGET.adding(edits=[edit], wake=wake)
 
 

@@ -1,28 +1,34 @@
 """The next step for one workload: record a baseline, wait, restart, or say where it stands."""
 
 import dataclasses
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
+from unstale.contract.dating import last_data_write
 from unstale.contract.modes import in_audit
 from unstale.contract.plans import NO_TARGET, Disruption, Permit, Plan, Put, Symptom, Waiting
-from unstale.contract.view import View
+from unstale.contract.view import Change, View
 from unstale.formats.values import format_time, parse_time
-from unstale.handlers.rollout import keys, slots
+from unstale.handlers.rollout import audit, keys, loops, slots
 from unstale.handlers.rollout.comparison import DROP_OUR_KEYS, Comparison, template_digest
 from unstale.handlers.rollout.edits import deploy_tools, has_record_in_manifest, is_in_manifest
-from unstale.handlers.rollout.freshness import freshness, input_missing
+from unstale.handlers.rollout.freshness import BRIEF, causes_of, freshness, input_missing
 from unstale.handlers.rollout.kinds import Trigger, Workload
 from unstale.handlers.rollout.phases import Observation
-from unstale.handlers.rollout.record import Record, next_marker
+from unstale.handlers.rollout.record import Phase, Record, next_marker
 from unstale.handlers.rollout.situation import Member, Situation
-from unstale.handlers.rollout.waits import Wait, check_order, first_wait, members_ahead, waiting_since
-from unstale.model.outcomes import Notice, Reason
+from unstale.handlers.rollout.waits import Wait, check_order, first_wait, is_fix, members_ahead, waiting_since
+from unstale.model.errors import Denied
+from unstale.model.outcomes import Notice, Reason, Trail
+from unstale.model.refs import Ref
 
 # A peer's annotation or a Namespace opts in too, and of a Secret only digests are recorded.
 PERMITS = Permit.ADOPTION | Permit.KEYED_DIGEST
 BASELINE = Reason.BASELINE_RECORDED, "the digests of its inputs are recorded"
+_DUE = Wait(Plan(None, Reason.RESTART_DUE, "a restart is due, which audit mode does not make"))
 # How a cause of ours begins in `kubectl rollout history`.
 _OURS = "unstale: "
 
@@ -31,24 +37,41 @@ def plan_for(view: View, member: Member) -> Plan:
     workload, request = member.workload, member.request
     comparison = Comparison.of(view, workload, request)
     runner, progress = member.slowest(comparison.record.revision)
-    observed = Observation(runner, progress, workload.generation, comparison.template, request.bake, view.now)
+    new_pods = partial(member.new_pods, view)
+    observed = Observation(runner, progress, comparison.template, new_pods, request.bake, view.now)
     record, stored = observed.advance(comparison.record), comparison.stored or Record()
-    if audited := any(in_audit(view, each.found) for each in (workload, *member.rollouts[:1])):
-        record = replace(record, place="")
-    queue, upkeep = slots.Queue(), NO_TARGET
-    if view.policy[keys.MAX_ROLLOUTS]:
-        # The queue follows the stored record, so it has to be looked at again once that is written.
-        queue, upkeep = slots.keep_up(view, workload.ref, stored)
-        upkeep = upkeep.adding(wake=[workload.ref])
-    elif stored.followed or record.followed or stored.seen:
-        # With no cap it only lists the failed rollouts, which concern none but those that have had to wait.
-        queue, upkeep = slots.keep_up(view, workload.ref, record)
+    if comparison.changed:
+        record = replace(record, chased=loops.is_chased(record, _end_of(record), view.now))
+    audited = any(in_audit(view, each.found) for each in (workload, *member.rollouts[:1]))
+    record = audit.begun(record, view.now) if audited else audit.ended(record)
+    queue, upkeep = _queue(view, workload.ref, stored, record)
     cycle, warnings = check_order(view, member)
     skipped = (f"annotation {key}: {why}" for key, why in request.skipped)
     warnings += (Notice(workload.ref, Reason.BAD_VALUE, each) for each in (*request.warnings, *skipped))
     comparison.wait_for_repairs()
     plan = _next_step(Situation(view, member, comparison, observed, record, queue, audited, cycle))
     return plan.adding(*comparison.inputs.warnings, *warnings, edits=upkeep.edits, wake=upkeep.wake)
+
+
+def _end_of(record: Record) -> datetime | None:
+    return (
+        None
+        if not record.at or (record.unfinished and not record.ready)
+        else parse_time(record.ready or record.at)
+    )
+
+
+def _queue(view: View, ref: Ref, stored: Record, record: Record) -> tuple[slots.Queue, Plan]:
+    # A tenant who may not read the ledger still learns what the workload itself shows.
+    with suppress(*[Denied] if view.look else []):
+        if view.policy[keys.MAX_ROLLOUTS]:
+            # The queue follows the stored record, so it has to be looked at again once that is written.
+            queue, upkeep = slots.keep_up(view, ref, stored)
+            return queue, upkeep.adding(wake=[ref])
+        if stored.unfinished or record.failed or stored.seen:
+            # With no cap it only lists the failed rollouts, which concern none but those that have had to wait.
+            return slots.keep_up(view, ref, record)
+    return slots.Queue(), NO_TARGET
 
 
 def _next_step(now: Situation) -> Plan:
@@ -62,6 +85,9 @@ def _next_step(now: Situation) -> Plan:
         strangers = (ref for ref, other in members_ahead(now).items() if other is None)
         said = (f"annotation {keys.AFTER}: {ref} has not opted in" for ref in strangers)
         return plan.adding(*(Notice(now.workload.ref, Reason.BAD_VALUE, each) for each in said))
+    if stored.phase == Phase.PROBATION and record == stored.not_rolling():
+        # That probation is over is not worth a write.
+        return _recording(now, freshness(now, record), stored, Reason.ROLLOUT_FOLLOWED, "its rollout is over")
     if stored.unfinished and not record.unfinished and record.ready:
         return _at_rest(now, record, Reason.ROLLOUT_FINISHED, "all its pods have been replaced")
     if (stored.followed or record.followed) and not comparison.newcomers:
@@ -84,18 +110,27 @@ def _taken_up(now: Situation) -> Record:
     made_one = observed.progress.observed >= workload.generation and (
         workload.keeps_old_revisions or not workload.why_pods_stay
     )
+    record = audit.counting(now.record, comparison.seen, is_made=True) if now.in_audit else now.record
+    record = comparison.on_trust(_caught_up(now, record, format_time(now.view.now)), comparison.changed)
     record = replace(
-        comparison.on_trust(now.record, comparison.changed).not_rolling(),
-        inputs=comparison.digests,
-        restarted=comparison.template,
-        at=format_time(now.view.now),
-        cause=comparison.versions,
-        revision=max(0, workload.revision - made_one),
-        repeated=False,
+        record, restarted=comparison.template, revision=max(0, workload.revision - made_one), streak=0
     )
-    if (now.record.unfinished or now.request.bake) and not observed.runner.why_pods_stay:
-        return observed.begin(replace(record, place=now.record.place), workload.generation, now.view.now)
-    return record
+    if observed.runner.why_pods_stay:
+        return record.not_rolling()
+    return observed.advance(observed.begin(record, workload.generation, now.view.now))
+
+
+def _caught_up(now: Situation, record: Record, time: str, change: Change | None = None) -> Record:
+    """What a restart of ours and one by the user have in common."""
+    comparison, is_foreign = now.comparison, change and change.source.namespace != now.workload.ref.namespace
+    if comparison.changed:
+        edited = (last_data_write(found).time for found, _ in comparison.changed_sources if found)
+        before = max([record.edited, *(each.removesuffix("?") for each in record.written.values())])
+        record = replace(record, cause=comparison.versions, edited=max(edited, default=""), before=before)
+        record = replace(
+            record, change=change.version if change and is_foreign else "", streak=loops.streak(record)
+        )
+    return replace(record, inputs=comparison.digests, at=time, chased=False, repeated=not comparison.changed)
 
 
 def _at_rest(now: Situation, record: Record, reason: str, message: str) -> Plan:
@@ -124,22 +159,30 @@ def _obstacle(now: Situation) -> Wait | None:
     if (
         (wait := first_wait(now)) is None
         and now.in_audit
-        and _waiting_record(now, "") != now.comparison.stored
+        and _waiting_record(now, _DUE) != now.comparison.stored
     ):
         # The engine withholds a restart with all that it records. So this comes first, for an edit to take it up.
-        message = "a restart is due, which audit mode does not make"
-        return Wait(Plan(None, Reason.RESTART_DUE, message, wake=[now.workload.ref]))
+        return Wait(_DUE.plan.adding(wake=[now.workload.ref]))
     return wait
 
 
-def _waiting_record(now: Situation, ticket: str) -> Record:
+def _waiting_record(now: Situation, wait: Wait) -> Record:
     seen, template = now.comparison.seen, now.comparison.template
-    return replace(now.record, since=waiting_since(now), seen=seen, template=template, ticket=ticket)
+    record = audit.counting(now.record, seen) if wait.plan.reason == Reason.RESTART_DUE else now.record
+    return replace(record, since=waiting_since(now), seen=seen, template=template, ticket=wait.ticket)
 
 
 def _waiting(now: Situation, wait: Wait) -> Plan:
-    plan, record = wait.plan, _waiting_record(now, wait.ticket)
-    return _recording(now, plan, record, plan.reason, plan.message, plan.until or wait.due)
+    plan, record = wait.plan, _waiting_record(now, wait)
+    due = min(filter(None, [plan.until or wait.due, now.observed.due(record)]), default=None)
+    is_brief = plan.is_brief or bool(plan.until and plan.until - parse_time(record.since) <= BRIEF)
+    # That the rollout before has failed is the worse news.
+    told = (
+        freshness(now, record)
+        if record.failed and not plan.reason.warns
+        else dataclasses.replace(plan, is_brief=is_brief)
+    )
+    return _recording(now, told.adding(wake=plan.wake), record, plan.reason, plan.message, due)
 
 
 def _recording(
@@ -147,10 +190,11 @@ def _recording(
 ) -> Plan:
     comparison = now.comparison
     same = record == comparison.stored and comparison.storage.text
+    poll = now.observed.poll_until(record)
     metadata, edits = comparison.storage.store(
-        record, same or record.render(), due or now.observed.due(record)
+        record, same or record.render(), due or now.observed.due(record), poll
     )
-    if plan.reason in (Reason.WAITING_FOR_OTHER, Reason.ORDER_CYCLE) and metadata["labels"]:
+    if reason in (Reason.WAITING_FOR_OTHER, Reason.ORDER_CYCLE, Reason.HELD_BACK) and metadata["labels"]:
         metadata["labels"][keys.WAITING] = "true"
     inherited = now.record.restarted != comparison.template and now.workload.found.annotations.get(
         keys.CHANGE_CAUSE
@@ -159,7 +203,14 @@ def _recording(
         # Someone else's revision inherits our cause. A Deployment hands on an empty value, but not a removal.
         metadata["annotations"][keys.CHANGE_CAUSE] = ""
     change = Put(reason, message, {"metadata": metadata}, PERMITS, may_be_repair=not comparison.intact)
-    return dataclasses.replace(plan, change=change, edits=edits)
+    return _described(
+        now, dataclasses.replace(plan, change=change, edits=edits, is_polled=bool(poll)), record
+    )
+
+
+def _described(now: Situation, plan: Plan, record: Record) -> Plan:
+    trail = Trail(causes_of(now, record), record.before) if record.cause and record.edited else None
+    return dataclasses.replace(plan, trail=trail, audit=audit.counts(record))
 
 
 def _restart(now: Situation) -> Plan:
@@ -176,23 +227,23 @@ def _restart(now: Situation) -> Plan:
     if not changed:
         message = "restarted again, because another writer undid the restart"
         symptom = Symptom("another writer undid its restart", diff, Reason.RESTART_UNDONE)
-    plan, fields = (
-        Plan(symptom=symptom, culprit=next(iter(comparison.changed_refs), None)),
-        trigger.fields(value),
-    )
+    plan, record = Plan(symptom=symptom, culprit=next(iter(comparison.changed_refs), None)), now.record
+    fields = trigger.fields(value)
     if not now.in_audit:
         record = _after_restart(now, trigger, value, time)
-        metadata, edits = comparison.storage.store(
-            record, record.render(), now.observed.due(record), restarts=True
-        )
+        due = now.observed.due(record)
+        metadata, edits = comparison.storage.store(record, record.render(), due, due, restarts=True)
         if _cause_is_ours(workload):
             metadata["annotations"][keys.CHANGE_CAUSE] = f"{_OURS}{message} at {time}"
         fields["metadata"] = metadata
         plan = plan.adding(*_caveats(now), edits=edits, wake=[workload.ref] if edits else [])
+        plan = dataclasses.replace(plan, is_polled=record.followed)
+    if changed and is_fix(now):
+        message += ", ahead of any window, settle period or cap, because its last rollout has failed"
     # A manifest that holds our whole state rewinds it without a trace, so only the ledger can count repeats.
     disruption = Disruption(marker, DROP_OUR_KEYS) if has_record_in_manifest(workload.found) else None
     change = Put(Reason.RESTARTED, message, fields, PERMITS, may_be_repair=False, disruption=disruption)
-    return dataclasses.replace(plan, change=change)
+    return _described(now, dataclasses.replace(plan, change=change), record)
 
 
 def _caveats(now: Situation) -> list[Notice]:
@@ -206,29 +257,21 @@ def _caveats(now: Situation) -> list[Notice]:
 
 
 def _after_restart(now: Situation, trigger: Trigger, value: str, time: str) -> Record:
-    comparison, workload, before, request = now.comparison, now.workload, now.record, now.request
-    template = (
-        template_digest(workload.template, value) if trigger == Trigger.RESTARTED_AT else comparison.template
-    )
+    workload, before, is_stamped = now.workload, now.record, trigger == Trigger.RESTARTED_AT
+    template = template_digest(workload.template, value) if is_stamped else now.comparison.template
     record = replace(
-        before.not_waiting().not_rolling(),
-        inputs=comparison.digests,
+        _caught_up(now, before, time, now.change).not_waiting(),
         written={},
         marker=value if trigger == Trigger.MARKER else Trigger.MARKER.on(workload.found),
         stamp="" if trigger == Trigger.MARKER else value,
         restarted=template,
-        at=time,
-        cause=comparison.versions or before.cause,
         revision=workload.revision,
-        pods=now.observed.progress.available,
-        repeated=not comparison.changed,
         undone="",
         template=_template_to_keep(now, template),
+        place=before.ticket or before.place,
     )
-    tuned = request.settle or request.windows or request.bake or request.after
-    if now.observed.runner.why_pods_stay or not (now.is_capped or tuned or before.unfinished):
-        return record
-    record = replace(record, place=before.ticket or before.place)
+    if now.observed.runner.why_pods_stay:
+        return record.not_rolling()
     return now.observed.begin(record, workload.generation + 1, parse_time(time))
 
 

@@ -13,7 +13,7 @@ from typing import NotRequired, TypedDict
 from unstale.contract.inputs import or_none
 from unstale.contract.ledger import NAME_PREFIX, Edit, Ledger
 from unstale.contract.ownership import parse_ref
-from unstale.contract.plans import Refusal, due_annotation
+from unstale.contract.plans import Refusal, due_annotation, poll_label
 from unstale.contract.view import METADATA, Reader
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
@@ -93,11 +93,17 @@ class Storage:
         return format_time(max([now, *(each + _SECOND for each in earlier)]))
 
     def store(
-        self, record: Record, text: str, due: datetime | None, *, restarts: bool = False
+        self,
+        record: Record,
+        text: str,
+        due: datetime | None,
+        poll: datetime | None = None,
+        *,
+        restarts: bool = False,
     ) -> tuple[Json, list[Edit]]:
         """The metadata for the workload, and the edits if a ledger keeps the record."""
         metadata = {
-            "labels": {keys.INPUTS_ID: inputs_id(record.uid, record.inputs)},
+            "labels": {keys.INPUTS_ID: inputs_id(record.uid, record.inputs), **poll_label(poll)},
             "annotations": {keys.INPUTS: text, **due_annotation(due)},
         }
         if not self.workload.has_operator:

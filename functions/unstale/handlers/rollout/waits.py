@@ -1,28 +1,36 @@
 """The reasons for which a restart that is due is not made yet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
+from unstale.contract import versions
 from unstale.contract.inputs import annotation, or_none
 from unstale.contract.plans import Plan
 from unstale.contract.view import CONTEXT, METADATA, View
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write, wait_for_hooks
+from unstale.handlers.rollout.freshness import STAYED_UP
 from unstale.handlers.rollout.inputs import content_digest
 from unstale.handlers.rollout.kinds import adapt, time_in
+from unstale.handlers.rollout.loops import loop_wait
+from unstale.handlers.rollout.record import Phase
 from unstale.handlers.rollout.request import parse_refs
 from unstale.handlers.rollout.secrets_store import SYNCED
 from unstale.handlers.rollout.situation import Member, Situation, member_of
 from unstale.handlers.rollout.slots import TIME_TO_START
 from unstale.handlers.rollout.storage import stored_record
 from unstale.model import marks
-from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, WORKLOAD_KINDS
+from unstale.model.errors import Denied
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, WORKLOAD_KINDS, Kind
+from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
 
 MAX_WALK = 50
+FAILURES_THAT_HOLD = 2
 
 
 @dataclass(frozen=True)
@@ -34,12 +42,22 @@ class Wait:
 
 
 def first_wait(now: Situation) -> Wait | None:
-    # A change on top of an unfinished rollout is likely its fix, and must not wait behind it.
-    if (wait := _for_upgrade(now) or _for_synced_secret(now)) or now.record.unfinished:
+    if loop := loop_wait(now.view, now.record, now.comparison.changed, "restart"):
+        return Wait(loop)
+    if (wait := _for_upgrade(now) or _for_synced_secret(now)) or is_fix(now):
         return wait
     if (wait := _for_time(now)) or now.in_audit or now.observed.runner.why_pods_stay:
         return wait
     return _for_others(now) or _for_failure(now) or _for_slot(now)
+
+
+def is_fix(now: Situation) -> bool:
+    """Whether our last rollout has failed, so that a change must not wait. One pod that is not ready is no failure."""
+    record, progress = now.record, now.observed.progress
+    if record.phase == Phase.STUCK:
+        return progress.old_pods or not progress.available or bool(progress.given_up)
+    is_broken = record.failed or (record.undone and not progress.finished(0))
+    return bool(is_broken) and (not progress.available or now.observed.failure(record) is not None)
 
 
 def waiting_since(now: Situation) -> str:
@@ -139,7 +157,7 @@ def _for_others(now: Situation) -> Wait | None:
 
 
 def _is_busy(now: Situation, other: Member) -> bool:
-    view, comparison, versions = now.view, now.comparison, now.comparison.versions
+    view, comparison, causes = now.view, now.comparison, now.comparison.versions
     if (record := stored_record(view, other.workload.found)) is None:
         return False
     changed = {f"{ref.kind}/{ref.name}": comparison.inputs.found.get(ref) for ref in comparison.changed_refs}
@@ -147,24 +165,61 @@ def _is_busy(now: Situation, other: Member) -> bool:
         whole, _, key = name.partition(":")
         if changed.get(whole) and content_digest(view, changed[whole], key or None) != recorded:
             return True
-        if name.startswith(f"{CLUSTER_TRUST_BUNDLE}/") and versions.get(name, recorded) != recorded:
+        if name.startswith(f"{CLUSTER_TRUST_BUNDLE}/") and causes.get(name, recorded) != recorded:
             return True
-    if not record.cause.items() & versions.items():
+    if not record.cause.items() & causes.items():
         return bool(record.undone) and any(name.partition(":")[0] in changed for name in record.inputs)
-    if record.followed:
-        return record.unfinished
+    if record.followed or record.undone:
+        return record.unfinished or bool(record.undone)
     return not other.slowest(record.revision)[1].finished(other.workload.generation)
 
 
 def _for_failure(now: Situation) -> Wait | None:
-    failed = now.queue.stuck and now.queue.stuck_on(now.workload.ref, now.comparison.versions)
-    message = f"the rollout of {failed} has failed on the same change, so this one waits for a further change"
-    return Wait(Plan(None, Reason.HELD_BACK, message)) if failed else None
+    """Only what had to wait anyway is held."""
+    stuck, own = now.queue.stuck, now.workload.ref
+    if not (stuck and (now.is_capped or now.record.since)) or (now.change and now.change.is_promoted):
+        return None
+    if failed := now.queue.stuck_on(own, now.comparison.versions):
+        return _held(now, f"the rollout of {failed} has failed on the same change")
+    if now.change is None or len(now.queue.failed_on(now.change.version)) < FAILURES_THAT_HOLD:
+        return None
+    succeeds = _first_success(now, now.change.version)
+    if succeeds and succeeds <= now.view.now:
+        return None
+    return _held(now, "the same change has failed in two or more namespaces and succeeded in none", succeeds)
+
+
+def _first_success(now: Situation, change: str) -> datetime | None:
+    """When the first rollout for this change will have been up for a minute, or twice as long as any that failed."""
+    listed = (found for kind in WORKLOAD_KINDS for found in _listed(now.view, kind))
+    records = [each for found in listed if (each := stored_record(now.view, found)) and each.change == change]
+    proof = min(STAYED_UP, timedelta(seconds=2 * max((each.lasted for each in records), default=0)))
+    is_up = (each for each in records if not (each.unfinished or each.undone))
+    return min((parse_time(each.ready or each.at) + proof for each in is_up), default=None)
+
+
+def _listed(view: View, kind: Kind) -> Sequence[KubeObject]:
+    try:
+        return view.list(kind, labels=keys.INPUTS_ID, role=METADATA)
+    except Denied:
+        if not kind.optional:
+            raise
+        return []
+
+
+def _held(now: Situation, why: str, due: datetime | None = None) -> Wait:
+    message = private = f"{why}, so this one waits for a further change"
+    if change := now.change:
+        verbs = ["undo"] * change.can_be_undone + ["promote"]
+        private += ", or for " + " or ".join(versions.command(verb, change.source) for verb in verbs)
+        message = private if change.is_disclosed else message
+    # The others may succeed after all, which no event here would tell.
+    return Wait(Plan(None, Reason.HELD_BACK, message, private_message=private), due)
 
 
 def _for_slot(now: Situation) -> Wait | None:
     found, time, ticket, queue = now.workload.found, now.view.now, now.record.ticket, now.queue
-    if not now.is_capped or (ticket and queue.has_slot(found.ref, ticket, time)):
+    if not now.is_capped or now.record.place or (ticket and queue.has_slot(found.ref, ticket, time)):
         return None
     # Only the next in turn moves its time on, once that has passed. So the others are never rewritten.
     due = time_in(found.annotations.get(marks.DUE)) if ticket else time + TIME_TO_START

@@ -8,7 +8,8 @@ from enum import Enum
 from unstale.contract.inputs import or_none
 from unstale.contract.ownership import parse_ref
 from unstale.formats.values import format_time
-from unstale.model.outcomes import Outcome
+from unstale.model.kinds import WORKLOAD_KINDS
+from unstale.model.outcomes import Outcome, Reason
 from unstale.model.refs import Ref
 from unstale.status.documents import next_command
 from unstale.status.history import Origin
@@ -20,11 +21,13 @@ class Topic(Enum):
 
     SWEEP_OVERDUE = "sweep", "sweep.overdue", "sweeps are overdue"
     BROKEN = "broken", "broken", "{count} broken"
+    PAUSED = "pause", "paused", "{count} paused"
     EXPIRING = "expiry", "expiring", "{count} near expiry"
     AUDITED = "audit", "audited", "{count} held by audit mode"
     DELETED = "deleted", "deleted", "{count} deleted"
     RESTARTED = "restart", "restarted", "{count} restarted"
     RECOVERED = "recovered", "recovered", "{count} recovered"
+    RESUMED = "pause", "resumed", "{count} resumed"
     SWEEP_RESUMED = "sweep", "sweep.resumed", "sweeps have resumed"
     TEST = "", "test", "this is a test"
 
@@ -44,6 +47,9 @@ class News:
     cause: str
     command: str
     origin: Origin | None = None
+    # If it is kept in the outbox: its ID there, and the only receivers that it is for.
+    letter: str = ""
+    owed: tuple[str, ...] = ()
 
 
 def restarted(outcome: Outcome, origin: Origin | None) -> News:
@@ -64,9 +70,23 @@ def audited(outcome: Outcome) -> News:
 
 def recovered(problem: Problem, *, is_gone: bool) -> News:
     target = or_none(lambda: parse_ref(problem.target))
-    cause = "it is no longer a target" if is_gone and problem.function else "it is in order again"
+    cause = "it is up to date again"
+    if is_gone and problem.function:
+        cause = "it has been deleted, or has opted out"
+    elif target and target.kind in WORKLOAD_KINDS:
+        cause = "its rollout is complete, and its pods have the present values"
     command = ("unstale", "explain", *target.address) if target and not is_gone else ("unstale", "check")
     return News(Topic.RECOVERED, target, problem.reason, cause, shlex.join(command))
+
+
+def paused(target: Ref | None, why: str) -> News:
+    return News(Topic.PAUSED, target, Reason.PAUSED, why, "unstale check")
+
+
+def resumed(target: Ref | None) -> News:
+    return News(
+        Topic.RESUMED, target, "Resumed", "the pause has ended, and Unstale writes again", "unstale check"
+    )
 
 
 def expiring(bundle: str, end: datetime) -> News:

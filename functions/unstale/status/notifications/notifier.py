@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
@@ -16,14 +17,16 @@ import tenacity
 from unstale.cluster.client import Cluster, Query
 from unstale.cluster.transport import HttpClient, TransportError
 from unstale.contract.policy import parse_choices
+from unstale.engine.ledger import Ledgers
 from unstale.formats.patterns import Globs, parse_globs
 from unstale.formats.values import decode_text, parse_bool, trim
 from unstale.logs import log, log_bug
 from unstale.model import marks
-from unstale.model.errors import BadValue, ClusterError
+from unstale.model.errors import BadValue, ClusterError, Denied
 from unstale.model.kinds import SECRET
 from unstale.model.objects import KubeObject
 from unstale.status.bursts import Bursts
+from unstale.status.notifications import outbox
 from unstale.status.notifications.messages import FORMATS, Message
 from unstale.status.notifications.news import News, Topic
 
@@ -39,10 +42,10 @@ _KEYS = {key: key for key in ("url", "format", "on", "namespaces", "cluster")} |
 class Undelivered(Exception):
     """Its text is safe to show."""
 
-    def __init__(self, cause: str, retry_after: float | None = None) -> None:
+    def __init__(self, cause: str, retry_after: float | None = None, *, is_refused: bool = False) -> None:
         super().__init__(cause)
-        # None if another attempt cannot help.
-        self.retry_after = retry_after
+        # None if another attempt right now cannot help. Once it is refused, a later one cannot either.
+        self.retry_after, self.is_refused = retry_after, is_refused
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,8 @@ class Receiver:
     def wants(self, news: News) -> bool:
         if news.topic.word not in self.on:
             return False
-        # Overdue sweeps concern every namespace.
-        if not self.namespaces or news.topic.word == Topic.SWEEP_OVERDUE.word:
+        # Overdue sweeps and a pause of everything concern every namespace.
+        if not self.namespaces or (news.topic.word in ("sweep", "pause") and news.target is None):
             return True
         return self.namespaces.matches(news.target.namespace if news.target else "")
 
@@ -87,9 +90,8 @@ class Receiver:
         if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
             may_pass = answer.status == HTTPStatus.TOO_MANY_REQUESTS or answer.status >= 500
             redirect = ", and redirects are not followed" if answer.status < HTTPStatus.BAD_REQUEST else ""
-            raise Undelivered(
-                f"it answered {answer.status}{redirect}", answer.retry_after if may_pass else None
-            )
+            cause = f"it answered {answer.status}{redirect}"
+            raise Undelivered(cause, answer.retry_after if may_pass else None, is_refused=not may_pass)
 
 
 def _pause(state: tenacity.RetryCallState) -> float:
@@ -142,7 +144,7 @@ def _is_web_address(text: str) -> bool:
 
 
 # The events of one fan-out come over several seconds, and are to make one message.
-QUIET_SECONDS, LONGEST_SECONDS = 3.0, 30.0
+QUIET_SECONDS, LONGEST_SECONDS = 3.0, 20.0
 ATTEMPTS = 3
 MAX_WAITING = 5000
 CLOSING_SECONDS = 15.0
@@ -157,8 +159,17 @@ class Notifier:
         self._cluster = cluster
         self._home = home
         self._on_result = on_result
+        self._strike = partial(outbox.strike, Ledgers(cluster, home))
         self._lock = threading.Lock()
         self._queues: dict[str, _SendQueue] = {}
+
+    def addressed(self, news: Sequence[News]) -> dict[News, tuple[str, ...]]:
+        """Each with the names of the receivers that want it. Raises ClusterError, but not for a missing right."""
+        receivers: dict[str, Receiver | BadValue] = {}
+        with suppress(Denied):
+            receivers = read_receivers(self._cluster, self._home) if news else {}
+        valid = [(name, each) for name, each in receivers.items() if isinstance(each, Receiver)]
+        return {each: tuple(name for name, receiver in valid if receiver.wants(each)) for each in news}
 
     def tell(self, news: Sequence[News]) -> None:
         """Returns without waiting for any receiver, and never raises."""
@@ -169,15 +180,19 @@ class Notifier:
         except ClusterError as error:
             log(logging.WARNING, "the receivers of notifications cannot be read", cause=str(error))
             return
+        for name in {name for each in news for name in each.owed} - receivers.keys():
+            self._strike(name, news)
         with self._lock:
             self._queues = {name: each for name, each in self._queues.items() if name in receivers}
             for name, receiver in receivers.items():
                 if isinstance(receiver, BadValue):
                     log(logging.WARNING, "a receiver is invalid", receiver=name, cause=str(receiver))
                     self._on_result(name, INVALID)
-                elif wanted := [each for each in news if receiver.wants(each)]:
+                elif wanted := [
+                    each for each in news if (name in each.owed if each.letter else receiver.wants(each))
+                ]:
                     queue = self._queues.get(name) or _SendQueue(
-                        name, receiver, partial(self._on_result, name)
+                        name, receiver, self._on_result, self._strike
                     )
                     self._queues[name] = queue
                     queue.add(receiver, wanted)
@@ -196,10 +211,16 @@ class Notifier:
 class _SendQueue:
     """What waits for one receiver."""
 
-    def __init__(self, name: str, receiver: Receiver, on_result: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        receiver: Receiver,
+        on_result: Callable[[str, str], None],
+        strike: Callable[[str, list[News]], None],
+    ) -> None:
         self._name = name
         self._receiver = receiver
-        self._on_result = on_result
+        self._on_result, self._strike = on_result, strike
         self._waiting: deque[News] = deque(maxlen=MAX_WAITING)
         self.bursts = Bursts(self._send, QUIET_SECONDS, LONGEST_SECONDS)
 
@@ -209,14 +230,30 @@ class _SendQueue:
         self.bursts.request()
 
     def _send(self) -> None:
-        if not (news := [self._waiting.popleft() for _ in range(len(self._waiting))]):
+        taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        if not (news := [*{each.letter or id(each): each for each in taken}.values()]):
             return
         result = FAILED
         try:
-            self._receiver.send(news, ATTEMPTS)
+            self._receiver.send(_in_order(news), ATTEMPTS)
             result = SENT
+            self._strike(self._name, news)
         except Undelivered as error:
             log(logging.WARNING, "a notification was not delivered", receiver=self._name, cause=str(error))
+            self._strike(self._name, news if error.is_refused else [])
         except Exception as error:
             log_bug(error)
-        self._on_result(result)
+        self._on_result(self._name, result)
+
+
+def _in_order(news: Sequence[News]) -> list[News]:
+    """A message has the good news last, so good news that has since been overtaken is left out."""
+    last = {(each.target, each.topic): turn for turn, each in enumerate(news)}
+    undone_by = {Topic.RECOVERED: Topic.BROKEN, Topic.RESUMED: Topic.PAUSED}
+    overtaken = {
+        (target, good)
+        for good, bad in undone_by.items()
+        for (target, topic), turn in last.items()
+        if topic == good and last.get((target, bad), -1) > turn
+    }
+    return [each for each in news if (each.target, each.topic) not in overtaken]
