@@ -61,7 +61,7 @@ def test_an_edit_costs_the_same_beside_any_number_of_derivations(install, world,
 
 
 def test_a_secret_that_no_selector_matches_causes_no_call(install, admin, team):
-    logins = {"kind": "Secret", "selector": {"matchLabels": {"login": "true"}}}
+    logins = {"kind": "Secret", "selector": {"matchLabels": {"login": "true"}}, "optional": True}
     admin.create(
         derivation(team, "all", {"logins": logins}, {"kind": "Secret"}, {"k": "{{ logins | length }}"})
     )

@@ -161,7 +161,7 @@ def _read_report(survey: Survey, namespace: str) -> _Report | None:
         omitted = (found.at("status", "notFresh") or 0) - len(listed)
         doubt = f"the report has no room for {omitted} more that are not fresh" if omitted else ""
     was_swept = swept and (found.at("status", "lastSweep") or found.seniority[0] < swept)
-    confirmed = parse_time(swept) if was_swept else None
+    confirmed = parse_time(swept) if swept and was_swept else None
     return _Report(
         {key_of(each): each for each in listed}, confirmed, max(swept or "", found.last_written), doubt
     )

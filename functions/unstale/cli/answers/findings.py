@@ -139,7 +139,7 @@ def _notes(look: Look) -> Iterator[str]:
     elif question.discover and survey and not (survey.strict or question.root or exit_code(outcomes)):
         yield "Unproven: that what has not opted in reads its mounted files again. --strict dates those too."
     elif survey and survey.strict and not exit_code(outcomes):
-        yield "Unproven: the API cannot date a write that only removed a key, so a pod that has not opted in may have it."
+        yield "Unproven: that what has not opted in has dropped a key that was removed. The API cannot date that."
     for each in outcomes:
         if each.reason == Reason.RELOAD_DECLARED and survey and survey.strict:
             yield f"Note: {each.target}: {each.message}."
