@@ -14,8 +14,8 @@ class ReportingWorld(World):
     def __init__(self, admin, home):
         super().__init__(admin, home)
         self.results = []
-        notifier = Notifier(Cluster(self.api), home, lambda *result: self.results.append(result))
-        self.reporter = Reporter(notifier, self.now)
+        self.notifier = Notifier(Cluster(self.api), home, lambda *result: self.results.append(result))
+        self.reporter = Reporter(self.notifier, self.now)
 
     def event(self, ref, **options):
         outcomes = super().event(ref, **options)
@@ -40,3 +40,14 @@ class ReportingWorld(World):
         before = len(self.requests)
         self.reporter.update(self.engine)
         self.reporting = self.requests[before:]
+
+
+def told(world, heard):
+    """By the end of each event's type, the names of the targets."""
+    world.reporter.close()
+    return {
+        kind.removeprefix("dev.unstale."): [
+            item["target"] and item["target"]["name"] for item in data["items"]
+        ]
+        for kind, data in heard()
+    }

@@ -4,23 +4,13 @@ import logging
 import threading
 from datetime import UTC, datetime, timedelta
 
+from tests.status.reporting import told
 from tests.support import marks
 from tests.support.workloads import consumer
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.certificates import make_ca
 from unstale.local.waiting import wait_for
-
-
-def told(world, heard):
-    """By the end of each event's type, the names of the targets."""
-    world.reporter.close()
-    return {
-        kind.removeprefix("dev.unstale."): [
-            item["target"] and item["target"]["name"] for item in data["items"]
-        ]
-        for kind, data in heard()
-    }
 
 
 def test_a_target_that_breaks_and_recovers_is_told_once_each(terminal, admin, world, team, receiver):

@@ -6,9 +6,12 @@ import yaml
 from tests.cli.terminal import Terminal
 from tests.support import marks
 from tests.support.install import ROOT, moved
+from tests.support.pods import Kubelet, app
+from tests.support.world import data_patch
 from unstale.local import samples
 from unstale.local.waiting import wait_for
-from unstale.model.kinds import SECRET
+from unstale.model.kinds import CONFIG_MAP, SECRET
+from unstale.model.refs import namespace_ref
 
 pytestmark = pytest.mark.usefixtures("report_crd")
 RBAC = "rbac.authorization.k8s.io"
@@ -92,3 +95,54 @@ def test_a_rollout_that_the_report_leaves_out_is_seen_by_its_pods(terminal, tena
         "fresh",
         (3, {"Deployment/web": "waiting"}),
     )
+
+
+@pytest.mark.parametrize("kind", [CONFIG_MAP, SECRET], ids=str)
+def test_an_edit_that_unstale_has_not_seen_is_not_green_and_a_gate_follows_it(
+    terminal, tenant, admin, world, team, kind
+):
+    source = admin.create((samples.secret if kind == SECRET else samples.config_map)(team, "own", {"k": "1"}))
+    kubelet = Kubelet(world)
+    kubelet.run(web := admin.create(app(team, env_from=[samples.env_from(kind, "own")])))
+    world.sweep()
+    kubelet.await_status(web, 1)
+    world.sweep()
+    until_reported(tenant, team)
+    gate = "--from", f"{kind}/own", "-n", team, "--strict"
+    assert (tenant.check("-n", team)[0], tenant.check(*gate)[0]) == (0, 0)
+    swept = kubelet.time(0)
+    wait_for(lambda: kubelet.time(0) > swept, "the next second")
+    admin.patch(source, data_patch(source, {"k": "2"}))
+    assert (tenant.check("-n", team)[0], tenant.check(*gate)[0]) == (1, 1)
+    world.event(source)
+    assert tenant.check(*gate)[0] == 3
+    edited = kubelet.time(0)
+    wait_for(lambda: kubelet.time(0) > edited, "the next second")
+    kubelet.run(web)
+    world.event(web)
+    kubelet.await_status(web, 1)
+    world.event(web)
+    assert tenant.check(*gate)[0] == 0
+    admin.patch(source, {"metadata": {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: "*"}}})
+    assert "may feed other namespaces" in tenant.run("check", *gate).stdout
+
+
+def test_a_report_does_not_count_under_a_pause(terminal, tenant, world, team):
+    terminal.mirrored(team, "shared", {"k": "1"})
+    world.sweep()
+    until_reported(tenant, team)
+    world.annotate(namespace_ref(world.home), {marks.PAUSED: "true"})
+    result = tenant.run("check", "-n", team)
+    assert (result.exit_code, "Unstale is paused" in result.stdout) == (2, True)
+
+
+def test_no_sweep_is_said_to_have_confirmed_a_report_that_came_after_it(terminal, tenant, world, team):
+    world.sweep()
+    world.event(terminal.mirrored(team, "shared", {"k": "1"})[0])
+    shown = wait_for(
+        lambda: "comes from" in (text := tenant.run("check", "-n", team).stdout) and text, "the roles"
+    )
+    assert "confirmed" not in shown
+    world.advance(seconds=2)
+    world.sweep()
+    until_reported(tenant, team)

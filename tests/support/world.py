@@ -11,6 +11,7 @@ from unstale.cluster.client import Cluster
 from unstale.engine.engine import Engine
 from unstale.local import samples
 from unstale.model.outcomes import State
+from unstale.status.chains import around
 from unstale.status.survey import Survey
 
 Request = namedtuple("Request", "method path query content")
@@ -65,6 +66,10 @@ class World:
 
     def check(self):
         return {each.target: each for each in Survey(self.engine).everything()}
+
+    def around(self, source, **options):
+        """As `check --from` has it."""
+        return around(Survey(self.engine, **options), source, guess=True)
 
     def add(self, obj):
         """Creates the object and delivers its event."""

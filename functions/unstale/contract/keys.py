@@ -55,7 +55,9 @@ class Keys:
             "keys",
             lambda: {each for key in (*found.labels, *found.annotations) for each in (key, _prefix(key))},
         )
-        return not all(map(present.isdisjoint, (self.opt_in, self.labels, self.annotations, self.records)))
+        # Any function may set the times at which it wants an event.
+        own = present - {marks.DUE, marks.POLL_UNTIL}
+        return not all(map(own.isdisjoint, (self.opt_in, self.labels, self.annotations, self.records)))
 
 
 class KnownKeys:

@@ -118,6 +118,8 @@ class Plan:
     trail: Trail | None = None
     audit: AuditCounts | None = None
     steady: datetime | None = None
+    # The fingerprints of certificates that must leave at once whatever is derived from the target.
+    distrusted: frozenset[str] = frozenset()
     # Whether no other change will end its wait, so that the event has to be sent again.
     retry: bool = False
     # Fields for the status of the declaring object, beside its conditions.

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 
 import msgspec
 
@@ -14,6 +15,7 @@ from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 VERSION = 1
+_SUFFIX = ".unstale-good"
 
 
 class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -23,8 +25,9 @@ class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
     # The version that the snapshot holds, and since when. Until one has been good, the snapshot is empty.
     good: str = ""
     since: str = ""
-    # The source's present version, and the last that passed its first stage.
+    # The source's present version, when that was first seen, and the last that passed its first stage.
     latest: str = ""
+    seen: str = ""
     passed: str = ""
     # Why the latest has not passed: a Reason, and a sentence.
     reason: str = ""
@@ -32,12 +35,17 @@ class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def snapshot_ref(source: Ref) -> Ref:
-    name = (
-        source.name
-        if len(source.name) <= 200
-        else f"{source.name[:180].rstrip('.-')}-{digest(source.name, length=8)}"
+    """Raises BadValue if the name leaves no room."""
+    return replace(source, name=source.name + _SUFFIX)
+
+
+def source_of(snapshot: Ref) -> Ref | None:
+    """The object whose snapshot would have this name."""
+    return (
+        replace(snapshot, name=snapshot.name.removesuffix(_SUFFIX))
+        if snapshot.name.endswith(_SUFFIX)
+        else None
     )
-    return Ref(source.kind, source.namespace, f"{name}.unstale-good")
 
 
 def trial_on(snapshot: KubeObject | None) -> Trial:
@@ -57,8 +65,12 @@ def keeps_good(found: KubeObject) -> bool:
 def version_of(view: View, found: KubeObject, source: Ref | None = None) -> str:
     """Stands for its content. That of a snapshot counts as its source's."""
     ref = source or found.ref
-    sign, key = (view.secret_digest, view.secret_digest()) if ref.kind == SECRET else (digest, "")
-    return found.once(("version", ref, key), lambda: sign(str(ref), *_parts(found.data)))
+    key = view.secret_digest() if ref.kind == SECRET else ""
+    return found.once(("version", ref, key), lambda: version_of_data(view, ref, found.data))
+
+
+def version_of_data(view: View, source: Ref, data: Mapping[str, bytes]) -> str:
+    return (view.secret_digest if source.kind == SECRET else digest)(str(source), *_parts(data))
 
 
 def promotion(source: KubeObject, data: Mapping[str, bytes]) -> str:

@@ -10,6 +10,7 @@ from unstale.contract.ledger import Ledger
 from unstale.contract.policy import Policy
 from unstale.model.kinds import Kind
 from unstale.model.objects import Json, KubeObject
+from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref
 
 
@@ -121,6 +122,8 @@ class View(Reader, Protocol):
 
     # Whether a person asked for this with `unstale replay`, and so expects no wait that they did not set.
     by_hand: bool
+    # The fingerprints of the certificates that are distrusted above the sources that it has waited for.
+    distrusted: set[str]
 
     def get_all(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
         """Several sources, read at the same time."""
@@ -136,6 +139,9 @@ class View(Reader, Protocol):
 
     def change_behind(self, refs: Iterable[Ref]) -> Change | None:
         """Follows sources that were read up to what Unstale does not write, and takes the one edited last."""
+
+    def below(self, source: KubeObject, covers: Callable[[str], bool]) -> Iterator[Outcome]:
+        """All that is derived from this version, down to the workloads, in the namespaces that pass the test."""
 
     def accepts_token(self, token: str) -> bool | None:
         """Whether the API server lets this bearer token in. None if we may not ask."""

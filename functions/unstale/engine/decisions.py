@@ -133,6 +133,7 @@ class Decision:
             remedies=plan.remedies,
             audit=plan.audit,
             trail=plan.trail,
+            steady=plan.steady,
             is_brief=plan.is_brief or plan.reason == Reason.UNAVAILABLE,
             is_polled=plan.is_polled,
             has_pause=any(map(pause_on, filter(None, [self.target, *self.view.named_sources.values()]))),

@@ -10,6 +10,7 @@ from functools import partial
 
 from unstale.cluster.client import Cluster
 from unstale.contract.registry import Registry
+from unstale.engine.below import below
 from unstale.engine.concurrency import SingleFlight, WorkerPool
 from unstale.engine.gate import home_pause, is_behind
 from unstale.engine.ledger import Ledgers
@@ -52,7 +53,9 @@ class Engine:
         self._single_flight: SingleFlight[Report] = SingleFlight()
 
     def new_context(self) -> Context:
-        return Context(Reads(self._cluster, self._pool), self._home, self._registry, self._clock, is_behind)
+        return Context(
+            Reads(self._cluster, self._pool), self._home, self._registry, self._clock, is_behind, below
+        )
 
     def reconcile(
         self, changed: Ref, *, seconds: float = REQUEST_SECONDS, follow: bool = False, hints: Hints = NO_HINTS

@@ -49,7 +49,13 @@ def is_behind(context: Context, task: Task, asking: tuple[Task, ...]) -> DryRun:
     reads = list(dict.fromkeys(decision.view.reads))
     view = decision.view
     sources = {each.ref: each for each in (view.declaration, *view.named_sources.values()) if each}
-    answer = DryRun(behind, reads, frozenset(view.leads_back_to - {task}), tuple(sources.values()))
+    answer = DryRun(
+        behind,
+        reads,
+        frozenset(view.leads_back_to - {task}),
+        tuple(sources.values()),
+        decision.plan.distrusted | view.distrusted,
+    )
     # An answer that was cut short at the tasks now asking would be wrong for others.
     if not answer.leads_back_to:
         context.dry_runs[task] = answer

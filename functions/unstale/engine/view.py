@@ -27,7 +27,7 @@ from unstale.model.digests import digest
 from unstale.model.errors import ClusterError, Denied, Unavailable
 from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, NAMESPACE, TOKEN_REVIEW, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import Reason
+from unstale.model.outcomes import Outcome, Reason
 from unstale.model.refs import Ref, namespace_ref
 
 MAX_CHAIN = 16
@@ -51,6 +51,7 @@ class DryRun(NamedTuple):
     # Those of the tasks asking about it from whose targets it is derived in turn.
     leads_back_to: frozenset[Task]
     sources: tuple[KubeObject, ...]
+    distrusted: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Context:
     clock: Callable[[], datetime]
     # Dry-runs a task inside the given chain of tasks.
     is_behind: Callable[["Context", Task, tuple[Task, ...]], DryRun]
+    # Judges all that is derived from an object.
+    below: Callable[["Context", KubeObject, Callable[[str], bool]], Iterator[Outcome]]
     dry_runs: dict[Task, DryRun] = field(default_factory=dict)
     # The tasks whose write was refused in this request.
     stuck: set[Task] = field(default_factory=set)
@@ -96,6 +99,7 @@ class RecordingView:
         # The tasks that write its sources: those that have a write to make, and those that depend on it in turn.
         self.behind: list[Task] = []
         self.leads_back_to: set[Task] = set()
+        self.distrusted: set[str] = set()
         self.lacks_key = False
         self._sizes: dict[Ref, int] = {}
         # Not cached_property: before Python 3.12 it holds one lock for all instances, across the read.
@@ -165,6 +169,8 @@ class RecordingView:
 
     def _note(self, found: KubeObject, role: Role) -> KubeObject:
         if role in _SOURCES:
+            if marks.SNAPSHOT in found.labels:
+                raise Refusal(found.ref, Reason.NEVER_MIRRORED, "it is Unstale's snapshot, which is no input")
             self.named_sources[found.ref] = found
         if role == METADATA:
             # The request may hold the content for another target. This one must not come by it unnoticed.
@@ -210,7 +216,9 @@ class RecordingView:
         queries = [Query(kind, each, labels, fields) for each in self._namespaces(kind, namespace)]
         reads = self._context.reads.pool.each(lambda query: self.record(query, role), queries)
         listed = (found for read in reads for found in (read.where(*where) if where else read.objects))
-        return [self._note(found, role) for found in filter(self._is_covered, listed)]
+        # No selector or pattern may take a snapshot for an input.
+        shown = (found for found in listed if self._is_covered(found) and marks.SNAPSHOT not in found.labels)
+        return [self._note(found, role) for found in shown]
 
     def _is_covered(self, found: KubeObject) -> bool:
         """With a wildcard in `only-namespaces`, lists span the cluster and are narrowed here."""
@@ -270,14 +278,18 @@ class RecordingView:
         inputs = filter(None, map(self.named_sources.get, refs))
         if not (way := max((way for each in inputs for way in ways(each, ())), key=recency, default=None)):
             return None
-        source, declared = way[0], (mark.declared_by for mark in map(read_mark, way[1:]) if mark)
-        if is_data := source.ref.kind in DATA_KINDS and source.complete:
-            version = versions.version_of(self, source)
+        root, declared = way[0], (mark.declared_by for mark in map(read_mark, way[1:]) if mark)
+        source = next((each for each in way if each.ref.kind in DATA_KINDS), root)
+        if is_data := root.ref.kind in DATA_KINDS and root.complete:
+            version = versions.version_of(self, root)
         else:
-            version = digest(source.uid, str(source.at("metadata", "generation")))
+            version = digest(root.uid, str(root.at("metadata", "generation")))
         is_disclosed = source.ref.namespace == own or source.ref in declared
         is_promoted = any(map(versions.is_promoted, way))
-        return Change(source.ref, version, is_promoted, is_data and versions.keeps_good(source), is_disclosed)
+        return Change(source.ref, version, is_promoted, is_data and versions.keeps_good(root), is_disclosed)
+
+    def below(self, source: KubeObject, covers: Callable[[str], bool]) -> Iterator[Outcome]:
+        return self._context.below(self._context, source, covers)
 
     def _owners(self, ref: Ref, found: KubeObject | None = None) -> Sequence[Task]:
         policy, registry = self.policy, self._context.registry
@@ -301,6 +313,7 @@ class RecordingView:
         answer = self._context.is_behind(self._context, task, self._chain)
         self.reads += answer.reads
         self.leads_back_to |= answer.leads_back_to
+        self.distrusted |= answer.distrusted
         return answer.behind
 
     def accepts_token(self, token: str) -> bool | None:

@@ -66,7 +66,7 @@ class Reason(StrEnum):
     @property
     def warns(self) -> bool:
         """Whether a Warning Event tells of it."""
-        waits = Reason.INPUT_MISSING, Reason.HELD_BACK, Reason.RESTART_LOOP, Reason.STAGE_UNPROVEN
+        waits = Reason.INPUT_MISSING, Reason.HELD_BACK, Reason.RESTART_LOOP
         return self.state in (_REFUSED, State.ORPHANED) or self in waits
 
     # A person has to act.
@@ -109,6 +109,7 @@ class Reason(StrEnum):
     ROLLOUT_STUCK = "RolloutStuck", _REFUSED, "Look at the new pods, and mend the input"
     PODS_FAILING = "PodsFailing", _REFUSED, "Mend the input, or run unstale undo"
     STAGE_FAILED = "StageFailed", _REFUSED, "Mend the source, or run unstale undo or unstale promote"
+    STAGE_UNPROVEN = "StageUnproven", _REFUSED, "Opt a reader in, or run unstale promote"
     PODS_LOST = "PodsLost", _REFUSED, "Look at the new pods, and mend the input"
     ROLLED_BACK = "RolledBack", _REFUSED, "Mend the input, or keep it and run kubectl rollout restart"
     ORDER_CYCLE = "OrderCycle", _REFUSED, "Remove one of the annotations unstale.dev/after"
@@ -154,7 +155,6 @@ class Reason(StrEnum):
     HELD_BACK = "HeldBack", _WAITING, "Mend the input, or run unstale undo or unstale promote"
     RESTART_LOOP = "RestartLoop", _WAITING, "Name the input in unstale.dev/except, or run unstale replay"
     STAGED = "Staged", _WAITING, "Look at the first stage, or run unstale promote"
-    STAGE_UNPROVEN = "StageUnproven", _WAITING, "Opt a reader in, or run unstale promote"
     NOT_RELOADED = "NotReloaded", _WAITING
     NOT_PROMOTED = "NotPromoted", _WAITING, "See the Events of Flagger's Canary"
     PODS_NOT_REPLACED = "PodsNotReplaced", _WAITING, "Replace its pods yourself, or move the traffic"
@@ -238,6 +238,8 @@ class Trail:
 
     inputs: tuple[Ref, ...]
     after: str
+    # When those inputs had last been written.
+    edited: str = ""
 
 
 @dataclass(frozen=True)
@@ -277,6 +279,8 @@ class Outcome:
     audit: "AuditCounts | None" = None
 
     trail: Trail | None = None
+    # From when on its pods count as staying up, if that was asked.
+    steady: datetime | None = None
     # Whether an ordinary edit passes through this state within seconds, and whether only another look can tell more.
     is_brief: bool = False
     is_polled: bool = False

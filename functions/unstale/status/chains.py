@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import replace
 
+from unstale.engine.below import WIDE_LEVEL
 from unstale.engine.view import Task
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DATA_KINDS, NAMESPACE, WORKLOAD_KINDS
 from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.survey import Survey, tidy
-
-# From this many objects on, one look at everything is cheaper than a search from each.
-WIDE_LEVEL = 20
 
 
 def around(survey: Survey, root: Ref, *, guess: bool, upstream: bool = False) -> list[Outcome]:

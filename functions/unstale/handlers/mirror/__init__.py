@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
+from unstale.contract import versions
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import is_true, or_none, refusing
@@ -14,7 +15,7 @@ from unstale.contract.plans import NO_TARGET, Patch, Permit, Plan, Refusal, Symp
 from unstale.contract.policy import Policy
 from unstale.contract.view import METADATA, Reader, View
 from unstale.formats.words import some
-from unstale.handlers.mirror import copies, declarations, keys
+from unstale.handlers.mirror import copies, declarations, keys, snapshots
 from unstale.handlers.mirror.declarations import Offer, has_unlabelled_mirrors, is_mirror_source, offer_of
 from unstale.model import marks
 from unstale.model.digests import digest
@@ -27,12 +28,12 @@ from unstale.model.refs import Ref, is_dns_subdomain, namespace_ref
 # A new namespace has this many sources told at once that they lack its consent. The next sweep tells the rest.
 SOURCES_TOLD_AT_ONCE = 3
 _KEYS = Keys(
-    opt_in={keys.MIRROR: DATA_KINDS},
-    annotations=dict.fromkeys(keys.ANNOTATIONS, DATA_KINDS)
+    opt_in={keys.MIRROR: DATA_KINDS, marks.KEEP_GOOD: DATA_KINDS},
+    annotations=dict.fromkeys((*keys.ANNOTATIONS, marks.FIRST, marks.PROMOTED), DATA_KINDS)
     | {keys.PULL_SECRET_FOR: (SECRET,), marks.ACCEPT_FROM: (*DATA_KINDS, NAMESPACE)},
     # `prune` is also read on a source that has just opted out.
-    options={keys.MIRROR: tuple(key for key in keys.ANNOTATIONS if key != keys.PRUNE)},
-    records=keys.RECORDS,
+    options={keys.MIRROR: tuple(key for key in (*keys.ANNOTATIONS, marks.FIRST) if key != keys.PRUNE)},
+    records=(*keys.RECORDS, keys.VERSION, marks.SNAPSHOT, marks.TRIAL, marks.DUE, marks.POLL_UNTIL),
     key_list=keys.MIRRORED_KEYS,
 )
 
@@ -70,7 +71,13 @@ class Mirror(Handler):
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if ref.kind == SERVICE_ACCOUNT:
             return _derive_account(view, target) if target else None
+        source = versions.source_of(ref)
+        if source and (plan := snapshots.derive(view, source, target)):
+            return plan
         plan = copies.derive(view, ref, target)
+        if plan is None and target and versions.keeps_good(target):
+            # This refuses a name that is too long.
+            snapshots.of(view, ref, METADATA)
         return _reviewed(view, target, plan) if target and is_mirror_source(target, view.policy) else plan
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
@@ -82,10 +89,12 @@ class Mirror(Handler):
 
 def _of_data(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
     """An object that has stopped being a source can still pause or prune its copies."""
+    # A snapshot is labelled as a copy is, and so is found with them.
     copies_made = Names(ref.kind, labels=f"{keys.MIRROR_OF}={copies.source_label(ref)}")
+    source = [*filter(None, [versions.source_of(ref)])]
     if found is None:
         accounts = [_accounts_with(ref.name, ref.namespace)] if ref.kind == SECRET else []
-        return Dependencies((), (ref,), (copies_made, *accounts))
+        return Dependencies((), (ref,), (copies_made, *accounts, *source))
     mark, accepted = (
         own_mark(found, keys.NAME),
         or_none(partial(declarations.mirror_acceptance, found, policy)),
@@ -95,11 +104,16 @@ def _of_data(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies
         *(accepted.sources if accepted else ()),
     )
     writes: list[Place] = [ref] if reads or accepted is None or keys.MIRROR_OF in found.labels else []
+    if marks.KEEP_GOOD in found.labels or marks.FIRST in found.annotations:
+        snapshot = tuple(filter(None, [or_none(partial(versions.snapshot_ref, ref))]))
+        # The copies that are held depend on it too.
+        reads += snapshot
+        writes += snapshot
     if offer := offer_of(policy, found):
         writes += copies.destinations(policy, offer)
     if ref.kind == SECRET and is_mirror_source(found, policy):
         writes.append(_accounts_with(declarations.copy_name(found)))
-    return Dependencies(reads, tuple(writes), (copies_made,))
+    return Dependencies(reads, tuple(writes), (copies_made, *source))
 
 
 def _of_scope(policy: Policy, scope: str, namespace: KubeObject | None) -> Dependencies:
@@ -130,6 +144,7 @@ def _of_scope(policy: Policy, scope: str, namespace: KubeObject | None) -> Depen
     sources = of_kinds(DATA_KINDS, labels="" if has_unlabelled_mirrors(policy) else keys.MIRROR)
     marked = (
         *of_kinds(DATA_KINDS, scope, keys.MIRROR_OF),
+        *of_kinds(DATA_KINDS, scope, marks.KEEP_GOOD),
         Names(SERVICE_ACCOUNT, scope, keys.HAS_PULL_SECRETS),
     )
     by_peer = unlabelled.values() if has_unlabelled_mirrors(policy) else ()
@@ -169,6 +184,7 @@ def _review(view: View, source: KubeObject) -> list[Notice]:
     if offer.accounts and not _is_pull_secret(offer, source):
         cause = f"{keys.PULL_SECRET_FOR} needs copies of the type kubernetes.io/dockerconfigjson"
         raise Refusal(source.ref, Reason.WRONG_TYPE, cause)
+    snapshots.check_stage(view, source)
     if offer.withheld:
         return [Notice(source.ref, Reason.NEVER_COPIED, f"{some(offer.withheld)} is never copied")]
     return []

@@ -1,6 +1,7 @@
 """Which source may and wants to write where, and what each of those destinations should hold."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from unstale.contract.dependencies import Given, Names
@@ -19,6 +20,7 @@ from unstale.handlers.mirror.declarations import (
     has_unlabelled_mirrors,
     offer_of,
 )
+from unstale.handlers.mirror.stages import Content, staged
 from unstale.model import marks
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
@@ -162,18 +164,21 @@ def derive(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
         raise name_taken(
             ref, f"to keep it in step, annotate it {marks.ACCEPT_FROM}: {winner.source.ref.path}"
         )
-    return _copy(view, namespace, winner, mark).adding(*warnings)
+    return _copy(view, namespace, winner, existing).adding(*warnings)
 
 
-def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *, adopt: bool = False) -> Plan:
-    source, data = _content(view, offer)
+def _copy(
+    view: View, namespace: KubeObject, offer: Offer, existing: KubeObject | None, *, adopt: bool = False
+) -> Plan:
+    source, mark = view.get(offer.source), own_mark(existing, keys.NAME)
     view.get(offer.source, DECLARATION)
+    content = _content(view, offer, existing, namespace)
     consent = consents(namespace, source.ref)
     if consent is None:
         consent = bool(mark and mark.notes.get("consent"))
-    fields = _fields(source, data)
+    fields = _fields(source, content)
     if source.ref.kind == SECRET:
-        fields["type"] = _type_for(source, data)
+        fields["type"] = _type_for(source, content.data)
     chosen = {
         "labels": {key: source.labels[key] for key in offer.labels if key in source.labels},
         "annotations": {
@@ -182,13 +187,26 @@ def _copy(view: View, namespace: KubeObject, offer: Offer, mark: Mark | None, *,
     }
     notes: dict[str, str | bool] = {"prune": offer.prune, "consent": consent, "peer": offer.peer}
     permits = Permit.CONSENT | (Permit.ADOPTION if adopt else Permit.NONE)
-    return Plan(Own("Mirrored", f"it follows {source.ref}", fields, permits, notes, chosen))
+    return replace(
+        content.state, change=Own("Mirrored", _follows(source, content), fields, permits, notes, chosen)
+    )
 
 
-def _fields(source: KubeObject, data: Mapping[str, bytes]) -> Json:
+def _fields(source: KubeObject, content: Content) -> Json:
     # A source offers the same data to all its copies. Encoded for each, a large Secret would fill the memory.
-    content = source.once("copied data", lambda: data_fields(source.ref.kind, data))
-    return {"metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}}, **content}
+    data = content.origin.once(
+        ("copied data", source.version), lambda: data_fields(source.ref.kind, content.data)
+    )
+    version = {"annotations": {keys.VERSION: content.version}} if content.version else {}
+    return {"metadata": {"labels": {keys.MIRROR_OF: source_label(source.ref)}, **version}, **data}
+
+
+def _follows(source: KubeObject, content: Content) -> str:
+    return (
+        f"it follows {source.ref}"
+        if content.origin is source
+        else f"it has the last good content of {source.ref}"
+    )
 
 
 def _type_for(source: KubeObject, data: Mapping[str, bytes]) -> str | None:
@@ -196,15 +214,14 @@ def _type_for(source: KubeObject, data: Mapping[str, bytes]) -> str | None:
     return type if has_keys_for(type or "", data) else "Opaque"
 
 
-def _content(view: View, offer: Offer) -> tuple[KubeObject, Mapping[str, bytes]]:
+def _content(view: View, offer: Offer, copy: KubeObject | None, namespace: KubeObject) -> Content:
     source = view.get(offer.source)
     check_mirrorable(source)
     view.wait_for_upstream([source.ref])
-    if offer.keys is None:
-        return source, source.data
-    if missing := sorted(set(offer.keys.values()) - set(source.data)):
-        raise Refusal(source.ref, Reason.SOURCE_MISSING, f"key {missing[0]}: it does not exist")
-    return source, {ours: source.data[theirs] for ours, theirs in offer.keys.items()}
+    if (data := offer.data_from(source.data)) is None:
+        missing = min({*(offer.keys or {}).values()} - {*source.data})
+        raise Refusal(source.ref, Reason.SOURCE_MISSING, f"key {missing}: it does not exist")
+    return staged(view, offer, Content(source, data), copy, namespace.ref.name)
 
 
 def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: Acceptance) -> Plan:
@@ -214,16 +231,15 @@ def _follow(view: View, existing: KubeObject, namespace: KubeObject, accepted: A
     pushed = [each for each in offered if each.name == existing.ref.name and each.pushes_to(namespace)]
     offer = min(pushed, key=lambda each: each.source.seniority, default=None)
     if offer and accepted.adopt:
-        return _copy(view, namespace, offer, None, adopt=True)
+        return _copy(view, namespace, offer, existing, adopt=True)
     lent = (each for each in offered if each.lends_to and each.lends_to(namespace))
     if (offer := offer or next(lent, None)) is None:
         return _not_offered(accepted.sources[0])
-    source, data = _content(view, offer)
-    fields = _fields(source, data)
+    source, content = view.get(offer.source), _content(view, offer, existing, namespace)
     permits = Permit.CONSENT | Permit.ADOPTION
-    change = Put("Mirrored", f"it follows {source.ref}", fields, permits, accepted.exclusive)
-    if existing.at("type") in (source.at("type"), _type_for(source, data)):
-        return Plan(change)
+    change = Put("Mirrored", _follows(source, content), _fields(source, content), permits, accepted.exclusive)
+    if existing.at("type") in (source.at("type"), _type_for(source, content.data)):
+        return replace(content.state, change=change)
     types = f"it has the type {existing.at('type')} and its source {source.at('type')}"
     message = f"{types}; make it again with the source's type"
     # The kubelet and most ingress controllers pass over a Secret that lacks the type which they expect.
@@ -253,7 +269,10 @@ def _release(existing: KubeObject | None) -> Plan | None:
     """Takes our bookkeeping off an object that no longer accepts a source."""
     if existing is None or keys.MIRROR_OF not in existing.labels or marks.MANAGED in existing.labels:
         return None
-    metadata = {"labels": {keys.MIRROR_OF: None}, "annotations": {keys.MIRRORED_KEYS: None}}
+    metadata = {
+        "labels": {keys.MIRROR_OF: None},
+        "annotations": {keys.MIRRORED_KEYS: None, keys.VERSION: None},
+    }
     return Plan(
         Patch("MirrorReleased", "it no longer follows a source", {"metadata": metadata}), Reason.NO_TARGET
     )

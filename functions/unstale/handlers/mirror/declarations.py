@@ -70,6 +70,13 @@ class Offer:
     # The peer whose annotations this was translated from.
     peer: str = ""
 
+    def data_from(self, data: Mapping[str, bytes]) -> Mapping[str, bytes] | None:
+        """The part of the source's data that a copy gets. None if a key is missing."""
+        if self.keys is None:
+            return data
+        has_all = all(theirs in data for theirs in self.keys.values())
+        return {ours: data[theirs] for ours, theirs in self.keys.items()} if has_all else None
+
 
 @dataclass(frozen=True)
 class Acceptance:

@@ -17,6 +17,8 @@ PRUNE = PREFIX + "prune"
 ANNOTATIONS = (TO, TO_SELECTOR, AS, KEYS, COPY_LABELS, COPY_ANNOTATIONS, PULL_SECRET_FOR, PRUNE)
 
 MIRROR_OF = PREFIX + "mirror-of"
+# On the copies of a source that has a first stage.
+VERSION = PREFIX + "version"
 MIRRORED_KEYS = PREFIX + "mirrored-keys"
 # On a ServiceAccount: the entries that we added, a label for having any, and a label for each.
 PULL_SECRETS = PREFIX + "added-pull-secrets"

@@ -209,7 +209,9 @@ def _recording(
 
 
 def _described(now: Situation, plan: Plan, record: Record) -> Plan:
-    trail = Trail(causes_of(now, record), record.before) if record.cause and record.edited else None
+    # A restart with no pods to replace shows nothing about the change.
+    proves = now.observed.progress.wanted or not (now.view.look and now.view.look.trial)
+    trail = Trail(causes_of(now, record), record.before, record.edited) if record.edited and proves else None
     return dataclasses.replace(plan, trail=trail, audit=audit.counts(record))
 
 

@@ -141,6 +141,7 @@ def derive(view: View, target: KubeObject) -> Plan:
         (each.not_after for each in certificates if each.fingerprint in supply.trusted), default=None
     )
     plan = Plan(change, expiry=(bundle, soonest) if soonest else None, warnings=warnings, edits=edits)
+    plan = replace(plan, distrusted=frozenset(supply.distrusted))
     if problems:
         first = problems[0]
         return replace(plan, reason=Reason.read(first.reason), message=first.message, culprit=first.about)
