@@ -7,11 +7,12 @@ import pytest
 
 from tests.cli.terminal import LONG_AGO, ca, next_second, run, stamp
 from tests.support import marks
+from tests.support.programs import HELM
 from tests.support.workloads import consumer, env_key, finish, observed, volume
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.crds import crd
-from unstale.local.programs import HELM, find_programs
+from unstale.local.programs import find_programs
 from unstale.local.waiting import wait_for
 from unstale.model import kinds
 from unstale.model.refs import Ref

@@ -7,10 +7,11 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.support import marks
+from tests.support.programs import HELM
 from tests.support.workloads import consumer, observed, unmanaged
 from tests.support.world import World
 from unstale.local.admin import Admin
-from unstale.local.programs import HELM, find_programs
+from unstale.local.programs import find_programs
 from unstale.local.samples import config_map
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, STATEFUL_SET
 from unstale.model.outcomes import State

@@ -8,10 +8,11 @@ import pytest
 
 from tests.support import marks
 from tests.support.chart import HelmError, helm
+from tests.support.programs import HELM
 from tests.support.workloads import consumer, observed, owned_by, unmanaged
 from unstale.local.admin import Admin
 from unstale.local.certificates import make_ca
-from unstale.local.programs import HELM, find_programs
+from unstale.local.programs import find_programs
 from unstale.local.samples import build, config_map, secret, service_account
 from unstale.local.waiting import wait_for
 from unstale.model import kinds

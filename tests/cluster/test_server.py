@@ -164,6 +164,6 @@ def test_a_bad_start_names_its_cause(plane, arguments, cause):
     ],
 )
 def test_the_long_running_commands_import_nothing_that_they_can_do_without(process, unwanted):
-    code = f"import sys, unstale.cli.serve, unstale.cli.watch, unstale.{process}; print(*sys.modules)"
+    code = f"import sys, unstale.cli.servers, unstale.{process}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert unwanted & set(loaded.split()) == set()

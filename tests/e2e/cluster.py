@@ -7,7 +7,8 @@ import sys
 import time
 from datetime import datetime
 
-from unstale.local.programs import HELM, find_programs
+from tests.support.programs import HELM
+from unstale.local.programs import find_programs
 
 # Generous, because only a failure waits this long.
 PATIENCE = 300

@@ -7,8 +7,7 @@ import pytest
 from tests.install.layouts import knative_service, of_kind, pod_templates, read, settings, with_everything
 from tests.support.install import OPTIONAL, build
 from unstale.cli.diagnosis.installation import component_of
-from unstale.cli.serve import serve
-from unstale.cli.watch import watch
+from unstale.cli.servers import serve, watch
 from unstale.formats.events import RECONCILE, REPORT, SWEEP
 from unstale.formats.selectors import selector_from_object
 from unstale.handlers import REGISTRY

@@ -7,7 +7,8 @@ import pytest
 import rattler
 from rattler.exceptions import GatewayError, SolverError
 
-from unstale.local.programs import CONTROL_PLANE, HELM, find_programs
+from tests.support.programs import HELM
+from unstale.local.programs import CONTROL_PLANE, find_programs
 from unstale.local.waiting import LocalError
 
 

@@ -6,7 +6,8 @@ import subprocess
 import yaml
 
 from tests.support.install import ROOT
-from unstale.local.programs import HELM, find_programs
+from tests.support.programs import HELM
+from unstale.local.programs import find_programs
 from unstale.model.marks import DEFAULT_HOME
 
 CHART = ROOT / "charts/unstale"

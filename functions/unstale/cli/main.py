@@ -22,7 +22,7 @@ COMMANDS = (
     "watch",
     "demo",
 )
-_MODULES = {"pause": "switch", "resume": "switch"}
+_MODULES = {"pause": "switch", "resume": "switch", "serve": "servers", "watch": "servers"}
 EXIT_COULD_NOT_TELL = 2
 
 

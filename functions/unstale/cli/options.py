@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import click
@@ -44,14 +44,7 @@ class Access:
     def connection(self, *, compress: bool = False, pool_size: int = 32) -> "Connection":
         from unstale.cluster.connection import Connection
 
-        return Connection(
-            self.kubeconfig,
-            self.context,
-            as_user=self.as_user,
-            as_groups=self.as_groups,
-            compress=compress,
-            pool_size=pool_size,
-        )
+        return Connection(**asdict(self), compress=compress, pool_size=pool_size)
 
     def cluster(self) -> "Cluster":
         """For a command that a person runs, perhaps from far away: it compresses, and waits when told to."""

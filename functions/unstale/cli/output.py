@@ -10,6 +10,8 @@ from rich.console import Console
 from unstale.cli.options import Decorator
 from unstale.model.objects import Json
 
+API_VERSION = "unstale.dev/v1"
+
 
 def printable(text: str) -> str:
     """One line, with a visible escape for whatever a terminal would act on."""
@@ -18,15 +20,10 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
-API_VERSION = "unstale.dev/v1"
-
-
-def output_option(*others: str) -> Decorator:
-    """Adds the parameter `output`: "text", "json", "yaml" or one of the others."""
-    formats = click.Choice(["text", "json", "yaml", *others], case_sensitive=False)
-    return click.option(
-        "-o", "--output", type=formats, default="text", show_default=True, help="The output format."
-    )
+def output_option(*others: str, usual: tuple[str, ...] = ("text", "json", "yaml")) -> Decorator:
+    """Adds the parameter `output`: one of these formats, by default the first of the usual ones."""
+    formats, meaning = click.Choice([*usual, *others], case_sensitive=False), "The output format."
+    return click.option("-o", "--output", type=formats, default=usual[0], show_default=True, help=meaning)
 
 
 def print_document(output: str, kind: str, fields: Json) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from unstale.model.errors import BadValue
@@ -106,9 +107,7 @@ def _displayed(text: str) -> Iterator[tuple[str, object]]:
         envelope: dict[str, object] = {
             name: value.strip() for name, value in _DISPLAYED_ATTRIBUTE.findall(head)
         }
-        try:
-            envelope["data"] = _DECODER.raw_decode(data[0])[0] if data else None
-        except (ValueError, RecursionError):
-            # A sweep needs no data, and for an object the decoder names the lack.
-            envelope["data"] = None
+        # A sweep needs no data, and for an object the decoder names the lack.
+        with suppress(IndexError, ValueError, RecursionError):
+            envelope["data"] = _DECODER.raw_decode(data[0])[0]
         yield f"event {number}", envelope

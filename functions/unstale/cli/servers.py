@@ -1,4 +1,4 @@
-"""What `serve` and `watch` share: they run in a pod, are set up by its environment, log and listen."""
+"""`unstale serve` and `unstale watch`. Both run in a pod, are set up by its environment, log and listen."""
 
 import functools
 import os
@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from unstale.cli.options import Access, Command, Decorator, access_options
+from unstale.cli.options import Access, Command, Decorator, access_options, seconds_in
 from unstale.logs import configure_logging
 from unstale.model.errors import BadValue
 
@@ -73,3 +73,81 @@ def listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         raise BadValue(f"cannot listen on port {port} of {host}: {error.strerror}") from None
+
+
+@click.command()
+@number("threads", 16, "Events that a worker handles at once; one more gets a 503.", most=512)
+@number("workers", 1, "Worker processes.", most=64)
+@number("concurrency", 16, "Threads that a worker's events share for reads and writes.", most=256)
+@number("request-seconds", 45, "After this long, an event starts no more work and gets a 503.", most=3600)
+@server_options
+def serve(address: tuple[str, int], access: Access, home: str, **sizes: int) -> None:
+    """Run the functions: take CloudEvents over HTTP and reconcile.
+
+    \b
+    Examples:
+      unstale serve --bind 127.0.0.1:8080 --context dev
+    """
+    listener = listen(*address)
+    from unstale.server.process import run_server
+
+    # This reads the kubeconfig, so that a bad one fails here, but opens no socket yet.
+    connection = access.connection(pool_size=sizes["threads"] + sizes["concurrency"])
+    run_server(listener, connection, home, **sizes)
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> float:
+    if seconds := seconds_in(text, "--sweep-interval"):
+        return seconds
+    raise BadValue("--sweep-interval must be at least 1s")
+
+
+@click.command()
+@click.option("--sink", metavar="URL", envvar="K_SINK", show_envvar=True, help="Where to send the events.")
+@setting(
+    "sweep-interval",
+    "The longest time between two sweeps.",
+    metavar="DURATION",
+    default="10m",
+    callback=_seconds,
+)
+@number(
+    "queue-size",
+    10_000,
+    "The most objects that wait for delivery, and the most timers. A sweep stands in for the rest.",
+)
+@number("senders", 8, "Events in flight at once. One namespace gets at most half of them.", least=2, most=256)
+@setting("all-changes", "Send every change, without hints, and not only those that can matter.", is_flag=True)
+@setting("metrics-only", "Send nothing; only serve the last sweep's figures.", is_flag=True)
+@server_options
+def watch(
+    sink: str | None,
+    address: tuple[str, int],
+    sweep_interval: float,
+    metrics_only: bool,
+    access: Access,
+    home: str,
+    **delivery: Any,
+) -> None:
+    """Watch the cluster and send a CloudEvent for each change that can matter, losing none.
+
+    \b
+    Examples:
+      unstale watch --sink http://127.0.0.1:8080/ --bind 127.0.0.1:8081
+      unstale watch --metrics-only
+    """
+    # Knative starts a ContainerSource's first pod without K_SINK, and replaces it once the sink is known.
+    awaits_sink = not sink and not metrics_only
+    if awaits_sink and "KUBERNETES_SERVICE_HOST" not in os.environ:
+        raise click.UsageError("no sink to send events to; give --sink or set K_SINK")
+    listener = listen(*address)
+    from unstale.source.process import run_source
+    from unstale.source.sink import Sink
+    from unstale.source.source import Source
+
+    connection, source = access.connection(), None
+    if sink and not metrics_only:
+        overrides, authorities = os.environ.get("K_CE_OVERRIDES", ""), os.environ.get("K_CA_CERTS", "")
+        target = Sink(sink, overrides=overrides, authorities=authorities, connections=delivery["senders"])
+        source = Source(connection, home, target, sweep_seconds=sweep_interval, **delivery)
+    run_source(listener, source, connection, home, sweep_seconds=sweep_interval, awaits_sink=awaits_sink)

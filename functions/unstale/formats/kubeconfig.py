@@ -125,7 +125,7 @@ def token_claims(token: str) -> TokenClaims | None:
     if not parts:
         return None
     try:
-        header, payload, _signature = map(_decode_part, parts.groups())
+        header, payload, _signature = (base64.urlsafe_b64decode(part + "==") for part in parts.groups())
         algorithm, claims = dig(json.loads(header.decode()), "alg"), json.loads(payload.decode())
         expires = None if (end := dig(claims, "exp")) is None else datetime.fromtimestamp(end, UTC)
     except (ValueError, TypeError, RecursionError, OverflowError, OSError):
@@ -141,7 +141,3 @@ def token_claims(token: str) -> TokenClaims | None:
     if algorithm.lower() == "none" or dig(claims, "sub") != f"system:serviceaccount:{namespace}:{account}":
         return None
     return TokenClaims(namespace, account, uid, expires)
-
-
-def _decode_part(part: str) -> bytes:
-    return base64.urlsafe_b64decode(part + "=" * (-len(part) % 4))

@@ -21,9 +21,8 @@ def has_keys_for(secret_type: str, data: Mapping[str, bytes]) -> bool:
 
 def check_fits_type(secret_type: str, data: Mapping[str, bytes]) -> None:
     groups = _KEYS_FOR_TYPE.get(secret_type, [])
-    if not has_keys_for(secret_type, data) or (
-        secret_type.endswith("/ssh-auth") and groups and not data[groups[0][0]]
-    ):
+    is_empty_key = secret_type == "kubernetes.io/ssh-auth" and not data.get("ssh-privatekey")
+    if is_empty_key or not has_keys_for(secret_type, data):
         raise BadValue(f"{secret_type} needs {' or '.join(' and '.join(group) for group in groups)}")
     for key in (".dockerconfigjson", ".dockercfg"):
         if groups == [(key,)] and not _is_json_map(data[key]):

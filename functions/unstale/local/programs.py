@@ -30,8 +30,6 @@ CONTROL_PLANE = Toolset(
     ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "kustomize"),
     ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "kustomize"),
 )
-HELM = Toolset("helm", ("kubernetes-helm",), ("helm",))
-PROMETHEUS = Toolset("prometheus", ("prometheus",), ("prometheus",))
 
 
 def find_programs(toolset: Toolset = CONTROL_PLANE) -> Path:

@@ -4,6 +4,7 @@ import os
 import threading
 from datetime import datetime
 from functools import cache
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -30,6 +31,9 @@ class Metrics:
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"unstale_{name}", meaning, labels, registry=own)
 
+        def gauge(name: str, meaning: str, mode: Any, *labels: str) -> Gauge:
+            return Gauge(f"unstale_{name}", meaning, labels, multiprocess_mode=mode, registry=own)
+
         self._events = counter("events", "Events by type and HTTP answer.", "type", "code")
         self._targets = counter("targets", "Targets reconciled.", "function", "outcome")
         self._caught = counter("sweep_caught", "Changes that only a sweep made.", "function")
@@ -40,22 +44,11 @@ class Metrics:
         self.seconds = Histogram(
             "unstale_reconcile_seconds", "Time for one event.", ["scope"], buckets=_SECONDS, registry=own
         )
-        self.in_flight = Gauge(
-            "unstale_events_in_flight", "Events being handled.", multiprocess_mode="livesum", registry=own
-        )
-        self.swept = Gauge(
-            "unstale_sweep_finished_timestamp_seconds",
-            "When this replica last finished a sweep; 0 for never.",
-            multiprocess_mode="max",
-            registry=own,
-        )
-        self._expiry = Gauge(
-            "unstale_seen_expiry_timestamp_seconds",
-            "The earliest certificate expiry in a bundle, as this replica last saw it.",
-            ["bundle"],
-            multiprocess_mode="mostrecent",
-            registry=own,
-        )
+        self.in_flight = gauge("events_in_flight", "Events being handled.", "livesum")
+        swept = "When this replica last finished a sweep; 0 for never."
+        self.swept = gauge("sweep_finished_timestamp_seconds", swept, "max")
+        expiry = "The earliest certificate expiry in a bundle, as this replica last saw it."
+        self._expiry = gauge("seen_expiry_timestamp_seconds", expiry, "mostrecent", "bundle")
         self._bundles: dict[str, datetime] = {}
         self._lock = threading.Lock()
         # A rate misses the first step of a series that does not start at zero.

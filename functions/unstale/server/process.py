@@ -36,7 +36,7 @@ def run_server(
     workers: int,
     threads: int,
     concurrency: int,
-    seconds: int,
+    request_seconds: int,
 ) -> None:
     """The numbers are the flags of `unstale serve`."""
     try:
@@ -48,7 +48,8 @@ def run_server(
     def load_app() -> object:
         from unstale.server.worker import open_worker
 
-        return in_worker.enter_context(open_worker(connection, home, folder, threads, concurrency, seconds))
+        worker = open_worker(connection, home, folder, threads, concurrency, request_seconds)
+        return in_worker.enter_context(worker)
 
     def before_first_request(worker: Any) -> None:
         if worker.age == 1:
@@ -64,7 +65,7 @@ def run_server(
         "worker_class": "gthread",
         "workers": workers,
         "threads": threads + SPARE_THREADS,
-        "graceful_timeout": seconds + OVERRUN_SECONDS,
+        "graceful_timeout": request_seconds + OVERRUN_SECONDS,
         "keepalive": KEEP_ALIVE_SECONDS,
         "control_socket_disable": True,
         # Behind a sidecar every sender looks local, and so would be trusted to set SCRIPT_NAME.

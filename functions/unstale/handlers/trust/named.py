@@ -110,8 +110,8 @@ def derive(view: View, target: KubeObject) -> Plan:
     if options.unread:
         message = f"{some(options.unread)} counts only if {keys.FORMATS} lists its format"
         supply.warnings.append(Notice(target.ref, Reason.NO_EFFECT, message))
-    retired, edits = sources.retired_certificates(view, bundle, supply, options.overlap)
-    certificates, due = _choose(view.now, target, supply, retired, options)
+    edits = sources.add_retired(view, bundle, supply, options.overlap)
+    certificates, due = _choose(view.now, target, supply, options)
     problems = supply.problems
     if not certificates and not problems:
         cause = (
@@ -157,21 +157,17 @@ def derive(view: View, target: KubeObject) -> Plan:
 
 
 def _choose(
-    now: datetime,
-    target: KubeObject,
-    supply: Supply,
-    retired: list[tuple[Certificate, datetime]],
-    options: Options,
+    now: datetime, target: KubeObject, supply: Supply, options: Options
 ) -> tuple[tuple[Certificate, ...], datetime | None]:
     """The certificates that the target should hold now, and when time alone next changes that."""
     bundle = target.labels[keys.INJECT_BUNDLE]
     offered = [
         *(each for each, _ in supply.trusted.values()),
-        *(each for each, _ in retired),
+        *(each for each, _ in supply.retired),
         *(public_roots() if options.public_roots else ()),
     ]
     chosen = {each.fingerprint: each for each in offered if each.fingerprint not in supply.distrusted}
-    changes_at = [end for _, end in retired]
+    changes_at = [end for _, end in supply.retired]
     # The API server refuses a ClusterTrustBundle unless each certificate says that it is a CA, which takes version 3.
     strict = target.ref.kind == CLUSTER_TRUST_BUNDLE
     unfit: list[tuple[Certificate, Reason, str]] = []

@@ -38,6 +38,8 @@ class Supply:
     # By fingerprint, each with a source that holds it.
     trusted: dict[str, tuple[Certificate, Ref]] = field(default_factory=dict)
     distrusted: set[str] = field(default_factory=set)
+    # Each CA that has left and is still within the overlap, with the time when that ends.
+    retired: list[tuple[Certificate, datetime]] = field(default_factory=list)
     problems: list[Notice] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     # The target's labels for the sources that it had, and that the policy now excludes.
@@ -82,10 +84,6 @@ def _candidates(view: Reader, labels: str, role: Role) -> list[KubeObject]:
     ]
     scopes = [*((kind, name) for name in supplying for kind in DATA_KINDS), (CLUSTER_TRUST_BUNDLE, "")]
     return [found for kind, namespace in scopes for found in view.list(kind, namespace, labels, role)]
-
-
-def supplied_bundles(view: Reader) -> set[str]:
-    return {bundle for each in _candidates(view, "", METADATA) for bundle in bundles_fed_by(each)}
 
 
 def gather(view: View, bundle: str) -> Supply:
@@ -191,21 +189,17 @@ class _Entry(msgspec.Struct):
             raise ValueError("no overlap could be added to this time")
 
 
-def retired_certificates(
-    view: View, bundle: str, supply: Supply, overlap: timedelta
-) -> tuple[list[tuple[Certificate, datetime]], list[Edit]]:
-    """Each CA that is still within the overlap, with the time when that ends, and what the ledger is to note."""
+def add_retired(view: View, bundle: str, supply: Supply, overlap: timedelta) -> list[Edit]:
+    """Returns what the ledger is to note."""
     entries = view.ledger(ledger := _ledger_of(bundle))
     # Once begun, every target keeps the ledger up, or a CA that left long ago would look as if it had just left.
     is_kept = (entries or (overlap and supply.trusted)) and not supply.problems
     edits = [Edit(ledger, partial(_updated, supply, view.now))] if is_kept else []
     entries = edits[0].apply(entries) if edits else entries
-    ends = (
-        (entry, _retired_at(entry) + overlap) for entry in entries.values() if overlap and "retired" in entry
-    )
-    return [
-        (certificate_from_der(base64.b64decode(entry["der"])), end) for entry, end in ends if end > view.now
-    ], edits
+    for entry in entries.values():
+        if overlap and "retired" in entry and (end := _retired_at(entry) + overlap) > view.now:
+            supply.retired.append((certificate_from_der(base64.b64decode(entry["der"])), end))
+    return edits
 
 
 def unused_ledgers(view: Reader) -> list[KubeObject]:
@@ -213,15 +207,13 @@ def unused_ledgers(view: Reader) -> list[KubeObject]:
     home = view.policy.home
     ledgers = view.list(CONFIG_MAP, home, f"{marks.MANAGED}=ledger", METADATA)
     unused = {each.ref: each for each in ledgers if each.ref.name.startswith(NAME_PREFIX + _LEDGER_PREFIX)}
-    for bundles in (_asked_for, supplied_bundles):
-        for bundle in bundles(view) if unused else ():
+    for kind in keys.BUNDLE_KINDS if unused else ():
+        for target in view.list(kind, "", keys.INJECT_BUNDLE, METADATA):
+            unused.pop(_ledger_of(target.labels[keys.INJECT_BUNDLE]).ref(home), None)
+    for source in _candidates(view, "", METADATA) if unused else ():
+        for bundle in bundles_fed_by(source):
             unused.pop(_ledger_of(bundle).ref(home), None)
     return [*unused.values()]
-
-
-def _asked_for(view: Reader) -> set[str]:
-    targets = (view.list(kind, "", keys.INJECT_BUNDLE, METADATA) for kind in keys.BUNDLE_KINDS)
-    return {each.labels[keys.INJECT_BUNDLE] for found in targets for each in found}
 
 
 def _ledger_of(bundle: str) -> Ledger:

@@ -121,9 +121,7 @@ def _unit_environments(stage: Stage, role: str) -> Iterator[dict[str, str]]:
 def _expired(stage: Stage, version: str) -> bool:
     try:
         next(stage.plane.cluster.watch(Query(PROXY), version, 5), None)
-    except Expired:
-        return True
-    except Unavailable:
+    except (Expired, Unavailable) as error:
         # A restarted API server refuses watches of a custom kind until it has filled that kind's cache.
-        return False
+        return isinstance(error, Expired)
     return False
