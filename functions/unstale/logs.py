@@ -44,12 +44,8 @@ class _Formatter(logging.Formatter):
         moment = datetime.fromtimestamp(record.created, UTC)
         fields = getattr(record, "fields", {})
         if self._as_json:
-            line = {
-                "time": moment,
-                "level": record.levelname.lower(),
-                "message": record.getMessage(),
-                **fields,
-            }
+            level = record.levelname.lower()
+            line = {"time": moment, "level": level, "message": record.getMessage(), **fields}
             return orjson.dumps(line, default=str).decode()
         details = "".join(f" {name}={value}" for name, value in fields.items())
         return f"{moment.astimezone():%H:%M:%S} {record.levelname:<7} {record.getMessage()}{details}"

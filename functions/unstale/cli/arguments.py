@@ -41,9 +41,8 @@ def looking_options(command: Command) -> Command:
         callback=lambda context, parameter, value: None if value is None else _peers(value),
         help=f"Look as if the policy had this compat setting: some of {','.join(PEERS)}.",
     )
-    everywhere = click.option(
-        "-A", "--all-namespaces", is_flag=True, help="Look at the whole cluster, as without -n."
-    )
+    meaning = "Look at the whole cluster, as without -n."
+    everywhere = click.option("-A", "--all-namespaces", is_flag=True, help=meaning)
     return namespace_option(everywhere(compat(command)))
 
 
@@ -89,9 +88,8 @@ class Named:
         ref = self._ref(cluster.api.connection.namespace)
         if not self.kind.plural:
             if (kind := cluster.find_kind(self.kind.group, self.kind.name)) is None:
-                raise BadValue(
-                    f"unknown kind {shown(self.kind.name)}: the cluster serves none in {shown(self.kind.group)}"
-                )
+                cause = f"the cluster serves none in {shown(self.kind.group)}"
+                raise BadValue(f"unknown kind {shown(self.kind.name)}: {cause}")
             return Ref(kind, ref.namespace if kind.namespaced else "", ref.name)
         namesakes = [] if self._names_group else [kind for kind in KINDS if kind.name == self.kind.name]
         if len(namesakes) < 2 or self.kind.namespaced:

@@ -9,19 +9,8 @@ from unstale.cli.output import printable
 from unstale.formats.templates.jobs import Quota
 from unstale.model.errors import BadValue, ClusterError
 
-COMMANDS = (
-    "check",
-    "explain",
-    "replay",
-    "pause",
-    "resume",
-    "doctor",
-    "render",
-    "crds",
-    "serve",
-    "watch",
-    "demo",
-)
+_ON_A_CLUSTER = ("check", "explain", "replay", "pause", "resume", "doctor")
+COMMANDS = (*_ON_A_CLUSTER, "render", "crds", "serve", "watch", "demo")
 _MODULES = {"pause": "switch", "resume": "switch", "serve": "servers", "watch": "servers"}
 EXIT_COULD_NOT_TELL = 2
 

@@ -67,9 +67,8 @@ def render(
         # Files that hold every input need no kubeconfig.
         with suppress(BadValue, ClusterError):
             namespace = access.connection().namespace
-    objects = (
-        each for path in (*files, *more_files) for each in read_manifests(path, namespace or "default")
-    )
+    paths = (*files, *more_files)
+    objects = (each for path in paths for each in read_manifests(path, namespace or "default"))
     ask = None if offline else partial(_from_cluster, cache(access.cluster))
     preview = Preview(objects, ask, REGISTRY.is_record)
     if not preview.derivations:
@@ -82,9 +81,8 @@ def render(
             click.echo(printable(f"error: {error}"), err=True)
     if output == "json":
         whole = {"apiVersion": "v1", "kind": "List", "items": targets}
-        click.echo(
-            json.dumps(targets[0] if len(targets) == len(preview.derivations) == 1 else whole, indent=2)
-        )
+        document = targets[0] if len(targets) == len(preview.derivations) == 1 else whole
+        click.echo(json.dumps(document, indent=2))
     else:
         click.echo(yaml.dump_all(targets, Dumper=_Dumper, sort_keys=False, width=sys.maxsize), nl=False)
     if len(targets) < len(preview.derivations):
@@ -112,9 +110,8 @@ class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
         # kubectl reads some words as booleans or numbers that PyYAML would leave bare, such as `y` and `1e3`.
         ambiguous = text.lower() in ("y", "n") or text[:1] in set("0123456789+-.")
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", text, "|" if "\n" in text else '"' if ambiguous else None
-        )
+        style = "|" if "\n" in text else '"' if ambiguous else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
@@ -159,9 +156,8 @@ def _items(document: Any) -> list[Json]:
         return []
     if str(dig(document, "kind")).endswith("List") and isinstance(document.get("items"), list):
         return [each for item in document["items"] for each in _items(item)]
-    if not all(
-        isinstance(dig(document, *path), str) for path in (["apiVersion"], ["kind"], ["metadata", "name"])
-    ):
+    required = (["apiVersion"], ["kind"], ["metadata", "name"])
+    if not all(isinstance(dig(document, *path), str) for path in required):
         raise BadValue("a document lacks apiVersion, kind or metadata.name")
     # RBAC allows names such as `system:reader`, which no Derivation can give.
     return [] if ":" in document["metadata"]["name"] else [document]

@@ -57,9 +57,8 @@ class Request:
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     def encode(self) -> HTTPMessage:
-        return encode_event(
-            RECONCILE if self.ref else SWEEP, "/unstale/replay", reference(self.ref), id=self.id
-        )
+        event_type = RECONCILE if self.ref else SWEEP
+        return encode_event(event_type, "/unstale/replay", reference(self.ref), id=self.id)
 
     def curl_line(self, url: str) -> str:
         event = self.encode()
@@ -140,11 +139,8 @@ def replay(
     named = sender.finish() if isinstance(sender, Local) else []
     code = 1 if failed else EXIT_COULD_NOT_TELL if saved.problems or len(done) < len(requests) else 0
     if output != "text":
-        fields = {
-            "result": ("done", "failed", "unknown")[code],
-            "events": done,
-            "targets": [*map(_target, named)],
-        }
+        result = ("done", "failed", "unknown")[code]
+        fields = {"result": result, "events": done, "targets": [*map(_target, named)]}
         print_document(output, "Replay", fields | {"skipped": saved.ignored, "problems": saved.problems})
     else:
         for each in named:
@@ -160,12 +156,10 @@ def _check_choices(
     if sum(given) != 1:
         raise BadValue("give one of KIND/NAME, --all and -f FILE")
     if in_namespace and not given[0]:
-        raise BadValue(
-            "-n goes only with KIND/NAME; to replay all that is in a namespace, name namespace/NAME"
-        )
-    typed_url = (
-        click.get_current_context().get_parameter_source("url") == click.core.ParameterSource.COMMANDLINE
-    )
+        remedy = "to replay all that is in a namespace, name namespace/NAME"
+        raise BadValue(f"-n goes only with KIND/NAME; {remedy}")
+    source = click.get_current_context().get_parameter_source("url")
+    typed_url = source == click.core.ParameterSource.COMMANDLINE
     if local and (typed_url or only_print):
         raise BadValue("--local uses no server, so it goes with neither --url nor --print")
     if only_print and not url:
@@ -199,9 +193,8 @@ def _read(files: Sequence[str]) -> Saved:
     if len(saved.problems) > MAX_PROBLEMS_SHOWN:
         click.echo(f"error: and {len(saved.problems) - MAX_PROBLEMS_SHOWN} more", err=True)
     if saved.ignored:
-        click.echo(
-            f"Skipped {counted(saved.ignored, 'event')} of a type or kind that Unstale ignores.", err=True
-        )
+        skipped = f"Skipped {counted(saved.ignored, 'event')} of a type or kind that Unstale ignores."
+        click.echo(skipped, err=True)
     return saved
 
 
@@ -292,9 +285,8 @@ class Installed:
         if deployment is None:
             raise Unavailable(f"Unstale is not installed in {home}; give --home-namespace, --url or --local")
         if deployment.at("spec", "replicas") == 0:
-            raise Unavailable(
-                f"{deployment.ref} is scaled to 0, and nothing starts it; scale it up, or use --local"
-            )
+            remedy = "scale it up, or use --local"
+            raise Unavailable(f"{deployment.ref} is scaled to 0, and nothing starts it; {remedy}")
 
     def attempt(self, request: Request) -> Report:
         event, connection = request.encode(), self._cluster.api.connection
@@ -312,15 +304,12 @@ class Installed:
         """The answer is the API server's own, so the event did not get through."""
         namespace = self._service.namespace
         if code == HTTPStatus.FORBIDDEN:
-            raise Unavailable(
-                f"you may not create services/proxy in {namespace}; ask for that, or use --local"
-            )
+            remedy = "ask for that, or use --local"
+            raise Unavailable(f"you may not create services/proxy in {namespace}; {remedy}")
         if code == HTTPStatus.TOO_MANY_REQUESTS or self._is_starting():
             return Report(retry=f"{self._service} cannot take the event yet: {message}")
-        raise Unavailable(
-            f"the API server cannot reach {self._service}: {message}. "
-            f"If a NetworkPolicy in {namespace} keeps it out, admit it, or use --url or --local"
-        )
+        remedy = f"If a NetworkPolicy in {namespace} keeps it out, admit it, or use --url or --local"
+        raise Unavailable(f"the API server cannot reach {self._service}: {message}. {remedy}")
 
     def _is_starting(self) -> bool:
         found = self._cluster.get(self._deployment) if self._service != ACTIVATOR else None
@@ -349,9 +338,8 @@ def _read_answer(answer: Response) -> Report:
 def _report_in(body: bytes) -> Report:
     try:
         table = json.loads(body)["counts"]
-        return Report(
-            Counter({(name, State(state)): int(n) for name in table for state, n in table[name].items()})
-        )
+        counts = Counter({(name, State(state)): int(n) for name in table for state, n in table[name].items()})
+        return Report(counts)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Unavailable("the server's report cannot be read; is it of a later release?") from None
 

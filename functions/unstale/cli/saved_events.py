@@ -30,9 +30,8 @@ class Saved:
 
     def read(self, name: str, raw: bytes) -> None:
         """A damaged event is noted and does not stop the others: dead letters hold those that were refused."""
-        text = (
-            raw.decode(json.detect_encoding(raw), errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-        )
+        decoded = raw.decode(json.detect_encoding(raw), errors="replace")
+        text = decoded.replace("\r\n", "\n").replace("\r", "\n")
         entries = list(_displayed(text) if _DISPLAYED.search(text) else _documents(text))
         if not entries:
             self.problems.append(f"{name}: it holds no events")
@@ -51,9 +50,7 @@ class Saved:
 def _decode(entry: object) -> Event:
     if isinstance(entry, BadValue):
         raise entry
-    if not (
-        isinstance(entry, dict) and "specversion" not in entry and isinstance(entry.get("headers"), dict)
-    ):
+    if not isinstance(entry, dict) or "specversion" in entry or not isinstance(entry.get("headers"), dict):
         return decode_envelope(entry)
     # A captured request. Go writes each header as a list.
     headers = {
@@ -61,9 +58,8 @@ def _decode(entry: object) -> Event:
         for name, value in entry["headers"].items()
     }
     body = entry.get("body")
-    return decode_request(
-        headers, (body if isinstance(body, str) else json.dumps(body)).encode(errors="replace")
-    )
+    text = body if isinstance(body, str) else json.dumps(body)
+    return decode_request(headers, text.encode(errors="replace"))
 
 
 def _documents(text: str) -> Iterator[tuple[str, object]]:
@@ -104,9 +100,8 @@ def _value_at(text: str, position: int) -> tuple[object, int]:
 def _displayed(text: str) -> Iterator[tuple[str, object]]:
     for number, block in enumerate(_DISPLAYED.split(text)[1:], 1):
         head, *data = _DISPLAYED_DATA.split(block, maxsplit=1)
-        envelope: dict[str, object] = {
-            name: value.strip() for name, value in _DISPLAYED_ATTRIBUTE.findall(head)
-        }
+        attributes = _DISPLAYED_ATTRIBUTE.findall(head)
+        envelope: dict[str, object] = {name: value.strip() for name, value in attributes}
         # A sweep needs no data, and for an object the decoder names the lack.
         with suppress(IndexError, ValueError, RecursionError):
             envelope["data"] = _DECODER.raw_decode(data[0])[0]

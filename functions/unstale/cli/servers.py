@@ -49,10 +49,8 @@ def server_options(command: Command) -> Command:
     @functools.wraps(command)
     def set_up(access: Access, own_namespace: bool, log_level: str, log_format: str, **given: Any) -> Any:
         configure_logging(log_level, log_format)
-        if (
-            own_namespace
-            and click.get_current_context().get_parameter_source("home") == ParameterSource.DEFAULT
-        ):
+        home_source = click.get_current_context().get_parameter_source("home")
+        if own_namespace and home_source == ParameterSource.DEFAULT:
             given["home"] = access.connection().namespace
         return command(access=access, **given)
 

@@ -76,11 +76,8 @@ def resume(words: tuple[str, ...], namespace: str, access: Access, home: str) ->
 
 def _find_switch(cluster: Cluster, words: Sequence[str], namespace: str, home: str) -> tuple[KubeObject, str]:
     """The object that holds the pause, and what that covers, in words."""
-    ref = (
-        Named(words, namespace).ref(cluster.api.connection.namespace)
-        if words
-        else namespace_ref(namespace or home)
-    )
+    usual = cluster.api.connection.namespace
+    ref = Named(words, namespace).ref(usual) if words else namespace_ref(namespace or home)
     everywhere = ref == namespace_ref(home)
     if not cluster.serves(ref.kind) or (found := cluster.get(ref, metadata_only=True)) is None:
         raise BadValue(f"{ref} does not exist" + ("; name yours with --home-namespace" if everywhere else ""))

@@ -190,9 +190,8 @@ class Api:
         return body
 
     def _not_the_api_server(self) -> Unavailable:
-        return Unavailable(
-            f"{self.connection.host} answered 404, and not as an API server does; is the cluster still there?"
-        )
+        cause = "answered 404, and not as an API server does; is the cluster still there?"
+        return Unavailable(f"{self.connection.host} {cause}")
 
 
 def _url(path: str, query: Mapping[str, str] | None) -> str:

@@ -92,9 +92,8 @@ class Cluster:
     def _serves_exactly(self, kind: Kind) -> bool:
         if not kind.optional:
             return True
-        return kind.api_version in self._discover("/apis") and kind.plural in self._discover(
-            f"/apis/{kind.api_version}"
-        )
+        path = f"/apis/{kind.api_version}"
+        return kind.api_version in self._discover("/apis") and kind.plural in self._discover(path)
 
     def find_kind(self, group: str, name: str, version: str = "") -> Kind | None:
         """Any served kind, by its name or plural in any letter case. By default in the preferred version."""
@@ -131,9 +130,8 @@ class Cluster:
             except Denied as error:
                 # Everyone may ask this, except while an API server that is starting has not loaded its roles.
                 raise Unavailable(str(error), error.status) from None
-            names = {
-                each["groupVersion"]: each for group in body.get("groups", ()) for each in group["versions"]
-            }
+            versions = (each for group in body.get("groups", ()) for each in group["versions"])
+            names = {each["groupVersion"]: each for each in versions}
             names |= {each["name"]: each for each in body.get("resources") or ()}
             self._discovered[path] = now, names
         return names
@@ -148,9 +146,8 @@ class Cluster:
             # This raises if it is the API server itself that is in trouble.
             self.api.request("GET", "/apis")
             self._down_at[path] = time.monotonic()
-        raise GroupDown(
-            f"the aggregated API {path.removeprefix('/apis/')} is down", HTTPStatus.SERVICE_UNAVAILABLE
-        )
+        message = f"the aggregated API {path.removeprefix('/apis/')} is down"
+        raise GroupDown(message, HTTPStatus.SERVICE_UNAVAILABLE)
 
     def get(self, ref: Ref, *, metadata_only: bool = False) -> KubeObject | None:
         """None means that the object is absent. A read that fails raises."""
@@ -174,9 +171,8 @@ class Cluster:
         while True:
             paging = {"limit": str(limit), "continue": token} if token else {"limit": str(limit)}
             try:
-                answer = self.api.request(
-                    "GET", path, query.selectors | paging, accept=accept, expect=(404, 410)
-                )
+                parameters = query.selectors | paging
+                answer = self.api.request("GET", path, parameters, accept=accept, expect=(404, 410))
             except Oversized:
                 if limit == 1:
                     raise
@@ -193,12 +189,8 @@ class Cluster:
             items = answer.body.get("items") or []
             size = answer.size // max(len(items), 1)
             objects = [_wrap(query.kind, item, not query.metadata_only, size) for item in items]
-            yield Page(
-                objects,
-                answer.body["metadata"].get("resourceVersion", ""),
-                bool(token),
-                paging.get("continue", ""),
-            )
+            version = answer.body["metadata"].get("resourceVersion", "")
+            yield Page(objects, version, bool(token), paging.get("continue", ""))
             if not token:
                 return
             limit = max(1, min(most, budget.BYTES // 2 // size))
@@ -211,28 +203,21 @@ class Cluster:
         options = {"resourceVersion": version, "timeoutSeconds": str(seconds), "allowWatchBookmarks": "true"}
         path = collection_path(self._as_served(query.kind), query.namespace)
         accept = _METADATA if query.metadata_only else JSON
-        for event in self.api.stream(
-            path, {"watch": "true", **query.selectors, **options}, accept, seconds + 15
-        ):
+        parameters = {"watch": "true", **query.selectors, **options}
+        for event in self.api.stream(path, parameters, accept, seconds + 15):
             body = event["object"]
             if event["type"] == "ERROR":
                 raise error_for(body.get("code", 500), body, 0, query.kind == SECRET)
-            changed = (
-                None if event["type"] == "BOOKMARK" else _wrap(query.kind, body, not query.metadata_only, 0)
-            )
+            is_bookmark = event["type"] == "BOOKMARK"
+            changed = None if is_bookmark else _wrap(query.kind, body, not query.metadata_only, 0)
             yield WatchEvent(event["type"], body["metadata"]["resourceVersion"], changed)
 
     def create(self, ref: Ref, fields: Json, *, whole_answer: bool = False) -> KubeObject:
         """Raises Conflict if the object exists. Like a patch, it returns metadata only, unless asked for all."""
         metadata = {**fields.get("metadata", {}), "name": ref.name}
         body = {**fields, "apiVersion": ref.kind.api_version, "kind": ref.kind.name, "metadata": metadata}
-        answer = self.api.request(
-            "POST",
-            collection_path(ref.kind, ref.namespace),
-            _AS_US,
-            body,
-            accept=JSON if whole_answer else _METADATA,
-        )
+        path, accept = collection_path(ref.kind, ref.namespace), JSON if whole_answer else _METADATA
+        answer = self.api.request("POST", path, _AS_US, body, accept=accept)
         return _wrap(ref.kind, answer.body, whole_answer, answer.size)
 
     def patch(
@@ -248,14 +233,10 @@ class Cluster:
     def patch_unguarded(
         self, ref: Ref, patch: Json, subresource: str = "", *, whole_answer: bool = False
     ) -> KubeObject | None:
+        path = self._path(ref) + (subresource and f"/{subresource}")
+        accept = JSON if whole_answer else _METADATA
         answer = self.api.request(
-            "PATCH",
-            self._path(ref) + (subresource and f"/{subresource}"),
-            _AS_US,
-            patch,
-            content_type=_MERGE_PATCH,
-            accept=JSON if whole_answer else _METADATA,
-            expect=(404,),
+            "PATCH", path, _AS_US, patch, content_type=_MERGE_PATCH, accept=accept, expect=(404,)
         )
         return None if answer.code == 404 else _wrap(ref.kind, answer.body, whole_answer, answer.size)
 

@@ -109,11 +109,8 @@ def _route(cluster: Section) -> tuple[str, str]:
 
 
 def _tls(cluster: Section, user: Section) -> Tls:
-    tls = Tls(
-        cluster.pem("certificate-authority", b"CERTIFICATE"),
-        server_name=cluster.text("tls-server-name"),
-        verify=not cluster.flag("insecure-skip-tls-verify"),
-    )
+    authorities, name = cluster.pem("certificate-authority", b"CERTIFICATE"), cluster.text("tls-server-name")
+    tls = Tls(authorities, server_name=name, verify=not cluster.flag("insecure-skip-tls-verify"))
     if tls.authorities and not tls.verify:
         cause = "`insecure-skip-tls-verify` and a certificate authority are both set; keep one"
         raise cluster.error(cause, "insecure-skip-tls-verify")

@@ -60,10 +60,8 @@ def choose_login(name: str, user: Section, cluster: Section, tls: Tls) -> Callab
         both = "`auth-provider` and `exec`" if provider and plugin else "a token and a password"
         raise user.error(f"the user has both {both}; keep one")
     if provider and provider.text("name") != "oidc":
-        cause = (
-            "only the `auth-provider` oidc is supported; kubectl too needs an exec plugin for gcp and azure"
-        )
-        raise provider.error(cause, "name")
+        remedy = "kubectl too needs an exec plugin for gcp and azure"
+        raise provider.error(f"only the `auth-provider` oidc is supported; {remedy}", "name")
     if token or password:
         _static_entry(user)
         return partial(_static_credential, user)
@@ -164,10 +162,8 @@ class _ExecPlugin:
             answer = orjson.loads(self._run())
             if (answer["apiVersion"], answer["kind"]) != (self._version, "ExecCredential"):
                 raise ValueError
-            token, certificate, key, expiry = (
-                answer["status"].get(name) or ""
-                for name in ("token", "clientCertificateData", "clientKeyData", "expirationTimestamp")
-            )
+            names = ("token", "clientCertificateData", "clientKeyData", "expirationTimestamp")
+            token, certificate, key, expiry = (answer["status"].get(name) or "" for name in names)
             credential = Credential(
                 _checked_header(f"Bearer {token.strip()}", self._plugin, "command") if token else "",
                 certificate.encode(),
@@ -294,10 +290,8 @@ def _refresh(config: Section) -> dict[str, str]:
         code = found[0] if (found := re.fullmatch("[a-z_]{1,40}", str(body.get("error")))) else "no ID token"
         cause = f"the issuer did not renew the OIDC token ({answer.status}, {code}); log in again"
         raise config.error(cause, "refresh-token")
-    return {
-        "id-token": str(body["id_token"]),
-        "refresh-token": str(body.get("refresh_token") or grant["refresh_token"]),
-    }
+    successor = body.get("refresh_token") or grant["refresh_token"]
+    return {"id-token": str(body["id_token"]), "refresh-token": str(successor)}
 
 
 def _ask(

@@ -146,10 +146,8 @@ class HttpClient:
             for _ in steps:
                 if handle.getinfo(pycurl.RESPONSE_CODE) == 200:
                     # The step that brought the status may have brought a piece too.
-                    yield (
-                        Response(200, b""),
-                        (_drain(received) for _ in chain([None], steps) if received.tell()),
-                    )
+                    pieces = (_drain(received) for _ in chain([None], steps) if received.tell())
+                    yield Response(200, b""), pieces
                     return
             yield _response(handle, received), iter(())
 
@@ -260,9 +258,8 @@ def _drain(received: BytesIO) -> bytes:
 
 
 def _response(handle: pycurl.Curl, received: BytesIO) -> Response:
-    return Response(
-        handle.getinfo(pycurl.RESPONSE_CODE), _drain(received), handle.getinfo(pycurl.RETRY_AFTER)
-    )
+    status, retry_after = handle.getinfo(pycurl.RESPONSE_CODE), handle.getinfo(pycurl.RETRY_AFTER)
+    return Response(status, _drain(received), retry_after)
 
 
 def _failure(handle: pycurl.Curl, code: int, message: str) -> TransportError:
@@ -273,11 +270,8 @@ def _failure(handle: pycurl.Curl, code: int, message: str) -> TransportError:
         message = "timed out"
     elif code in (pycurl.E_PARTIAL_FILE, pycurl.E_GOT_NOTHING):
         message = "the connection closed"
-    return TransportError(
-        hide_credentials(message),
-        reached=handle.getinfo(pycurl.REQUEST_SIZE) > 0,
-        untrusted=code == pycurl.E_PEER_FAILED_VERIFICATION,
-    )
+    reached, untrusted = handle.getinfo(pycurl.REQUEST_SIZE) > 0, code == pycurl.E_PEER_FAILED_VERIFICATION
+    return TransportError(hide_credentials(message), reached=reached, untrusted=untrusted)
 
 
 def proxy_from_environment(server: str) -> str:
@@ -287,10 +281,8 @@ def proxy_from_environment(server: str) -> str:
     """
     parts = urlsplit(server)
     name = f"{parts.scheme.upper()}_PROXY"
-    proxy = _variable(name)
-    if not proxy or is_exempt(
-        parts.hostname or "", parts.port or _PORTS[parts.scheme], _variable("NO_PROXY")
-    ):
+    proxy, exempt = _variable(name), _variable("NO_PROXY")
+    if not proxy or is_exempt(parts.hostname or "", parts.port or _PORTS[parts.scheme], exempt):
         return ""
     return for_libcurl(proxy if "://" in proxy else f"http://{proxy}", name)
 

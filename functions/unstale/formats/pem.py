@@ -36,18 +36,10 @@ _COMMENT = re.compile(rb"^[ \t]*+#[^\n]{0,200}+$", re.MULTILINE)
 _REMAINS = re.compile(rb"-----(?:BEGIN|END)|MI[GHI][A-Za-z0-9+/]{61}")
 _ENCODED_MARKER = base64.b64encode(b"-----BEGI")
 _SPACES = b" \t\n\v\f" + "\N{NO-BREAK SPACE}".encode()
+_REQUESTS = (b"CERTIFICATE REQUEST", b"NEW CERTIFICATE REQUEST")
+_PUBLIC_VALUES = (b"PUBLIC KEY", b"RSA PUBLIC KEY", b"EC PARAMETERS", b"DH PARAMETERS")
 # Only these are named in a message, because any other label is the user's text.
-_KNOWN_BLOCKS = (
-    b"CERTIFICATE REQUEST",
-    b"NEW CERTIFICATE REQUEST",
-    b"TRUSTED CERTIFICATE",
-    b"X509 CRL",
-    b"PKCS7",
-    b"PUBLIC KEY",
-    b"RSA PUBLIC KEY",
-    b"EC PARAMETERS",
-    b"DH PARAMETERS",
-)
+_KNOWN_BLOCKS = (*_REQUESTS, b"TRUSTED CERTIFICATE", b"X509 CRL", b"PKCS7", *_PUBLIC_VALUES)
 _HARMLESS_BLOCK = re.compile(
     rb"-----BEGIN (%s)-----[A-Za-z0-9+/=\s]*+-----END \1-----" % b"|".join(_KNOWN_BLOCKS)
 )
@@ -109,21 +101,18 @@ def _read_certificate(raw: bytes) -> Certificate:
         raise BadValue("a time has no zone")
     # Version 1 has no extensions. OpenSSL and Java take such a certificate for a CA if it issued itself.
     is_ca = issuer.contents == subject.contents if version == 1 else _says_ca(signed["extensions"])
-    return Certificate(
-        raw, hashlib.sha256(raw).hexdigest(), _describe(subject), not_before, not_after, is_ca, version
-    )
+    fingerprint = hashlib.sha256(raw).hexdigest()
+    return Certificate(raw, fingerprint, _describe(subject), not_before, not_after, is_ca, version)
 
 
 def _check_outline(raw: bytes, certificate: x509.Certificate) -> None:
     """The library reads a field only when it is asked for, and lets pass long lengths and fields that are left over."""
     signed = certificate["tbs_certificate"]
-    if any(
-        b"".join(der.encode(*each) for each in der.elements(part)) != part for part in (raw, signed.contents)
-    ):
+    parts = (raw, signed.contents)
+    if any(b"".join(der.encode(*each) for each in der.elements(part)) != part for part in parts):
         raise BadValue("a length is not in its shortest form")
-    if any(
-        len(der.elements(content)) != 1 for tag, content in der.elements(signed.contents) if tag >= EXPLICIT
-    ):
+    tagged = (content for tag, content in der.elements(signed.contents) if tag >= EXPLICIT)
+    if any(len(der.elements(content)) != 1 for content in tagged):
         raise BadValue("the version or the extensions are followed by more")
     algorithms = certificate["signature_algorithm"]["algorithm"], signed["signature"]["algorithm"]
     needed = certificate["signature_value"], signed["version"], signed["serial_number"], *algorithms

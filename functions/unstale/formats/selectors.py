@@ -89,9 +89,8 @@ def parse_selector(text: str) -> Selector:
         position = found.end()
     if position == len(text):
         raise BadValue("the selector ends in a comma")
-    raise BadValue(
-        f"{shown(text[position:].strip())} is not a requirement such as a=b, a!=b, a in (b,c), a or !a"
-    )
+    rest = shown(text[position:].strip())
+    raise BadValue(f"{rest} is not a requirement such as a=b, a!=b, a in (b,c), a or !a")
 
 
 def selector_from_object(obj: dict[str, Any]) -> Selector:

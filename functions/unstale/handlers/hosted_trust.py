@@ -69,13 +69,12 @@ class HostedTrust(Handler):
             return Dependencies(writes=(ref,), neighbours=(ours,))
         if (cluster := ref if ref.kind == HOSTED_CLUSTER else _cluster_of(ref)) is None:
             return Dependencies(neighbours=clusters if ref.kind == CONFIG_MAP else ())
-        pools = Given(
-            Names(NODE_POOL, namespace), lambda pool: [pool.ref] if _cluster_of_pool(pool) == cluster else []
-        )
+        every_pool = Names(NODE_POOL, namespace)
+        pools = Given(every_pool, lambda pool: [pool.ref] if _cluster_of_pool(pool) == cluster else [])
         names = _ca_names(found) if found and self.keys.has_opt_in(found) else ()
         reads = [Names(CONFIG_MAP, namespace, name=name) for name in names if name]
         if ref.kind == CONFIG_MAP:
-            return Dependencies((Names(NODE_POOL, namespace),), (ref, pools), clusters)
+            return Dependencies((every_pool,), (ref, pools), clusters)
         return Dependencies(tuple(reads), (_config_of(cluster) or cluster, pools))
 
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
@@ -89,18 +88,14 @@ class HostedTrust(Handler):
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
         if found.ref.kind == NODE_POOL:
-            yield Notice(
-                found.ref,
-                Reason.NO_EFFECT,
-                f"its HostedCluster has no label {HOSTED_TRUST}=true, or names no CA",
-            )
+            message = f"its HostedCluster has no label {HOSTED_TRUST}=true, or names no CA"
+            yield Notice(found.ref, Reason.NO_EFFECT, message)
         elif found.ref.kind == HOSTED_CLUSTER and is_true(found.labels.get(HOSTED_TRUST)):
             yield Notice(found.ref, Reason.NO_EFFECT, "it has opted in, but names no CA ConfigMap")
 
     def reboots(self, view: Reader) -> Iterator[Finding]:
-        for cluster in (
-            view.list(HOSTED_CLUSTER, labels=HOSTED_TRUST) if NAME in view.policy.functions else ()
-        ):
+        clusters = view.list(HOSTED_CLUSTER, labels=HOSTED_TRUST) if NAME in view.policy.functions else ()
+        for cluster in clusters:
             if is_true(cluster.labels[HOSTED_TRUST]):
                 pools = (each for each in view.list(NODE_POOL) if _cluster_of_pool(each) == cluster.ref)
                 reached = ", ".join(sized(pool.ref.name, pool.at("status", "replicas")) for pool in pools)
@@ -141,15 +136,13 @@ def _retire(view: View, ref: Ref) -> Plan:
         raise Waiting(Reason.STILL_LISTED, f"it is deleted once {pools[0]} no longer lists it")
     cluster = _cluster_of(ref)
     missing = None if cluster and view.get(cluster, METADATA) else cluster
-    return Plan(
-        Delete("TrustRemoved", "the hosted cluster no longer asks for this node configuration", missing)
-    )
+    message = "the hosted cluster no longer asks for this node configuration"
+    return Plan(Delete("TrustRemoved", message, missing))
 
 
 def _listing(view: View, config: Ref) -> list[Ref]:
-    return [
-        pool.ref for pool in view.list(NODE_POOL, config.namespace, role=CONTEXT) if _lists(pool, config.name)
-    ]
+    pools = view.list(NODE_POOL, config.namespace, role=CONTEXT)
+    return [pool.ref for pool in pools if _lists(pool, config.name)]
 
 
 def _manifest(view: View, cluster: KubeObject) -> bytes:
@@ -164,9 +157,8 @@ def _manifest(view: View, cluster: KubeObject) -> bytes:
     stamp = digest(*(source.data[BUNDLE_KEY] for source in sources.values() if source), length=64)
     files = [File(ANCHOR_PATH, anchor, 0o600), File(STAMP_PATH, f"{stamp}\n".encode(), 0o644)]
     with refusing(cluster.ref, "node configuration"):
-        return render_manifest(
-            machine_config("99-unstale-trust", "worker", ignition_config("3.2.0", files))
-        ).encode()
+        config = machine_config("99-unstale-trust", "worker", ignition_config("3.2.0", files))
+        return render_manifest(config).encode()
 
 
 def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
@@ -183,19 +175,15 @@ def _derive_pool(view: View, pool: KubeObject | None) -> Plan | None:
             raise name_taken(config_ref)
         return None
     if not wanted and view.get(cluster_ref, METADATA) is None:
-        raise Waiting(
-            Reason.CLUSTER_MISSING, f"{cluster_ref} is missing and may be on its way back, so no node rolls"
-        )
+        message = f"{cluster_ref} is missing and may be on its way back, so no node rolls"
+        raise Waiting(Reason.CLUSTER_MISSING, message)
     if not wanted:
         return _unlist_from(pool, config_ref.name)
     view.wait_for_upstream([config_ref])
     if config is None or config.terminating:
         if listed:
-            raise Refusal(
-                config_ref,
-                Reason.SOURCE_MISSING,
-                "it is listed but cannot be made again, which halts the pool",
-            )
+            cause = "it is listed but cannot be made again, which halts the pool"
+            raise Refusal(config_ref, Reason.SOURCE_MISSING, cause)
         raise Waiting(Reason.CONFIG_MISSING, f"{config_ref} is listed once it exists")
     if not listed:
         return _list_in(pool, config)
@@ -274,10 +262,9 @@ def _by_status(pool: KubeObject, config: KubeObject, now: datetime) -> Plan:
     edited = config.our_last_write if was_edited else ""
     if not unseen and edited <= str(updating.get("lastTransitionTime") or edited):
         return Plan()
-    cause = (
-        "its spec.pausedUntil holds the update" if _is_paused(pool, now) else "its update has not begun yet"
-    )
-    return Plan(None, Reason.NODES_BEHIND, cause)
+    if _is_paused(pool, now):
+        return Plan(None, Reason.NODES_BEHIND, "its spec.pausedUntil holds the update")
+    return Plan(None, Reason.NODES_BEHIND, "its update has not begun yet")
 
 
 def _is_paused(found: KubeObject, now: datetime) -> bool:

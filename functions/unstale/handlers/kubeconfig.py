@@ -105,11 +105,8 @@ class KubeconfigHandler(Handler):
         if ref.kind != SECRET:
             return Dependencies(writes=(ours, *accounts) if ref == CLUSTER_INFRASTRUCTURE else ())
         # An adopted kubeconfig carries no mark and may be of any type, but it has this key.
-        likely = (
-            found is None
-            or found.at("type") in (TOKEN_TYPE, KUBECONFIG_TYPE)
-            or found.at("data", KUBECONFIG_KEY)
-        )
+        types = (TOKEN_TYPE, KUBECONFIG_TYPE)
+        likely = found is None or found.at("type") in types or found.at("data", KUBECONFIG_KEY)
         mark = own_mark(found, NAME)
         return Dependencies((mark.declared_by,) if mark else (), (ref,) if likely or mark else (), accounts)
 
@@ -124,9 +121,8 @@ class KubeconfigHandler(Handler):
                 return _derive_token(view, ref, declared.account, target)
             return _derive_kubeconfig(view, declared, target)
         if target is None:
-            return NO_TARGET.adding(
-                edits=[Edit(ADOPTIONS, lambda entries: {k: v for k, v in entries.items() if k != ref.path})]
-            )
+            forget = Edit(ADOPTIONS, lambda entries: {k: v for k, v in entries.items() if k != ref.path})
+            return NO_TARGET.adding(edits=[forget])
         if (mark := own_mark(target, NAME)) is None:
             return None
         for account in (each for each in _accounts(view, ref.namespace) if each.ref == mark.declared_by):
@@ -143,11 +139,9 @@ def _of_account(account: KubeObject, policy: Policy) -> Dependencies:
         declared = or_none(lambda: _declaration(account, infrastructure))
         return (declared.token, declared.kubeconfig) if declared else ()
 
-    usual = secrets(None)
+    usual, namespace = secrets(None), account.ref.namespace
     # The kubeconfig's usual name starts with the cluster's, which only the functions look up.
-    named = Names(
-        SECRET, account.ref.namespace, test=lambda ref: ref in usual or ref.name.endswith("-kubeconfig")
-    )
+    named = Names(SECRET, namespace, test=lambda ref: ref in usual or ref.name.endswith("-kubeconfig"))
     written = usual if policy.scope else (Given(CLUSTER_INFRASTRUCTURE, secrets, otherwise=usual),)
     return Dependencies((named, CLUSTER_INFRASTRUCTURE), (account.ref, *written))
 
@@ -173,9 +167,8 @@ def _declaration(account: KubeObject, infrastructure: KubeObject | None) -> Decl
         if token == kubeconfig:
             raise BadValue("the token Secret and the kubeconfig Secret have the same name")
         server = annotation(account, SERVER, validate_server, None)
-        return Declaration(
-            account, Ref(SECRET, namespace, token), Ref(SECRET, namespace, kubeconfig), cluster, server
-        )
+        secrets = Ref(SECRET, namespace, token), Ref(SECRET, namespace, kubeconfig)
+        return Declaration(account, *secrets, cluster, server)
 
 
 def _check_cluster_name(name: str) -> str:
@@ -205,9 +198,8 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
     source = view.get(declared.token)
     edits = _adoption(existing, account) if existing else []
     if existing and not edits and not _is_ours(view, existing, account):
-        raise name_taken(
-            ref, f"it never held this account's token; name another Secret in {KUBECONFIG_SECRET}"
-        )
+        remedy = f"it never held this account's token; name another Secret in {KUBECONFIG_SECRET}"
+        raise name_taken(ref, remedy)
     token = _own_token(view, source, account) if source else None
     if source and token and _is_accepted(view, source, token) is False:
         token = None
@@ -220,28 +212,19 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
         return Plan(None, reason, f"waiting for {declared.token} to be filled", edits=edits)
     servers = [declared.server] if declared.server else _in_cluster_servers(view)
     # Upstream writes the same content in other bytes and under other entry names, and would undo any change.
-    if (
-        not held
-        or held.server not in servers
-        or (held.token, held.ca, held.namespace) != (token, authority, ref.namespace)
-    ):
-        value = render_kubeconfig(
-            Kubeconfig(declared.cluster, servers[0], authority, account.ref.name, token, ref.namespace)
-        )
-    fields = {
-        "metadata": {"labels": {CLUSTER_LABEL: declared.cluster}},
-        **data_fields(SECRET, {KUBECONFIG_KEY: value}),
-    }
+    content = (token, authority, ref.namespace)
+    if not held or held.server not in servers or (held.token, held.ca, held.namespace) != content:
+        wanted = Kubeconfig(declared.cluster, servers[0], authority, account.ref.name, token, ref.namespace)
+        value = render_kubeconfig(wanted)
+    labels = {CLUSTER_LABEL: declared.cluster}
+    fields = {"metadata": {"labels": labels}, **data_fields(SECRET, {KUBECONFIG_KEY: value})}
     message = f"the kubeconfig follows {declared.token}"
     if existing:
-        return Plan(
-            Put("KubeconfigUpdated", message, fields, Permit.PLATFORM | Permit.ADOPTION, exclusive=True),
-            edits=edits,
-        )
+        change = Put("KubeconfigUpdated", message, fields, Permit.PLATFORM | Permit.ADOPTION, exclusive=True)
+        return Plan(change, edits=edits)
     # Once it exists, it goes into the ledger.
-    return Plan(
-        Own("KubeconfigUpdated", message, {"type": KUBECONFIG_TYPE, **fields}, Permit.PLATFORM), wake=[ref]
-    )
+    created = Own("KubeconfigUpdated", message, {"type": KUBECONFIG_TYPE, **fields}, Permit.PLATFORM)
+    return Plan(created, wake=[ref])
 
 
 def _in_cluster_servers(view: View) -> list[str]:
@@ -334,11 +317,8 @@ def _is_accepted(view: View, secret: KubeObject, token: str) -> bool | None:
         cause = f"its label {INVALID_SINCE} makes the API server reject the token; to use it again, remove the label"
         raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
     if secret.terminating:
-        raise Refusal(
-            secret.ref,
-            Reason.TOKEN_REJECTED,
-            "it is being deleted, which ends its token; see to its finalizers",
-        )
+        cause = "it is being deleted, which ends its token; see to its finalizers"
+        raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
     accepted = secret.once("accepted", lambda: view.accepts_token(token))
     if accepted is False and REISSUED in secret.annotations:
         if abs(view.now - datetime.fromisoformat(secret.last_written)) < CACHE_LAG:

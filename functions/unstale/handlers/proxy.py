@@ -175,9 +175,8 @@ def _overruled(view: View) -> list[Notice]:
 
 
 def _keys(values: ProxyValues) -> dict[str, bytes]:
-    return {
-        name: value.encode() for key, value in _environment(values).items() for name in (key, key.lower())
-    }
+    variables = _environment(values).items()
+    return {name: value.encode() for key, value in variables for name in (key, key.lower())}
 
 
 def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | None:
@@ -200,9 +199,8 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
         )
         environment = environment_file(_environment(values))
         drop_ins = [ignition.DropIn(f"{unit}.service", DROP_IN_NAME, DROP_IN) for unit in UNITS]
-        config = ignition.ignition_config(
-            IGNITION_VERSION, [ignition.File(ENVIRONMENT_PATH, environment, 0o600)], drop_ins
-        )
+        file = ignition.File(ENVIRONMENT_PATH, environment, 0o600)
+        config = ignition.ignition_config(IGNITION_VERSION, [file], drop_ins)
         spec = ignition.machine_config(ref.name, role, config)["spec"]
     remedy = "have whatever changes or deletes this MachineConfig leave it alone"
     message = "the node services follow the present Proxy, so the pool's nodes reboot"
@@ -210,12 +208,8 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
     fields = {"metadata": {"labels": {ROLE_LABEL: role}}, "spec": spec}
     change = Own("ProxyUpdated", message, fields, Permit.PLATFORM, disruption=disruption)
     plan = _by_pools(view, existing) if view.look and existing else Plan()
-    return replace(
-        plan,
-        change=change,
-        symptom=Symptom("it differs from the present proxy settings"),
-        warnings=_overruled(view),
-    )
+    symptom = Symptom("it differs from the present proxy settings")
+    return replace(plan, change=change, symptom=symptom, warnings=_overruled(view))
 
 
 def _role(pool: KubeObject) -> str:
@@ -227,9 +221,8 @@ def _role(pool: KubeObject) -> str:
     for role in [pool.ref.name, *sorted(named - {"", "worker", "master"})]:
         if written and selector.matches({ROLE_LABEL: role, marks.MANAGED: NAME}):
             return role
-    raise Refusal(
-        pool.ref, Reason.NO_ROLE, f"spec.machineConfigSelector selects no {ROLE_LABEL} of the pool's own"
-    )
+    cause = f"spec.machineConfigSelector selects no {ROLE_LABEL} of the pool's own"
+    raise Refusal(pool.ref, Reason.NO_ROLE, cause)
 
 
 def _environment(values: ProxyValues) -> dict[str, str]:
@@ -243,9 +236,8 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
     if proxy is None:
         missing = (served or [_OWN_PROXY])[0]
         view.get(missing)
-        raise Refusal(
-            missing, Reason.SOURCE_MISSING, "it does not exist, which is not the same as having no proxy"
-        )
+        cause = "it does not exist, which is not the same as having no proxy"
+        raise Refusal(missing, Reason.SOURCE_MISSING, cause)
     view.get(proxy)
     computed = proxy.ref == CLUSTER_PROXY and view.serves(kinds.NETWORK_OPERATOR)
     with refusing(proxy.ref, "spec", Reason.BAD_PROXY):
@@ -259,11 +251,8 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
     with refusing(proxy.ref, "status", Reason.BAD_PROXY):
         status = proxy_values(proxy.at("status") or {})
     if not status_follows_spec(status, spec):
-        raise Waiting(
-            Reason.STATUS_BEHIND,
-            f"the status of {proxy.ref} has not been computed from its spec yet",
-            proxy.ref,
-        )
+        message = f"the status of {proxy.ref} has not been computed from its spec yet"
+        raise Waiting(Reason.STATUS_BEHIND, message, proxy.ref)
     return status
 
 
@@ -307,9 +296,8 @@ def _by_pools(view: Reader, config: KubeObject) -> Plan:
 
 
 def _cost(pools: Sequence[KubeObject], labels: Mapping[str, str]) -> str:
-    reached = [
-        sized(pool.ref.name, pool.at("status", "machineCount")) for pool in pools if _selects(pool, labels)
-    ]
+    selecting = (pool for pool in pools if _selects(pool, labels))
+    reached = [sized(pool.ref.name, pool.at("status", "machineCount")) for pool in selecting]
     return f"reboots the pools {', '.join(reached)}" if reached else "reboots no pool"
 
 

@@ -10,7 +10,7 @@ from unstale.model.kinds import NAMESPACE, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
-_MERGE_PATCH = "application/merge-patch+json"
+_MERGE = "application/merge-patch+json"
 
 
 class Admin:
@@ -46,9 +46,8 @@ class Admin:
         return ref
 
     def ensure_namespace(self, name: str) -> str:
-        self._api.request(
-            "POST", collection_path(NAMESPACE), self._as_user, samples.namespace(name), expect=(409,)
-        )
+        body = samples.namespace(name)
+        self._api.request("POST", collection_path(NAMESPACE), self._as_user, body, expect=(409,))
         return name
 
     def get(self, ref: Ref) -> KubeObject | None:
@@ -58,14 +57,12 @@ class Admin:
         return [*self.cluster.list(Query(kind, namespace, labels))]
 
     def patch(self, ref: Ref, merge_patch: Json) -> None:
-        self._api.request("PATCH", object_path(ref), self._as_user, merge_patch, content_type=_MERGE_PATCH)
+        self._api.request("PATCH", object_path(ref), self._as_user, merge_patch, content_type=_MERGE)
 
     def set_status(self, ref: Ref, status: Json) -> None:
         """Merges into the status, whether or not the kind keeps it in a subresource."""
         path, body = f"{object_path(ref)}/status", {"status": status}
-        answer = self._api.request(
-            "PATCH", path, self._as_user, body, content_type=_MERGE_PATCH, expect=(404,)
-        )
+        answer = self._api.request("PATCH", path, self._as_user, body, content_type=_MERGE, expect=(404,))
         if answer.code == 404:
             self.patch(ref, body)
 

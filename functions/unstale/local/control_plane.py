@@ -19,19 +19,10 @@ from unstale.model.kinds import SERVICE_ACCOUNT
 from unstale.model.refs import Ref
 
 TOKEN_SECONDS = 7 * 24 * 3600
-CONTROLLERS = (
-    "serviceaccount",
-    "serviceaccount-token",
-    "root-ca-cert-publisher",
-    "clusterrole-aggregation",
-    "garbagecollector",
-    "namespace",
-    "resourcequota",
-    "deployment",
-    "replicaset",
-    "statefulset",
-    "daemonset",
-)
+_IDENTITY = ("serviceaccount", "serviceaccount-token", "root-ca-cert-publisher", "clusterrole-aggregation")
+_HOUSEKEEPING = ("garbagecollector", "namespace", "resourcequota")
+_WORKLOADS = ("deployment", "replicaset", "statefulset", "daemonset")
+CONTROLLERS = (*_IDENTITY, *_HOUSEKEEPING, *_WORKLOADS)
 
 
 def connect(kubeconfig: Path) -> Cluster:
@@ -144,10 +135,9 @@ class ControlPlane:
         )
 
     def _serves(self, path: str) -> bool:
+        api = Api(self.cluster.api.connection, attempts=1)
         try:
-            return (
-                Api(self.cluster.api.connection, attempts=1).request("GET", path, expect=(200,)).code == 200
-            )
+            return api.request("GET", path, expect=(200,)).code == 200
         except ClusterError:
             return False
 

@@ -14,19 +14,10 @@ AGENT_SERVICE_CONFIG = Kind(
 )
 
 # The network operator's kind is left out, since serving it changes where proxy settings are read from.
-USUAL_KINDS = (
-    kinds.PROXY,
-    kinds.INFRASTRUCTURE,
-    kinds.NETWORK,
-    kinds.MACHINE_CONFIG_POOL,
-    kinds.MACHINE_CONFIG,
-    kinds.HOSTED_CLUSTER,
-    kinds.NODE_POOL,
-    AGENT_SERVICE_CONFIG,
-    kinds.KNATIVE_SERVICE,
-    kinds.ARGO_ROLLOUT,
-    kinds.DEPLOYMENT_CONFIG,
-)
+_SETTINGS = (kinds.PROXY, kinds.INFRASTRUCTURE, kinds.NETWORK)
+_NODES = (kinds.MACHINE_CONFIG_POOL, kinds.MACHINE_CONFIG, kinds.HOSTED_CLUSTER, kinds.NODE_POOL)
+_WORKLOADS = (kinds.KNATIVE_SERVICE, kinds.ARGO_ROLLOUT, kinds.DEPLOYMENT_CONFIG)
+USUAL_KINDS = (*_SETTINGS, *_NODES, AGENT_SERVICE_CONFIG, *_WORKLOADS)
 _WITHOUT_STATUS_SUBRESOURCE = (kinds.NETWORK, kinds.MACHINE_CONFIG)
 
 

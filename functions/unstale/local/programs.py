@@ -46,9 +46,8 @@ def find_programs(toolset: Toolset = CONTROL_PLANE) -> Path:
         try:
             _fetch_once(toolset, prefix)
         except OSError as error:
-            raise LocalError(
-                f"cannot write to {prefix.parent}: {error.strerror}; XDG_CACHE_HOME chooses another place"
-            ) from None
+            cause = f"cannot write to {prefix.parent}: {error.strerror}"
+            raise LocalError(f"{cause}; XDG_CACHE_HOME chooses another place") from None
     return prefix / "bin"
 
 
@@ -81,19 +80,16 @@ async def _install(toolset: Toolset, prefix: Path) -> None:
         import rattler
         from rattler.exceptions import SolverError
     except ImportError:
-        raise LocalError(
-            f"fetching {programs} needs the demo extra: pip install 'unstale[demo]'{way_out}"
-        ) from None
+        remedy = f"pip install 'unstale[demo]'{way_out}"
+        raise LocalError(f"fetching {programs} needs the demo extra: {remedy}") from None
     try:
         machine = rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], toolset.packages, virtual_packages=machine)
         print(f"Installing {programs}: {sum(each.size or 0 for each in records) >> 20} MiB", file=sys.stderr)
         await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
     except SolverError:
-        raise LocalError(
-            f"conda-forge has no {programs} for {platform.system()} on {platform.machine()}: "
-            f"use Linux on x86-64{way_out}"
-        ) from None
+        here = f"{platform.system()} on {platform.machine()}"
+        raise LocalError(f"conda-forge has no {programs} for {here}: use Linux on x86-64{way_out}") from None
     # Rattler's errors share no base class.
     except Exception as error:
         cause = " ".join(str(error).split())[:200]

@@ -43,20 +43,14 @@ def secret(ns: str, name: str, data: Data = None, *, type: str = "Opaque", **fie
 
 
 def derivation(ns: str, name: str, inputs: Json, target: Json, data: Strings = None, **spec: Any) -> Json:
-    return build(
-        kinds.DERIVATION,
-        ns,
-        name,
-        spec={"inputs": inputs, "target": target, **_present({"data": data}), **spec},
-    )
+    whole = {"inputs": inputs, "target": target, **_present({"data": data}), **spec}
+    return build(kinds.DERIVATION, ns, name, spec=whole)
 
 
 def encoded(data: Data) -> dict[str, str]:
     """Plain values as a Secret's `data` holds them."""
-    return {
-        key: base64.b64encode(value.encode() if isinstance(value, str) else value).decode()
-        for key, value in (data or {}).items()
-    }
+    raw = {key: value.encode() if isinstance(value, str) else value for key, value in (data or {}).items()}
+    return {key: base64.b64encode(value).decode() for key, value in raw.items()}
 
 
 def workload(

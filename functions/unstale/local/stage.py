@@ -80,12 +80,10 @@ class Stage(ExitStack):
         self.edit("install Unstale: `unstale serve` and `unstale watch`, each under its own service account")
         self.admin.install_crds(own_crds())
         accounts, folder = self._accounts(self.plane), self.plane.folder
-        self.server = self.enter_context(
-            processes.serve(accounts.functions, DEFAULT_HOME, log=folder / "serve.log")
-        )
-        self.watch = self.enter_context(
-            processes.watch(accounts.watch, DEFAULT_HOME, self.server.url, log=folder / "watch.log")
-        )
+        serving = processes.serve(accounts.functions, DEFAULT_HOME, log=folder / "serve.log")
+        self.server = self.enter_context(serving)
+        watching = processes.watch(accounts.watch, DEFAULT_HOME, self.server.url, log=folder / "watch.log")
+        self.watch = self.enter_context(watching)
         self.installed = True
 
     def logs(self) -> dict[str, str]:

@@ -24,14 +24,9 @@ from unstale.model.objects import Json, dig
 from unstale.model.refs import Ref, is_dns_label, is_dns_subdomain
 
 SWEEP_TYPES = frozenset({SWEEP, PING})
-OBJECT_TYPES = frozenset(
-    {RECONCILE, CHANGED}
-    | {
-        f"dev.knative.apiserver.{mode}.{verb}"
-        for mode in ("ref", "resource")
-        for verb in ("add", "update", "delete")
-    }
-)
+_VERBS = ("add", "update", "delete")
+_KNATIVE_TYPES = {f"dev.knative.apiserver.{mode}.{verb}" for mode in ("ref", "resource") for verb in _VERBS}
+OBJECT_TYPES = frozenset({RECONCILE, CHANGED, *_KNATIVE_TYPES})
 
 MAX_EVENT_BYTES = 4 << 20
 MAX_ATTRIBUTE_LENGTH = 1024
@@ -105,9 +100,8 @@ def decode_envelope(envelope: object, traceparent: str = "") -> Event:
         raise BadValue("a structured event must be one JSON object")
     _check_context(envelope)
     traces = (each for each in (traceparent, envelope.get("traceparent")) if isinstance(each, str))
-    event = Event(
-        envelope["id"], envelope["type"], traceparent=next(filter(_TRACEPARENT.fullmatch, traces), "")
-    )
+    trace = next(filter(_TRACEPARENT.fullmatch, traces), "")
+    event = Event(envelope["id"], envelope["type"], traceparent=trace)
     if event.type not in OBJECT_TYPES:
         return event
     data = _data_of(envelope)

@@ -29,10 +29,8 @@ def blocks_in(raw: bytes) -> list[Block]:
     try:
         if not len(found) == raw.count(b"-----BEGIN") == raw.count(b"-----END"):
             raise ValueError
-        return [
-            Block(label.decode(), base64.b64decode(b"".join(body.split()), validate=True))
-            for label, body in found
-        ]
+        bodies = ((label.decode(), b"".join(body.split())) for label, body in found)
+        return [Block(label, base64.b64decode(body, validate=True)) for label, body in bodies]
     except ValueError:
         raise BadValue("a PEM block is damaged, or is a key encrypted in the old way") from None
 
@@ -42,9 +40,8 @@ def pick(raw: bytes, part: str) -> list[Block]:
     blocks = blocks_in(raw)
     certificates = [block for block in blocks if block.label == CERTIFICATE]
     # Their labels name them, but they must not be left out unasked.
-    if part.lower() in ("certificates", "leaf", "intermediates", "root") and any(
-        block.label in _OTHER_CERTIFICATES for block in blocks
-    ):
+    has_others = any(block.label in _OTHER_CERTIFICATES for block in blocks)
+    if has_others and part.lower() in ("certificates", "leaf", "intermediates", "root"):
         raise BadValue("a block holds certificates in another form than CERTIFICATE; convert it with openssl")
     match part.lower():
         case "certificates":
@@ -64,9 +61,8 @@ def pick(raw: bytes, part: str) -> list[Block]:
         case _:
             picked = [block for block in blocks if block.label == part.upper()]
     if not picked:
-        raise BadValue(
-            "the value has no such part: certificates, key, leaf, intermediates, root or a block's label"
-        )
+        parts = "certificates, key, leaf, intermediates, root or a block's label"
+        raise BadValue(f"the value has no such part: {parts}")
     return picked
 
 
@@ -79,9 +75,8 @@ def chain_of(certificates: Sequence[Block]) -> list[Block]:
     if len(chain) != 1:
         raise BadValue("the value does not hold exactly one chain of certificates")
     for block in chain:
-        chain += [
-            other for other in names if names[other].subject == names[block].issuer and other not in chain
-        ]
+        issuer = names[block].issuer
+        chain += [other for other in names if names[other].subject == issuer and other not in chain]
     return list(dict.fromkeys([*chain, *names]))
 
 

@@ -169,9 +169,8 @@ class _Template:
     def _guarded(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **named: Any) -> Any:
             try:
-                return self._values.wrap(
-                    function(*self._values.unwrap(arguments), **self._values.unwrap(named))
-                )
+                result = function(*self._values.unwrap(arguments), **self._values.unwrap(named))
+                return self._values.wrap(result)
             except TemplateFailure as failure:
                 raise TemplateFailure(failure.fault, f"{name}: {failure.cause}") from None
             except BadValue as error:
@@ -223,11 +222,8 @@ def _cause_of(error: TemplateError, source: str, inputs: dict[str, Any]) -> str:
     if name and error.kind == "UnknownFilter":
         return f"{cause} {name[0]}" + (f"; write {_OUR_NAMES[name[0]]}" if name[0] in _OUR_NAMES else "")
     hint = _hint_at(error, source, inputs)
-    if (
-        not (name or hint)
-        and error.kind.startswith(("Undefined", "Unknown"))
-        and _NAME.fullmatch(source[start:end])
-    ):
+    is_about_a_name = error.kind.startswith(("Undefined", "Unknown")) and _NAME.fullmatch(source[start:end])
+    if is_about_a_name and not (name or hint):
         return f"{cause} {source[start:end]}"
     return (f"{name[0]}: " if name else "") + cause + hint
 
@@ -240,9 +236,8 @@ def _hint_at(error: TemplateError, source: str, inputs: dict[str, Any]) -> str:
         name, _, rest = written.removeprefix(".").partition(".")
         is_one_key = isinstance(inputs.get(name), dict) and rest in inputs[name]
         keys = [rest] if is_one_key else filter(None, rest.split("."))
-        path = name + "".join(
-            f".{key}" if key.isidentifier() or key.isdigit() else f"['{key}']" for key in keys
-        )
+        steps = (f".{key}" if key.isidentifier() or key.isdigit() else f"['{key}']" for key in keys)
+        path = name + "".join(steps)
         if path != written:
             return f"; for {written}, write {path}"
     return ""

@@ -210,13 +210,11 @@ class _Hasher:
         if len(password) > MAX_PASSWORD_BYTES or b"\0" in password:
             raise BadValue(f"the password is longer than {MAX_PASSWORD_BYTES} bytes, or holds a zero byte")
         if password.startswith(BOM_UTF8) or b"\n" in password or b"\r" in password:
-            raise BadValue(
-                "the password has a line break or a byte order mark, which nobody can type; use trim"
-            )
+            cause = "the password has a line break or a byte order mark"
+            raise BadValue(f"{cause}, which nobody can type; use trim")
         seed = hashlib.sha256(framed(["bcrypt", self._identity, user, as_bytes(salt)])).digest()
-        setting = f"${variant}${cost:02}$".encode() + base64.b64encode(seed[:16])[:22].translate(
-            _BCRYPT_DIGITS
-        )
+        digits = base64.b64encode(seed[:16])[:22].translate(_BCRYPT_DIGITS)
+        setting = f"${variant}${cost:02}$".encode() + digits
         if (password, setting) not in self._hashes:
             self._rounds += 2**cost
             if self._rounds > HASHES_AT_DEFAULT_COST * 2**DEFAULT_COST:

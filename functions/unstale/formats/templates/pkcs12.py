@@ -31,9 +31,8 @@ _AES256_CBC = bytes.fromhex("60864801650304012a")  # 2.16.840.1.101.3.4.1.42
 
 def trust_store(certificates: bytes) -> bytes:
     """The same store as a trust bundle's, which opens with any password."""
-    return keystores.pkcs12_store(
-        certificate_from_der(block.content) for block in pick(certificates, "certificates")
-    )
+    blocks = pick(certificates, "certificates")
+    return keystores.pkcs12_store(certificate_from_der(block.content) for block in blocks)
 
 
 def key_store(certificates: bytes, key: bytes, password: str, alias: str, identity: str) -> bytes:
@@ -46,10 +45,8 @@ def key_store(certificates: bytes, key: bytes, password: str, alias: str, identi
         # From public values only, and new with each certificate.
         return hashlib.sha256(framed([purpose, identity, leaf])).digest()[:16]
 
-    attributes = (
-        keystores.alias_attribute(alias),
-        keystores.attribute(_LOCAL_KEY_ID, encode(OCTET_STRING, salt("key id"))),
-    )
+    key_id = keystores.attribute(_LOCAL_KEY_ID, encode(OCTET_STRING, salt("key id")))
+    attributes = (keystores.alias_attribute(alias), key_id)
     encrypted = _encrypted(_pkcs8(private_key), password, salt("key"), salt("iv"))
     keys = [keystores.bag(_SHROUDED_KEY_BAG, encrypted, *attributes)]
     chain = [keystores.certificate_bag(leaf, *attributes), *map(keystores.certificate_bag, issuers)]

@@ -59,9 +59,8 @@ class Sandbox:
         # Later versions of marshal give other bytes for the same values, depending on which objects are shared.
         request = marshal.dumps(tuple(job), 2)
         if len(request) > jobs.MAX_INPUT_BYTES:
-            raise TemplateFailure(
-                Fault.TOO_LARGE, f"the inputs are larger than {jobs.MAX_INPUT_BYTES >> 20} MiB"
-            )
+            cause = f"the inputs are larger than {jobs.MAX_INPUT_BYTES >> 20} MiB"
+            raise TemplateFailure(Fault.TOO_LARGE, cause)
         digest = hashlib.sha256(request).digest()
         with self._lock:
             turn = self._turns.setdefault(tenant, threading.Lock())

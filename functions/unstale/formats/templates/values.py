@@ -87,12 +87,10 @@ class Values:
         if value is WITHHELD:
             self.note(TemplateFailure(Fault.WITHHELD, _WITHHELD))
             return ""
-        if (isinstance(value, int) and value not in INTEGERS) or (
-            isinstance(value, Number) and not value.is_exact
-        ):
-            self.note(
-                bad_template("a number has too many digits to be taken out of its document; quote it there")
-            )
+        is_inexact = isinstance(value, Number) and not value.is_exact
+        if (isinstance(value, int) and value not in INTEGERS) or is_inexact:
+            cause = "a number has too many digits to be taken out of its document; quote it there"
+            self.note(bad_template(cause))
         if (probing := self._for_probe(value)) is not None:
             self.needs_probe = True
             if self.is_probe:

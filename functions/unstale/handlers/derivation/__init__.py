@@ -52,9 +52,8 @@ class Derivations(Handler):
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
         if (scope := scope_of(ref, policy)) is not None:
-            return Dependencies(
-                writes=(*of_kinds(DATA_KINDS, scope, spec.DERIVED_BY), Names(DERIVATION, scope))
-            )
+            targets = of_kinds(DATA_KINDS, scope, spec.DERIVED_BY)
+            return Dependencies(writes=(*targets, Names(DERIVATION, scope)))
         # One namespace's list is the very read that deriving needs next.
         derivations = Given(Names(DERIVATION, ref.namespace), lambda each: [each])
         if ref.kind == DERIVATION:
@@ -64,19 +63,13 @@ class Derivations(Handler):
         if ref.kind not in DATA_KINDS:
             is_input = any(each.names(ref.kind) for each in policy[spec.INPUT_KINDS])
             return Dependencies(neighbours=(derivations,) if is_input else ())
-        if (
-            found
-            and spec.DERIVED_BY not in found.labels
-            and spec.ACCEPT_DERIVATION not in found.annotations
-            and not _owner_of(found)
-        ):
+        is_named = found and (spec.DERIVED_BY in found.labels or spec.ACCEPT_DERIVATION in found.annotations)
+        if found and not is_named and not _owner_of(found):
             return Dependencies(neighbours=(derivations,))
         # The mark is only on what we made, and the label tells only a digest of the name.
         label = found.labels.get(spec.DERIVED_BY) if found else None
-        owner = _owner_of(found) or Names(
-            DERIVATION, ref.namespace, test=lambda each: spec.label_of(each) == label
-        )
-        return Dependencies((owner,), (ref,), (derivations,))
+        by_label = Names(DERIVATION, ref.namespace, test=lambda each: spec.label_of(each) == label)
+        return Dependencies((_owner_of(found) or by_label,), (ref,), (derivations,))
 
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if ref.kind != DERIVATION:
@@ -85,11 +78,8 @@ class Derivations(Handler):
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
         if spec.ACCEPT_DERIVATION in found.annotations:
-            yield Notice(
-                found.ref,
-                Reason.NO_EFFECT,
-                f"no Derivation that its {spec.ACCEPT_DERIVATION} names has it as target",
-            )
+            message = f"no Derivation that its {spec.ACCEPT_DERIVATION} names has it as target"
+            yield Notice(found.ref, Reason.NO_EFFECT, message)
 
 
 def _reads(found: KubeObject) -> Iterator[Ref | Names]:
@@ -161,9 +151,8 @@ def _check_claim(view: View, found: KubeObject) -> Plan:
     winner, *losers = _ranked(claimants, view.get(target, METADATA)) if len(claimants) > 1 else [found]
     if winner.ref != found.ref:
         view.get(found, DECLARATION)
-        raise Refusal(
-            found.ref, Reason.NAME_TAKEN, f"{target} is the target of {winner.ref}, which comes first"
-        )
+        cause = f"{target} is the target of {winner.ref}, which comes first"
+        raise Refusal(found.ref, Reason.NAME_TAKEN, cause)
     return NO_TARGET.adding(wake=(loser.ref for loser in losers))
 
 
@@ -197,10 +186,9 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
     records = {spec.RECEIPT: receipt} if receipt else {}
     if existing and not mark:
         metadata = _metadata({**target.labels, **label}, {**target.annotations, **records})
-        kept = Notice(
-            derivation.ref, Reason.WRONG_TYPE, f"{existing.ref} is not ours, so it keeps its own type"
-        )
-        warnings = [] if target.type in ("", "Opaque", existing.at("type")) else [kept]
+        cause = f"{existing.ref} is not ours, so it keeps its own type"
+        fits = target.type in ("", "Opaque", existing.at("type"))
+        warnings = [] if fits else [Notice(derivation.ref, Reason.WRONG_TYPE, cause)]
         return Plan(Put("Derived", message, metadata | content, Permit.ADOPTION), warnings=warnings)
     fields = _metadata(label, records | ({spec.KEEP: "true"} if derivation.keep else {})) | content
     chosen = {"labels": target.labels, "annotations": target.annotations}
@@ -212,14 +200,11 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
 
 def _check_consent(existing: KubeObject, derivation: Ref) -> None:
     if existing.at("type") == TOKEN_TYPE:
-        raise Refusal(
-            existing.ref, Reason.SERVICE_ACCOUNT_TOKEN, "a service-account token cannot be a target"
-        )
+        cause = "a service-account token cannot be a target"
+        raise Refusal(existing.ref, Reason.SERVICE_ACCOUNT_TOKEN, cause)
     if derivation.name not in _accepted(existing):
-        raise name_taken(
-            existing.ref,
-            f"to have keys written in it, annotate it {spec.ACCEPT_DERIVATION}: {derivation.name}",
-        )
+        remedy = f"to have keys written in it, annotate it {spec.ACCEPT_DERIVATION}: {derivation.name}"
+        raise name_taken(existing.ref, remedy)
 
 
 def _unwanted(view: View, existing: KubeObject) -> Plan | None:
@@ -228,10 +213,8 @@ def _unwanted(view: View, existing: KubeObject) -> Plan | None:
         if spec.DERIVED_BY not in existing.labels or marks.MANAGED in existing.labels:
             return None
         fields = _metadata({spec.DERIVED_BY: None}, {spec.DERIVED_KEYS: None, spec.RECEIPT: None})
-        return Plan(
-            Patch("Released", "it no longer follows a Derivation, and keeps its keys", fields),
-            Reason.NO_TARGET,
-        )
+        released = Patch("Released", "it no longer follows a Derivation, and keeps its keys", fields)
+        return Plan(released, Reason.NO_TARGET)
     keep = spec.KEEP in existing.annotations
     derivations = view.list(DERIVATION, existing.ref.namespace, role=CONTEXT)
     if former := next((each for each in derivations if each.ref == mark.declared_by), None):
@@ -248,17 +231,12 @@ def _unwanted(view: View, existing: KubeObject) -> Plan | None:
     if not keep:
         return Plan(Delete("Removed", f"{mark.declared_by} is gone", mark.declared_by))
     # With this consent, the same Derivation can be created again and go on where it left off.
-    consent = {
-        spec.ACCEPT_DERIVATION: mark.declared_by.name,
-        spec.DERIVED_KEYS: existing.annotations.get(spec.DERIVED_KEYS) or ",".join(sorted(existing.data)),
-    }
-    fields = _metadata(
-        dict.fromkeys([marks.MANAGED, spec.DERIVED_BY]),
-        dict.fromkeys([marks.OWNER, spec.KEEP, spec.RECEIPT]) | consent,
-    )
-    return Plan(
-        Patch("Released", f"it is kept, and no longer follows {mark.declared_by}", fields), Reason.NO_TARGET
-    )
+    written = existing.annotations.get(spec.DERIVED_KEYS) or ",".join(sorted(existing.data))
+    consent = {spec.ACCEPT_DERIVATION: mark.declared_by.name, spec.DERIVED_KEYS: written}
+    records = dict.fromkeys([marks.OWNER, spec.KEEP, spec.RECEIPT])
+    fields = _metadata(dict.fromkeys([marks.MANAGED, spec.DERIVED_BY]), records | consent)
+    message = f"it is kept, and no longer follows {mark.declared_by}"
+    return Plan(Patch("Released", message, fields), Reason.NO_TARGET)
 
 
 def _metadata(

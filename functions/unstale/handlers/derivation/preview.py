@@ -40,13 +40,11 @@ class Preview:
         if found.ref not in self._targets:
             with refusing(found.ref):
                 derivation = read_derivation(found)
-                for key in filter(
-                    self._is_record, [*derivation.target.labels, *derivation.target.annotations]
-                ):
+                marks = [*derivation.target.labels, *derivation.target.annotations]
+                for key in filter(self._is_record, marks):
                     raise BadValue(f"{key} is a mark that only Unstale may set")
-            inputs = {
-                each.alias: self._find(derivation, each, (*readers, found.ref)) for each in derivation.inputs
-            }
+            chain = (*readers, found.ref)
+            inputs = {each.alias: self._find(derivation, each, chain) for each in derivation.inputs}
             data = rendering.run(derivation, rendering.job_of(derivation, inputs))
             self._targets[found.ref] = _target(derivation, data)
         return self._targets[found.ref]

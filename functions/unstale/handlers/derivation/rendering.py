@@ -67,9 +67,8 @@ def _read_inputs(view: View, derivation: Derivation) -> Found:
             if _holds_proxy_credentials(source):
                 require_consent_to_proxy_credentials(view, derivation.target.ref)
         if size > MAX_INPUT_BYTES:
-            raise Refusal(
-                derivation.ref, Reason.TOO_LARGE, f"the inputs are larger than {MAX_INPUT_BYTES >> 20} MiB"
-            )
+            cause = f"the inputs are larger than {MAX_INPUT_BYTES >> 20} MiB"
+            raise Refusal(derivation.ref, Reason.TOO_LARGE, cause)
     view.wait_for_upstream((ref for ref in distinct if ref.kind in DATA_KINDS), refuse_cycles=True)
     return {
         each.alias: [
@@ -108,18 +107,14 @@ def _allowed_kind(view: View, derivation: Derivation, wanted: Input) -> Kind | N
     if kind is None or not wanted.is_of(kind):
         if wanted.optional:
             return None
-        raise refusal(
-            Reason.SOURCE_MISSING,
-            f"the cluster does not serve {wanted.kind.name} in {wanted.kind.api_version}",
-        )
+        cause = f"the cluster does not serve {wanted.kind.name} in {wanted.kind.api_version}"
+        raise refusal(Reason.SOURCE_MISSING, cause)
     if not any(each.names(kind) for each in view.policy[spec.INPUT_KINDS]):
-        raise refusal(
-            Reason.KIND_NOT_ALLOWED, f"the policy's {spec.INPUT_KINDS.key} does not list {kind.resource}"
-        )
+        cause = f"the policy's {spec.INPUT_KINDS.key} does not list {kind.resource}"
+        raise refusal(Reason.KIND_NOT_ALLOWED, cause)
     if not kind.namespaced and view.policy.scope:
-        raise refusal(
-            Reason.KIND_NOT_ALLOWED, f"{kind.name} is cluster-scoped, and so outside only-namespaces"
-        )
+        cause = f"{kind.name} is cluster-scoped, and so outside only-namespaces"
+        raise refusal(Reason.KIND_NOT_ALLOWED, cause)
     if kind == NAMESPACE and wanted.name != derivation.ref.namespace:
         raise refusal(Reason.KIND_NOT_ALLOWED, "the only Namespace that a Derivation may read is its own")
     return kind
@@ -150,9 +145,8 @@ def _receipt(view: View, derivation: Derivation, job: Job, data: Mapping[str, by
     """None for someone who cannot use the digest key, such as a tenant who runs `check`."""
     content = (part for key in sorted(data) for part in (key, data[key]))
     try:
-        return view.secret_digest(
-            jobs.REVISION, derivation.target.type, marshal.dumps(tuple(job), 2), *content
-        )
+        request = marshal.dumps(tuple(job), 2)
+        return view.secret_digest(jobs.REVISION, derivation.target.type, request, *content)
     except (Denied, Refusal):
         return None
 
@@ -195,22 +189,17 @@ def _sandbox() -> "Sandbox":
 def _input_value(derivation: Derivation, declared: Input, objects: Sequence[KubeObject]) -> object:
     refusal = partial(_refusal, derivation, declared)
     if not objects and not declared.optional:
-        kind = declared.kind.name.lower()
-        missing = (
-            f"{kind} {declared.name} does not exist" if declared.name else f"no {kind} matches its selector"
-        )
+        kind, name = declared.kind.name.lower(), declared.name
+        missing = f"{kind} {name} does not exist" if name else f"no {kind} matches its selector"
         raise refusal(Reason.SOURCE_MISSING, missing)
     into_secret = derivation.target.ref.kind == SECRET
     for each in objects:
         if each.ref.kind == SECRET and each.at("type") == TOKEN_TYPE:
-            raise refusal(
-                Reason.SERVICE_ACCOUNT_TOKEN,
-                f"{each.ref} is a service-account token, which cannot be an input",
-            )
+            cause = f"{each.ref} is a service-account token, which cannot be an input"
+            raise refusal(Reason.SERVICE_ACCOUNT_TOKEN, cause)
         if _holds_proxy_credentials(each) and not into_secret:
-            raise refusal(
-                Reason.PROXY_CREDENTIALS, "the proxy's URL holds credentials, which go only into a Secret"
-            )
+            cause = "the proxy's URL holds credentials, which go only into a Secret"
+            raise refusal(Reason.PROXY_CREDENTIALS, cause)
     values = [
         _data(each, into_secret) if each.ref.kind in DATA_KINDS else _whole(declared, each)
         for each in sorted(objects, key=lambda each: each.ref.name)
@@ -230,9 +219,8 @@ def _whole(declared: Input, found: KubeObject) -> object:
     head = {"apiVersion": declared.kind.api_version, "kind": found.ref.kind.name}
     metadata = {key: value for key, value in found.body["metadata"].items() if key not in _BOOKKEEPING}
     if "annotations" in metadata:
-        metadata["annotations"] = {
-            key: text for key, text in found.annotations.items() if key not in _BOOKKEEPING
-        }
+        annotations = found.annotations.items()
+        metadata["annotations"] = {key: text for key, text in annotations if key not in _BOOKKEEPING}
     return _sorted(found.body | head | {"metadata": metadata})
 
 

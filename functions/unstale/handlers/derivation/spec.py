@@ -44,12 +44,8 @@ MAX_KEYS = 64
 _INPUT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]{0,252}/)?[a-z][a-z0-9]{0,62}")
 _KIND_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9]{0,62}")
-_RESERVED_NAMES = frozenset(
-    [
-        *("and", "or", "not", "in", "is", "if", "else", "loop", "self", "super", "caller"),
-        *("true", "false", "none", "True", "False", "None", "null", "derivation"),
-    ]
-)
+_KEYWORDS = ("and", "or", "not", "in", "is", "if", "else", "loop", "self", "super", "caller")
+_RESERVED_NAMES = {*_KEYWORDS, "true", "false", "none", "True", "False", "None", "null", "derivation"}
 # The engine refuses the marks of other functions. A target that held its own writes could never be released.
 _FORBIDDEN_MARKS = (marks.MANAGED, marks.OWNER, marks.PAUSED, marks.MODE, *RECORDS)
 
@@ -80,9 +76,9 @@ class Input:
 
     def takes(self, ref: Ref, labels: Mapping[str, str]) -> bool:
         """For an object in the Derivation's namespace, or in none."""
-        return self.is_of(ref.kind) and (
-            self.selector.matches(labels) if self.selector else self.name == ref.name
-        )
+        if not self.is_of(ref.kind):
+            return False
+        return self.selector.matches(labels) if self.selector else self.name == ref.name
 
 
 @dataclass(frozen=True)

@@ -58,11 +58,8 @@ class Trust(Handler):
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
         if (scope := scope_of(ref, policy)) is not None:
-            supplied = (
-                of_kinds(BUNDLE_KINDS, labels=keys.INJECT_BUNDLE)
-                if scope and keys.may_supply(policy, scope)
-                else ()
-            )
+            supplies = scope and keys.may_supply(policy, scope)
+            supplied = of_kinds(BUNDLE_KINDS, labels=keys.INJECT_BUNDLE) if supplies else ()
             return Dependencies((), _KEYS.opted_in(scope), (*_readers_of(ref, policy), *supplied))
         neighbours = _readers_of(ref, policy)
         if ref.kind in BUNDLE_KINDS and keys.may_supply(policy, ref.namespace):
@@ -71,9 +68,8 @@ class Trust(Handler):
             return Dependencies(neighbours=neighbours)
         reads = _OPENSHIFT_INPUTS if keys.INJECT_TRUSTED_CA in found.labels else ()
         bundle = found.labels.get(keys.INJECT_BUNDLE)
-        return Dependencies(
-            (*reads, *(sources.of_bundle(bundle, policy) if bundle else ())), (ref,), neighbours
-        )
+        suppliers = sources.of_bundle(bundle, policy) if bundle else ()
+        return Dependencies((*reads, *suppliers), (ref,), neighbours)
 
     def derive(self, view: View, ref: Ref, target: KubeObject | None) -> Plan | None:
         if target is None:
@@ -113,11 +109,8 @@ class Trust(Handler):
         for name in () if problem else sources.bundles_fed_by(found):
             label = keys.BUNDLE_SOURCE_PREFIX + name
             unused = f"nothing has the label {keys.INJECT_BUNDLE}={name}"
-            yield Notice(
-                found.ref,
-                Reason.NO_EFFECT,
-                unused if is_true(found.labels[label]) else f"its label {label} is not true",
-            )
+            message = unused if is_true(found.labels[label]) else f"its label {label} is not true"
+            yield Notice(found.ref, Reason.NO_EFFECT, message)
 
 
 def _injected(view: View, target: KubeObject) -> Plan:
@@ -136,10 +129,8 @@ def _fed_by(source: Ref, bundles: list[str]) -> tuple[Names, ...]:
     if not bundles:
         return of_kinds(BUNDLE_KINDS, labels=sources.label_for(source))
     listed = ",".join(bundles)
-    selectors = (
-        f"{keys.INJECT_BUNDLE} in ({listed})",
-        f"{sources.label_for(source)},{keys.INJECT_BUNDLE} notin ({listed})",
-    )
+    former = f"{sources.label_for(source)},{keys.INJECT_BUNDLE} notin ({listed})"
+    selectors = (f"{keys.INJECT_BUNDLE} in ({listed})", former)
     return tuple(each for labels in selectors for each in of_kinds(BUNDLE_KINDS, labels=labels))
 
 
@@ -160,11 +151,8 @@ def _openshift_bundle(view: View, target: KubeObject) -> Plan:
             return _copy_of(managed)
         if not empty and not _holds_fallback(target):
             why = "does not exist" if in_scope else "is outside only-namespaces"
-            raise Waiting(
-                Reason.MANAGED_BUNDLE_ABSENT,
-                f"it keeps its bundle while {MANAGED_BUNDLE} {why}",
-                MANAGED_BUNDLE,
-            )
+            message = f"it keeps its bundle while {MANAGED_BUNDLE} {why}"
+            raise Waiting(Reason.MANAGED_BUNDLE_ABSENT, message, MANAGED_BUNDLE)
         own = _proxy_certificates(view)
         expiry = (BUNDLE_NAME, min(each.not_after for each in own)) if own else None
         if not in_scope and view.serves(CLUSTER_PROXY.kind):
@@ -195,12 +183,8 @@ def _fallback(own: tuple[Certificate, ...]) -> Put:
     content = data_fields(CONFIG_MAP, {BUNDLE_KEY: render_bundle((*own, *public_roots()))})
     held = "the Proxy's trustedCA and the public roots" if own else "the public roots"
     message = f"{BUNDLE_KEY} holds {held} until {MANAGED_BUNDLE} can be used"
-    return Put(
-        "BundleUpdated",
-        message,
-        {"metadata": {"annotations": {keys.FALLBACK: FALLBACK_MARK}}, **content},
-        Permit.PLATFORM,
-    )
+    fields = {"metadata": {"annotations": {keys.FALLBACK: FALLBACK_MARK}}, **content}
+    return Put("BundleUpdated", message, fields, Permit.PLATFORM)
 
 
 def _holds_fallback(target: KubeObject) -> bool:

@@ -37,6 +37,5 @@ def may_supply(policy: Policy, namespace: str) -> bool:
     """Whether objects in this namespace may supply CAs. A cluster-scoped one may: only the cluster's owner makes it."""
     if not namespace:
         return not policy.scope
-    return policy.covers(namespace) and (
-        namespace == policy.home or policy[BUNDLE_NAMESPACES].matches(namespace)
-    )
+    is_home = namespace == policy.home
+    return policy.covers(namespace) and (is_home or policy[BUNDLE_NAMESPACES].matches(namespace))

@@ -38,9 +38,8 @@ class Output:
     def render(self, certificates: tuple[Certificate, ...]) -> bytes:
         if self.format == "pem":
             return render_bundle(certificates)
-        return (keystores.jks_store if self.format == "jks" else keystores.pkcs12_store)(
-            certificates, self.password
-        )
+        write = keystores.jks_store if self.format == "jks" else keystores.pkcs12_store
+        return write(certificates, self.password)
 
     def content(self, raw: bytes) -> frozenset[Certificate]:
         """The certificates in a value of this format, whatever its layout or password. Empty if it is damaged."""
@@ -52,10 +51,8 @@ class Output:
         """Whether a program that expects this format and password can read it."""
         if self.format == "pem":
             return is_plain(raw)
-        return (
-            keystores.is_jks(raw) == (self.format == "jks")
-            and keystores.read_store(raw, self.password) is not None
-        )
+        has_format = keystores.is_jks(raw) == (self.format == "jks")
+        return has_format and keystores.read_store(raw, self.password) is not None
 
 
 class Options:
@@ -68,9 +65,8 @@ class Options:
             formats = annotation(target, keys.FORMATS, _parse_formats, ["pem"])
             self.outputs = [_output(target, name) for name in formats]
         if len({each.key for each in self.outputs}) < len(self.outputs):
-            raise BadValue(
-                f"two formats have one key; change {keys.BUNDLE_KEY}, {keys.JKS_KEY} or {keys.PKCS12_KEY}"
-            )
+            remedy = f"change {keys.BUNDLE_KEY}, {keys.JKS_KEY} or {keys.PKCS12_KEY}"
+            raise BadValue(f"two formats have one key; {remedy}")
         self.overlap = annotation(target, keys.OVERLAP, parse_duration, timedelta())
         if self.overlap > sources.MAX_OVERLAP:
             raise BadValue(f"annotation {keys.OVERLAP}: at most {sources.MAX_OVERLAP.days}d")
@@ -83,12 +79,9 @@ class Options:
 
 
 def _output(target: KubeObject, name: str) -> Output:
-    default, key, password = _FORMATS[name]
-    return Output(
-        name,
-        annotation(target, key, check_key, default),
-        annotation(target, password, keystores.check_password, None),
-    )
+    default, key_setting, password_setting = _FORMATS[name]
+    key = annotation(target, key_setting, check_key, default)
+    return Output(name, key, annotation(target, password_setting, keystores.check_password, None))
 
 
 def _parse_formats(text: str) -> list[str]:
@@ -114,11 +107,8 @@ def derive(view: View, target: KubeObject) -> Plan:
     certificates, due = _choose(view.now, target, supply, options)
     problems = supply.problems
     if not certificates and not problems:
-        cause = (
-            "all its certificates are left out as expired, distrusted or no CAs for servers"
-            if supply.refs
-            else "no source in an allowed namespace has its label"
-        )
+        left_out = "all its certificates are left out as expired, distrusted or no CAs for servers"
+        cause = left_out if supply.refs else "no source in an allowed namespace has its label"
         problems = [Refusal(target.ref, Reason.EMPTY_BUNDLE, f"the bundle {bundle} is empty: {cause}").notice]
     warnings = [*supply.warnings, *problems, *(replace(each, about=target.ref) for each in problems)]
     if problems and (not certificates or any(target.data.get(each.key) for each in options.outputs)):
@@ -126,10 +116,8 @@ def derive(view: View, target: KubeObject) -> Plan:
     else:
         data = _content(target, options, certificates)
     changes = any(target.data.get(key) != value for key, value in data.items())
-    metadata = {
-        "labels": dict.fromkeys([*map(sources.label_for, supply.refs), *supply.excluded], "true"),
-        "annotations": due_annotation(due),
-    }
+    labels = dict.fromkeys([*map(sources.label_for, supply.refs), *supply.excluded], "true")
+    metadata = {"labels": labels, "annotations": due_annotation(due)}
     message = (
         f"holds the present bundle {bundle}" if changes else f"follows the sources of the bundle {bundle}"
     )
@@ -137,9 +125,8 @@ def derive(view: View, target: KubeObject) -> Plan:
     # The policy names the namespaces whose CAs everyone may have.
     permits = Permit.CONSENT | Permit.CERTIFICATES_ONLY
     change = Put("BundleUpdated" if changes else "BundleTracked", message, fields, permits)
-    soonest = min(
-        (each.not_after for each in certificates if each.fingerprint in supply.trusted), default=None
-    )
+    supplied = (each for each in certificates if each.fingerprint in supply.trusted)
+    soonest = min((each.not_after for each in supplied), default=None)
     plan = Plan(change, expiry=(bundle, soonest) if soonest else None, warnings=warnings, edits=edits)
     if problems:
         first = problems[0]

@@ -67,10 +67,9 @@ def of_bundle(bundle: str, policy: Policy) -> tuple[Names, ...]:
 
 
 def why_no_supplier(policy: Policy, found: KubeObject) -> str | None:
-    if bundles_fed_by(found) and not keys.may_supply(policy, found.ref.namespace):
-        return (
-            f"its namespace may not supply CAs; add {found.ref.namespace} to bundle-namespaces in the policy"
-        )
+    namespace = found.ref.namespace
+    if bundles_fed_by(found) and not keys.may_supply(policy, namespace):
+        return f"its namespace may not supply CAs; add {namespace} to bundle-namespaces in the policy"
     return None
 
 
@@ -79,9 +78,8 @@ def _candidates(view: Reader, labels: str, role: Role) -> list[KubeObject]:
     names = view.policy[keys.BUNDLE_NAMESPACES].literals
     if names is None:
         names = tuple(each.ref.name for each in view.list(NAMESPACE, role=METADATA))
-    supplying = [
-        name for name in dict.fromkeys([view.policy.home, *names]) if keys.may_supply(view.policy, name)
-    ]
+    distinct = dict.fromkeys([view.policy.home, *names])
+    supplying = [name for name in distinct if keys.may_supply(view.policy, name)]
     scopes = [*((kind, name) for name in supplying for kind in DATA_KINDS), (CLUSTER_TRUST_BUNDLE, "")]
     return [found for kind, namespace in scopes for found in view.list(kind, namespace, labels, role)]
 
@@ -97,11 +95,8 @@ def gather(view: View, bundle: str) -> Supply:
             supply.problems.append(problem.notice)
             supply.refs.append(source.ref)
     if len(supply.refs) > MAX_SOURCES:
-        raise Refusal(
-            supply.refs[-1],
-            Reason.TOO_MANY_SOURCES,
-            f"the bundle {bundle} has more than {MAX_SOURCES} sources",
-        )
+        cause = f"the bundle {bundle} has more than {MAX_SOURCES} sources"
+        raise Refusal(supply.refs[-1], Reason.TOO_MANY_SOURCES, cause)
     return supply
 
 
@@ -109,15 +104,11 @@ def add_excluded(view: View, supply: Supply, target: KubeObject) -> None:
     """A mistyped setting must not take a CA away. Only a source's own label, or its deletion, does that."""
     policy, bundle = view.policy, target.labels[keys.INJECT_BUNDLE]
     label = keys.BUNDLE_SOURCE_PREFIX + bundle
-    lost = {key for key in target.labels if key.startswith(keys.SOURCE_LABEL_PREFIX)} - {
-        *map(label_for, supply.refs)
-    }
+    had = {key for key in target.labels if key.startswith(keys.SOURCE_LABEL_PREFIX)}
+    lost = had - {*map(label_for, supply.refs)}
     for source in (each for kind in DATA_KINDS if lost for each in view.list(kind, "", label, METADATA)):
-        if (
-            label_for(source.ref) in lost
-            and is_true(source.labels[label])
-            and why_no_supplier(policy, source)
-        ):
+        is_lost = label_for(source.ref) in lost
+        if is_lost and is_true(source.labels[label]) and why_no_supplier(policy, source):
             cause = (
                 f"bundle-namespaces in the policy no longer has {source.ref.namespace}, so the bundle {bundle} stays "
                 f"as it is; add that again, or take this source out by removing its label {label}"
@@ -154,9 +145,8 @@ def _add(view: View, supply: Supply, source: KubeObject, bundle: str) -> None:
         for certificate in trusted:
             supply.trusted.setdefault(certificate.fingerprint, (certificate, source.ref))
         if rejected:
-            message = (
-                f"left out, as its trust settings rule out servers: {some(each.subject for each in rejected)}"
-            )
+            subjects = some(each.subject for each in rejected)
+            message = f"left out, as its trust settings rule out servers: {subjects}"
             supply.warnings.append(Notice(source.ref, Reason.NOT_FOR_SERVERS, message))
     supply.refs.append(source.ref)
 
@@ -222,9 +212,8 @@ def _ledger_of(bundle: str) -> Ledger:
 
 def _updated(supply: Supply, now: datetime, entries: Json) -> Json:
     present = {key: {"der": base64.b64encode(each.der).decode()} for key, (each, _) in supply.trusted.items()}
-    gone = {
-        key: {"retired": format_time(now), **entry} for key, entry in entries.items() if key not in present
-    }
+    left_now = {"retired": format_time(now)}
+    gone = {key: left_now | entry for key, entry in entries.items() if key not in present}
     recent = [item for item in gone.items() if _retired_at(item[1]) + MAX_OVERLAP > now]
     newest = sorted(recent, key=lambda item: (item[1]["retired"], item[0]))[-MAX_RETIRED:]
     return {key: entry for key, entry in [*present.items(), *newest] if key not in supply.distrusted}

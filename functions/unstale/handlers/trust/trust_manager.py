@@ -24,9 +24,8 @@ def frozen_keys(target: KubeObject, kept: Collection[str]) -> list[str]:
     if any(each.get("apiVersion", "").startswith(f"{BUNDLE.group}/") for each in owners):
         return []
     theirs = [entry for entry in target.writes if entry.get("manager") == NAME]
-    written = {
-        key[2:] for each in theirs for name in DATA_FIELDS for key in dig(each, "fieldsV1", f"f:{name}") or ()
-    }
+    sections = (dig(each, "fieldsV1", f"f:{name}") for each in theirs for name in DATA_FIELDS)
+    written = {key[2:] for section in sections for key in section or ()}
 
     def looks_like_its_store(key: str) -> bool:
         """A restore from a backup keeps the label, and loses who wrote what."""
@@ -34,9 +33,8 @@ def frozen_keys(target: KubeObject, kept: Collection[str]) -> list[str]:
             key.endswith(_STORE_SUFFIXES) or bool(store_content(target.data[key]))
         )
 
-    return sorted(
-        key for key in target.data if key not in kept and (key in written or looks_like_its_store(key))
-    )
+    others = (key for key in target.data if key not in kept)
+    return sorted(key for key in others if key in written or looks_like_its_store(key))
 
 
 def _overlap(view: Scanner, arguments: Collection[str], opt_in_labels: Collection[str]) -> Iterator[Ref]:
@@ -48,9 +46,8 @@ def _shares_key(view: Scanner, found: KubeObject) -> bool:
     """trust-manager owns single keys, so it can share an object with an injection under another key."""
     injected = keys.INJECT_BUNDLE in found.labels or keys.INJECT_TRUSTED_CA in found.labels
     bundle = view.get(Ref(BUNDLE, "", found.ref.name)) if injected else None
-    theirs = bundle and bundle.at(
-        "spec", "target", "secret" if found.ref.kind == SECRET else "configMap", "key"
-    )
+    section = "secret" if found.ref.kind == SECRET else "configMap"
+    theirs = bundle and bundle.at("spec", "target", section, "key")
     return bool(theirs == found.annotations.get(keys.BUNDLE_KEY, BUNDLE_KEY).strip())
 
 

@@ -36,14 +36,11 @@ def edited_in_place(stage: Stage) -> None:
     before = {pool: _node_files(stage, pool) for pool in POOLS}
     stage.edit("put a new certificate into ca3")
     _put_new_ca(stage, "ca3")
-    stage.expect(
-        "both NodePools get a new config, with that certificate", lambda: _workers_trust(stage, "ca3")
-    )
+    claim = "both NodePools get a new config, with that certificate"
+    stage.expect(claim, lambda: _workers_trust(stage, "ca3"))
     changed = [_node_files(stage, pool).items() - before[pool].items() for pool in POOLS]
-    stage.check(
-        "a second file changes with it, so in-place nodes reboot and rebuild their trust store",
-        all(dict(files).keys() - {ANCHOR} for files in changed),
-    )
+    claim = "a second file changes with it, so in-place nodes reboot and rebuild their trust store"
+    stage.check(claim, all(dict(files).keys() - {ANCHOR} for files in changed))
 
 
 @INCIDENT.scene("1b", "An earlier bundle is edited, then used again")

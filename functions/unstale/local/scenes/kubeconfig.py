@@ -37,9 +37,8 @@ def token_changes(stage: Stage) -> None:
     stage.edit("delete the ServiceAccount and create it again, which replaces its token")
     stage.admin.delete(ACCOUNT)
     _create_account(stage)
-    stage.expect(
-        "the kubeconfig holds the new token, and the API server accepts it", lambda: _in_order(stage)
-    )
+    claim = "the kubeconfig holds the new token, and the API server accepts it"
+    stage.expect(claim, lambda: _in_order(stage))
     stage.check("the old token is gone from it", old not in stage.data(KUBECONFIG)["value"])
 
 
@@ -88,10 +87,8 @@ def _upstreams_copy(stage: Stage) -> None:
     stage.admin.patch(SOURCE, {"metadata": {"labels": {MIRROR: None}}})
     stage.sweep()
     stage.admin.delete(COPY)
-    operator = stage.stand_in(
-        "start over, with a copy that the Cluster API operator made first; it has a key format",
-        "cluster-capi-operator",
-    )
+    announcement = "start over, with a copy that the Cluster API operator made first; it has a key format"
+    operator = stage.stand_in(announcement, "cluster-capi-operator")
     theirs = {"value": b"second", "format": b"ignition"}
     operator.create(samples.secret(COPY.namespace, COPY.name, theirs))
     with stage.unwritten("the copy is not ours, so it is left alone", [COPY]):
@@ -109,9 +106,8 @@ def _put_source(stage: Stage, user_data: str) -> None:
 
 def _create_account(stage: Stage) -> None:
     # The default server, the address inside the cluster, cannot be reached from here.
-    stage.put(
-        ACCOUNT, labels={LABEL: "true"}, annotations={TOKEN_SECRET: TOKEN.name, SERVER: stage.plane.url}
-    )
+    annotations = {TOKEN_SECRET: TOKEN.name, SERVER: stage.plane.url}
+    stage.put(ACCOUNT, labels={LABEL: "true"}, annotations=annotations)
 
 
 def _in_order(stage: Stage) -> bool:

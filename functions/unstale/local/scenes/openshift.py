@@ -22,9 +22,8 @@ def describe_cluster(admin: Admin) -> None:
     names = {"infrastructureName": CLUSTER_NAME, "apiServerInternalURI": f"https://{INTERNAL_API_HOST}:6443"}
     admin.set_status(infrastructure, names)
     network = admin.apply(build(kinds.NETWORK, "", "cluster", spec={}))
-    admin.set_status(
-        network, {"clusterNetwork": [{"cidr": POD_NETWORK}], "serviceNetwork": [SERVICE_NETWORK]}
-    )
+    ranges = {"clusterNetwork": [{"cidr": POD_NETWORK}], "serviceNetwork": [SERVICE_NETWORK]}
+    admin.set_status(network, ranges)
 
 
 def hosted_cluster(ns: str, name: str, bundle: str) -> Json:

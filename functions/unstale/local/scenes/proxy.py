@@ -31,9 +31,8 @@ def prepare(stage: Stage) -> None:
     for role in ROLES:
         stage.admin.apply(openshift.machine_config_pool(role))
     _add_to_no_proxy(stage, ".corp.test")
-    stage.expect(
-        "each pool has a MachineConfig with the settings", lambda: _nodes_bypass(stage, ".corp.test")
-    )
+    claim = "each pool has a MachineConfig with the settings"
+    stage.expect(claim, lambda: _nodes_bypass(stage, ".corp.test"))
 
 
 INCIDENT = Incident(3, "nodes keep the old proxy settings", prepare)
@@ -43,26 +42,22 @@ INCIDENT = Incident(3, "nodes keep the old proxy settings", prepare)
 def no_proxy_grows(stage: Stage) -> None:
     stage.edit("add .example.com to noProxy")
     _add_to_no_proxy(stage, ".example.com")
-    stage.expect(
-        f"{', '.join(UNITS)} get it in both pools, with the cluster's own addresses",
-        lambda: _nodes_bypass(stage, ".example.com"),
-    )
+    claim = f"{', '.join(UNITS)} get it in both pools, with the cluster's own addresses"
+    stage.expect(claim, lambda: _nodes_bypass(stage, ".example.com"))
 
 
 @INCIDENT.scene("3b", "A Proxy edit restarts a workload, once")
 def workload_restarts(stage: Stage) -> None:
     stage.given(f"{SETTINGS} is labelled {INJECT_PROXY}")
     stage.put(SETTINGS, labels={INJECT_PROXY: "true"})
-    stage.expect(
-        "it holds the proxy variables", lambda: stage.data(SETTINGS).get("HTTPS_PROXY") == URL.encode()
-    )
+    claim = "it holds the proxy variables"
+    stage.expect(claim, lambda: stage.data(SETTINGS).get("HTTPS_PROXY") == URL.encode())
     deploy(stage, CHECKOUT, SETTINGS)
     with exactly_one_rollout(stage, CHECKOUT, SETTINGS):
         stage.edit("add .example.net to noProxy")
         _add_to_no_proxy(stage, ".example.net")
-        stage.expect(
-            "NO_PROXY follows", lambda: b".example.net" in stage.data(SETTINGS)["NO_PROXY"].split(b",")
-        )
+        entry = b".example.net"
+        stage.expect("NO_PROXY follows", lambda: entry in stage.data(SETTINGS)["NO_PROXY"].split(b","))
 
 
 @INCIDENT.scene("3c", "The change falls into an expired watch")
@@ -75,13 +70,11 @@ def watch_expires(stage: Stage) -> None:
         last_seen = stage.read(CLUSTER_PROXY).version
         _add_to_no_proxy(stage, ".example.org")
         stage.plane.restart_api_server()
-        stage.expect(
-            "a watch that resumes is told that its version is too old", lambda: _expired(stage, last_seen)
-        )
+        claim = "a watch that resumes is told that its version is too old"
+        stage.expect(claim, lambda: _expired(stage, last_seen))
         stage.given("`unstale watch` wakes up")
-    stage.expect(
-        "both pools get the change that no event told of", lambda: _nodes_bypass(stage, ".example.org")
-    )
+    claim = "both pools get the change that no event told of"
+    stage.expect(claim, lambda: _nodes_bypass(stage, ".example.org"))
 
 
 def _add_to_no_proxy(stage: Stage, entry: str) -> None:
@@ -112,9 +105,8 @@ def _unit_environments(stage: Stage, role: str) -> Iterator[dict[str, str]]:
     for unit in UNITS:
         folder = f"/etc/systemd/system/{unit}.service.d/"
         drop_ins = "\n".join(text for path, text in sorted(files.items()) if path.startswith(folder))
-        loaded = "\n".join(
-            files.get(path, "") for path in re.findall(r"(?m)^EnvironmentFile=-?(.+)$", drop_ins)
-        )
+        paths = re.findall(r"(?m)^EnvironmentFile=-?(.+)$", drop_ins)
+        loaded = "\n".join(files.get(path, "") for path in paths)
         yield dict(re.findall(r"(?m)^(\w+)=(.*)$", loaded))
 
 

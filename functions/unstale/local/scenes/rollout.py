@@ -34,9 +34,8 @@ def prepare(stage: Stage) -> None:
     _offer(stage, "4.8")
     stage.given(f"the policy's {INPUT_KINDS.key} lists {AGENT.kind.name}, and Unstale may read that kind")
     accounts, needs = (FUNCTIONS_ACCOUNT, WATCH_ACCOUNT), [Need(AGENT.kind, WATCH_VERBS)]
-    apply_rights(
-        stage.admin, [*rbac_for(f"unstale-reads-{AGENT.kind.resource}", accounts, needs, DEFAULT_HOME)]
-    )
+    rights = rbac_for(f"unstale-reads-{AGENT.kind.resource}", accounts, needs, DEFAULT_HOME)
+    apply_rights(stage.admin, [*rights])
     stage.put(Ref(CONFIG_MAP, DEFAULT_HOME, POLICY_NAME), {INPUT_KINDS.key: AGENT.kind.resource})
     stage.given(f"a Derivation turns spec.osImages of {AGENT} into OPENSHIFT_VERSIONS")
     agent = {"apiVersion": AGENT.kind.api_version, "kind": AGENT.kind.name, "name": AGENT.name}
@@ -86,9 +85,8 @@ def deploy(stage: Stage, deployment: Ref, environment: Ref, spec: Json | None = 
 def exactly_one_rollout(stage: Stage, deployment: Ref, environment: Ref) -> Iterator[None]:
     before = _replica_sets(stage, deployment)
     yield
-    stage.expect(
-        f"{deployment.name} rolls out a new ReplicaSet", lambda: _replica_sets(stage, deployment) > before
-    )
+    claim = f"{deployment.name} rolls out a new ReplicaSet"
+    stage.expect(claim, lambda: _replica_sets(stage, deployment) > before)
     template = stage.read(deployment).at("spec", "template")
     stage.edit("send the event three more times, then sweep")
     for _ in range(3):
@@ -96,9 +94,8 @@ def exactly_one_rollout(stage: Stage, deployment: Ref, environment: Ref) -> Iter
     stage.sweep()
     wait_for(lambda: _controller_caught_up(stage, deployment), "the Deployment controller")
     same_template = stage.read(deployment).at("spec", "template") == template
-    stage.check(
-        "there was exactly one rollout", same_template and _replica_sets(stage, deployment) == before + 1
-    )
+    one_more = _replica_sets(stage, deployment) == before + 1
+    stage.check("there was exactly one rollout", same_template and one_more)
 
 
 def _replica_sets(stage: Stage, deployment: Ref) -> int:

@@ -20,9 +20,8 @@ def prepare(stage: Stage) -> None:
     stage.put(TARGET, labels=LABELS)
 
 
-INCIDENT = Incident(
-    5, "an upgrade waits for a bundle that never comes", prepare, starts_before_installation=True
-)
+_TITLE = "an upgrade waits for a bundle that never comes"
+INCIDENT = Incident(5, _TITLE, prepare, starts_before_installation=True)
 
 
 @INCIDENT.scene("5a", "The ConfigMap is older than everything else")
@@ -30,9 +29,8 @@ def nothing_exists_yet(stage: Stage) -> None:
     sources = stage.admin.get(MANAGED) or stage.admin.list(PROXY)
     stage.check("there is no Proxy, managed bundle, injector or Unstale", not sources and not stage.installed)
     stage.install()
-    stage.expect(
-        f"{CA_KEY} holds the public roots, so the pod can start", lambda: _has_public_roots(stage, TARGET)
-    )
+    claim = f"{CA_KEY} holds the public roots, so the pod can start"
+    stage.expect(claim, lambda: _has_public_roots(stage, TARGET))
     stage.edit("create another ConfigMap with that label")
     stage.put(LATER, labels=LABELS)
     stage.expect("it is filled too", lambda: _has_public_roots(stage, LATER))
