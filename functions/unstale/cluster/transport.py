@@ -17,6 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 import orjson
 import pycurl
+from pycurl import Curl
 
 from unstale.formats.urls import hide_credentials, parse_url
 from unstale.model.objects import Json
@@ -75,7 +76,7 @@ class HttpClient:
         """Each request's path is appended to `url`. Up to `size` idle connections are kept."""
         self._url = url
         self._size = size
-        self._idle: deque[pycurl.Curl] = deque()
+        self._idle: deque[Curl] = deque()
         # Without this, libcurl would ask for permission before it sends a large body.
         self._headers = ["Expect:"]
         self._options: dict[int, object] = {
@@ -151,8 +152,8 @@ class HttpClient:
                     return
             yield _response(handle, received), iter(())
 
-    def _new_handle(self) -> pycurl.Curl:
-        handle = pycurl.Curl()
+    def _new_handle(self) -> Curl:
+        handle = Curl()
         # The folder of system roots would be trusted beside the given authorities.
         handle.unsetopt(pycurl.CAPATH)
         handle.unsetopt(pycurl.PROXY_CAPATH)
@@ -162,13 +163,7 @@ class HttpClient:
         return handle
 
     def _prepare(
-        self,
-        handle: pycurl.Curl,
-        method: str,
-        path: str,
-        headers: Headers,
-        body: bytes | None,
-        timeout: float,
+        self, handle: Curl, method: str, path: str, headers: Headers, body: bytes | None, timeout: float
     ) -> BytesIO:
         """Returns the buffer that the answer's body goes to."""
         pairs = headers if isinstance(headers, list) else headers.items()
@@ -228,7 +223,7 @@ def _bracketed(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-def _drive(multi: pycurl.CurlMulti, handle: pycurl.Curl) -> Iterator[None]:
+def _drive(multi: pycurl.CurlMulti, handle: Curl) -> Iterator[None]:
     """Yields after each step of the transfer, the last one included."""
     # The simpler multi.select() cannot wait for a file number above 1023, which many watches reach.
     sockets = select.poll()
@@ -257,12 +252,12 @@ def _drain(received: BytesIO) -> bytes:
     return data
 
 
-def _response(handle: pycurl.Curl, received: BytesIO) -> Response:
+def _response(handle: Curl, received: BytesIO) -> Response:
     status, retry_after = handle.getinfo(pycurl.RESPONSE_CODE), handle.getinfo(pycurl.RETRY_AFTER)
     return Response(status, _drain(received), retry_after)
 
 
-def _failure(handle: pycurl.Curl, code: int, message: str) -> TransportError:
+def _failure(handle: Curl, code: int, message: str) -> TransportError:
     # Callers log a cause when it changes, and libcurl's own texts for these hold a time or a size.
     if code == pycurl.E_COULDNT_CONNECT and (number := handle.getinfo(pycurl.OS_ERRNO)):
         message = os.strerror(number)

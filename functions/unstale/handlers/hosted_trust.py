@@ -3,24 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from unstale.contract import plans
 from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import BUNDLE_KEY, certificates_in, is_true, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ownership import name_taken, own_mark
-from unstale.contract.plans import (
-    Delete,
-    Disruption,
-    Own,
-    Patch,
-    Permit,
-    Plan,
-    Refusal,
-    Symptom,
-    Waiting,
-    data_fields,
-    without_status,
-)
+from unstale.contract.plans import Delete, Disruption, Own, Patch, Permit, Plan, Refusal, Waiting
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
 from unstale.formats.documents import dig_list
@@ -121,7 +110,7 @@ def _derive_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | 
         until = cluster.at("spec", "pausedUntil")
         raise Waiting(Reason.CLUSTER_PAUSED, f"{cluster.ref} has spec.pausedUntil {until}")
     manifest = _manifest(view, cluster)
-    fields = data_fields(CONFIG_MAP, {CONFIG_KEY: manifest})
+    fields = plans.data_fields(CONFIG_MAP, {CONFIG_KEY: manifest})
     message = "the node configuration follows the present CAs, so the NodePools that list it roll"
     remedy = "have whatever changes or deletes this ConfigMap leave it alone"
     # Only this key is in the rollout hash, and making a deleted ConfigMap again leaves that as it was.
@@ -201,7 +190,7 @@ def _list_in(pool: KubeObject, config: KubeObject) -> Plan:
     message = f"spec.config lists {name}, so the nodes roll"
     # The HostedCluster's label stands for its pools.
     change = Patch("TrustListed", message, fields, Permit.ADOPTION, disruption=disruption)
-    symptom = Symptom("spec.config does not list the trust configuration", (f"+ spec.config: {name}",))
+    symptom = plans.Symptom("spec.config does not list the trust configuration", (f"+ spec.config: {name}",))
     return Plan(change, symptom=symptom)
 
 
@@ -210,7 +199,7 @@ def _unlist_from(pool: KubeObject, name: str) -> Plan:
     fields = {"spec": {"config": [entry for entry in _entries(pool) if dig(entry, "name") != name] or None}}
     message = f"spec.config no longer lists {name}, so the nodes roll"
     change = Patch("TrustUnlisted", message, fields, Permit.ADOPTION, disruption=disruption)
-    symptom = Symptom("spec.config still lists the trust configuration", (f"- spec.config: {name}",))
+    symptom = plans.Symptom("spec.config still lists the trust configuration", (f"- spec.config: {name}",))
     return Plan(change, symptom=symptom)
 
 
@@ -252,7 +241,7 @@ def _by_status(pool: KubeObject, config: KubeObject, now: datetime) -> Plan:
         if pool.condition(name).get("status") == "False":
             return Plan(None, Reason.POOL_HALTED, f"its condition {name} is False, so no node is updated")
     if not (updating := pool.condition("UpdatingConfig")):
-        return without_status(pool.ref)
+        return plans.without_status(pool.ref)
     if updating.get("status") != "False":
         return Plan(None, Reason.NODES_BEHIND, "its nodes are being updated")
     generation = pool.at("metadata", "generation") or 0

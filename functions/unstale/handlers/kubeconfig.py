@@ -7,31 +7,18 @@ from typing import Annotated
 
 import msgspec
 
+from unstale.contract import inputs
 from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
 from unstale.contract.handler import Handler
-from unstale.contract.inputs import (
-    CLUSTER_INFRASTRUCTURE,
-    annotation,
-    api_addresses,
-    opted_in,
-    or_none,
-    refusing,
-)
+from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, annotation, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ledger import Edit, Ledger
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import NO_TARGET, Own, Patch, Permit, Plan, Put, Refusal, data_fields, orphaned
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
-from unstale.formats.kubeconfig import (
-    Kubeconfig,
-    TokenClaims,
-    kubeconfig_tokens,
-    parse_kubeconfig,
-    render_kubeconfig,
-    token_claims,
-    validate_server,
-)
+from unstale.formats import kubeconfig
+from unstale.formats.kubeconfig import Kubeconfig, TokenClaims, parse_kubeconfig, render_kubeconfig
 from unstale.formats.pem import parse_certificates
 from unstale.model import marks
 from unstale.model.errors import BadValue, Unavailable
@@ -163,11 +150,11 @@ def _declaration(account: KubeObject, infrastructure: KubeObject | None) -> Decl
         usual = str((infrastructure and infrastructure.at("status", "infrastructureName")) or "cluster")
         cluster = annotation(account, CLUSTER_NAME, _check_cluster_name, None) or _check_cluster_name(usual)
         token = annotation(account, TOKEN_SECRET, check_name, f"{account.ref.name}-token")
-        kubeconfig = annotation(account, KUBECONFIG_SECRET, check_name, f"{cluster}-kubeconfig")
-        if token == kubeconfig:
+        config = annotation(account, KUBECONFIG_SECRET, check_name, f"{cluster}-kubeconfig")
+        if token == config:
             raise BadValue("the token Secret and the kubeconfig Secret have the same name")
-        server = annotation(account, SERVER, validate_server, None)
-        secrets = Ref(SECRET, namespace, token), Ref(SECRET, namespace, kubeconfig)
+        server = annotation(account, SERVER, kubeconfig.validate_server, None)
+        secrets = Ref(SECRET, namespace, token), Ref(SECRET, namespace, config)
         return Declaration(account, *secrets, cluster, server)
 
 
@@ -229,7 +216,7 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
 
 def _in_cluster_servers(view: View) -> list[str]:
     """The address that we write, then the others under which an operator's own client knows this API server."""
-    addresses = [] if view.policy.scope else api_addresses(view)
+    addresses = [] if view.policy.scope else inputs.api_addresses(view)
     hosts = [f"[{host}]" if ":" in host else host for host in (*addresses, "kubernetes.default.svc")]
     servers = [f"https://{host}{port}" for host in hosts for port in (":443", "")]
     infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE, CONTEXT)
@@ -246,7 +233,7 @@ def _adoption(secret: KubeObject, account: KubeObject) -> list[Edit]:
         record = {secret.ref.path: f"{account.ref.name} {secret.uid}"}
         return entries | record if room or secret.ref.path in entries else entries
 
-    held = kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
+    held = kubeconfig.kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
     return [Edit(ADOPTIONS, adopt)] if any(_claims_for(account, token) for token in held) else []
 
 
@@ -282,7 +269,7 @@ def _derive_token(view: View, ref: Ref, account: KubeObject, existing: KubeObjec
 
 def _claims_for(account: KubeObject, token: str) -> TokenClaims | None:
     """None unless it was issued to this account. The UID tells it from one of the same name in another cluster."""
-    claims, identity = token_claims(token), (account.ref.namespace, account.ref.name, account.uid)
+    claims, identity = kubeconfig.token_claims(token), (account.ref.namespace, account.ref.name, account.uid)
     return claims if claims and (claims.namespace, claims.account, claims.account_uid) == identity else None
 
 

@@ -4,48 +4,20 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from unstale.contract import inputs, plans
 from unstale.contract.dependencies import Dependencies, Names, scope_of
 from unstale.contract.handler import Handler
-from unstale.contract.inputs import (
-    ACCEPT_PROXY_CREDENTIALS,
-    API_SERVICE,
-    CLUSTER_INFRASTRUCTURE,
-    CLUSTER_PROXY,
-    api_addresses,
-    is_true,
-    opted_in,
-    or_none,
-    refusing,
-    require_consent_to_proxy_credentials,
-)
+from unstale.contract.inputs import CLUSTER_PROXY, is_true, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ownership import name_taken, own_mark
-from unstale.contract.plans import (
-    Delete,
-    Disruption,
-    Own,
-    Permit,
-    Plan,
-    Put,
-    Refusal,
-    Symptom,
-    Waiting,
-    data_fields,
-    without_status,
-)
+from unstale.contract.plans import Delete, Disruption, Own, Permit, Plan, Put, Refusal, Waiting
 from unstale.contract.policy import Policy, Setting
 from unstale.contract.view import CONTEXT, DECLARATION, EVIDENCE, METADATA, Reader, View
 from unstale.formats import ignition
+from unstale.formats import proxy as proxies
 from unstale.formats.documents import dig_list
 from unstale.formats.ignition import ROLE_LABEL, config_files, environment_file
-from unstale.formats.proxy import (
-    ProxyValues,
-    effective_proxy,
-    proxy_values,
-    status_follows_spec,
-    validate_spec,
-    with_ipv6_loopback,
-)
+from unstale.formats.proxy import ProxyValues
 from unstale.formats.selectors import selector_from_object
 from unstale.formats.values import decode_text
 from unstale.formats.words import sized
@@ -75,8 +47,8 @@ IGNITION_VERSION = "2.2.0"
 _OWN_PROXY = Ref(OWN_PROXY, "", "cluster")
 _NETWORK = Ref(kinds.NETWORK, "", "cluster")
 _INSTALL_CONFIG = Ref(kinds.CONFIG_MAP, "kube-system", "cluster-config-v1")
-_SPEC_INPUTS = (CLUSTER_INFRASTRUCTURE, _NETWORK, _INSTALL_CONFIG)
-_INPUTS = (CLUSTER_PROXY, _OWN_PROXY, *_SPEC_INPUTS, API_SERVICE, namespace_ref("kube-system"))
+_SPEC_INPUTS = (inputs.CLUSTER_INFRASTRUCTURE, _NETWORK, _INSTALL_CONFIG)
+_INPUTS = (CLUSTER_PROXY, _OWN_PROXY, *_SPEC_INPUTS, inputs.API_SERVICE, namespace_ref("kube-system"))
 _CONFIG_NAME = re.compile(r"99-(.+)-unstale-proxy")
 
 
@@ -104,7 +76,7 @@ class Proxy(Handler):
     settings = (PROXY_FROM,)
     keys = Keys(
         opt_in={NODE_PROXY: (MACHINE_CONFIG_POOL,), INJECT_PROXY: DATA_KINDS},
-        annotations={ACCEPT_PROXY_CREDENTIALS: (kinds.NAMESPACE,)},
+        annotations={inputs.ACCEPT_PROXY_CREDENTIALS: (kinds.NAMESPACE,)},
     )
 
     def dependencies(self, ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
@@ -162,8 +134,8 @@ def _derive_keys(view: View, target: KubeObject) -> Plan:
         raise Waiting(Reason.OUT_OF_SCOPE, "the Proxy is cluster-scoped, and so outside only-namespaces")
     values = _present_values(view, lambda held: _keys(held).items() <= target.data.items())
     if values.has_credentials:
-        require_consent_to_proxy_credentials(view, ref)
-    fields = data_fields(ref.kind, _keys(values))
+        inputs.require_consent_to_proxy_credentials(view, ref)
+    fields = plans.data_fields(ref.kind, _keys(values))
     change = Put("ProxyUpdated", "the proxy keys follow the present Proxy", fields, Permit.PLATFORM)
     return Plan(change, warnings=_overruled(view))
 
@@ -208,7 +180,7 @@ def _derive_machine_config(view: View, ref: Ref, existing: KubeObject | None) ->
     fields = {"metadata": {"labels": {ROLE_LABEL: role}}, "spec": spec}
     change = Own("ProxyUpdated", message, fields, Permit.PLATFORM, disruption=disruption)
     plan = _by_pools(view, existing) if view.look and existing else Plan()
-    symptom = Symptom("it differs from the present proxy settings")
+    symptom = plans.Symptom("it differs from the present proxy settings")
     return replace(plan, change=change, symptom=symptom, warnings=_overruled(view))
 
 
@@ -241,16 +213,17 @@ def _present_values(view: View, target_holds: Callable[[ProxyValues], bool]) -> 
     view.get(proxy)
     computed = proxy.ref == CLUSTER_PROXY and view.serves(kinds.NETWORK_OPERATOR)
     with refusing(proxy.ref, "spec", Reason.BAD_PROXY):
-        spec = proxy_values(proxy.at("spec") or {})
-        validate_spec(spec)
+        spec = proxies.proxy_values(proxy.at("spec") or {})
+        proxies.validate_spec(spec)
     if (view.policy[PROXY_FROM] or ("status" if computed else "spec")) == "spec":
         values = _from_spec(view, proxy.ref, spec)
         # OpenShift's values stay the operator's own. A target that lacks only `::1` gets it with its next change,
         # since adding it restarts pods or reboots nodes.
-        return values if proxy.ref == CLUSTER_PROXY or target_holds(values) else with_ipv6_loopback(values)
+        stays = proxy.ref == CLUSTER_PROXY or target_holds(values)
+        return values if stays else proxies.with_ipv6_loopback(values)
     with refusing(proxy.ref, "status", Reason.BAD_PROXY):
-        status = proxy_values(proxy.at("status") or {})
-    if not status_follows_spec(status, spec):
+        status = proxies.proxy_values(proxy.at("status") or {})
+    if not proxies.status_follows_spec(status, spec):
         message = f"the status of {proxy.ref} has not been computed from its spec yet"
         raise Waiting(Reason.STATUS_BEHIND, message, proxy.ref)
     return status
@@ -263,12 +236,12 @@ def _from_spec(view: View, proxy: Ref, spec: ProxyValues) -> ProxyValues:
         raw = install.data.get("install-config") if install else None
         install_config = decode_text(raw) if raw else None
     with refusing(proxy, "NO_PROXY cannot be built", Reason.BAD_PROXY):
-        return effective_proxy(
+        return proxies.effective_proxy(
             spec,
             install_config=install_config,
             infrastructure=infrastructure.body if infrastructure else None,
             network=network.body if network else None,
-            api_addresses=api_addresses(view),
+            api_addresses=inputs.api_addresses(view),
         )
 
 
@@ -292,7 +265,7 @@ def _by_pools(view: Reader, config: KubeObject) -> Plan:
     ]
     if behind:
         return Plan(None, Reason.NODES_BEHIND, "; ".join(behind))
-    return next((without_status(pool.ref) for pool in pools if not pool.at("status")), Plan())
+    return next((plans.without_status(pool.ref) for pool in pools if not pool.at("status")), Plan())
 
 
 def _cost(pools: Sequence[KubeObject], labels: Mapping[str, str]) -> str:

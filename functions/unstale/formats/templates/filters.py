@@ -17,16 +17,8 @@ from urllib.parse import quote_from_bytes
 
 import minijinja
 
-from unstale.formats.templates import serializing
-from unstale.formats.templates.values import (
-    INTEGERS,
-    NUMBER_IN_TEXT,
-    Group,
-    Number,
-    as_bytes,
-    as_text,
-    text_or_bytes,
-)
+from unstale.formats.templates import serializing, values
+from unstale.formats.templates.values import Group, Number, as_bytes, as_text, text_or_bytes
 from unstale.formats.values import trim
 from unstale.model.digests import framed
 from unstale.model.errors import BadValue
@@ -260,7 +252,7 @@ def _columns(items: Any, attribute: object) -> list[Any]:
     """What the items are compared by. MiniJinja takes all that lack the attribute for equal."""
     if attribute is None:
         if any(isinstance(each, Number) and each.is_respelled for each in items):
-            raise BadValue(NUMBER_IN_TEXT)
+            raise BadValue(values.NUMBER_IN_TEXT)
         return [items]
     columns = [_builtin("map", items, attribute=each.strip()) for each in as_text(attribute).split(",")]
     if any(None in column for column in columns):
@@ -312,7 +304,7 @@ def _int(value: Any, default: object = None, base: int = 10) -> object:
         return _instead(default)
     if isinstance(value, str) and number != number.to_integral_value():
         raise BadValue("the text is not a whole number; to cut off its fraction, use float first")
-    if int(number) not in INTEGERS:
+    if int(number) not in values.INTEGERS:
         raise BadValue("the number is too large")
     return int(number)
 

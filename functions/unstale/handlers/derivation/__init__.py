@@ -2,23 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from unstale.contract import plans
 from unstale.contract.dependencies import Dependencies, Given, Names, of_kinds, scope_of
 from unstale.contract.handler import Handler
 from unstale.contract.inputs import or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ownership import name_taken, own_mark
-from unstale.contract.plans import (
-    NO_TARGET,
-    Delete,
-    Own,
-    Patch,
-    Permit,
-    Plan,
-    Put,
-    Refusal,
-    data_fields,
-    orphaned,
-)
+from unstale.contract.plans import NO_TARGET, Delete, Own, Patch, Permit, Plan, Put, Refusal
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, DECLARATION, METADATA, View
 from unstale.formats.values import parse_list
@@ -182,7 +172,8 @@ def _wanted(view: View, found: KubeObject, existing: KubeObject | None) -> Plan:
         change = Patch("Kept", "it will outlive its Derivation", _metadata(annotations={spec.KEEP: "true"}))
         return Plan(change, wake=[existing.ref])
     target, message = derivation.target, f"it follows {derivation.ref}"
-    label, content = {spec.DERIVED_BY: spec.label_of(derivation.ref)}, data_fields(target.ref.kind, data)
+    label = {spec.DERIVED_BY: spec.label_of(derivation.ref)}
+    content = plans.data_fields(target.ref.kind, data)
     records = {spec.RECEIPT: receipt} if receipt else {}
     if existing and not mark:
         metadata = _metadata({**target.labels, **label}, {**target.annotations, **records})
@@ -224,8 +215,8 @@ def _unwanted(view: View, existing: KubeObject) -> Plan | None:
         found = view.get(successor, METADATA) if successor else None
         is_written = found and found.labels.get(spec.DERIVED_BY) == spec.label_of(former.ref)
         if successor is None or not (keep or is_written):
-            kept = orphaned(f"{former.ref} names another target; this one is kept until that is written")
-            return kept.adding(wake=filter(None, [successor]))
+            message = f"{former.ref} names another target; this one is kept until that is written"
+            return plans.orphaned(message).adding(wake=filter(None, [successor]))
     if not keep and former:
         return Plan(Delete("Removed", f"{former.ref} names another target"))
     if not keep:
