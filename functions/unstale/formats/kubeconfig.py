@@ -75,9 +75,8 @@ def parse_kubeconfig(raw: bytes) -> Kubeconfig | None:
         ca = base64.b64decode(re.sub(r"[\r\n]", "", cluster["certificate-authority-data"]), validate=True)
     except ValueError:
         return None
-    return Kubeconfig(
-        context["cluster"], cluster["server"], ca, context["user"], user["token"], context["namespace"]
-    )
+    server, token = cluster["server"], user["token"]
+    return Kubeconfig(context["cluster"], server, ca, context["user"], token, context["namespace"])
 
 
 def _load(raw: bytes) -> dict[str, Any]:

@@ -151,8 +151,5 @@ def reserved_port() -> Iterator[int]:
 def clean_environment() -> dict[str, str]:
     """Ours, without anything that names another cluster, a proxy or a setting of the programs that we run."""
     foreign = ("KUBE", "ETCD", "UNSTALE_", "GUNICORN_", "PROMETHEUS_", "K_")
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(foreign) and not name.upper().endswith("_PROXY") and name != "PORT"
-    }
+    ours = (name for name in os.environ if not name.startswith(foreign) and name != "PORT")
+    return {name: os.environ[name] for name in ours if not name.upper().endswith("_PROXY")}

@@ -25,11 +25,9 @@ class Toolset:
     programs: tuple[str, ...]
 
 
-CONTROL_PLANE = Toolset(
-    "kubernetes",
-    ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "kustomize"),
-    ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "kustomize"),
-)
+_PACKAGES = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "kustomize")
+_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "kustomize")
+CONTROL_PLANE = Toolset("kubernetes", _PACKAGES, _PROGRAMS)
 
 
 def find_programs(toolset: Toolset = CONTROL_PLANE) -> Path:

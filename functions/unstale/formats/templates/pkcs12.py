@@ -77,9 +77,8 @@ def _private_key(pem: bytes) -> PrivateKeyTypes:
 
 
 def _pkcs8(key: PrivateKeyTypes) -> bytes:
-    return key.private_bytes(
-        serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
+    unencrypted = serialization.NoEncryption()
+    return key.private_bytes(serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, unencrypted)
 
 
 def _encrypted(plain: bytes, password: str, salt: bytes, iv: bytes) -> bytes:

@@ -27,12 +27,8 @@ SLOW_SECONDS = 0.02
 REMEMBERED_BYTES = 4 * 1024 * 1024
 
 _CRASH = f"it needs more than {jobs.MEMORY_BYTES >> 20} MiB of memory, or is nested too deeply"
-_CAUSE_OF_DEATH = {
-    -signal.SIGPROF: f"it takes more than {CPU_SECONDS:g} seconds of processor time",
-    -signal.SIGABRT: _CRASH,
-    -signal.SIGSEGV: _CRASH,
-    -signal.SIGBUS: _CRASH,
-}
+_CAUSE_OF_DEATH = dict.fromkeys((-signal.SIGABRT, -signal.SIGSEGV, -signal.SIGBUS), _CRASH)
+_CAUSE_OF_DEATH[-signal.SIGPROF] = f"it takes more than {CPU_SECONDS:g} seconds of processor time"
 
 _Answer = dict[str, bytes] | TemplateFailure
 
@@ -68,10 +64,8 @@ class Sandbox:
             with self._lock:
                 answer, spent = self._answers.get(digest), sum(self._spent.get(tenant, ()))
             if answer is None and spent >= QUOTA_SECONDS and jobs.Quota.applies:
-                raise jobs.OverQuota(
-                    f"this namespace's templates took {QUOTA_SECONDS:g} seconds of processor time within a minute;"
-                    " it goes on by itself"
-                )
+                took = f"{QUOTA_SECONDS:g} seconds of processor time within a minute"
+                raise jobs.OverQuota(f"this namespace's templates took {took}; it goes on by itself")
             if answer is None:
                 answer = self._ask(request, digest, tenant)
         if isinstance(answer, TemplateFailure):

@@ -189,11 +189,8 @@ def _fallback(own: tuple[Certificate, ...]) -> Put:
 
 def _holds_fallback(target: KubeObject) -> bool:
     """The real injector leaves our mark in place when it takes the key over."""
-    injected = any(
-        "network-operator" in entry.get("manager", "")
-        and dig(entry, "fieldsV1", "f:data", f"f:{BUNDLE_KEY}") is not None
-        for entry in target.writes
-    )
+    theirs = (entry for entry in target.writes if "network-operator" in entry.get("manager", ""))
+    injected = any(dig(entry, "fieldsV1", "f:data", f"f:{BUNDLE_KEY}") is not None for entry in theirs)
     return keys.FALLBACK in target.annotations and not injected
 
 

@@ -148,11 +148,8 @@ def _choose(
 ) -> tuple[tuple[Certificate, ...], datetime | None]:
     """The certificates that the target should hold now, and when time alone next changes that."""
     bundle = target.labels[keys.INJECT_BUNDLE]
-    offered = [
-        *(each for each, _ in supply.trusted.values()),
-        *(each for each, _ in supply.retired),
-        *(public_roots() if options.public_roots else ()),
-    ]
+    offered = [each for each, _ in (*supply.trusted.values(), *supply.retired)]
+    offered += public_roots() if options.public_roots else ()
     chosen = {each.fingerprint: each for each in offered if each.fingerprint not in supply.distrusted}
     changes_at = [end for _, end in supply.retired]
     # The API server refuses a ClusterTrustBundle unless each certificate says that it is a CA, which takes version 3.

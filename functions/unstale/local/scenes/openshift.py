@@ -27,11 +27,8 @@ def describe_cluster(admin: Admin) -> None:
 
 
 def hosted_cluster(ns: str, name: str, bundle: str) -> Json:
-    services = [
-        {"service": service, "servicePublishingStrategy": {"type": "Route"}}
-        for service in ("OAuthServer", "Konnectivity", "Ignition")
-    ]
-    services.append({"service": "APIServer", "servicePublishingStrategy": {"type": "LoadBalancer"}})
+    ways = dict.fromkeys(("OAuthServer", "Konnectivity", "Ignition"), "Route") | {"APIServer": "LoadBalancer"}
+    services = [{"service": each, "servicePublishingStrategy": {"type": ways[each]}} for each in ways]
     spec = {"additionalTrustBundle": {"name": bundle}, "pullSecret": {"name": "pull"}, "services": services}
     return build(kinds.HOSTED_CLUSTER, ns, name, labels={HOSTED_TRUST: "true"}, spec=spec | _RELEASE)
 

@@ -17,10 +17,8 @@ from unstale.model.refs import Ref
 URL = "http://proxy.example.test:3128"
 ROLES = ("master", "worker")
 UNITS = ("kubelet", "crio", "machine-config-daemon-host", "pivot")
-INTERNAL = {
-    *(".cluster.local", ".svc", "127.0.0.1", "localhost"),
-    *(openshift.INTERNAL_API_HOST, openshift.POD_NETWORK, openshift.SERVICE_NETWORK),
-}
+_OWN_ADDRESSES = (openshift.INTERNAL_API_HOST, openshift.POD_NETWORK, openshift.SERVICE_NETWORK)
+INTERNAL = {".cluster.local", ".svc", "127.0.0.1", "localhost", *_OWN_ADDRESSES}
 SETTINGS = Ref(CONFIG_MAP, "shop", "proxy-settings")
 CHECKOUT = Ref(DEPLOYMENT, "shop", "checkout")
 
