@@ -60,7 +60,7 @@ def test_a_cluster_that_is_not_openshift_uses_our_own_proxy_kind(world, team, mo
 
     # What an earlier release wrote lacks `::1`. It restarts and reboots nothing until the Proxy changes.
     with monkeypatch.context() as earlier:
-        earlier.setattr("unstale.handlers.proxy.with_ipv6_loopback", lambda values: values)
+        earlier.setattr("unstale.formats.proxy.with_ipv6_loopback", lambda values: values)
         world.edit(own, {"spec": {"noProxy": "a.test"}})
     world.sweep()
     assert not world.writes
