@@ -7,31 +7,18 @@ from typing import Annotated
 
 import msgspec
 
+from unstale.contract import inputs
 from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
 from unstale.contract.handler import Handler
-from unstale.contract.inputs import (
-    CLUSTER_INFRASTRUCTURE,
-    annotation,
-    api_addresses,
-    opted_in,
-    or_none,
-    refusing,
-)
+from unstale.contract.inputs import CLUSTER_INFRASTRUCTURE, annotation, opted_in, or_none, refusing
 from unstale.contract.keys import Keys
 from unstale.contract.ledger import Edit, Ledger
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import NO_TARGET, Own, Patch, Permit, Plan, Put, Refusal, data_fields, orphaned
 from unstale.contract.policy import Policy
 from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, View
-from unstale.formats.kubeconfig import (
-    Kubeconfig,
-    TokenClaims,
-    kubeconfig_tokens,
-    parse_kubeconfig,
-    render_kubeconfig,
-    token_claims,
-    validate_server,
-)
+from unstale.formats import kubeconfig
+from unstale.formats.kubeconfig import Kubeconfig, TokenClaims, parse_kubeconfig, render_kubeconfig
 from unstale.formats.pem import parse_certificates
 from unstale.model import marks
 from unstale.model.errors import BadValue, Unavailable
@@ -105,11 +92,8 @@ class KubeconfigHandler(Handler):
         if ref.kind != SECRET:
             return Dependencies(writes=(ours, *accounts) if ref == CLUSTER_INFRASTRUCTURE else ())
         # An adopted kubeconfig carries no mark and may be of any type, but it has this key.
-        likely = (
-            found is None
-            or found.at("type") in (TOKEN_TYPE, KUBECONFIG_TYPE)
-            or found.at("data", KUBECONFIG_KEY)
-        )
+        types = (TOKEN_TYPE, KUBECONFIG_TYPE)
+        likely = found is None or found.at("type") in types or found.at("data", KUBECONFIG_KEY)
         mark = own_mark(found, NAME)
         return Dependencies((mark.declared_by,) if mark else (), (ref,) if likely or mark else (), accounts)
 
@@ -124,9 +108,8 @@ class KubeconfigHandler(Handler):
                 return _derive_token(view, ref, declared.account, target)
             return _derive_kubeconfig(view, declared, target)
         if target is None:
-            return NO_TARGET.adding(
-                edits=[Edit(ADOPTIONS, lambda entries: {k: v for k, v in entries.items() if k != ref.path})]
-            )
+            forget = Edit(ADOPTIONS, lambda entries: {k: v for k, v in entries.items() if k != ref.path})
+            return NO_TARGET.adding(edits=[forget])
         if (mark := own_mark(target, NAME)) is None:
             return None
         for account in (each for each in _accounts(view, ref.namespace) if each.ref == mark.declared_by):
@@ -143,11 +126,9 @@ def _of_account(account: KubeObject, policy: Policy) -> Dependencies:
         declared = or_none(lambda: _declaration(account, infrastructure))
         return (declared.token, declared.kubeconfig) if declared else ()
 
-    usual = secrets(None)
+    usual, namespace = secrets(None), account.ref.namespace
     # The kubeconfig's usual name starts with the cluster's, which only the functions look up.
-    named = Names(
-        SECRET, account.ref.namespace, test=lambda ref: ref in usual or ref.name.endswith("-kubeconfig")
-    )
+    named = Names(SECRET, namespace, test=lambda ref: ref in usual or ref.name.endswith("-kubeconfig"))
     written = usual if policy.scope else (Given(CLUSTER_INFRASTRUCTURE, secrets, otherwise=usual),)
     return Dependencies((named, CLUSTER_INFRASTRUCTURE), (account.ref, *written))
 
@@ -169,13 +150,12 @@ def _declaration(account: KubeObject, infrastructure: KubeObject | None) -> Decl
         usual = str((infrastructure and infrastructure.at("status", "infrastructureName")) or "cluster")
         cluster = annotation(account, CLUSTER_NAME, _check_cluster_name, None) or _check_cluster_name(usual)
         token = annotation(account, TOKEN_SECRET, check_name, f"{account.ref.name}-token")
-        kubeconfig = annotation(account, KUBECONFIG_SECRET, check_name, f"{cluster}-kubeconfig")
-        if token == kubeconfig:
+        config = annotation(account, KUBECONFIG_SECRET, check_name, f"{cluster}-kubeconfig")
+        if token == config:
             raise BadValue("the token Secret and the kubeconfig Secret have the same name")
-        server = annotation(account, SERVER, validate_server, None)
-        return Declaration(
-            account, Ref(SECRET, namespace, token), Ref(SECRET, namespace, kubeconfig), cluster, server
-        )
+        server = annotation(account, SERVER, kubeconfig.validate_server, None)
+        secrets = Ref(SECRET, namespace, token), Ref(SECRET, namespace, config)
+        return Declaration(account, *secrets, cluster, server)
 
 
 def _check_cluster_name(name: str) -> str:
@@ -205,9 +185,8 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
     source = view.get(declared.token)
     edits = _adoption(existing, account) if existing else []
     if existing and not edits and not _is_ours(view, existing, account):
-        raise name_taken(
-            ref, f"it never held this account's token; name another Secret in {KUBECONFIG_SECRET}"
-        )
+        remedy = f"it never held this account's token; name another Secret in {KUBECONFIG_SECRET}"
+        raise name_taken(ref, remedy)
     token = _own_token(view, source, account) if source else None
     if source and token and _is_accepted(view, source, token) is False:
         token = None
@@ -220,33 +199,24 @@ def _derive_kubeconfig(view: View, declared: Declaration, existing: KubeObject |
         return Plan(None, reason, f"waiting for {declared.token} to be filled", edits=edits)
     servers = [declared.server] if declared.server else _in_cluster_servers(view)
     # Upstream writes the same content in other bytes and under other entry names, and would undo any change.
-    if (
-        not held
-        or held.server not in servers
-        or (held.token, held.ca, held.namespace) != (token, authority, ref.namespace)
-    ):
-        value = render_kubeconfig(
-            Kubeconfig(declared.cluster, servers[0], authority, account.ref.name, token, ref.namespace)
-        )
-    fields = {
-        "metadata": {"labels": {CLUSTER_LABEL: declared.cluster}},
-        **data_fields(SECRET, {KUBECONFIG_KEY: value}),
-    }
+    content = (token, authority, ref.namespace)
+    if not held or held.server not in servers or (held.token, held.ca, held.namespace) != content:
+        wanted = Kubeconfig(declared.cluster, servers[0], authority, account.ref.name, token, ref.namespace)
+        value = render_kubeconfig(wanted)
+    labels = {CLUSTER_LABEL: declared.cluster}
+    fields = {"metadata": {"labels": labels}, **data_fields(SECRET, {KUBECONFIG_KEY: value})}
     message = f"the kubeconfig follows {declared.token}"
     if existing:
-        return Plan(
-            Put("KubeconfigUpdated", message, fields, Permit.PLATFORM | Permit.ADOPTION, exclusive=True),
-            edits=edits,
-        )
+        change = Put("KubeconfigUpdated", message, fields, Permit.PLATFORM | Permit.ADOPTION, exclusive=True)
+        return Plan(change, edits=edits)
     # Once it exists, it goes into the ledger.
-    return Plan(
-        Own("KubeconfigUpdated", message, {"type": KUBECONFIG_TYPE, **fields}, Permit.PLATFORM), wake=[ref]
-    )
+    created = Own("KubeconfigUpdated", message, {"type": KUBECONFIG_TYPE, **fields}, Permit.PLATFORM)
+    return Plan(created, wake=[ref])
 
 
 def _in_cluster_servers(view: View) -> list[str]:
     """The address that we write, then the others under which an operator's own client knows this API server."""
-    addresses = [] if view.policy.scope else api_addresses(view)
+    addresses = [] if view.policy.scope else inputs.api_addresses(view)
     hosts = [f"[{host}]" if ":" in host else host for host in (*addresses, "kubernetes.default.svc")]
     servers = [f"https://{host}{port}" for host in hosts for port in (":443", "")]
     infrastructure = None if view.policy.scope else view.get(CLUSTER_INFRASTRUCTURE, CONTEXT)
@@ -263,7 +233,7 @@ def _adoption(secret: KubeObject, account: KubeObject) -> list[Edit]:
         record = {secret.ref.path: f"{account.ref.name} {secret.uid}"}
         return entries | record if room or secret.ref.path in entries else entries
 
-    held = kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
+    held = kubeconfig.kubeconfig_tokens(secret.data.get(KUBECONFIG_KEY, b""))
     return [Edit(ADOPTIONS, adopt)] if any(_claims_for(account, token) for token in held) else []
 
 
@@ -299,7 +269,7 @@ def _derive_token(view: View, ref: Ref, account: KubeObject, existing: KubeObjec
 
 def _claims_for(account: KubeObject, token: str) -> TokenClaims | None:
     """None unless it was issued to this account. The UID tells it from one of the same name in another cluster."""
-    claims, identity = token_claims(token), (account.ref.namespace, account.ref.name, account.uid)
+    claims, identity = kubeconfig.token_claims(token), (account.ref.namespace, account.ref.name, account.uid)
     return claims if claims and (claims.namespace, claims.account, claims.account_uid) == identity else None
 
 
@@ -334,11 +304,8 @@ def _is_accepted(view: View, secret: KubeObject, token: str) -> bool | None:
         cause = f"its label {INVALID_SINCE} makes the API server reject the token; to use it again, remove the label"
         raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
     if secret.terminating:
-        raise Refusal(
-            secret.ref,
-            Reason.TOKEN_REJECTED,
-            "it is being deleted, which ends its token; see to its finalizers",
-        )
+        cause = "it is being deleted, which ends its token; see to its finalizers"
+        raise Refusal(secret.ref, Reason.TOKEN_REJECTED, cause)
     accepted = secret.once("accepted", lambda: view.accepts_token(token))
     if accepted is False and REISSUED in secret.annotations:
         if abs(view.now - datetime.fromisoformat(secret.last_written)) < CACHE_LAG:

@@ -22,17 +22,13 @@ def describe_cluster(admin: Admin) -> None:
     names = {"infrastructureName": CLUSTER_NAME, "apiServerInternalURI": f"https://{INTERNAL_API_HOST}:6443"}
     admin.set_status(infrastructure, names)
     network = admin.apply(build(kinds.NETWORK, "", "cluster", spec={}))
-    admin.set_status(
-        network, {"clusterNetwork": [{"cidr": POD_NETWORK}], "serviceNetwork": [SERVICE_NETWORK]}
-    )
+    ranges = {"clusterNetwork": [{"cidr": POD_NETWORK}], "serviceNetwork": [SERVICE_NETWORK]}
+    admin.set_status(network, ranges)
 
 
 def hosted_cluster(ns: str, name: str, bundle: str) -> Json:
-    services = [
-        {"service": service, "servicePublishingStrategy": {"type": "Route"}}
-        for service in ("OAuthServer", "Konnectivity", "Ignition")
-    ]
-    services.append({"service": "APIServer", "servicePublishingStrategy": {"type": "LoadBalancer"}})
+    ways = dict.fromkeys(("OAuthServer", "Konnectivity", "Ignition"), "Route") | {"APIServer": "LoadBalancer"}
+    services = [{"service": each, "servicePublishingStrategy": {"type": ways[each]}} for each in ways]
     spec = {"additionalTrustBundle": {"name": bundle}, "pullSecret": {"name": "pull"}, "services": services}
     return build(kinds.HOSTED_CLUSTER, ns, name, labels={HOSTED_TRUST: "true"}, spec=spec | _RELEASE)
 
