@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from tests.support.derivations import EXAMPLES, conditions, derivation_crd  # noqa: F401
 from unstale.cli.main import main
-from unstale.cli.render import read_manifests
+from unstale.cli.manifests import read_manifests
 from unstale.model.kinds import DERIVATION
 
 # Salts depend on the namespace, so it has to be the same in every run.
