@@ -39,6 +39,7 @@ SMALL = [
     ("stateful", "B A", 2, 1),
     ("operator", "B", 1, 1),
     ("upgrade", "image B image", 2, 0),
+    ("staged", "B", 1, 0),
     ("first-secret", "web api", 2, 1),
     ("chain", "B", 3, 1),
     ("chain", "damage touch", 2, 1),

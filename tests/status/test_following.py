@@ -1,5 +1,6 @@
 """With nothing tuned, each restart is followed to its end, and every voice says the same of it."""
 
+import subprocess
 from datetime import timedelta
 
 import pytest
@@ -131,7 +132,7 @@ def test_a_pod_that_is_up_between_two_crashes_has_not_recovered(world, kubelet, 
 
 
 def test_a_rollback_onto_the_bad_content_stays_broken(
-    world, admin, terminal, kubelet, receiver, settings, web
+    plane, tmp_path, world, admin, terminal, kubelet, receiver, settings, web
 ):
     heard = receiver(on="broken, recovered")
     world.put(settings, a="bad")
@@ -139,7 +140,8 @@ def test_a_rollback_onto_the_bad_content_stays_broken(
     world.event(web)
     edited = kubelet.time(0)
     wait_for(lambda: kubelet.time(0) > edited, "the next second")
-    terminal.kubectl("rollout", "undo", "-n", web.namespace, f"deployment/{web.name}")
+    kubectl = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", tmp_path]
+    subprocess.run([*kubectl, "rollout", "undo", *web.address], check=True)
     kubelet.fail(web)
     world.event(web)
     assert voices(world, terminal, web) == (1, "stale", ["PodsFailing"])
@@ -401,6 +403,6 @@ def test_an_audit_counts_the_restarts_that_were_due_and_who_made_them(world, adm
         world.sweep()
     counts = world.check()[ref].audit
     assert (counts.due, counts.by_others, counts.by_nobody, world.restarts(ref)) == (4, 2, 2, 0)
-    assert terminal.check("-n", team)[1]["targets"][0]["audit"]["due"] == 4
+    assert terminal.check("-n", team)[1]["Rollout/app"]["audit"]["due"] == 4
     world.event(world.policy(mode="enforce"))
     assert (world.check()[ref].audit, world.restarts(ref)) == (None, 1)

@@ -350,6 +350,13 @@ def _sorted(state, step):
 def _due(store):
     times = {ref: store.get(ref).annotations.get(marks.DUE) for ref in store.objects}
     due = {ref: datetime.fromisoformat(text) for ref, text in times.items() if text}
+    # Polls are far apart here, which leaves fewer schedules.
+    polled = (
+        ref
+        for ref in store.objects
+        if int(store.get(ref).labels.get(marks.POLL_UNTIL, 0)) > store.now.timestamp()
+    )
+    due = dict.fromkeys(polled, store.now + timedelta(minutes=20)) | due
     return {ref: moment for ref, moment in due.items() if moment > store.now}
 
 

@@ -8,6 +8,7 @@ from tests.faults.clusters.parts import CA_KEY, CAS, HOME, VALUES, cas_in, holde
 from tests.support import marks
 from tests.support.promise import AS_IT_IS, Broken, Link, Setting
 from tests.support.workloads import volume
+from unstale.contract.versions import snapshot_ref
 from unstale.engine.digest_key import key_ref, keyed_digest
 from unstale.formats.pem import parse_certificates, render_bundle
 from unstale.local import samples
@@ -212,6 +213,43 @@ def full_queue():
     return replace(setting, links=links, edits=edits, controllers=[], in_the_end=place_is_used)
 
 
+def staged():
+    """The copy in `shop` may only get a value that the workload in `staging` has run."""
+    source, canary = Ref(CONFIG_MAP, HOME, CONFIG.name), Ref(DEPLOYMENT, "staging", "web")
+    first = Ref(CONFIG_MAP, "staging", CONFIG.name)
+
+    def run_pods(store, admin):
+        found = store.get(canary)
+        if (generation := found.at("metadata", "generation")) != found.at("status", "observedGeneration"):
+            pods = dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), 1)
+            ran = sorted({*(found.at("status", "ran") or "A"), _recorded(found) or "A"})
+            admin.set_status(canary, pods | {"observedGeneration": generation, "ran": "".join(ran)})
+
+    def only_what_has_run(before, after):
+        if (value := _config(after)) and value not in (after.get(canary).at("status", "ran") or "A"):
+            raise Broken(f"not staged: {CONFIG} has {value}, which {canary} has never run")
+
+    def value(store):
+        return text_in(store.get(source))
+
+    offer = {
+        "labels": {marks.MIRROR: "true"},
+        "annotations": {marks.TO: "staging, shop", marks.FIRST: "staging"},
+    }
+    edits = {each: parts.put(source, {"value": each}) for each in VALUES}
+    return Setting(
+        [*parts.namespaces("staging", "shop"), holder(source, {"value": "A"}, **offer)],
+        [Link(first, value, text_in), Link(CONFIG, value, text_in), workload_link(canary, value)],
+        edits | {"touch": parts.touch(canary)},
+        later=[workload(canary, first)],
+        relayed=(first, snapshot_ref(source)),
+        controllers=[run_pods],
+        always=lambda before, after: after.get(canary) and only_what_has_run(before, after),
+        timers=True,
+        dated=True,
+    )
+
+
 SETTINGS = {
     "rollout": rollout(),
     "secret-rollout": rollout(PASSWORD),
@@ -219,6 +257,7 @@ SETTINGS = {
     "stateful": rollout(ref=Ref(STATEFUL_SET, "shop", "db")),
     "operator": operated(),
     "upgrade": upgrade(),
+    "staged": staged(),
     "first-secret": first_secret(),
     "chain": chain(),
     "queue": queue(1, WEB, API),
