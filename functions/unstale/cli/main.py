@@ -12,6 +12,9 @@ from unstale.model.errors import BadValue, ClusterError
 COMMANDS = (
     "check",
     "explain",
+    "plan",
+    "promote",
+    "undo",
     "replay",
     "pause",
     "resume",
@@ -22,7 +25,7 @@ COMMANDS = (
     "watch",
     "demo",
 )
-_MODULES = {"pause": "switch", "resume": "switch"}
+_MODULES = {"pause": "switch", "resume": "switch", "promote": "versions", "undo": "versions"}
 EXIT_COULD_NOT_TELL = 2
 
 

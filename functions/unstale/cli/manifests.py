@@ -58,8 +58,11 @@ def read_manifests(path: str, namespace: str) -> Iterator[KubeObject]:
 def _items(document: Any) -> list[Json]:
     if document is None or dig(document, "kind") == "Kustomization":
         return []
-    if str(dig(document, "kind")).endswith("List") and isinstance(document.get("items"), list):
-        return [each for item in document["items"] for each in _items(item)]
+    if str(dig(document, "kind")).endswith("List") and isinstance(document.get("items", 0), list | None):
+        return [each for item in document["items"] or () for each in _items(item)]
+    # A hook may leave its name to the API server, and then nothing can refer to it.
+    if dig(document, "metadata", "generateName") and not dig(document, "metadata", "name"):
+        return []
     if not all(
         isinstance(dig(document, *path), str) for path in (["apiVersion"], ["kind"], ["metadata", "name"])
     ):
@@ -83,6 +86,7 @@ def _object(body: Json, namespace: str) -> KubeObject:
     if kind == SECRET:
         typed = _texts(ref, body, "stringData")
         body["data"] |= {key: base64.b64encode(text.encode()).decode() for key, text in typed.items()}
+        body.pop("stringData", None)
     return KubeObject(ref, body)
 
 

@@ -27,8 +27,7 @@ _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _MERGE_PATCH = "application/merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
-_AS_US = {"fieldManager": FIELD_MANAGER}
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,9 @@ class WatchEvent:
 
 
 class Cluster:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, manager: str = FIELD_MANAGER) -> None:
         self.api = api
+        self._as_writer = {"fieldManager": manager}
         self._discovered: dict[str, tuple[float, dict[str, Json]]] = {}
         # When each aggregated group was last seen to be down, so that not every request waits for it.
         self._down_at: dict[str, float] = {}
@@ -229,7 +229,7 @@ class Cluster:
         answer = self.api.request(
             "POST",
             collection_path(ref.kind, ref.namespace),
-            _AS_US,
+            self._as_writer,
             body,
             accept=JSON if whole_answer else _METADATA,
         )
@@ -251,7 +251,7 @@ class Cluster:
         answer = self.api.request(
             "PATCH",
             self._path(ref) + (subresource and f"/{subresource}"),
-            _AS_US,
+            self._as_writer,
             patch,
             content_type=_MERGE_PATCH,
             accept=JSON if whole_answer else _METADATA,
@@ -287,7 +287,7 @@ def object_path(ref: Ref) -> str:
 def _wrap(kind: Kind, body: Json, complete: bool, size: int) -> KubeObject:
     metadata = body["metadata"]
     # This annotation holds a Secret's data inside its metadata, so it stops here.
-    (metadata.get("annotations") or {}).pop(_LAST_APPLIED, None)
+    (metadata.get("annotations") or {}).pop(LAST_APPLIED, None)
     if kind == POD:
         # They are half of a pod, and tell us nothing.
         metadata.pop("managedFields", None)

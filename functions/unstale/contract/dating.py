@@ -10,6 +10,14 @@ from dataclasses import dataclass
 from unstale.model.objects import Json, KubeObject, dig
 
 _DATA_FIELDS = ("f:data", "f:binaryData", "f:stringData")
+# The beginnings of the field managers of Helm, Flux's two controllers, Argo CD and `kubectl apply`.
+_DEPLOY_TOOLS = (
+    "helm",
+    "terraform-provider-helm",
+    "kustomize-controller",
+    "argocd",
+    "kubectl-client-side-apply",
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,11 @@ class DataWrite:
     time: str
     # Empty if no writer is on record. Then a pod that is older than `time` may still have the data.
     manager: str = ""
+
+
+def is_deploy_tool(entry: Json) -> bool:
+    manager = str(entry.get("manager"))
+    return manager.startswith(_DEPLOY_TOOLS) or (manager == "kubectl" and entry.get("operation") == "Apply")
 
 
 def data_writers(found: KubeObject, key: str | None = None) -> list[Json]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from unstale.contract.handler import Handler
 from unstale.contract.ownership import MAX_MARK_LENGTH, mark_metadata, own_mark
 from unstale.contract.plans import Delete, Own, Patch, Put, Refusal, Waiting, data_fields
 from unstale.engine.reads import Read
+from unstale.formats.documents import patched
 from unstale.formats.words import some
 from unstale.model import marks
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind
@@ -43,16 +43,6 @@ def _differing(actual: Json, wanted: Json, exclusive: bool, keep_blanks: bool) -
         ):
             patch[key] = changes
     return patch
-
-
-def patched(actual: Any, patch: Json) -> Json:
-    result = dict(actual) if isinstance(actual, dict) else {}
-    for key, value in patch.items():
-        if value is None:
-            result.pop(key, None)
-        else:
-            result[key] = patched(result.get(key), value) if isinstance(value, dict) else value
-    return result
 
 
 def data_size(kind: Kind, body: Json) -> int:

@@ -131,3 +131,14 @@ def _map(items: list[Any], what: str) -> dict[Any, Any]:
     if any(isinstance(key, list | dict) for key in keys) or len(set(keys)) < len(keys):
         raise BadValue(f"{what} has a key that is repeated or is not a scalar")
     return dict(zip(keys, items[1::2], strict=True))
+
+
+def patched(actual: Any, patch: Json) -> Json:
+    """Applies a merge patch."""
+    result = dict(actual) if isinstance(actual, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = patched(result.get(key), value) if isinstance(value, dict) else value
+    return result

@@ -1,8 +1,10 @@
 """What a pod reads: ConfigMaps and Secrets, down to single keys, trust bundles, and classes of a secrets store."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from enum import Enum, auto
 from typing import Any
 
@@ -16,6 +18,13 @@ from unstale.model.objects import Json, KubeObject
 from unstale.model.refs import Ref
 
 _SECRETS_STORE = "secrets-store.csi.k8s.io"
+# The fields that hold quantities, or maps of them.
+_QUANTITIES = ("limits", "requests", "overhead", "sizeLimit", "divisor")
+_QUANTITY = re.compile(r"([+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
+_SUFFIXES = {
+    **{suffix: Decimal(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
+    **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
+}
 
 
 class Absence(Enum):
@@ -45,6 +54,15 @@ class Use:
         whole = f"{self.input.kind}/{self.input.name}"
         return whole if self.key is None else f"{whole}:{self.key}"
 
+    def missing_from(self, source: KubeObject | None) -> str | None:
+        """Describes what pods cannot start without, if the input in this version lacks it."""
+        if self.absence != Absence.BLOCKS:
+            return None
+        if source is None:
+            return str(self.input)
+        lacks_key = self.key is not None and not self.optional_key and self.key not in source.data
+        return f"key {self.key} of {self.input}" if lacks_key else None
+
 
 @dataclass(frozen=True)
 class BundleUse:
@@ -67,6 +85,19 @@ def pod_template(workload: KubeObject) -> Any:
         return workload.body
     jobs = ("spec", "jobTemplate") if workload.ref.kind == CRON_JOB else ()
     return workload.at(*jobs, "spec", "template")
+
+
+def canonical(value: Any, quantity: bool = False) -> Any:
+    """Part of a template without its empty values, and with one spelling for each quantity."""
+    if isinstance(value, dict):
+        entries = {key: canonical(each, quantity or key in _QUANTITIES) for key, each in value.items()}
+        return {key: each for key, each in entries.items() if each} or None
+    if isinstance(value, list):
+        return [canonical(each) for each in value]
+    if quantity and (match := _QUANTITY.fullmatch(str(value)[:64])):
+        amount = Decimal(match[1]) * _SUFFIXES[match[2] or ""]
+        return str(amount.normalize()) if amount else None
+    return value or None
 
 
 def _pod_of(workload: KubeObject) -> Fields:

@@ -38,7 +38,7 @@ def describe_difference(
     kind: Kind, sources: Iterable[Ref], before: Json, after: Json, shown: Callable[[str], str] = str
 ) -> tuple[str, ...]:
     """Each line starts with +, -, ~ or a space, after its indent. An absent object is empty."""
-    lines = list(_metadata(before, after)) if before and after else []
+    lines = list(metadata_changes(before, after)) if before and after else []
     if kind == MACHINE_CONFIG:
         lines += _machine_config(before, after)
     elif kind in DATA_KINDS:
@@ -61,7 +61,7 @@ def _sign(name: str, before: Mapping[str, object], after: Mapping[str, object]) 
     return "+" if name not in before else "-" if name not in after else "~"
 
 
-def _metadata(before: Json, after: Json) -> Iterator[str]:
+def metadata_changes(before: Json, after: Json) -> Iterator[str]:
     for noun in ("label", "annotation"):
         old, new = (dig(side, "metadata", f"{noun}s") or {} for side in (before, after))
         yield from (f"{_sign(name, old, new)} {noun} {name}" for name in _changed(old, new))

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from unstale.contract.plans import data_fields
-from unstale.engine.writes import data_size, merge_patch, patched
+from unstale.engine.writes import data_size, merge_patch
+from unstale.formats.documents import patched
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import DATA_FIELDS, Data
 

@@ -1,17 +1,16 @@
 """Compares a workload's record with its present inputs and template, allowing for what others did to the record."""
 
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from decimal import Decimal
 from typing import Any
 
 from msgspec.structs import replace
 
 from unstale.contract.dating import last_data_write
 from unstale.contract.view import View
+from unstale.formats.pod_templates import canonical
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.edits import Source, edited_after
@@ -27,13 +26,6 @@ from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
 
 _encode = json.JSONEncoder(sort_keys=True).encode
-# The fields that hold quantities, or maps of them.
-_QUANTITIES = ("limits", "requests", "overhead", "sizeLimit", "divisor")
-_QUANTITY = re.compile(r"([+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
-_SUFFIXES = {
-    **{suffix: Decimal(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
-    **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
-}
 
 
 def template_digest(template: Json, new_stamp: str | None = None) -> str:
@@ -47,7 +39,7 @@ def template_digest(template: Json, new_stamp: str | None = None) -> str:
     stamp = new_stamp or stamp
     # A Knative Service may name its Revisions, and then a new name makes new pods.
     named = [*filter(None, [dig(template, "metadata", "name")])]
-    body = digest(_encode(_canonical([labels, annotations, spec, *named])), length=16)
+    body = digest(_encode(canonical([labels, annotations, spec, *named])), length=16)
     return f"{body}-{digest(str(stamp), length=8)}" if stamp else body
 
 
@@ -66,18 +58,6 @@ def _parts(template: Json) -> tuple[Any, Json, Any]:
     annotations = dict(metadata.get("annotations") or {})
     annotations.pop(keys.RESTARTED_FOR, None)
     return metadata.get("labels"), annotations, template["spec"]
-
-
-def _canonical(value: Any, quantity: bool = False) -> Any:
-    if isinstance(value, dict):
-        entries = {key: _canonical(each, quantity or key in _QUANTITIES) for key, each in value.items()}
-        return {key: each for key, each in entries.items() if each} or None
-    if isinstance(value, list):
-        return [_canonical(each) for each in value]
-    if quantity and (match := _QUANTITY.fullmatch(str(value)[:64])):
-        amount = Decimal(match[1]) * _SUFFIXES[match[2] or ""]
-        return str(amount.normalize()) if amount else None
-    return value or None
 
 
 MAX_CAUSES = 5

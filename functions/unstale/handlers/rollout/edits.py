@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from unstale.contract.dating import data_writers, last_data_write
+from unstale.contract.dating import data_writers, is_deploy_tool, last_data_write
 from unstale.contract.view import METADATA, View
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.kinds import Workload, adapt
@@ -24,20 +24,12 @@ MAX_UPGRADE_WAIT = timedelta(seconds=30)
 _MAX_HOOKS_WAIT = timedelta(minutes=15)
 RELEASE_NAME = "meta.helm.sh/release-name"
 
-# The beginnings of the field managers of Helm, Flux's two controllers, Argo CD and `kubectl apply`.
-_DEPLOY_TOOLS = (
-    "helm",
-    "terraform-provider-helm",
-    "kustomize-controller",
-    "argocd",
-    "kubectl-client-side-apply",
-)
 # These write a workload only to restart it.
 _RESTARTERS = ("Reloader", "kubectl-rollout")
 
 
 def deploy_tools(workload: KubeObject) -> set[str]:
-    return {entry["manager"] for entry in _template_writers(workload) if _is_deploy_tool(entry)}
+    return {entry["manager"] for entry in _template_writers(workload) if is_deploy_tool(entry)}
 
 
 def last_upgrade_write(workload: KubeObject, sources: Iterable[Source]) -> datetime | None:
@@ -47,7 +39,7 @@ def last_upgrade_write(workload: KubeObject, sources: Iterable[Source]) -> datet
         writers = (data_writers(found, key) or found.writes) if found else []
         latest = max((entry.get("time") or "" for entry in writers), default="")
         last = [entry for entry in writers if entry.get("time") == latest]
-        if last and all(_is_deploy_tool(entry) and entry["manager"] in tools for entry in last):
+        if last and all(is_deploy_tool(entry) and entry["manager"] in tools for entry in last):
             times.append(latest)
     return datetime.fromisoformat(max(times)) if times else None
 
@@ -66,7 +58,7 @@ def has_record_in_manifest(workload: KubeObject) -> bool:
 
 
 def is_in_manifest(workload: KubeObject, annotation: str) -> bool:
-    return any(_is_deploy_tool(entry) and _has_annotation(entry, annotation) for entry in workload.writes)
+    return any(is_deploy_tool(entry) and _has_annotation(entry, annotation) for entry in workload.writes)
 
 
 def wait_for_hooks(view: View, workload: KubeObject, warnings: list[Notice]) -> datetime | None:
@@ -136,8 +128,3 @@ def _template_writers(workload: KubeObject) -> list[Json]:
 
 def _has_annotation(entry: Json, key: str) -> bool:
     return dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{key}") is not None
-
-
-def _is_deploy_tool(entry: Json) -> bool:
-    manager = str(entry.get("manager"))
-    return manager.startswith(_DEPLOY_TOOLS) or (manager == "kubectl" and entry.get("operation") == "Apply")

@@ -191,10 +191,6 @@ def _content(source: KubeObject, key: str | None) -> list[bytes]:
 def first_missing(view: View, uses: Iterable[Use]) -> str | None:
     """Describes an input without which pods cannot start."""
     for use in uses:
-        if use.absence != Absence.BLOCKS:
-            continue
-        if (source := view.get(use.input, CONTEXT)) is None:
-            return str(use.input)
-        if use.key is not None and not use.optional_key and use.key not in source.data:
-            return f"key {use.key} of {use.input}"
+        if use.absence == Absence.BLOCKS and (missing := use.missing_from(view.get(use.input, CONTEXT))):
+            return missing
     return None

@@ -1,0 +1,1 @@
+"""What an edit would cause, found by running the engine on an overlay of the cluster."""
