@@ -9,9 +9,10 @@ from unstale.cli.output import printable
 from unstale.formats.templates.jobs import Quota
 from unstale.model.errors import BadValue, ClusterError
 
-_ON_A_CLUSTER = ("check", "explain", "replay", "pause", "resume", "doctor")
+_ON_A_CLUSTER = ("check", "explain", "plan", "promote", "undo", "replay", "pause", "resume", "doctor")
 COMMANDS = (*_ON_A_CLUSTER, "render", "crds", "serve", "watch", "demo")
 _MODULES = {"pause": "switch", "resume": "switch", "serve": "servers", "watch": "servers"}
+_MODULES |= {"promote": "versions", "undo": "versions"}
 EXIT_COULD_NOT_TELL = 2
 
 
