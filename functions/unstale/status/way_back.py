@@ -37,7 +37,7 @@ def way_back(cluster: Cluster, home: str, found: KubeObject) -> tuple[Mapping[st
     remarks = [f"The snapshot has been the last good content since {trial.since}."] if trial.since else []
     view = ScanningView(engine.new_context())
     try:
-        if versions.version_of(view, ref, snapshot.data) != trial.good:
+        if versions.version_of_data(view, ref, snapshot.data) != trial.good:
             cause = "someone has edited it, or the digest key was replaced"
             raise BadValue(f"{snapshot.ref} does not match the version that was good: {cause}")
     except Denied:
