@@ -80,6 +80,21 @@ class Cluster:
     def list(self, ns, kinds, labels=""):
         return json.loads(self.kubectl(ns, "get", kinds, "--selector", labels, "-o", "json").stdout)["items"]
 
+    def warnings(self, ns, reason, name=None):
+        """The Events with this reason, if a name is given only about that object."""
+        fields = f"type=Warning,reason={reason}" + (f",involvedObject.name={name}" if name else "")
+        return json.loads(self.kubectl(ns, "get", "events", "--field-selector", fields, "-o", "json").stdout)[
+            "items"
+        ]
+
+    def evict(self, pod):
+        """As `kubectl drain` does. One that has gone meanwhile needs none."""
+        ns, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+        eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
+        path = f"/api/v1/namespaces/{ns}/pods/{name}/eviction"
+        done = self.kubectl("", "create", "--raw", path, "--filename", "-", given=eviction, check=False)
+        assert not done.returncode or f'pods "{name}" not found' in done.stderr, done.stderr
+
     def serves(self, *groups):
         served = self.kubectl("", "api-versions").stdout.split()
         return all(group in served for group in groups)

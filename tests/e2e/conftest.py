@@ -7,10 +7,18 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.cluster import Cluster
-from tests.e2e.installation import HOME, KNATIVE, ROOT, STANDALONE, Installation, Manifests, split_image
+from tests.e2e.installation import (
+    HOME,
+    KNATIVE,
+    REPORTING,
+    ROOT,
+    STANDALONE,
+    Installation,
+    Manifests,
+    split_image,
+)
+from tests.e2e.workloads import MADE_BY_TESTS, program, service, workload
 from unstale.local import samples
-
-MADE_BY_TESTS = {"e2e.unstale.example/test": "true"}
 
 
 def pytest_configure(config):
@@ -91,6 +99,12 @@ def standalone(installation):
 
 
 @pytest.fixture
+def reporting(installation):
+    installation.ensure(REPORTING)
+    return installation
+
+
+@pytest.fixture
 def knative(installation):
     installation.ensure(KNATIVE)
     return installation
@@ -104,6 +118,39 @@ def ns(cluster, installation):
     yield name
     cluster.kubectl("", "delete", "namespace", name, "--wait=false")
     cluster.kubectl(HOME, "delete", "configmaps,secrets", "--selector", ",".join(MADE_BY_TESTS))
+
+
+@pytest.fixture
+def namespaces(cluster, ns):
+    """`namespaces(count)` makes further ones, for the length of the test."""
+    names = []
+
+    def make(count):
+        names[:] = (f"{ns}-{number}" for number in range(count))
+        cluster.apply(*map(samples.namespace, names))
+        return names
+
+    yield make
+    if names:
+        cluster.kubectl("", "delete", "namespaces", *names, "--wait=false")
+
+
+@pytest.fixture
+def receiver(cluster, ns):
+    """The namespace of a pod that gets every notification, and logs it."""
+    name = f"{ns}-chat"
+    cluster.apply(
+        samples.namespace(name),
+        workload(name, "receiver", labels={}, container=program("receiver.py")),
+        service(name, "receiver", 8080),
+    )
+    cluster.steady_pods(name, 1)
+    address = {"format": "cloudevent", "url": f"http://receiver.{name}.svc:8080/"}
+    cluster.apply(
+        samples.secret(HOME, "chat", address, labels=MADE_BY_TESTS | {"unstale.dev/notify": "true"})
+    )
+    yield name
+    cluster.kubectl("", "delete", "namespace", name, "--wait=false")
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ HOME = "unstale-system"
 FUNCTIONS = "app.kubernetes.io/component=functions"
 WATCH = "app.kubernetes.io/component=watch"
 STANDALONE = ("standalone",)
+# The same with the component `crds`, and so with FreshnessReports.
+REPORTING = ("reporting",)
 KNATIVE = ("knative", "eventsources/watch")
 
 
@@ -26,7 +28,7 @@ class Manifests:
 
     def __init__(self, checkout, folder, image, with_knative):
         self.folder = folder
-        for part in ("knative", "standalone", "eventsources"):
+        for part in ("knative", "standalone", "eventsources", "functions/unstale/crds"):
             shutil.copytree(checkout / part, folder / part)
         component = folder / "knative/components/image/kustomization.yaml"
         content = yaml.safe_load(component.read_text())
@@ -38,6 +40,11 @@ class Manifests:
                 "- ../knative/components/knative-services",
             )
             standalone.write_text(standalone.read_text().replace(f"# {line}", line))
+        reporting, line = (
+            shutil.copytree(folder / "standalone", folder / "reporting") / "kustomization.yaml",
+            "- ../knative/components/crds",
+        )
+        reporting.write_text(reporting.read_text().replace(f"# {line}", line))
 
 
 class Installation:

@@ -8,6 +8,7 @@ from unstale.local import samples
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT
 
 OPTED_IN = {"unstale.dev/rollout": "true"}
+MADE_BY_TESTS = {"e2e.unstale.example/test": "true"}
 IDLE = "trap 'exit 0' TERM; sleep infinity & wait"
 
 
@@ -30,9 +31,9 @@ def settings(ns, color="red"):
     return samples.config_map(ns, "settings", {"COLOR": color})
 
 
-def reader(ns, name, **options):
-    """A workload that has the ConfigMap `settings` in its environment."""
-    return workload(ns, name, env_from=[samples.env_from(CONFIG_MAP, "settings")], **options)
+def reader(ns, name, name_of_input="settings", **options):
+    """A workload that has a ConfigMap in its environment."""
+    return workload(ns, name, env_from=[samples.env_from(CONFIG_MAP, name_of_input)], **options)
 
 
 def service(ns, name, port):

@@ -21,6 +21,7 @@ from unstale.model.refs import Ref
 def stage():
     with ControlPlane() as plane, Stage(plane, Console()) as stage:
         stage.install()
+        stage.start_kubelet()
         yield stage
 
 
@@ -28,9 +29,11 @@ def shell(stage, command):
     script = f"{export_line(stage.plane)}\n{command}"
     env = clean_environment() | {"HOME": str(stage.plane.folder)}
     done = subprocess.run(["sh", "-ec", script], cwd=ROOT, env=env, capture_output=True, text=True)
-    # `check` says in its exit code that something is not fresh.
-    assert done.returncode in ((1, 3) if command.startswith("unstale check") else (0,)), done.stderr
-    assert done.stdout, command
+    # `check` says in its exit code that something is not fresh, unless it is told to wait.
+    is_look = command.startswith("unstale check") and "--wait" not in command
+    assert done.returncode in ((1, 3) if is_look else (0,)), done.stdout + done.stderr
+    # kubectl says on standard error that a list is empty.
+    assert done.stdout or done.stderr.startswith("No resources found"), command
     return done.stdout
 
 

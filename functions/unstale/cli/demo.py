@@ -27,10 +27,10 @@ _SWEEP = "-H 'ce-specversion: 1.0' -H 'ce-type: dev.unstale.sweep' -H 'ce-source
 @click.command()
 @click.option("--keep", is_flag=True, help="Leave the cluster up to experiment with, until Ctrl-C.")
 @click.option(
-    "--incident", "chosen", type=click.IntRange(1, 5), multiple=True, help="Play only this incident."
+    "--incident", "chosen", type=click.IntRange(1, 6), multiple=True, help="Play only this incident."
 )
 def demo(keep: bool, chosen: tuple[int, ...]) -> None:
-    """Play five real incidents on a throwaway Kubernetes control plane.
+    """Play six real incidents on a throwaway Kubernetes control plane.
 
     Exits with 1 if a scene fails, and with 2 if a program cannot start.
 
@@ -58,7 +58,7 @@ def _play(incidents: Sequence[Incident], keep: bool) -> bool:
     console.out("Starting etcd, kube-apiserver and kube-controller-manager. Your own cluster is not touched.")
     with ControlPlane() as plane, Stage(plane, console) as stage:
         stage.admin.install_crds(small_crds())
-        stage.say(f"Kubernetes is up at {plane.url}. It has no nodes, so pods stay Pending.")
+        stage.say(f"Kubernetes is up at {plane.url}. It has no nodes, so no pod really runs.")
         stage.say("Each time runs from the step before it until its result is read back from the cluster.")
         started = time.monotonic()
         failed = [name for incident in incidents for name in _failed_scenes(stage, incident)]
@@ -67,6 +67,7 @@ def _play(incidents: Sequence[Incident], keep: bool) -> bool:
         stage.say(f"{verdict} Failed: {', '.join(failed)}." if failed else verdict, "bold")
         if keep:
             stage.install()
+            stage.start_kubelet()
             _stay_up(stage)
     return not failed
 

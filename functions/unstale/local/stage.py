@@ -1,5 +1,8 @@
 """What a scene plays on: a control plane, Unstale under its own accounts, and the means to tell and check claims."""
 
+import shlex
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,8 +17,10 @@ from unstale.formats.events import RECONCILE, SWEEP, encode_event, reference
 from unstale.local import processes, samples
 from unstale.local.accounts import Accounts, shipped_accounts
 from unstale.local.admin import Admin
+from unstale.local.children import clean_environment
 from unstale.local.control_plane import ControlPlane
 from unstale.local.crds import own_crds
+from unstale.local.kubelet import stand_in_kubelet
 from unstale.local.waiting import LocalError, wait_for
 from unstale.model.kinds import SECRET
 from unstale.model.marks import DEFAULT_HOME
@@ -57,6 +62,7 @@ class Stage(ExitStack):
         self.plane = plane
         self.admin = Admin(plane.cluster)
         self.installed = False
+        self._has_kubelet = False
         self._console = console
         self._accounts = accounts
         self._prepared: set[int] = set()
@@ -86,6 +92,11 @@ class Stage(ExitStack):
         self.watch = self.enter_context(watching)
         self.installed = True
 
+    def start_kubelet(self) -> None:
+        if not self._has_kubelet:
+            self.enter_context(stand_in_kubelet(Admin(self.plane.cluster, "kubelet")))
+            self._has_kubelet = True
+
     def logs(self) -> dict[str, str]:
         """What each of Unstale's processes has logged, by file name."""
         running = (self.server, self.watch) if self.installed else ()
@@ -111,6 +122,18 @@ class Stage(ExitStack):
         """Announces what the scene does next in the place of an OpenShift operator, and writes as that one."""
         self.step("stand-in", text)
         return Admin(self.plane.cluster, operator)
+
+    def command(self, *words: str) -> None:
+        """Runs `unstale` as the user, and shows its output. It has to exit with 0."""
+        self.edit(line := shlex.join(["unstale", *words]))
+        environment = clean_environment() | {"KUBECONFIG": str(self.plane.kubeconfig)}
+        done = subprocess.run(
+            [sys.executable, "-m", "unstale", *words], env=environment, capture_output=True, text=True
+        )
+        for each in filter(None, (done.stdout + done.stderr).splitlines()):
+            self.say(f"{'':13}{each}", "dim")
+        if done.returncode:
+            raise LocalError(f"{line} exited with {done.returncode}")
 
     def expect(self, claim: str, condition: Callable[[], object]) -> None:
         """Only looks, so whatever makes the claim true came through the watch."""

@@ -1,4 +1,4 @@
-"""Answers a GET with its COLOR. Prints the path of a POST, and acknowledges it."""
+"""Answers a GET with its COLOR. Prints the path of a POST, and acknowledges it. The COLOR fatal kills it after 15 s."""
 
 import os
 import signal
@@ -22,5 +22,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+if os.environ.get("COLOR") == "fatal":
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit(3))
+    signal.alarm(15)
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 ThreadingHTTPServer(("", 8080), Handler).serve_forever()

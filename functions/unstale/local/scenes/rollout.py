@@ -77,16 +77,16 @@ def deploy(stage: Stage, deployment: Ref, environment: Ref, spec: Json | None = 
     stage.put(deployment, labels={ROLLOUT: "true"}, spec=body["spec"])
     stage.expect(
         "its inputs are recorded, without a restart",
-        lambda: INPUTS in stage.read(deployment).annotations and _replica_sets(stage, deployment) == 1,
+        lambda: INPUTS in stage.read(deployment).annotations and replica_sets(stage, deployment) == 1,
     )
 
 
 @contextmanager
 def exactly_one_rollout(stage: Stage, deployment: Ref, environment: Ref) -> Iterator[None]:
-    before = _replica_sets(stage, deployment)
+    before = replica_sets(stage, deployment)
     yield
     claim = f"{deployment.name} rolls out a new ReplicaSet"
-    stage.expect(claim, lambda: _replica_sets(stage, deployment) > before)
+    stage.expect(claim, lambda: replica_sets(stage, deployment) > before)
     template = stage.read(deployment).at("spec", "template")
     stage.edit("send the event three more times, then sweep")
     for _ in range(3):
@@ -94,11 +94,11 @@ def exactly_one_rollout(stage: Stage, deployment: Ref, environment: Ref) -> Iter
     stage.sweep()
     wait_for(lambda: _controller_caught_up(stage, deployment), "the Deployment controller")
     same_template = stage.read(deployment).at("spec", "template") == template
-    one_more = _replica_sets(stage, deployment) == before + 1
+    one_more = replica_sets(stage, deployment) == before + 1
     stage.check("there was exactly one rollout", same_template and one_more)
 
 
-def _replica_sets(stage: Stage, deployment: Ref) -> int:
+def replica_sets(stage: Stage, deployment: Ref) -> int:
     """Without a kubelet, a new ReplicaSet is the proof of a rollout."""
     return len(stage.admin.list(REPLICA_SET, deployment.namespace, f"app={deployment.name}"))
 
