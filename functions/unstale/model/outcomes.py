@@ -238,8 +238,9 @@ class Trail:
 
     inputs: tuple[Ref, ...]
     after: str
-    # When those inputs had last been written.
+    # When those inputs had last been written, and the version of the source in another namespace behind them.
     edited: str = ""
+    change: str = ""
 
 
 @dataclass(frozen=True)

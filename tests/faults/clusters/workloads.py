@@ -220,7 +220,9 @@ def staged():
 
     def run_pods(store, admin):
         found = store.get(canary)
-        if (generation := found.at("metadata", "generation")) != found.at("status", "observedGeneration"):
+        if found and (generation := found.at("metadata", "generation")) != found.at(
+            "status", "observedGeneration"
+        ):
             pods = dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), 1)
             ran = sorted({*(found.at("status", "ran") or "A"), _recorded(found) or "A"})
             admin.set_status(canary, pods | {"observedGeneration": generation, "ran": "".join(ran)})

@@ -166,6 +166,7 @@ def _verdict(
     view: View, source: KubeObject, covers: Callable[[str], bool], is_final: Callable[[Outcome], bool]
 ) -> _Verdict:
     verdict, chain, edited = _Verdict(), {source.ref}, last_data_write(source).time
+    version = versions.version_of(view, source)
     for outcome in view.below(source, covers):
         is_workload = outcome.target is not None and outcome.target.kind in WORKLOAD_KINDS
         if outcome.state != State.FRESH or (is_workload and outcome.steady is None):
@@ -177,7 +178,9 @@ def _verdict(
             verdict = verdict._replace(obstacle=verdict.obstacle or waiting)
         chain |= {outcome.target} if outcome.target else set()
         trail = outcome.trail
-        is_tried = trail is not None and trail.edited >= edited and not chain.isdisjoint(trail.inputs)
+        is_tried = trail is not None and (
+            trail.change == version or (trail.edited >= edited and bool(chain & {*trail.inputs}))
+        )
         verdict = verdict._replace(
             steady=_latest([verdict.steady, outcome.steady]), is_tried=verdict.is_tried or is_tried
         )

@@ -211,7 +211,11 @@ def _recording(
 def _described(now: Situation, plan: Plan, record: Record) -> Plan:
     # A restart with no pods to replace shows nothing about the change.
     proves = now.observed.progress.wanted or not (now.view.look and now.view.look.trial)
-    trail = Trail(causes_of(now, record), record.before, record.edited) if record.edited and proves else None
+    trail = (
+        Trail(causes_of(now, record), record.before, record.edited, record.change)
+        if record.edited and proves
+        else None
+    )
     return dataclasses.replace(plan, trail=trail, audit=audit.counts(record))
 
 
