@@ -6,6 +6,7 @@ from functools import partial
 
 from tests.cli.terminal import by_target, next_second
 from tests.support import marks
+from tests.support.pods import Kubelet
 from unstale.local import samples
 from unstale.model import kinds
 
@@ -16,7 +17,7 @@ def test_a_chain_across_functions_with_its_last_changes(terminal, admin, world, 
     web = terminal.app(team, "web", secret)
     terminal.proxy("new")
     world.event(proxy, follow=True)
-    terminal.rolled_out(web)
+    Kubelet(world).run(web)
     next_second()
     terminal.proxy("newest")
 

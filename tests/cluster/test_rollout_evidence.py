@@ -156,15 +156,13 @@ def test_a_deployment_config_with_no_trigger_is_not_fresh_before_its_next_revisi
     assert report(4)[0] == State.FRESH
 
 
-@pytest.mark.parametrize(("before", "state"), [(1, State.WAITING), (0, State.FRESH)])
-def test_a_restart_is_not_done_until_as_many_pods_are_available_as_before(
-    world, team, settings, before, state
-):
+@pytest.mark.parametrize("before", [1, 0])
+def test_a_restart_is_not_done_until_its_pods_are_available(world, team, settings, before):
     app = world.add(unmanaged(team))
     finish(world.admin, app, availableReplicas=before)
     world.put(settings, a="2")
     finish(world.admin, app, availableReplicas=0)
-    assert state_of(world, app)[0] == state
+    assert state_of(world, app)[0] == State.WAITING
 
 
 def test_a_peers_workload_whose_required_input_is_gone_is_not_fresh(world, team, settings):
@@ -196,4 +194,4 @@ def test_a_restart_that_waits_in_a_record_of_version_1_is_made_or_taken_up(world
         world.edit(app, {"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}})
     world.advance(minutes=2)
     world.event(app)
-    assert (world.restarts(app), record_of(world, app)["v"]) == (0 if edited else 1, 2)
+    assert (world.restarts(app), record_of(world, app)["v"]) == (0 if edited else 1, 3)

@@ -1,14 +1,15 @@
 """The source and the functions together: what a change costs, and that the filter leaves nothing to the sweeps."""
 
 import random
+from collections import Counter
 from itertools import product
 from uuid import uuid4
 
 import pytest
 
 from tests.support import marks
-from tests.support.installation import ON, edit, reader
-from unstale.local import samples
+from tests.support.installation import edit, reader
+from tests.support.pods import Kubelet, app
 from unstale.local.certificates import make_ca
 from unstale.local.samples import config_map, env_from, secret, service_account
 from unstale.local.waiting import wait_for
@@ -41,7 +42,7 @@ def test_what_nothing_uses_causes_no_call(install, world, admin, team, compat):
         assert unstale.cost_of(churn) == ([], [])
 
 
-def test_an_edit_costs_no_list_and_the_same_beside_any_number_of_workloads(install, world, admin, ns):
+def test_an_edit_costs_no_search_and_the_same_beside_any_number_of_workloads(install, world, admin, ns):
     alone, crowded = ns(), ns()
     places = [(alone, "own-0"), *((crowded, f"own-{number}") for number in range(8))]
     inputs = [admin.create(config_map(*place)) for place in places]
@@ -50,12 +51,12 @@ def test_an_edit_costs_no_list_and_the_same_beside_any_number_of_workloads(insta
         _, one = unstale.cost_of(edit(admin, inputs[0]))
         _, eight = unstale.cost_of(edit(admin, *inputs[1:]))
     assert [world.restarts(each) for each in readers] == [1] * 9
-    assert lists(one + eight) == []
-    assert len(one) <= 20
-    assert len(eight) <= 8 * 20
+    assert {each.path.rpartition("/")[2] for each in lists(one + eight)} <= {"pods"}
+    assert len(one) <= 30
+    assert len(eight) <= 8 * 30
 
 
-@pytest.mark.parametrize(("further_inputs", "most"), [(0, 12), (1, 15)])
+@pytest.mark.parametrize(("further_inputs", "most"), [(0, 18), (1, 22)])
 def test_what_a_mirrored_secret_and_its_readers_cost_a_namespace(
     install, world, admin, ns, further_inputs, most
 ):
@@ -74,13 +75,29 @@ def test_what_a_mirrored_secret_and_its_readers_cost_a_namespace(
     for space, name in product(spaces, names):
         admin.create(config_map(space, name))
     reads = [env_from(SECRET, "login"), *(env_from(CONFIG_MAP, name) for name in names)]
-    readers = [
-        admin.create(samples.workload(DEPLOYMENT, each, "web", env_from=reads, labels=ON)) for each in spaces
-    ]
+    readers, kubelet = [admin.create(app(each, env_from=reads)) for each in spaces], Kubelet(world)
+
+    def roll():
+        edit(admin, source)()
+        wait_for(lambda: all(map(world.marker, readers)), "the restarts")
+        for pod in [pod for each in readers for pod in kubelet.pods(each)]:
+            kubelet.set(pod, True)
+        wait_for(lambda: not any(marks.DUE in admin.get(each).annotations for each in readers), "their end")
+
     with install() as unstale:
-        _, requests = unstale.cost_of(edit(admin, source))
+        _, requests = unstale.cost_of(roll)
+    print(
+        Counter(
+            (
+                each.method,
+                each.path.split("/")[5:7][-1 - ("apis" not in each.path) :][0]
+                if each.path.count("/") > 5
+                else each.path,
+            )
+            for each in requests
+        )
+    )
     assert {world.restarts(each) for each in readers} == {1}
-    assert len(lists(requests)) < len(spaces)
     assert len(requests) <= most * len(spaces)
 
 

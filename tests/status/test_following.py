@@ -377,7 +377,7 @@ def test_the_remedy_for_an_input_that_except_leaves_out_is_a_true_one(
     kubelet.run(ref := admin.create(app(team, labels={}, annotations={marks.EXCEPT: "configmap/settings"})))
     world.event(ref)
     shown = terminal.run("explain", "configmap/settings", "-n", team).stdout
-    assert ("unstale.dev/except leaves out" in " ".join(shown.split()), "not opted in" in shown) == (
+    assert ("(see its unstale.dev/except)" in " ".join(shown.split()), "not opted in" in shown) == (
         True,
         False,
     )

@@ -209,7 +209,10 @@ class Publication:
             times = defaultdict(lambda: self._now, reports.listed_since(seen.get(name)) | since)
             confined_to = "" if name == self._home else name
             status = reports.status_for(own, times, confined_to=confined_to) if own else None
-            if reports.differs(seen.get(name), status):
+            # Of a report from the sweep's own second, only a stamp can show that the sweep came after it.
+            is_tied = name in seen and seen[name].seniority[0] >= format_time(self._now)
+            lacks_stamp = after_sweep and is_tied and not seen[name].at("status", "lastSweep")
+            if lacks_stamp or reports.differs(seen.get(name), status):
                 wanted[name] = status
         # A report that is made between two sweeps has been confirmed by neither.
         stamp = {"lastSweep": format_time(self._now)} if after_sweep else {}

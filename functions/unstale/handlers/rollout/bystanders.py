@@ -134,12 +134,8 @@ def _why_not_restarted(workload: Workload, follows_others: bool) -> tuple[str, t
     if ref.kind == POD:
         return "it belongs to no workload that can opt in", ()
     if follows_others or is_true(label):
-        says = (
-            f"its {keys.EXCEPT} leaves out"
-            if keys.EXCEPT in workload.found.annotations
-            else "it does not follow"
-        )
-        return f"it has opted in, but {says} this input", ()
+        hint = f" (see its {keys.EXCEPT})" if keys.EXCEPT in workload.found.annotations else ""
+        return f"it has opted in, but does not follow this input{hint}", ()
     if label is None:
         return "it has not opted in", (("label", *ref.address, f"{keys.ROLLOUT}=true"),)
     return f"its label {keys.ROLLOUT} is not true", ()

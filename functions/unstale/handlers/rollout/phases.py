@@ -37,6 +37,16 @@ class Observation:
     def finished(self, record: Record) -> bool:
         return self.progress.finished(record.generation)
 
+    def finished_unseen(self, record: Record) -> bool:
+        """Whether its controller has noted the end, although pods are missing by now."""
+        ended, is_replaced = (
+            self.runner.finished_at,
+            self.progress.observed >= record.generation and not self.progress.old_pods,
+        )
+        return bool(
+            is_replaced and ended and record.at and ended >= parse_time(record.at) - timedelta(seconds=1)
+        )
+
     def stalled(self, record: Record) -> bool:
         given_up = self.progress.observed >= record.generation and self.progress.given_up
         return not self._is_paused(record) and bool(given_up or self.time_is_up(record))
@@ -92,7 +102,6 @@ class Observation:
         return replace(record.not_rolling(), generation=generation, deadline=deadline, place=record.place)
 
     def _entering(self, phase: Phase, record: Record) -> Record:
-        now = format_time(self.now.replace(microsecond=0))
         match phase:
             case Phase.AT_REST:
                 return record.not_rolling()
@@ -100,8 +109,12 @@ class Observation:
                 return replace(record, failed=phase.value if phase == Phase.STUCK else "")
             case Phase.BAKING | Phase.RECOVERING:
                 failed = "" if phase == Phase.BAKING else record.failed
+                ended = (
+                    self.now if self.finished(record) else min(self.runner.finished_at or self.now, self.now)
+                )
+                ready = format_time(ended.replace(microsecond=0))
                 return replace(
-                    record, ready=now, deadline=now, pods=self.progress.available, progress=0, failed=failed
+                    record, ready=ready, deadline=ready, pods=self.progress.wanted, progress=0, failed=failed
                 )
             case Phase.PROBATION:
                 return replace(record, ready=record.deadline, deadline="", failed="", lasted=0, place="")
@@ -160,6 +173,7 @@ TRANSITIONS: dict[Phase, dict[Callable[[Observation, Record], bool], Phase]] = {
         _If.left_to_user: _REST,
         _If.finished: Phase.BAKING,
         _If.pods_fail: _LOST,
+        _If.finished_unseen: Phase.BAKING,
         _If.stalled: Phase.STUCK,
     },
     Phase.STUCK: {

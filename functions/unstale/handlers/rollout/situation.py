@@ -94,6 +94,11 @@ class Situation:
         return self.view.change_behind(self.comparison.changed_refs)
 
     @property
+    def has_pods_to_follow(self) -> bool:
+        has_pods = any(each.progress().wanted or each.progress().old_pods for each in self.member.runners)
+        return has_pods and not self.observed.runner.why_pods_stay
+
+    @property
     def is_capped(self) -> bool:
         return self.view.policy[keys.MAX_ROLLOUTS] is not None
 

@@ -115,7 +115,7 @@ def _taken_up(now: Situation) -> Record:
     record = replace(
         record, restarted=comparison.template, revision=max(0, workload.revision - made_one), streak=0
     )
-    if observed.runner.why_pods_stay:
+    if not now.has_pods_to_follow:
         return record.not_rolling()
     return observed.advance(observed.begin(record, workload.generation, now.view.now))
 
@@ -276,7 +276,7 @@ def _after_restart(now: Situation, trigger: Trigger, value: str, time: str) -> R
         template=_template_to_keep(now, template),
         place=before.ticket or before.place,
     )
-    if now.observed.runner.why_pods_stay:
+    if not now.has_pods_to_follow:
         return record.not_rolling()
     return now.observed.begin(record, workload.generation + 1, parse_time(time))
 
