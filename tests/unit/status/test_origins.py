@@ -6,6 +6,7 @@ import pytest
 
 from unstale.model.kinds import CONFIG_MAP, PROXY
 from unstale.model.objects import KubeObject
+from unstale.model.outcomes import Trail
 from unstale.model.refs import Ref
 from unstale.status.history import origin_of
 
@@ -35,6 +36,6 @@ def test_a_manager_is_named_only_if_no_other_can_have_made_the_edit(kind, part, 
     found = KubeObject(Ref(kind, "shop" if kind.namespaced else "", "settings"), body, complete=False)
     survey = SimpleNamespace(cluster=SimpleNamespace(get=lambda ref, metadata_only: found))
 
-    origin = origin_of(survey, [found.ref], SECOND)
+    origin = origin_of(survey, Trail((found.ref,), ""), SECOND)
 
     assert (origin and (origin.time, origin.manager)) == expected

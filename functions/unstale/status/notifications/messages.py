@@ -33,7 +33,8 @@ def _lines(cluster: str, news: Sequence[News]) -> list[str]:
     headline = ", ".join(topic.headline.format(count=len(own)) for topic, own in topics.items())
     lines = [f"Unstale in {cluster}: {headline}"]
     share = max(1, MAX_LINES // len(topics))
-    for topic, own in topics.items():
+    # The headline counts the least urgent topics too.
+    for topic, own in [*topics.items()][: MAX_LINES - 1]:
         label = f"[{topic.word}] " if len(topics) > 1 else ""
         lines += (label + _line(each) for each in own[:share])
         lines += [f"{label}and {len(own) - share} more"] if len(own) > share else []
