@@ -130,10 +130,9 @@ def _steady(now: Situation, record: Record) -> datetime | None:
         return None
     pods = now.member.new_pods(now.view, record)
     crashes = (parse_time(pod.last_started) + STAYED_UP for pod in pods if pod.has_crashed)
-    baked = (
-        parse_time(record.ready) + (timedelta() if now.request.bake else STAYED_UP) if record.ready else None
-    )
-    return max([baked or now.view.now, *crashes])
+    if record.ready:
+        return max([parse_time(record.ready) + (timedelta() if now.request.bake else STAYED_UP), *crashes])
+    return max(crashes, default=parse_time(now.workload.found.seniority[0]))
 
 
 def _writes(now: Situation) -> list[DataWrite]:
