@@ -1,6 +1,5 @@
 """With nothing tuned, a failure is told within a minute of its evidence, and a loop of restarts ends."""
 
-from collections import defaultdict
 from datetime import datetime
 
 import pytest
@@ -21,24 +20,20 @@ from tests.e2e.workloads import await_baselines, program, reader, settings
 )
 def test_a_failure_is_told_within_a_minute(cluster, standalone, receiver, ns, step, crashes_needed, reason):
     def told():
+        messages = voices.messages()
         for pod in cluster.list(ns, "pods"):
             for container in pod["status"].get("containerStatuses", ()):
-                ends[pod["metadata"]["name"]] |= {_seconds(each["finishedAt"]) for each in crashes(container)}
-        return [
-            each
-            for each in voices.messages()
-            if each["topic"] == "broken" and each["target"]["namespace"] == ns
-        ]
+                ends = (end for number, end in crashes(container).items() if number >= crashes_needed)
+                evidence.update(_seconds(end["finishedAt"]) for end in ends)
+        return [each for each in messages if each["topic"] == "broken" and each["target"]["namespace"] == ns]
 
-    team, voices, ends = Team(cluster, ns, has_probe=True), Voices(cluster, receiver), defaultdict(set)
+    team, voices, evidence = Team(cluster, ns, has_probe=True), Voices(cluster, receiver), set()
     await_baselines(cluster, ns)
     cluster.steady_pods(ns, 2)
     step(team)
     [message] = eventually(told, "the message")
     warning = min(cluster.warnings(ns, "PodsFailing"), key=lambda each: each["firstTimestamp"])
-    # A kubelet may back off after the first crash, which is evidence too.
-    evidence = min(sorted(each)[:crashes_needed][-1] for each in ends.values() if each)
-    delays = _seconds(warning["firstTimestamp"]) - evidence, message["time"] - evidence
+    delays = _seconds(warning["firstTimestamp"]) - min(evidence), message["time"] - min(evidence)
     print("From the evidence to the Warning: {:.0f} s. To the message: {:.0f} s.".format(*delays))
     assert max(delays) <= 60
     checked = voices.check(ns)

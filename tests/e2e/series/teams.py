@@ -75,7 +75,7 @@ class Team:
         return next(each for each in (CRASHING, STALE, STARTING, WELL) if each in states), json.dumps(pods)
 
     def _state_of(self, pod):
-        color = self._cluster.inside(pod, "printenv", "COLOR", check=False).stdout.strip()
+        color = self._cluster.inside(pod, "sh", "-c", "echo $COLOR", check=False).stdout.strip()
         if not color.startswith("good-") and any(map(crashes, pod["status"].get("containerStatuses", ()))):
             return CRASHING
         if color not in ("", self._value):
@@ -88,6 +88,10 @@ class Team:
 
 
 def crashes(container):
-    """The ends that a container's status still shows."""
-    ends = (container.get(name, {}).get("terminated") for name in ("lastState", "state"))
-    return [each for each in ends if each and each["exitCode"]]
+    """The crashes that a container's status still shows, by their number."""
+    count, state = container["restartCount"], container["state"]
+    ends = {
+        count + ("waiting" in state): container["lastState"].get("terminated"),
+        **({count + 1: state["terminated"]} if "terminated" in state else {}),
+    }
+    return {number: end for number, end in ends.items() if end and end["exitCode"]}
