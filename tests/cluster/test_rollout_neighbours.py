@@ -158,7 +158,8 @@ def test_reloaders_rollout_strategy_restarts_in_place(world, team, settings):
         finish(world.admin, app)
         assert world.event(app)[app].state == State.WAITING
         finish(world.admin, app, restartedAt=times[-1])
-        assert world.event(app)[app].reason == "RolloutFinished"
+        world.event(app)
+        assert world.event(app)[app].state == State.FRESH
     assert times[0] < times[1]
     world.edit(app, {"spec": {"restartAt": None}})
     assert (world.marker(app), world.restarts(app)) == (None, 2)

@@ -208,10 +208,8 @@ class TestThroughDerivations:
     def test_a_snapshot_is_never_an_input_or_a_source(self, world, admin, ns, team):
         source = world.add(secret(team, "db", {"k": "1"}, labels={KEEP_GOOD: "true"}))
         snapshot = versions.snapshot_ref(source)
-        others = {
-            "kind": "Secret",
-            "selector": {"matchExpressions": [{"key": "unstale.dev/derived-by", "operator": "DoesNotExist"}]},
-        }
+        marked = {"matchExpressions": [{"key": "unstale.dev/snapshot", "operator": "Exists"}]}
+        others = {"kind": "Secret", "selector": marked, "optional": True}
         world.add(derivation(team, "count", {"all": others}, {"kind": "Secret"}, {"n": "{{ all | length }}"}))
         by_name = world.add(
             derivation(team, "named", {"db": named(snapshot)}, {"kind": "Secret"}, {"k": "{{ db.k }}"})
@@ -222,7 +220,7 @@ class TestThroughDerivations:
             snapshot, {"metadata": {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: elsewhere}}}
         )
         world.sweep()
-        assert (world.data(Ref(SECRET, team, "count")), admin.list(SECRET, elsewhere)) == ({"n": "1"}, [])
+        assert (world.data(Ref(SECRET, team, "count")), admin.list(SECRET, elsewhere)) == ({"n": "0"}, [])
         assert "NeverMirrored" in world.warnings(by_name)
 
 
@@ -235,8 +233,7 @@ def test_the_snapshot_is_taken_when_the_readers_are_up_and_goes_with_the_label(w
     world.event(snapshot)
     assert admin.get(snapshot).data == admin.get(source).data
     world.put(source, a="bad")
-    finish(admin, reader, availableReplicas=0)
-    world.advance(minutes=11)
+    finish(admin, reader, abort=True, replicas=2)
     world.sweep()
     assert world.data(snapshot)["a"] == "1"
     assert "unstale undo" in world.warnings(reader)["RolloutStuck"]

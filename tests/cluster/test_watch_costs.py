@@ -87,15 +87,11 @@ def test_what_a_mirrored_secret_and_its_readers_cost_a_namespace(
     with install() as unstale:
         _, requests = unstale.cost_of(roll)
     print(
+        f"{len(requests) / len(spaces):.1f} requests a namespace",
         Counter(
-            (
-                each.method,
-                each.path.split("/")[5:7][-1 - ("apis" not in each.path) :][0]
-                if each.path.count("/") > 5
-                else each.path,
-            )
+            (each.method, each.path.split("/")[-2 if each.path.count("/") in (6, 7) else -1])
             for each in requests
-        )
+        ),
     )
     assert {world.restarts(each) for each in readers} == {1}
     assert len(requests) <= most * len(spaces)

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.cli.terminal import next_second
 from tests.status.reporting import ReportingWorld, told
 from tests.support import marks
 from tests.support.pods import CRASHING, Kubelet, app
@@ -12,7 +13,6 @@ from tests.support.workloads import env_key, finish, unmanaged, volume
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.samples import config_map, env_from, secret
-from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP, CRON_JOB, JOB, KNATIVE_SERVICE, SECRET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref, namespace_ref
@@ -99,8 +99,7 @@ def test_after_the_rollout_an_eviction_or_one_crash_is_no_failure_but_a_second_c
     world.put(settings, a="2")
     kubelet.run(web)
     world.event(web)
-    ended = kubelet.time(0)
-    wait_for(lambda: kubelet.time(0) > ended, "the next second")
+    next_second()
     evicted, other = kubelet.pods(web)
     admin.delete(evicted.ref)
     kubelet.set(other, False, state={"terminated": {"exitCode": 1, "reason": "Error"}})
@@ -138,8 +137,7 @@ def test_a_rollback_onto_the_bad_content_stays_broken(
     world.put(settings, a="bad")
     kubelet.fail(web)
     world.event(web)
-    edited = kubelet.time(0)
-    wait_for(lambda: kubelet.time(0) > edited, "the next second")
+    next_second()
     kubectl = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", tmp_path]
     subprocess.run([*kubectl, "rollout", "undo", *web.address], check=True)
     kubelet.fail(web)
@@ -164,8 +162,7 @@ def test_nothing_is_blamed_on_a_change_while_the_namespace_is_deleted(
 def test_a_pod_that_waits_for_its_secret_is_not_called_stale(world, admin, terminal, kubelet, team):
     web = admin.create(app(team, env_from=[env_from(SECRET, "db")]))
     kubelet.fail(web, state={"waiting": {"reason": "CreateContainerConfigError"}})
-    started = kubelet.time(0)
-    wait_for(lambda: kubelet.time(0) > started, "the next second")
+    next_second()
     world.add(secret(team, "db", {"k": "1"}))
     kubelet.await_status(web, 0)
     world.sweep()
@@ -203,9 +200,8 @@ def test_an_innocent_edit_is_not_named_for_a_change_that_left_no_trace(world, ad
     source = admin.create(config_map(team, "settings", {"a": "1", "b": "1"}))
     world.add(unmanaged(team, env_from=[env_from(CONFIG_MAP, "settings", optional=True)]))
     heard = receiver(on="restart")
+    next_second()
     Admin(admin.cluster, "alice").patch(source, {"data": {"a": "2", "c": "1"}})
-    edited = admin.get(source).last_written
-    wait_for(lambda: Kubelet(world).time(0) > edited, "the next second")
     origins = []
     for change in (
         lambda: world.event(source),

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.cli.terminal import Terminal
+from tests.cli.terminal import Terminal, next_second
 from tests.support import marks
 from tests.support.install import ROOT, moved
 from tests.support.pods import Kubelet, app
@@ -110,14 +110,12 @@ def test_an_edit_that_unstale_has_not_seen_is_not_green_and_a_gate_follows_it(
     until_reported(tenant, team)
     gate = "--from", f"{kind}/own", "-n", team, "--strict"
     assert (tenant.check("-n", team)[0], tenant.check(*gate)[0]) == (0, 0)
-    swept = kubelet.time(0)
-    wait_for(lambda: kubelet.time(0) > swept, "the next second")
+    next_second()
     admin.patch(source, data_patch(source, {"k": "2"}))
     assert (tenant.check("-n", team)[0], tenant.check(*gate)[0]) == (1, 1)
     world.event(source)
     assert tenant.check(*gate)[0] == 3
-    edited = kubelet.time(0)
-    wait_for(lambda: kubelet.time(0) > edited, "the next second")
+    next_second()
     kubelet.run(web)
     world.event(web)
     kubelet.await_status(web, 1)

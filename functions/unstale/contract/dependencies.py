@@ -1,6 +1,6 @@
 """What one object has a function read and write. `unstale watch` indexes this, and the engine searches by it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 from unstale.contract.policy import Policy
@@ -54,6 +54,8 @@ class Dependencies:
     neighbours: tuple[Place, ...] = ()
     # It takes part only while this Namespace opts in for it.
     only_with: Ref | None = None
+    # What matters of its own status. An update of the status that leaves this as it is causes no event.
+    status: Hashable = None
 
 
 def flattened(places: Iterable[Place]) -> Iterator[Ref | Names]:

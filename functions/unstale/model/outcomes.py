@@ -241,6 +241,8 @@ class Trail:
     # When those inputs had last been written, and the version of the source in another namespace behind them.
     edited: str = ""
     change: str = ""
+    # Whether `after` is the time of a baseline, and not that of an earlier restart's cause.
+    is_first: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import threading
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -43,6 +43,7 @@ class _Part(NamedTuple):
 
     entries: frozenset[_Entry]
     only_with: Ref | None
+    status: Hashable
 
 
 class Index:
@@ -91,7 +92,7 @@ class Index:
                 if entry.is_read or not status_only
             }
             for function, part in (*before.items(), *parts.items()):
-                # A status matters if it changes what the object reads.
+                # A status matters if it changes what the function says of the object.
                 if self._is_active(function, part) and not (
                     status_only and before.get(function) == parts.get(function)
                 ):
@@ -143,7 +144,7 @@ class Index:
         )
         entries = [_Entry(handler.name, each, True) for each in _bounded(own.reads)]
         entries += (_Entry(handler.name, each, False) for each in others)
-        return _Part(frozenset(entries), None if is_marked else own.only_with)
+        return _Part(frozenset(entries), None if is_marked else own.only_with, own.status)
 
     def _is_active(self, function: str, part: _Part) -> bool:
         return part.only_with is None or function in self._parts.get(part.only_with, ())

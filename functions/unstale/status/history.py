@@ -63,7 +63,9 @@ def origin_of(survey: Survey, trail: Trail, before: str, through: tuple[Ref, ...
     )
     manager, *rivals = edit.managers
     if marks.FIELD_MANAGER not in edit.managers:
-        is_second_write = edit.time == trail.after == source.seniority[0] and len(source.writes) > 1
+        is_second_write = (
+            trail.is_first and edit.time == trail.after == source.seniority[0] and len(source.writes) > 1
+        )
         is_prompt = not through or parse_time(before) - parse_time(edit.time) <= _PROMPT
         is_cause = is_prompt and (edit.time > trail.after or is_second_write)
         return Origin(source.ref, edit.time, "" if rivals else manager, through) if is_cause else None
@@ -71,7 +73,7 @@ def origin_of(survey: Survey, trail: Trail, before: str, through: tuple[Ref, ...
         # The chain may begin here or further up.
         return None
     above = dict.fromkeys(ref for outcome in survey.writers_of(source.ref) for ref in outcome.inputs)
-    return origin_of(survey, Trail(tuple(above), trail.after), edit.time, (source.ref, *through))
+    return origin_of(survey, replace(trail, inputs=tuple(above)), edit.time, (source.ref, *through))
 
 
 def _last_edit(found: KubeObject) -> _Edit:

@@ -174,7 +174,10 @@ def test_a_status_is_sent_only_if_it_is_waited_for():
         web("second", labels=ON, annotations={"unstale.dev/after": "deploy/first"}),
     )
     index = index_of(plain, due, first, second)
-    sent = [index.observe(seen(each), status_only=True) for each in (plain, due, first)]
+    sent = [
+        index.observe(seen(each | {"status": {"observedGeneration": 1}}), status_only=True)
+        for each in (plain, due, first)
+    ]
     assert [each and {ref.name for ref in each.refs} for each in sent] == [None, {"due"}, {"second"}]
 
 

@@ -1,6 +1,6 @@
 """What each object has `rollout` read and write."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
@@ -12,7 +12,7 @@ from unstale.handlers.rollout import jobs, keys, slots, wave
 from unstale.handlers.rollout.compat import rollout_request, workload_selector
 from unstale.handlers.rollout.kinds import Workload, adapt
 from unstale.handlers.rollout.phases import PROBATION
-from unstale.handlers.rollout.record import Phase, read_record
+from unstale.handlers.rollout.record import Phase, Record, read_record
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model import kinds, marks
 from unstale.model.errors import BadValue
@@ -96,7 +96,8 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
         *[found] * workload.has_operator,
     )
     writes = (ref, *filter(None, [workload.template_from]))
-    return Dependencies(_reads(workload, request), writes, neighbours, None if takes_part else namespace)
+    only_with = None if takes_part else namespace
+    return Dependencies(_reads(workload, request), writes, neighbours, only_with, _signs(workload, record))
 
 
 def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Names, ...]:
@@ -110,28 +111,27 @@ def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Na
         reads += (Names(kind, namespace, test=request.names) for kind, _ in request.patterns)
         reads += (use.ref or Names(CLUSTER_TRUST_BUNDLE) for use in request.bundles)
         reads += [Names(PROVIDER_POD_STATUS, namespace)] if request.classes else []
-    if is_followed := _is_followed(workload):
-        reads.append(found.ref)
-    elif keys.INPUTS_ID in found.labels and _is_rolling(workload):
-        # A report may call it waiting. No pod is watched, but the status that ends this dependency is sent.
-        reads.append(Names(kinds.POD, namespace))
-    if not workload.wanted_pods and (is_followed or keys.WAITING in found.labels):
+    record = or_none(lambda: read_record(found))
+    is_awaited = (
+        marks.DUE in found.annotations or keys.WAITING in found.labels or (record and record.followed)
+    )
+    if not workload.wanted_pods and is_awaited:
         # A Rollout may be running its template, and then has the status and the `after` that count.
         reads += of_kinds(WORKLOAD_KINDS if keys.WAITING in found.labels else [ARGO_ROLLOUT], namespace)
     return tuple(dict.fromkeys(reads))
 
 
-def _is_followed(workload: Workload) -> bool:
-    """Whether each change of its status matters. In doubt it does."""
-    if (record := or_none(lambda: read_record(workload.found))) is None:
-        return marks.DUE in workload.found.annotations or workload.has_operator
-    if record.phase == Phase.PROBATION:
-        # That the status was written later than this is the only clock that there is here.
-        last = workload.last_status_write
-        return last is None or last <= parse_time(record.ready) + PROBATION
-    return bool(record.followed or record.undone or record.since)
-
-
-def _is_rolling(workload: Workload) -> bool:
-    progress = workload.progress()
-    return progress.old_pods or 0 < progress.observed < workload.generation
+def _signs(workload: Workload, record: Record | None) -> Hashable:
+    """What in its status can move a rollout on, or end a wait that a report shows. Polls see the steps between."""
+    progress, last = workload.progress(), workload.last_status_write
+    if record is None:
+        # Its record may be in the ledger, or on the Deployment whose template it runs.
+        return progress if workload.has_operator or marks.DUE in workload.found.annotations else None
+    if record.failed or record.undone:
+        return progress
+    if record.phase == Phase.ROLLING:
+        return progress.finished(record.generation), progress.paused, progress.given_up
+    # The time of the status is the only clock that there is here.
+    if record.ready and (record.deadline or not last or last <= parse_time(record.ready) + PROBATION):
+        return progress.old_pods, min(progress.available, record.pods)
+    return progress.old_pods, bool(record.restarted) and progress.observed < workload.generation

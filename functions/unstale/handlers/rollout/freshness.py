@@ -104,7 +104,9 @@ def _by_record(now: Situation, record: Record) -> Plan:
         return Plan(
             None, Reason.BAKING, message, until=parse_time(record.deadline), is_brief=observed.bake <= BRIEF
         )
-    if not (progress.old_pods or (record.restarted and not is_current) or record.unfinished):
+    # The write that ends a rollout moves a Deployment's generation on too.
+    is_unseen = record.restarted and not is_current and record.phase != Phase.PROBATION
+    if not (progress.old_pods or is_unseen or record.unfinished):
         return Plan()
     if why := observed.runner.why_pods_stay:
         return Plan(None, Reason.PODS_NOT_REPLACED, why)
@@ -130,10 +132,9 @@ def _steady(now: Situation, record: Record) -> datetime | None:
         return None
     pods = now.member.new_pods(now.view, record)
     crashes = (parse_time(pod.last_started) + STAYED_UP for pod in pods if pod.has_crashed)
-    baked = (
-        parse_time(record.ready) + (timedelta() if now.request.bake else STAYED_UP) if record.ready else None
-    )
-    return max([baked or now.view.now, *crashes])
+    if record.ready:
+        return max([parse_time(record.ready) + (timedelta() if now.request.bake else STAYED_UP), *crashes])
+    return max(crashes, default=parse_time(now.workload.found.seniority[0]))
 
 
 def _writes(now: Situation) -> list[DataWrite]:

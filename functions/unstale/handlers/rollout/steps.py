@@ -18,7 +18,7 @@ from unstale.handlers.rollout.edits import deploy_tools, has_record_in_manifest,
 from unstale.handlers.rollout.freshness import BRIEF, causes_of, freshness, input_missing
 from unstale.handlers.rollout.kinds import Trigger, Workload
 from unstale.handlers.rollout.phases import Observation
-from unstale.handlers.rollout.record import Phase, Record, next_marker
+from unstale.handlers.rollout.record import Phase, Record, next_marker, restart_number
 from unstale.handlers.rollout.situation import Member, Situation
 from unstale.handlers.rollout.waits import Wait, check_order, first_wait, is_fix, members_ahead, waiting_since
 from unstale.model.errors import Denied
@@ -88,7 +88,9 @@ def _next_step(now: Situation) -> Plan:
     if stored.phase == Phase.PROBATION and record == stored.not_rolling():
         # That probation is over is not worth a write.
         return _recording(now, freshness(now, record), stored, Reason.ROLLOUT_FOLLOWED, "its rollout is over")
-    if stored.unfinished and not record.unfinished and record.ready:
+    # The end of an ordinary rollout is not worth an Event.
+    is_notable = stored.failed or stored.place or now.request.bake
+    if is_notable and stored.unfinished and not record.unfinished and record.ready:
         return _at_rest(now, record, Reason.ROLLOUT_FINISHED, "all its pods have been replaced")
     if (stored.followed or record.followed) and not comparison.newcomers:
         return _at_rest(now, record, Reason.ROLLOUT_FOLLOWED, "the state of its rollout is recorded")
@@ -211,12 +213,11 @@ def _recording(
 def _described(now: Situation, plan: Plan, record: Record) -> Plan:
     # A restart with no pods to replace shows nothing about the change.
     proves = now.observed.progress.wanted or not (now.view.look and now.view.look.trial)
-    trail = (
-        Trail(causes_of(now, record), record.before, record.edited, record.change)
-        if record.edited and proves
-        else None
+    is_first = restart_number(record.marker) == 1
+    trail = Trail(causes_of(now, record), record.before, record.edited, record.change, is_first)
+    return dataclasses.replace(
+        plan, trail=trail if record.edited and proves else None, audit=audit.counts(record)
     )
-    return dataclasses.replace(plan, trail=trail, audit=audit.counts(record))
 
 
 def _restart(now: Situation) -> Plan:
