@@ -22,7 +22,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 chart: $(VENV)/.dev
-	$(BIN)/python charts/generate.py
+	$(BIN)/python -m charts.generate
 
 soak: $(VENV)/.dev
 	UNSTALE_TEST_LONG=1 $(BIN)/pytest -q -s tests/faults/test_interleavings.py tests/faults/test_source_interleavings.py tests/faults/test_api_contract.py

@@ -1,3 +1,4 @@
+# `make chart` writes this file from charts/unstale.
 # The default Broker stores nothing, but it holds the sender until the Trigger has delivered or given up.
 # `unstale watch` relies on that to send again, so do not make the channel asynchronous.
 apiVersion: eventing.knative.dev/v1
@@ -5,6 +6,9 @@ kind: Broker
 metadata:
   name: unstale
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 ---
 # A reply goes back into the Broker. Neither Trigger matches dev.unstale.report or the two types that
 # are answered with it, so no report comes back to us.
@@ -13,6 +17,9 @@ kind: Trigger
 metadata:
   name: unstale-changes
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   broker: unstale
   filters:
@@ -41,6 +48,9 @@ kind: Trigger
 metadata:
   name: unstale-sweeps
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   broker: unstale
   filters:

@@ -1,32 +1,40 @@
+# `make chart` writes this file from charts/unstale.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: unstale
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/component: functions
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   # More are safe: the functions keep no state and need no leader.
   replicas: 1
   selector:
-    matchLabels: {app.kubernetes.io/name: unstale, app.kubernetes.io/component: functions}
+    matchLabels:
+      app.kubernetes.io/name: unstale
+      app.kubernetes.io/component: functions
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: unstale
         app.kubernetes.io/component: functions
+        app.kubernetes.io/name: unstale
     spec:
-      serviceAccountName: unstale
-      enableServiceLinks: false
       # UNSTALE_REQUEST_SECONDS, 25 s for the last API call, and slack.
       terminationGracePeriodSeconds: 75
       containers:
         - name: unstale
-          image: unstale
           args: [serve]
           env:
-            - {name: UNSTALE_OWN_NAMESPACE, value: "true"}
-            - {name: UNSTALE_THREADS, value: "16"}
-            - {name: UNSTALE_WORKERS, value: "1"}
-            - {name: UNSTALE_REQUEST_SECONDS, value: "45"}
+            - name: UNSTALE_OWN_NAMESPACE
+              value: "true"
+            - name: UNSTALE_THREADS
+              value: "16"
+            - name: UNSTALE_WORKERS
+              value: "1"
+            - name: UNSTALE_REQUEST_SECONDS
+              value: "45"
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:
@@ -37,19 +45,27 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20
             timeoutSeconds: 10
-          # Measured; docs/install.md has the figures. The limit fits 16 large requests at once.
+          image: unstale
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
-            limits: {memory: 1Gi}
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 256Mi
           # No user id: the image has one, and OpenShift picks its own.
           securityContext:
-            runAsNonRoot: true
-            readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile:
+              type: RuntimeDefault
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+      serviceAccountName: unstale
+      enableServiceLinks: false
       volumes:
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 32Mi}
@@ -60,7 +76,12 @@ kind: Service
 metadata:
   name: unstale
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
-  selector: {app.kubernetes.io/name: unstale, app.kubernetes.io/component: functions}
+  selector:
+    app.kubernetes.io/name: unstale
+    app.kubernetes.io/component: functions
   ports:
     - {name: http, port: 80, targetPort: http}

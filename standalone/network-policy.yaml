@@ -1,13 +1,15 @@
-# Only the home namespace and Prometheus reach the pods.
+# `make chart` writes this file from charts/unstale.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: unstale
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: unstale}
-  # No egress rule: the API server's address differs in each cluster, and no selector matches it.
   policyTypes: [Ingress]
   ingress:
     - from:

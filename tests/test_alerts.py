@@ -1,11 +1,14 @@
 """Each alert rule under `promtool test rules`: series that must raise it, and series that must not."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
 import yaml
 
+from tests.install.layouts import of_kind
+from tests.support.chart import render
 from tests.support.install import ROOT
 
 RULES = yaml.safe_load((ROOT / "knative/monitoring/rules.yaml").read_text())["spec"]
@@ -93,6 +96,24 @@ CASES = {
         },
     ),
 }
+
+
+ALERTS = [rule for group in RULES["groups"] for rule in group["rules"]]
+RUNBOOKS = "docs/operate/runbooks.md"
+
+
+def test_each_alert_links_to_its_runbook_below_the_address_that_the_chart_is_given():
+    given = "https://wiki.example.com/unstale/runbooks"
+    (elsewhere,) = of_kind(render({"monitoring": {"enabled": True, "runbookUrl": given}}), "PrometheusRule")
+    for base, rules in ((RUNBOOKS, RULES), (given, elsewhere["spec"])):
+        links = [rule["annotations"]["runbook_url"] for group in rules["groups"] for rule in group["rules"]]
+        assert links == [f"{base}#{rule['alert'].lower()}" for rule in ALERTS]
+
+
+@pytest.mark.skipif(not (ROOT / RUNBOOKS).exists(), reason=f"{RUNBOOKS} is absent")
+def test_the_runbooks_have_a_heading_for_each_alert():
+    headings = re.findall(r"(?m)^#+ `?(Unstale\w+)`?$", (ROOT / RUNBOOKS).read_text())
+    assert sorted(headings) == sorted(rule["alert"] for rule in ALERTS)
 
 
 def test_each_rule_fires_when_it_should_and_only_then(tmp_path):

@@ -1,10 +1,14 @@
-# Always Reference mode: Resource mode would send every Secret's data through the Broker.
+# `make chart` writes this file from charts/unstale.
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
 metadata:
   name: unstale-core
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
+  # The mode Resource would send every Secret's data through the Broker.
   mode: Reference
   serviceAccountName: unstale-watch
   namespaceSelector: {}
@@ -18,14 +22,16 @@ spec:
   sink:
     ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: unstale}
 ---
-# A source with a namespaceSelector is restarted whenever a namespace is created, and could miss that
-# very event. Cluster-scoped kinds need no selector, so they have sources without one.
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
 metadata:
   name: unstale-namespaces
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
+  # The mode Resource would send every Secret's data through the Broker.
   mode: Reference
   serviceAccountName: unstale-watch
   resources:

@@ -1,8 +1,12 @@
+# `make chart` writes this file from charts/unstale.
 apiVersion: argoproj.io/v1alpha1
 kind: EventBus
 metadata:
   name: unstale
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   jetstream:
     # An entry in the Argo Events controller's own list of versions, not an image tag.
@@ -10,12 +14,13 @@ spec:
     replicas: 3
     # An update holds the old and the new object, in base64. The default of 1 MB loses those of large objects.
     maxPayload: 8MB
-    # Argo sets none, and its images name no user.
-    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
-    containerTemplate: &restricted
-      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
-    reloaderContainerTemplate: *restricted
-    metricsContainerTemplate: *restricted
     # Events hold whole objects, and a sweep makes an old one useless. The default is a week.
     streamConfig: |
       maxAge: 1h
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    containerTemplate:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+    reloaderContainerTemplate:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+    metricsContainerTemplate:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

@@ -1,9 +1,13 @@
+# `make chart` writes this file from charts/unstale.
 # This schedule bounds how long a lost event, or a Secret that is not watched, leaves anything stale.
 apiVersion: argoproj.io/v1alpha1
 kind: EventSource
 metadata:
   name: unstale-sweep
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -18,6 +22,9 @@ kind: Sensor
 metadata:
   name: unstale-sweep
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -36,6 +43,7 @@ spec:
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
           headers:
             Content-Type: application/json
             ce-specversion: "1.0"

@@ -1,10 +1,14 @@
-# Grafana's sidecar loads this by its label. docs/monitoring.md has the way to import it by hand.
+# `make chart` writes this file from charts/unstale.
+# Grafana's sidecar loads this by its label.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: unstale-dashboard
   namespace: unstale-system
-  labels: {grafana_dashboard: "1"}
+  labels:
+    app.kubernetes.io/name: unstale
+    grafana_dashboard: "1"
+    install.unstale.dev/name: unstale
 data:
   unstale.json: |
     {

@@ -1,9 +1,13 @@
+# `make chart` writes this file from charts/unstale.
 # Pods are scraped directly: a scrape through the Knative Service would keep it from scaling to zero.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: unstale
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   selector:
     matchLabels: {app.kubernetes.io/name: unstale}

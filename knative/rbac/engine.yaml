@@ -1,17 +1,18 @@
-# What is needed whichever functions are on.
+# `make chart` writes this file from charts/unstale.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-engine
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
-  # The stop switch and consent are annotations on Namespaces.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
-  # To report on a workload whose pods may be older than its inputs, and never to delete what one requires.
+    verbs: [patch, create]
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
@@ -26,20 +27,27 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: unstale-engine
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-engine}
-subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale
+    namespace: unstale-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: unstale-engine
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
-  # The policy and the ledgers.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, create, patch, delete]
-  # The digest key, which is never changed, and the receivers of notifications.
+    verbs: [get, patch, create, delete]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, create]
@@ -49,5 +57,11 @@ kind: RoleBinding
 metadata:
   name: unstale-engine
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: unstale-engine}
-subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale
+    namespace: unstale-system

@@ -1,16 +1,21 @@
-# kubeconfig: keeps a ServiceAccount's token Secret and kubeconfig Secret.
+# `make chart` writes this file from charts/unstale.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-kubeconfig
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
+  # For kubeconfig.
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list]
+  # For kubeconfig.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, patch, create]
-  # To learn whether a token still works. A review stores nothing.
+  # For kubeconfig.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -19,5 +24,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: unstale-kubeconfig
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-kubeconfig}
-subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale
+    namespace: unstale-system

@@ -1,16 +1,21 @@
-# rollout: reads what a workload uses, and restarts it.
+# `make chart` writes this file from charts/unstale.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-rollout
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
+  # For rollout.
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get, list]
+  # For rollout.
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list, patch]
-  # To warn one that asks for Jobs while the component run-on-change is off.
+  # For rollout.
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get, list]
@@ -19,5 +24,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: unstale-rollout
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-rollout}
-subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale
+    namespace: unstale-system

@@ -1,11 +1,14 @@
-# The event source. RBAC has no verb for metadata alone, so this account could read content too.
+# `make chart` writes this file from charts/unstale.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-watch
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
   - apiGroups: [""]
-    resources: [configmaps, secrets, namespaces, serviceaccounts]
+    resources: [namespaces, configmaps, secrets, serviceaccounts]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
@@ -18,5 +21,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: unstale-watch
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-watch}
-subjects: [{kind: ServiceAccount, name: unstale-watch, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale-watch
+    namespace: unstale-system

@@ -52,6 +52,6 @@ def test_every_command_that_takes_a_kubeconfig_can_impersonate():
 def test_a_command_says_that_it_waits(tmp_path):
     script = [(429, {}, {"Retry-After": "1"})]
     with web_server(lambda request: script.pop() if script else (403, {})) as server:
-        result = run(server, tmp_path, "pause")
+        result = run(server, tmp_path, "pause", "--home-namespace", "ops")
     assert result.stderr.startswith("The API server is busy (429); waiting 1s, as it asks.\n")
     assert len(server.seen) == 2

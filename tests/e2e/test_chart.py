@@ -33,7 +33,8 @@ def test_it_installs_upgrades_and_uninstalls_with_one_restart_for_one_edit(clust
     cluster.apply(settings(ns), reader(ns, "web"))
     cluster.steady_pods(ns, 1)
 
-    helm("install", CHART, "--create-namespace", *values, "--wait")
+    helm("install", CHART, "--create-namespace", *values)
+    assert "events arrive" in cluster.unstale("doctor", "--wait", "5m").stdout
     await_baselines(cluster, ns)
     recolor(cluster, ns, "blue")
     pods = await_color(cluster, ns, "blue")
@@ -43,10 +44,28 @@ def test_it_installs_upgrades_and_uninstalls_with_one_restart_for_one_edit(clust
     eventually(
         lambda: identities(cluster.steady_pods(HOME, 1, WATCH)) != identities(source), "its own new pods"
     )
-    cluster.unstale("replay", "--all", "--home-namespace", HOME)
-    cluster.unstale("doctor", "--home-namespace", HOME)
+    cluster.unstale("replay", "--all")
+    cluster.unstale("doctor")
 
     helm("uninstall", "--wait")
     assert cluster.list(HOME, "configmaps", "unstale.dev/managed=ledger")
     assert revisions(cluster, ns) == {"web": 2}
     assert identities(cluster.list(ns, "pods")) == identities(pods)
+
+
+def test_doctor_fails_while_watch_cannot_reach_the_functions(cluster, helm, image):
+    repository, tag = split_image(image)
+    values = f"fullnameOverride=config,image.repository={repository},image.tag={tag}"
+    helm("install", CHART, "--create-namespace", "--set-string", values, "--wait")
+    cluster.unstale("doctor")
+    selector = cluster.get(HOME, "service/config")["spec"]["selector"]
+
+    def diagnosis():
+        return cluster.unstale("doctor", "--wait", "0", check=False)
+
+    # Both pods stay up, no event is due, and the last sweep is recent.
+    cluster.kubectl(HOME, "set", "selector", "service/config", "app=nothing")
+    eventually(lambda: "cannot reach its sink" in diagnosis().stdout, "doctor to notice")
+    assert diagnosis().returncode == 1
+    cluster.kubectl(HOME, "set", "selector", "service/config", ",".join(map("=".join, selector.items())))
+    eventually(lambda: diagnosis().returncode == 0, "doctor to be content again")

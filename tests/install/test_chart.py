@@ -1,17 +1,20 @@
-"""The Helm chart, with real Helm: it makes the kustomizations' objects, and applies its values to them."""
+"""The Helm chart, with real Helm: what its values do, and that the kustomizations make the same objects."""
 
 import json
 import os
+import re
 import shutil
 import tomllib
+from functools import reduce
 
 import pytest
 import yaml
 
-from charts.generate import generated_files
-from tests.install.layouts import of_kind, rights, without_covered
+from charts.generate import generated_files, leftovers
+from charts.values import documented
+from tests.install.layouts import of_kind, rights, settings, without_covered
 from tests.support.chart import CHART, HelmError, helm, render
-from tests.support.install import ROOT, build, kustomize
+from tests.support.install import RBAC_KINDS, ROOT, build, kustomize
 from tests.support.world import World
 from unstale.handlers import REGISTRY
 from unstale.local import processes, samples
@@ -19,7 +22,7 @@ from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, granted_in
 from unstale.local.admin import Admin, wait_for
 from unstale.local.control_plane import ControlPlane
 from unstale.model import kinds
-from unstale.model.marks import DEFAULT_HOME
+from unstale.model.marks import DEFAULT_HOME, INSTALLATION
 from unstale.model.needs import HOME
 from unstale.model.refs import Ref
 
@@ -44,7 +47,7 @@ def by_name(objects):
     named = {}
     for each in objects:
         metadata = each["metadata"]
-        for label in ("app.kubernetes.io/name", *HELMS_LABELS):
+        for label in ("app.kubernetes.io/name", INSTALLATION, *HELMS_LABELS):
             metadata.setdefault("labels", {}).pop(label, None)
         for annotation in ("helm.sh/resource-policy", "argocd.argoproj.io/sync-options"):
             metadata.setdefault("annotations", {}).pop(annotation, None)
@@ -61,16 +64,18 @@ def unused_components(folder):
     return [str(each.relative_to(ROOT)) for each in found if each.name not in on]
 
 
-def test_the_chart_has_followed_the_manifests_and_the_functions():
-    present = [
-        *(path for path in (CHART / "manifests").rglob("*") if path.is_file()),
-        CHART / "values.schema.json",
-    ]
+def test_all_that_is_generated_has_followed_the_functions_the_templates_and_the_version():
     wanted = generated_files()
-    stale = [
-        path for path in {*present, *wanted} if path not in present or path.read_text() != wanted.get(path)
-    ]
-    assert not stale, "run `make chart`"
+    stale = [path for path, text in wanted.items() if not path.exists() or path.read_text() != text]
+    assert stale + leftovers(wanted) == [], "run `make chart`"
+
+
+def test_every_value_is_documented_and_so_in_the_schema():
+    text = (CHART / "values.yaml").read_text()
+    rebuilt = {}
+    for path, _, default in documented(text):
+        reduce(lambda parent, name: parent.setdefault(name, {}), path[:-1], rebuilt)[path[-1]] = default
+    assert rebuilt == yaml.safe_load(text)
 
 
 def test_it_passes_helms_linter_and_has_the_version_of_the_package():
@@ -85,7 +90,7 @@ def test_it_passes_helms_linter_and_has_the_version_of_the_package():
 def test_it_makes_the_objects_of_the_kustomizations(layout, source, folders, everything):
     extra = {folder: unused_components(folder) * everything for folder in folders}
     names = {path.rpartition("/")[2] for paths in extra.values() for path in paths}
-    values = {"layout": layout, "eventSource": source, "crds": {"enabled": everything}}
+    values = {"layout": layout, "eventSource": source, "crds": {"enabled": everything}, "kubeVersion": "1.37"}
     values["components"] = dict.fromkeys(names - {"crds"}, True)
     if source == "argo" and not everything:
         extra["eventsources/argo"] = [ARGO_WATCHES_KNATIVE]
@@ -249,6 +254,125 @@ def test_the_values_reach_the_objects():
     assert named["ConfigMap", "unstale"]["data"] == {"max-rollouts": "3", "compat": "reloader, wave"}
 
 
+def test_each_process_can_have_its_own_scheduling_and_environment():
+    values = {
+        "nodeSelector": {"pool": "infra"},
+        "extraEnv": [{"name": "A", "value": "both"}, {"name": "B", "value": "both"}],
+        "watch": {"nodeSelector": {"pool": "small"}, "extraEnv": [{"name": "B", "value": "watch"}]},
+        "functions": {"priorityClassName": "high"},
+    }
+    pods = {
+        each["metadata"]["name"]: each["spec"]["template"] for each in of_kind(render(values), "Deployment")
+    }
+    assert {
+        name: (
+            pod["spec"]["nodeSelector"]["pool"],
+            pod["spec"].get("priorityClassName"),
+            *map(settings(pod).get, "AB"),
+        )
+        for name, pod in pods.items()
+    } == {"unstale": ("infra", "high", "both", "both"), "unstale-watch": ("small", None, "both", "watch")}
+
+
+@pytest.mark.parametrize(
+    ("values", "concurrency", "scale"),
+    [
+        (
+            {"functions": {"threads": 8, "workers": 3}, "knative": {"minScale": 1, "maxScale": 2}},
+            24,
+            ["1", "2"],
+        ),
+        ({"extraEnv": [{"name": "UNSTALE_THREADS", "value": "4"}]}, 4, ["0", "5"]),
+        ({"podAnnotations": {"autoscaling.knative.dev/min-scale": "2"}}, 16, ["2", "5"]),
+    ],
+)
+def test_knatives_concurrency_follows_the_threads_and_its_scale_the_values(values, concurrency, scale):
+    (service,) = of_kind(render({"layout": "knative", **values}), "Service")
+    template = service["spec"]["template"]
+    assert template["spec"]["containerConcurrency"] == concurrency
+    assert [
+        template["metadata"]["annotations"][f"autoscaling.knative.dev/{end}-scale"] for end in ("min", "max")
+    ] == scale
+
+
+@pytest.mark.parametrize(("layout", "source"), [choice[:2] for choice in CHOICES])
+def test_another_name_reaches_every_object_and_every_reference(layout, source):
+    values = {
+        "layout": layout,
+        "eventSource": source,
+        "monitoring": {"enabled": True},
+        "crds": {"install": False},
+    }
+    usual, renamed = (json.dumps(render(values | names)) for names in ({}, {"nameOverride": "zebra"}))
+    assert renamed.replace("zebra", "unstale") == usual
+    objects = json.dumps([each for each in json.loads(renamed) if each["kind"] != "PrometheusRule"])
+    left = re.findall(r'"([^"]*)": \[?"((?:http://)?unstale(?!\.dev)[^"]*)', objects)
+    own = ("namespace", "image", "helm.sh/chart", "app.kubernetes.io/instance")
+    # The functions' container keeps its name, and so do the ledgers.
+    assert sorted(each for each in left if each[0] not in own) == [
+        ("name", "unstale"),
+        ("resourceNames", "unstale-ledger-heartbeat"),
+    ]
+
+
+def test_accounts_and_rights_may_be_left_to_the_user():
+    values = {
+        "rbac": {"create": False},
+        "serviceAccount": {"create": False, "name": "writer"},
+        "watch": {"serviceAccount": {"name": "reader"}},
+        "policy": {"input-kinds": "services"},
+    }
+    objects = render(values)
+    assert [each["metadata"]["name"] for each in objects if each["kind"] in RBAC_KINDS] == ["reader"]
+    pods = (each["spec"]["template"]["spec"] for each in of_kind(objects, "Deployment"))
+    assert {pod["serviceAccountName"] for pod in pods} == {"writer", "reader"}
+    granted = render(values | {"rbac": {"create": True}})
+    assert rights(granted, "writer") > rights(render(), FUNCTIONS_ACCOUNT)
+
+
+def test_the_kinds_that_the_policy_lists_get_their_rights():
+    listed = "Service, kafka.strimzi.io/v1/Kafka, widgets.v1.example.com, rollout"
+    resources = {
+        ("", "services"),
+        ("kafka.strimzi.io", "kafkas"),
+        ("example.com", "widgets"),
+        ("argoproj.io", "rollouts"),
+    }
+    usual, more = render(), render({"policy": {"input-kinds": listed}})
+    for account, verbs in ((FUNCTIONS_ACCOUNT, ("get", "list")), (WATCH_ACCOUNT, ("get", "list", "watch"))):
+        added = rights(more, account) - rights(usual, account)
+        assert added == {("", *resource, "", verb) for resource in resources for verb in verbs}
+
+
+def test_egress_is_limited_only_on_request():
+    extra = {"to": [{"ipBlock": {"cidr": "192.0.2.7/32"}}]}
+    egress = {
+        "enabled": True,
+        "apiServerCIDRs": ["10.0.0.1/32"],
+        "apiServerPorts": [6443],
+        "extraRules": [extra],
+    }
+    (usual,), (limited,) = (
+        of_kind(render({"networkPolicy": v}), "NetworkPolicy") for v in ({}, {"egress": egress})
+    )
+    assert (usual["spec"]["policyTypes"], limited["spec"]["policyTypes"]) == (
+        ["Ingress"],
+        ["Ingress", "Egress"],
+    )
+    dns, api_server, sink, last = limited["spec"]["egress"]
+    assert {"protocol": "UDP", "port": 53} in dns["ports"]
+    assert api_server == {
+        "ports": [{"protocol": "TCP", "port": 6443}],
+        "to": [{"ipBlock": {"cidr": "10.0.0.1/32"}}],
+    }
+    assert (sink, last) == ({"to": [{"podSelector": {}}]}, extra)
+
+
+def test_argos_pods_can_leave_their_user_to_openshift():
+    text = json.dumps(render({"eventSource": "argo", "argo": {"runAsUser": "auto"}}))
+    assert ("runAsUser" in text, "runAsNonRoot" in text) == (False, True)
+
+
 @pytest.mark.parametrize(
     ("values", "named"),
     [
@@ -258,6 +382,12 @@ def test_the_values_reach_the_objects():
         ({"components": {"openshfit": True}}, "openshfit"),
         ({"eventSource": "apiserversource"}, "needs the layout knative"),
         ({"components": {"namespaced": True}}, "policy.only-namespaces"),
+        ({"policy": {"functions": ["rolout"]}}, "policy/functions"),
+        ({"policy": {"bake": "2minutes"}}, "policy/bake"),
+        ({"policy": {"functions": ["all", "mirror"]}}, "policy.functions"),
+        ({"watch": {"serviceAccount": {"create": False}}}, "watch.serviceAccount.name"),
+        ({"fullnameOverride": "Config"}, "fullnameOverride"),
+        ({"layout": "knative", "functions": {"threads": 600, "workers": 2}}, "containerConcurrency"),
     ],
 )
 def test_a_value_that_makes_no_sense_is_refused_by_name(values, named):
@@ -267,12 +397,12 @@ def test_a_value_that_makes_no_sense_is_refused_by_name(values, named):
 
 @pytest.mark.parametrize("source", ["argo", "apiserversource"])
 @pytest.mark.parametrize(
-    ("served", "is_older"), [(["v1beta1"], True), (["v1beta1", "v1"], False), ([], False)]
+    ("served", "is_older"), [(["v1beta1"], True), (["v1beta1", "v1"], False), ([], True)]
 )
 def test_a_source_watches_trust_bundles_in_the_served_version(source, served, is_older):
     flags = [f"--api-versions=certificates.k8s.io/{version}/ClusterTrustBundle" for version in served]
     values = {"layout": "knative", "eventSource": source, "components": {"cluster-trust-bundles": True}}
-    objects = render(NO_CRDS | values, DEFAULT_HOME, *flags)
+    objects = render(NO_CRDS | values, DEFAULT_HOME, "--kube-version=1.34.2", *flags)
     (watching,) = [
         each
         for each in objects
@@ -308,8 +438,8 @@ def test_a_release_keeps_the_policy_that_it_made_and_takes_over_no_other(plane, 
     release = ["u", "--namespace", home, "--kubeconfig", plane.kubeconfig]
     world, policy = World(admin, home), Ref(kinds.CONFIG_MAP, home, "unstale")
 
-    def upgrade(**settings):
-        values = NO_CRDS | {"policy": settings, "monitoring": {"enabled": False}}
+    def upgrade(**keys):
+        values = NO_CRDS | {"policy": keys, "monitoring": {"enabled": False}}
         helm("upgrade", "--install", *release, CHART, values=values)
         assert world.sweep() == {}
         return world.data(policy)

@@ -163,7 +163,7 @@ def test_a_missing_component_is_idle_until_something_opts_in(bench):
     assert code == 1
     assert "unstale may not get/list hostedclusters.hypershift.openshift.io, get/list nodepools" in reads
     assert "which hostedcluster default/east needs -> turn on knative/components/hypershift" in reads
-    assert writes.endswith("with Helm set components.hosted-trust=true")
+    assert writes.endswith("turn on knative/components/hosted-trust in the kustomization.yaml")
     assert "unstale-watch may not list/watch hostedclusters" in source
     bench.install([policy(functions="rollout, mirror")])
     assert bench.complaints() == (0, [])
@@ -205,7 +205,7 @@ MOVED = {"containers": [{"env": [{"name": "UNSTALE_HOME_NAMESPACE", "value": "ol
 @pytest.mark.parametrize(
     ("kind", "name", "change", "code", "expected"),
     [
-        ("Service", "unstale", {"status": NOT_READY}, 1, "not ready: Gone: no image -> check the image"),
+        ("Service", "unstale", {"status": NOT_READY}, 1, "not ready: Gone: no image -> see kubectl describe"),
         ("Service", "unstale", {"patch": {"metadata": {"labels": None}}}, 0, "outside the cluster"),
         (
             "Service",

@@ -6,7 +6,7 @@ import pytest
 
 from tests.install.layouts import knative_service, of_kind, pod_templates, read, settings, with_everything
 from tests.support.install import OPTIONAL, build
-from unstale.cli.diagnosis.installation import component_of
+from unstale.cli.diagnosis.installation import RIGHTS
 from unstale.cli.serve import serve
 from unstale.cli.watch import watch
 from unstale.formats.events import RECONCILE, REPORT, SWEEP
@@ -178,15 +178,16 @@ def test_the_api_server_sources_report_exactly_the_watched_kinds():
 
 @pytest.mark.parametrize("component", OPTIONAL)
 def test_components_of_one_name_cover_the_same_kinds(component):
-    expected = {
-        (kind.group, kind.plural) for kind in REGISTRY.watched_kinds() if component_of(kind) == component
-    }
+    expected = {(kind.group, kind.plural) for kind, name in RIGHTS.watched.items() if name == component}
     for path in (
         f"knative/components/{component}/{'derivations' if component == 'crds' else 'rbac'}.yaml",
         f"eventsources/argo/components/{component}/rbac.yaml",
     ):
-        watching = (role for role in of_kind(read(path), "ClusterRole") if "labels" not in role["metadata"])
-        rules = [*watching][-1]["rules"]
+        roles = of_kind(read(path), "ClusterRole")
+        watching = (
+            role for role in roles if role["metadata"]["name"].startswith(("unstale-watch-", "unstale-argo-"))
+        )
+        rules = [rule for role in watching for rule in role["rules"] if "watch" in rule["verbs"]]
         watched = {(rule["apiGroups"][0], name) for rule in rules for name in rule["resources"]}
         # Unstale's own accounts read CronJobs without the component.
         assert watched == expected or path == "knative/components/run-on-change/rbac.yaml"

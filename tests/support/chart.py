@@ -25,6 +25,6 @@ def helm(*arguments, values=None):
     return done.stdout
 
 
-def render(values=None, home=DEFAULT_HOME, *flags):
-    text = helm("template", "unstale", CHART, "--namespace", home, *flags, values=values)
+def render(values=None, home=DEFAULT_HOME, *flags, chart=CHART):
+    text = helm("template", "unstale", chart, "--namespace", home, *flags, values=values)
     return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]

@@ -9,24 +9,17 @@ from pathlib import Path
 
 import yaml
 
+from unstale.contract.rights import Rights
+from unstale.handlers import REGISTRY
 from unstale.local.accounts import Accounts, install_accounts
 from unstale.local.programs import find_programs
-from unstale.model.marks import DEFAULT_HOME
+from unstale.model.marks import DEFAULT_HOME, INSTALLATION
 
 ROOT = Path(__file__).resolve().parents[2]
-OPTIONAL = (
-    "knative-services",
-    "argo-rollouts",
-    "openshift",
-    "hypershift",
-    "proxy-crd",
-    "crds",
-    "cluster-trust-bundles",
-    "secrets-store-csi",
-    "run-on-change",
-)
+_RIGHTS = Rights(REGISTRY)
+OPTIONAL = tuple(sorted(set(_RIGHTS.watched.values()) - {""}))
 # The components that add no kind to watch, and so have no twin under eventsources/.
-RIGHTS_ONLY = ("pull-secrets", "node-proxy", "hosted-trust")
+RIGHTS_ONLY = tuple(sorted({each.component for each in _RIGHTS.table} - {"", *OPTIONAL}))
 RBAC_KINDS = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
 
@@ -69,4 +62,6 @@ def moved(objects, home):
     for each in objects:
         if each["kind"].endswith("RoleBinding"):
             each["metadata"]["name"] += f".{home}"
+            # Otherwise a later test's command would find this home.
+            each["metadata"].get("labels", {}).pop(INSTALLATION, None)
     return objects

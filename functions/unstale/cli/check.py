@@ -14,6 +14,7 @@ from unstale.cli.answers import findings
 from unstale.cli.answers.findings import Look, all_outcomes, tally
 from unstale.cli.answers.table import print_answer
 from unstale.cli.arguments import complete_object, looking_options, named_object, object_argument
+from unstale.cli.locating import find_home
 from unstale.cli.options import Access, access_options, seconds_in
 from unstale.cli.output import make_console, output_option, print_document
 from unstale.engine.engine import Engine
@@ -99,7 +100,10 @@ def check(
         survey, asked = last.survey, last.question
         try:
             survey = survey or Survey(
-                Engine(last.access.cluster(), home), compat=compat, with_diff=diff, strict=strict
+                Engine(cluster := last.access.cluster(), find_home(cluster, home)),
+                compat=compat,
+                with_diff=diff,
+                strict=strict,
             )
             if named and not asked.root:
                 ref = named.ref_in(survey.cluster)

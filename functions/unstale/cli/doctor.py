@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from unstale.cli.diagnosis.examination import await_start, examine
+from unstale.cli.locating import find_home
 from unstale.cli.options import Access, access_options, seconds_in
 from unstale.cli.output import make_console, output_option, print_document
 from unstale.model.findings import Finding, Verdict
@@ -48,6 +49,7 @@ def doctor(notify: bool, wait: float, access: Access, home: str, output: str) ->
     console = make_console()
     findings = []
     cluster = access.cluster()
+    home = find_home(cluster, home)
     await_start(
         cluster, home, wait, lambda what: click.echo(f"Unstale is starting; waiting for {what}.", err=True)
     )

@@ -9,6 +9,7 @@ from unstale.cli.answers import drawing
 from unstale.cli.answers.findings import NOTHING_OPTED_IN, warning_lines
 from unstale.cli.answers.table import say
 from unstale.cli.arguments import looking_options, named_object, object_argument
+from unstale.cli.locating import find_home
 from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.options import Access, access_options
 from unstale.cli.output import make_console, output_option, print_document, printable
@@ -50,7 +51,8 @@ def explain(
       unstale explain -o mermaid
     """
     named = named_object(words, namespace, all_namespaces)
-    survey = Survey(Engine(access.cluster(), home), compat=compat)
+    cluster = access.cluster()
+    survey = Survey(Engine(cluster, find_home(cluster, home)), compat=compat)
     root = named.ref_in(survey.cluster) if named else None
 
     def look(survey: Survey) -> list[Outcome]:

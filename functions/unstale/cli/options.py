@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import click
+from click.core import ParameterSource
 
 from unstale.formats.values import parse_duration
 from unstale.model.errors import BadValue
@@ -65,6 +66,15 @@ def _say_waiting(seconds: float) -> None:
     click.echo(f"The API server is busy (429); waiting {seconds:g}s, as it asks.", err=True)
 
 
+class UsualHome(str):
+    """The default for the home namespace, where the user named none. An installation may be found elsewhere."""
+
+
+def _home(context: click.Context, parameter: click.Parameter, value: str) -> str:
+    is_default = context.get_parameter_source("home") == ParameterSource.DEFAULT
+    return UsualHome(value) if is_default else check_namespace(value.strip())
+
+
 def access_options(command: Command, fleet: bool = False) -> Command:
     """Adds the parameters `home` and `access`. With `fleet`, that is a list, with one for each --context."""
     meaning = "The kubeconfig context to use; may be repeated." if fleet else "The kubeconfig context to use."
@@ -82,7 +92,7 @@ def access_options(command: Command, fleet: bool = False) -> Command:
         envvar="UNSTALE_HOME_NAMESPACE",
         default=DEFAULT_HOME,
         show_default=True,
-        callback=lambda context, parameter, value: check_namespace(value.strip()),
+        callback=_home,
         help="The namespace that Unstale is installed in.",
     )
     @functools.wraps(command)

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from unstale.cli.arguments import Named, namespace_option, object_argument
+from unstale.cli.locating import find_home
 from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.options import Access, access_options, seconds_in
 from unstale.cli.output import output_option, print_document, printable
@@ -77,7 +78,11 @@ def replay(
         sys.exit(EXIT_COULD_NOT_TELL if saved.problems else 0)
 
     cluster = None if address else access.cluster()
-    sender = Remote(address) if cluster is None else (Local if local else Installed)(cluster, home)
+    sender = (
+        Remote(address)
+        if cluster is None
+        else (Local if local else Installed)(cluster, find_home(cluster, home))
+    )
     done: list[Json] = []
     failed = 0
     try:

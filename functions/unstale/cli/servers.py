@@ -6,9 +6,8 @@ import socket
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from unstale.cli.options import Access, Command, Decorator, access_options
+from unstale.cli.options import Access, Command, Decorator, UsualHome, access_options
 from unstale.logs import configure_logging
 from unstale.model.errors import BadValue
 
@@ -49,11 +48,8 @@ def server_options(command: Command) -> Command:
     @functools.wraps(command)
     def set_up(access: Access, own_namespace: bool, log_level: str, log_format: str, **given: Any) -> Any:
         configure_logging(log_level, log_format)
-        if (
-            own_namespace
-            and click.get_current_context().get_parameter_source("home") == ParameterSource.DEFAULT
-        ):
-            given["home"] = access.connection().namespace
+        is_own = own_namespace and isinstance(given["home"], UsualHome)
+        given["home"] = access.connection().namespace if is_own else str(given["home"])
         return command(access=access, **given)
 
     return set_up

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from unstale.cli.arguments import Named, namespace_option, object_argument
+from unstale.cli.locating import find_home
 from unstale.cli.options import Access, access_options
 from unstale.cli.output import printable
 from unstale.cluster.client import Cluster
@@ -39,6 +40,7 @@ def pause(words: tuple[str, ...], namespace: str, access: Access, home: str) -> 
     if reason.lower() == "false":
         raise BadValue(f"the reason {shown(reason)} would not pause; use `unstale resume` for that")
     cluster = access.cluster()
+    home = find_home(cluster, home)
     found, scope = _find_switch(cluster, words[:names_object], namespace, home)
     cluster.apply_metadata(found, {"annotations": {marks.PAUSED: reason}}, FIELD_MANAGER)
     click.echo(printable(f"Paused {scope}. Writes that were already under way still land."))
@@ -58,6 +60,7 @@ def resume(words: tuple[str, ...], namespace: str, access: Access, home: str) ->
       unstale resume -n shop deployment/web
     """
     cluster = access.cluster()
+    home = find_home(cluster, home)
     found, scope = _find_switch(cluster, words, namespace, home)
     if pause_on(found):
         gone = {marks.PAUSED: None}

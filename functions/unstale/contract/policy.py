@@ -25,6 +25,8 @@ class Setting(Generic[T]):
     default: T
     # Whether its value lists further kinds, which are then watched, and whose rights `doctor` checks.
     names_kinds: bool = False
+    # What the function does with those kinds.
+    kind_verbs: tuple[str, ...] = ("get", "list")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ PREFIX = "unstale.dev/"
 FIELD_MANAGER = "unstale"
 DEFAULT_HOME = "unstale-system"
 POLICY_NAME = "unstale"
+# On each object of an installation. Its value is the name that the others are derived from.
+INSTALLATION = "install.unstale.dev/name"
 
 # Users write these.
 PAUSED = PREFIX + "paused"

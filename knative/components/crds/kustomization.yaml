@@ -1,4 +1,4 @@
-# Unstale's own kinds, and the rights for them.
+# `make chart` writes this file from charts/unstale.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

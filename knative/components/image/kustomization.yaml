@@ -4,4 +4,4 @@ kind: Component
 images:
   - name: unstale
     newName: unstale
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -1,15 +1,29 @@
-# OpenShift's own kinds. Writing MachineConfigs takes the component node-proxy too.
+# `make chart` writes this file from charts/unstale.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-openshift
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
+  # For trust, proxy.
   - apiGroups: [config.openshift.io]
-    resources: [proxies, infrastructures, networks]
+    resources: [proxies]
     verbs: [get]
+  # For proxy, kubeconfig.
+  - apiGroups: [config.openshift.io]
+    resources: [infrastructures]
+    verbs: [get]
+  # For proxy.
+  - apiGroups: [config.openshift.io]
+    resources: [networks]
+    verbs: [get]
+  # For proxy.
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfigpools, machineconfigs]
     verbs: [get, list]
+  # For rollout.
   - apiGroups: [apps.openshift.io]
     resources: [deploymentconfigs]
     verbs: [get, list, patch]
@@ -18,13 +32,22 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: unstale-openshift
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-openshift}
-subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale
+    namespace: unstale-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-watch-openshift
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
   - apiGroups: [config.openshift.io]
     resources: [proxies, infrastructures, networks]
@@ -40,5 +63,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: unstale-watch-openshift
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-watch-openshift}
-subjects: [{kind: ServiceAccount, name: unstale-watch, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale-watch
+    namespace: unstale-system

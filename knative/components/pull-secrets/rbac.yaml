@@ -1,9 +1,13 @@
-# mirror's pull-secret-for. RBAC cannot narrow this to imagePullSecrets: it allows any edit of any ServiceAccount.
+# `make chart` writes this file from charts/unstale.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-pull-secrets
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
+  # For mirror.
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list, patch]
@@ -12,5 +16,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: unstale-pull-secrets
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-pull-secrets}
-subjects: [{kind: ServiceAccount, name: unstale, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale
+    namespace: unstale-system

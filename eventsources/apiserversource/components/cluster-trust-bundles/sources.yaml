@@ -1,10 +1,14 @@
-# Before Kubernetes 1.37, use the component cluster-trust-bundles/v1beta1 instead of this one.
+# `make chart` writes this file from charts/unstale.
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
 metadata:
   name: unstale-cluster-trust-bundles
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
+  # The mode Resource would send every Secret's data through the Broker.
   mode: Reference
   serviceAccountName: unstale-watch
   resources:

@@ -1,8 +1,13 @@
+# `make chart` writes this file from charts/unstale.
+# Each object goes to the EventBus whole, old and new, with any password in it. No setting of Argo strips the data.
 apiVersion: argoproj.io/v1alpha1
 kind: EventSource
 metadata:
   name: unstale-hypershift
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -29,7 +34,9 @@ kind: Sensor
 metadata:
   name: unstale-hypershift
   namespace: unstale-system
-  labels: {app.kubernetes.io/name: unstale}
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -39,17 +46,21 @@ spec:
   dependencies:
     - {name: hostedclusters, eventSourceName: unstale-hypershift, eventName: hostedclusters}
     - {name: nodepools, eventSourceName: unstale-hypershift, eventName: nodepools}
+  # Each dependency has its own trigger, since one that names an absent dependency crashes the Sensor.
+  # Argo retries only with all three of atLeastOnce, retryStrategy and policy.
+  # The payload is a reference only. A deletion that Argo notices late has its object under body.Obj.
   triggers:
     - atLeastOnce: true
-      retryStrategy: &retries {steps: 6, duration: 1s, factor: 2}
-      policy: &accepted {status: {allow: [200, 204]}}
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
       template:
         name: hostedclusters
         conditions: hostedclusters
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
-          headers: &headers
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
+          headers:
             Content-Type: application/json
             ce-specversion: "1.0"
             ce-source: /argo-events/unstale
@@ -62,15 +73,20 @@ spec:
             - {dest: namespace, src: {dependencyName: hostedclusters, dataKey: "[body.metadata,body.Obj.metadata].0.namespace"}}
             - {dest: name, src: {dependencyName: hostedclusters, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
     - atLeastOnce: true
-      retryStrategy: *retries
-      policy: *accepted
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
       template:
         name: nodepools
         conditions: nodepools
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
-          headers: *headers
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
           dynamicHeaders:
             - {dest: ce-id, src: {dependencyName: nodepools, contextKey: id}}
           payload:

@@ -1,9 +1,13 @@
-# The Proxy and MachineConfigs go to the EventBus whole, with any proxy password in them.
+# `make chart` writes this file from charts/unstale.
+# Each object goes to the EventBus whole, old and new, with any password in it. No setting of Argo strips the data.
 apiVersion: argoproj.io/v1alpha1
 kind: EventSource
 metadata:
   name: unstale-openshift
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -54,7 +58,9 @@ kind: Sensor
 metadata:
   name: unstale-openshift
   namespace: unstale-system
-  labels: {app.kubernetes.io/name: unstale}
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -68,17 +74,21 @@ spec:
     - {name: machineconfigpools, eventSourceName: unstale-openshift, eventName: machineconfigpools}
     - {name: machineconfigs, eventSourceName: unstale-openshift, eventName: machineconfigs}
     - {name: deploymentconfigs, eventSourceName: unstale-openshift, eventName: deploymentconfigs}
+  # Each dependency has its own trigger, since one that names an absent dependency crashes the Sensor.
+  # Argo retries only with all three of atLeastOnce, retryStrategy and policy.
+  # The payload is a reference only. A deletion that Argo notices late has its object under body.Obj.
   triggers:
     - atLeastOnce: true
-      retryStrategy: &retries {steps: 6, duration: 1s, factor: 2}
-      policy: &accepted {status: {allow: [200, 204]}}
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
       template:
         name: proxies
         conditions: proxies
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
-          headers: &headers
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
+          headers:
             Content-Type: application/json
             ce-specversion: "1.0"
             ce-source: /argo-events/unstale
@@ -90,15 +100,20 @@ spec:
             - {dest: kind, src: {dependencyName: proxies, value: Proxy}}
             - {dest: name, src: {dependencyName: proxies, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
     - atLeastOnce: true
-      retryStrategy: *retries
-      policy: *accepted
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
       template:
         name: infrastructures
         conditions: infrastructures
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
-          headers: *headers
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
           dynamicHeaders:
             - {dest: ce-id, src: {dependencyName: infrastructures, contextKey: id}}
           payload:
@@ -106,15 +121,20 @@ spec:
             - {dest: kind, src: {dependencyName: infrastructures, value: Infrastructure}}
             - {dest: name, src: {dependencyName: infrastructures, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
     - atLeastOnce: true
-      retryStrategy: *retries
-      policy: *accepted
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
       template:
         name: networks
         conditions: networks
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
-          headers: *headers
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
           dynamicHeaders:
             - {dest: ce-id, src: {dependencyName: networks, contextKey: id}}
           payload:
@@ -122,15 +142,20 @@ spec:
             - {dest: kind, src: {dependencyName: networks, value: Network}}
             - {dest: name, src: {dependencyName: networks, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
     - atLeastOnce: true
-      retryStrategy: *retries
-      policy: *accepted
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
       template:
         name: machineconfigpools
         conditions: machineconfigpools
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
-          headers: *headers
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
           dynamicHeaders:
             - {dest: ce-id, src: {dependencyName: machineconfigpools, contextKey: id}}
           payload:
@@ -138,15 +163,20 @@ spec:
             - {dest: kind, src: {dependencyName: machineconfigpools, value: MachineConfigPool}}
             - {dest: name, src: {dependencyName: machineconfigpools, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
     - atLeastOnce: true
-      retryStrategy: *retries
-      policy: *accepted
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
       template:
         name: machineconfigs
         conditions: machineconfigs
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
-          headers: *headers
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
           dynamicHeaders:
             - {dest: ce-id, src: {dependencyName: machineconfigs, contextKey: id}}
           payload:
@@ -154,15 +184,20 @@ spec:
             - {dest: kind, src: {dependencyName: machineconfigs, value: MachineConfig}}
             - {dest: name, src: {dependencyName: machineconfigs, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
     - atLeastOnce: true
-      retryStrategy: *retries
-      policy: *accepted
+      retryStrategy: {steps: 6, duration: 1s, factor: 2}
+      policy: {status: {allow: [200, 204]}}
       template:
         name: deploymentconfigs
         conditions: deploymentconfigs
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
-          headers: *headers
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
+          headers:
+            Content-Type: application/json
+            ce-specversion: "1.0"
+            ce-source: /argo-events/unstale
+            ce-type: dev.unstale.changed
           dynamicHeaders:
             - {dest: ce-id, src: {dependencyName: deploymentconfigs, contextKey: id}}
           payload:

@@ -1,7 +1,11 @@
+# `make chart` writes this file from charts/unstale.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: unstale-argo-run-on-change
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 rules:
   - apiGroups: [batch]
     resources: [cronjobs]
@@ -11,5 +15,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: unstale-argo-run-on-change
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unstale-argo-run-on-change}
-subjects: [{kind: ServiceAccount, name: unstale-argo, namespace: unstale-system}]
+subjects:
+  - kind: ServiceAccount
+    name: unstale-argo
+    namespace: unstale-system

@@ -1,8 +1,13 @@
+# `make chart` writes this file from charts/unstale.
+# Each object goes to the EventBus whole, old and new, with any password in it. No setting of Argo strips the data.
 apiVersion: argoproj.io/v1alpha1
 kind: EventSource
 metadata:
   name: unstale-run-on-change
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -23,7 +28,9 @@ kind: Sensor
 metadata:
   name: unstale-run-on-change
   namespace: unstale-system
-  labels: {app.kubernetes.io/name: unstale}
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -32,6 +39,9 @@ spec:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:
     - {name: cronjobs, eventSourceName: unstale-run-on-change, eventName: cronjobs}
+  # Each dependency has its own trigger, since one that names an absent dependency crashes the Sensor.
+  # Argo retries only with all three of atLeastOnce, retryStrategy and policy.
+  # The payload is a reference only. A deletion that Argo notices late has its object under body.Obj.
   triggers:
     - atLeastOnce: true
       retryStrategy: {steps: 6, duration: 1s, factor: 2}
@@ -42,6 +52,7 @@ spec:
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
           headers:
             Content-Type: application/json
             ce-specversion: "1.0"

@@ -1,8 +1,13 @@
+# `make chart` writes this file from charts/unstale.
+# Each object goes to the EventBus whole, old and new, with any password in it. No setting of Argo strips the data.
 apiVersion: argoproj.io/v1alpha1
 kind: EventSource
 metadata:
   name: unstale-secrets-store-csi
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -11,7 +16,7 @@ spec:
     container:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   resource:
-    mounts:
+    secretproviderclasspodstatuses:
       namespace: ""
       group: secrets-store.csi.x-k8s.io
       version: v1
@@ -23,7 +28,9 @@ kind: Sensor
 metadata:
   name: unstale-secrets-store-csi
   namespace: unstale-system
-  labels: {app.kubernetes.io/name: unstale}
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
   eventBusName: unstale
   template:
@@ -31,26 +38,30 @@ spec:
     container:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:
-    - {name: mounts, eventSourceName: unstale-secrets-store-csi, eventName: mounts}
+    - {name: secretproviderclasspodstatuses, eventSourceName: unstale-secrets-store-csi, eventName: secretproviderclasspodstatuses}
+  # Each dependency has its own trigger, since one that names an absent dependency crashes the Sensor.
+  # Argo retries only with all three of atLeastOnce, retryStrategy and policy.
+  # The payload is a reference only. A deletion that Argo notices late has its object under body.Obj.
   triggers:
     - atLeastOnce: true
       retryStrategy: {steps: 6, duration: 1s, factor: 2}
       policy: {status: {allow: [200, 204]}}
       template:
-        name: mounts
-        conditions: mounts
+        name: secretproviderclasspodstatuses
+        conditions: secretproviderclasspodstatuses
         http:
           url: http://unstale.unstale-system.svc/
           timeout: 90
+          # The HTTP trigger sends bare JSON; these headers make it a CloudEvent.
           headers:
             Content-Type: application/json
             ce-specversion: "1.0"
             ce-source: /argo-events/unstale
             ce-type: dev.unstale.changed
           dynamicHeaders:
-            - {dest: ce-id, src: {dependencyName: mounts, contextKey: id}}
+            - {dest: ce-id, src: {dependencyName: secretproviderclasspodstatuses, contextKey: id}}
           payload:
-            - {dest: apiVersion, src: {dependencyName: mounts, value: secrets-store.csi.x-k8s.io/v1}}
-            - {dest: kind, src: {dependencyName: mounts, value: SecretProviderClassPodStatus}}
-            - {dest: namespace, src: {dependencyName: mounts, dataKey: "[body.metadata,body.Obj.metadata].0.namespace"}}
-            - {dest: name, src: {dependencyName: mounts, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}
+            - {dest: apiVersion, src: {dependencyName: secretproviderclasspodstatuses, value: secrets-store.csi.x-k8s.io/v1}}
+            - {dest: kind, src: {dependencyName: secretproviderclasspodstatuses, value: SecretProviderClassPodStatus}}
+            - {dest: namespace, src: {dependencyName: secretproviderclasspodstatuses, dataKey: "[body.metadata,body.Obj.metadata].0.namespace"}}
+            - {dest: name, src: {dependencyName: secretproviderclasspodstatuses, dataKey: "[body.metadata,body.Obj.metadata].0.name"}}

@@ -9,7 +9,7 @@ from http import HTTPStatus
 from itertools import product
 
 from unstale.cli.diagnosis.delivery import check_delivery, check_functions, check_sources
-from unstale.cli.diagnosis.installation import Installation, component_of
+from unstale.cli.diagnosis.installation import RIGHTS, Installation
 from unstale.cli.diagnosis.permissions import check_permissions
 from unstale.cli.diagnosis.sweeps import check_sweep, still_starting
 from unstale.cluster.client import Cluster, Query
@@ -104,21 +104,34 @@ def check_policy(installation: Installation) -> Iterator[Finding]:
     try:
         installation.policy = policy = read_policy(REGISTRY, installation.home, installation.cluster.get)
     except BadValue as error:
-        remedy = f"kubectl edit -n {installation.home} configmap {POLICY_NAME}"
+        remedy = _edit_policy(
+            installation, f"kubectl edit -n {installation.home} configmap {POLICY_NAME}", "KEY=VALUE"
+        )
         yield failure(f"the policy is invalid, so nothing is written: {error}", remedy)
         return
     where = f"in {policy.scope_text}" if policy.only_namespaces else "in every namespace"
     if policy.functions:
         yield ok(f"{', '.join(policy.functions)} {where}")
     else:
-        yield warning("every function is off", "remove the key `functions` from the policy")
+        yield warning(
+            "every function is off",
+            _edit_policy(installation, "remove the key `functions` from the policy", "functions=all"),
+        )
+
+
+def _edit_policy(installation: Installation, by_hand: str, value: str) -> str:
+    """The policy may be the user's own although the chart made the rest."""
+    found = installation.named(CONFIG_MAP, POLICY_NAME)
+    return installation.remedy(by_hand, f"policy.{value}", about=found) if found else by_hand
 
 
 def check_holds(installation: Installation) -> Iterator[Finding]:
     """Audit mode and pauses, for the cluster and for whole namespaces."""
     policy, cluster = installation.policy, installation.cluster
     if policy[MODE] == AUDIT:
-        remedy = "remove the key `mode` from the policy once `unstale check` shows what you expect"
+        remedy = "once `unstale check` shows what you expect: " + _edit_policy(
+            installation, "remove the key `mode` from the policy", "mode=enforce"
+        )
         yield warning("the policy asks for audit mode, so what is due is reported and not written", remedy)
     named = (cluster.get(namespace_ref(name), metadata_only=True) for name in policy.scope)
     listed = filter(None, named) if policy.scope else cluster.list(Query(NAMESPACE, metadata_only=True))
@@ -134,10 +147,11 @@ def check_holds(installation: Installation) -> Iterator[Finding]:
 
 def check_kinds(installation: Installation) -> Iterator[Finding]:
     functions = installation.policy.functions
-    optional = dict.fromkeys(need.kind for need in REGISTRY.needs(functions) if need.kind.optional)
+    used = (need.kind for need in REGISTRY.needs(functions))
+    optional = {kind: RIGHTS.component_of(kind) for kind in used if RIGHTS.component_of(kind)}
     served = [kind for kind in optional if installation.cluster.serves(kind)]
-    for component in dict.fromkeys(map(component_of, served)):
-        names = (kind.resource for kind in served if component_of(kind) == component)
+    for component in dict.fromkeys(map(optional.get, served)):
+        names = (kind.resource for kind in served if optional[kind] == component)
         yield ok(f"served (component {component}): {', '.join(names)}")
     if absent := [kind.resource for kind in optional if kind not in served]:
         yield ok(f"not served: {', '.join(absent)}")

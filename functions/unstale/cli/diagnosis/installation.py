@@ -4,19 +4,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
 
+from unstale.cli.locating import COMPONENT, NAME, find_functions
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.policy import Policy
+from unstale.contract.rights import CRDS, Rights
 from unstale.engine.decisions import decide
 from unstale.engine.engine import Engine
 from unstale.engine.search import Search
 from unstale.engine.view import Context
 from unstale.handlers import REGISTRY
-from unstale.model import kinds
 from unstale.model.kinds import DEPLOYMENT, KNATIVE_SERVICE, Kind
+from unstale.model.marks import INSTALLATION
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
-NAME = "unstale"
+RIGHTS = Rights(REGISTRY)
 BROKER = Kind("eventing.knative.dev", "Broker", "v1", "brokers")
 TRIGGER = Kind("eventing.knative.dev", "Trigger", "v1", "triggers")
 CONTAINER_SOURCE = Kind("sources.knative.dev", "ContainerSource", "v1", "containersources")
@@ -28,25 +30,14 @@ SENSOR = Kind("argoproj.io", "Sensor", "v1alpha1", "sensors")
 # Sources run `unstale watch`, or list their kinds themselves, or only ask for sweeps.
 WATCHERS, LISTERS = (CONTAINER_SOURCE, DEPLOYMENT), (API_SERVER_SOURCE, EVENT_SOURCE)
 SOURCES = (*WATCHERS, *LISTERS, PING_SOURCE)
+_RUNNERS = (KNATIVE_SERVICE, DEPLOYMENT)
 READER = "any function"
-
-_COMPONENTS = {
-    kinds.PROXY.group: "openshift",
-    kinds.MACHINE_CONFIG.group: "openshift",
-    kinds.DEPLOYMENT_CONFIG.group: "openshift",
-    kinds.NODE_POOL.group: "hypershift",
-    kinds.CLUSTER_TRUST_BUNDLE.group: "cluster-trust-bundles",
-    kinds.CRON_JOB.group: "run-on-change",
-    kinds.PROVIDER_POD_STATUS.group: "secrets-store-csi",
-    kinds.OWN_PROXY.group: "proxy-crd",
-    kinds.KNATIVE_SERVICE.group: "knative-services",
-    kinds.ARGO_ROLLOUT.group: "argo-rollouts",
-}
+_RELEASE = "meta.helm.sh/release-name"
 
 
-def component_of(kind: Kind) -> str:
-    """The kustomize component that adds this kind, or nothing for a kind that every cluster has."""
-    return "crds" if kind in (kinds.DERIVATION, kinds.FRESHNESS_REPORT) else _COMPONENTS.get(kind.group, "")
+def value_for(component: str, is_on: bool = True) -> str:
+    """The chart's value that turns a component on or off."""
+    return f"{'crds.enabled' if component == CRDS else f'components.{component}'}={str(is_on).lower()}"
 
 
 def option_of(runner: KubeObject, flag: str, default: str = "", variable: str = "") -> str:
@@ -62,14 +53,6 @@ def option_of(runner: KubeObject, flag: str, default: str = "", variable: str = 
 
 def has_flag(runner: KubeObject, flag: str) -> bool:
     return option_of(runner, flag).lower() in ("1", "true", "t", "yes", "y", "on")
-
-
-def _is_ours(found: KubeObject) -> bool:
-    if found.ref.kind in WATCHERS and has_flag(found, "metrics-only"):
-        return False
-    name = found.ref.name
-    named = name == f"{NAME}-watch" if found.ref.kind == DEPLOYMENT else name.startswith(f"{NAME}-")
-    return named or (found.ref.kind != DEPLOYMENT and NAME in (name, found.at("spec", "sink", "ref", "name")))
 
 
 @dataclass
@@ -91,7 +74,12 @@ class Installation:
     @cached_property
     def functions(self) -> KubeObject | None:
         """The Knative Service, or the Deployment of the standalone layout."""
-        return self.named(KNATIVE_SERVICE, NAME) or self.named(DEPLOYMENT, NAME)
+        return next(filter(None, (find_functions(self.cluster, self.home, kind) for kind in _RUNNERS)), None)
+
+    @property
+    def name(self) -> str:
+        """The names of the other parts begin with it."""
+        return self.functions.ref.name if self.functions else NAME
 
     @cached_property
     def watched(self) -> list[Kind]:
@@ -117,10 +105,14 @@ class Installation:
         return uses
 
     @cached_property
-    def chosen(self) -> list[Kind]:
-        """The kinds of this cluster that the policy lets functions read, beyond their own."""
-        found = (self.cluster.find_kind(*name) for name in REGISTRY.chosen_kinds(self.policy))
-        return list(filter(None, found))
+    def chosen(self) -> dict[Kind, tuple[str, ...]]:
+        """The kinds of this cluster that the policy adds to the functions' own, with the verbs that they need."""
+        chosen: dict[Kind, tuple[str, ...]] = {}
+        for setting in (each for name in self.policy.functions for each in REGISTRY[name].settings):
+            for name in self.policy[setting] if setting.names_kinds else ():
+                if kind := self.cluster.find_kind(name.group, name.name):
+                    chosen[kind] = (*chosen.get(kind, ()), *setting.kind_verbs)
+        return chosen
 
     def in_use(self, kind: Kind) -> bool:
         return (kind.namespaced or not self.policy.scope) and self.cluster.serves(kind)
@@ -129,10 +121,30 @@ class Installation:
         return self.cluster.get(Ref(kind, self.home, name)) if self.cluster.serves(kind) else None
 
     def ours(self, *of: Kind) -> list[KubeObject]:
-        """The parts of these kinds in the home namespace that are named as ours are, or send to us."""
+        """The parts of these kinds in the home namespace that are labelled or named as ours are, or send to us."""
         for kind in filter(self.cluster.serves, set(of) - self._parts.keys()):
-            self._parts[kind] = list(filter(_is_ours, self.cluster.list(Query(kind, self.home))))
+            self._parts[kind] = list(filter(self._is_ours, self.cluster.list(Query(kind, self.home))))
         return [each for kind in of for each in self._parts.get(kind, ())]
+
+    def _is_ours(self, found: KubeObject) -> bool:
+        name, is_labelled = found.ref.name, INSTALLATION in found.labels
+        if found.ref.kind in WATCHERS and has_flag(found, "metrics-only"):
+            return False
+        if found.ref.kind == DEPLOYMENT:
+            return name == f"{self.name}-watch" or (is_labelled and found.labels.get(COMPONENT) == "watch")
+        sink = found.at("spec", "sink", "ref", "name")
+        return is_labelled or name.startswith(f"{self.name}-") or self.name in (name, sink)
+
+    def remedy(self, without_helm: str, value: str = "", about: KubeObject | None = None) -> str:
+        """If the chart made the installation, or the object that this is about: to upgrade it, with that value."""
+        part = about or self.functions or next(iter(self.ours(*SOURCES)), None)
+        if part is None or part.labels.get("app.kubernetes.io/managed-by") != "Helm":
+            return without_helm
+        if release := part.annotations.get(_RELEASE):
+            return f"helm upgrade {release} CHART -n {self.home} --reuse-values" + f" --set {value}" * bool(
+                value
+            )
+        return "render and apply the chart again" + f", with the value {value}" * bool(value)
 
     def new_context(self) -> Context:
         return replace(Engine(self.cluster, self.home).new_context(), policy=self.policy, as_user=True)

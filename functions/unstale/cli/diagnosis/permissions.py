@@ -9,17 +9,19 @@ from itertools import compress, product
 from unstale.cli.diagnosis.delivery import kinds_sent_by
 from unstale.cli.diagnosis.installation import (
     API_SERVER_SOURCE,
+    EVENT_SOURCE,
     LISTERS,
-    NAME,
     READER,
+    RIGHTS,
     WATCHERS,
     Installation,
-    component_of,
+    value_for,
 )
+from unstale.contract.rights import Right
 from unstale.formats.words import some
 from unstale.handlers import REGISTRY
 from unstale.model.findings import Finding, failure, ok, warning
-from unstale.model.kinds import CONFIG_MAP, CRON_JOB, NAMESPACE, NODE_POOL, SERVICE_ACCOUNT
+from unstale.model.kinds import CONFIG_MAP, NAMESPACE, SERVICE_ACCOUNT
 from unstale.model.needs import HOME, READ, Need
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
@@ -31,8 +33,10 @@ _REVIEWS_AT_ONCE = 8
 def check_permissions(installation: Installation) -> Iterator[Finding]:
     declared = REGISTRY.needs(installation.policy.functions)
     required = [need for need in declared if need.essential and not need.optional]
-    account = _Account(installation, _account_of(installation.functions) if installation.functions else NAME)
-    yield from account.check([*required, *(Need(kind, READ) for kind in installation.chosen)], declared)
+    account = _Account(
+        installation, _account_of(installation.functions) if installation.functions else installation.name
+    )
+    yield from account.check([*required, *(Need(*each) for each in installation.chosen.items())], declared)
     needs: dict[str, list[Need]] = defaultdict(list)
     for source in installation.ours(*WATCHERS, *LISTERS):
         verbs = ("get", "list", "watch") if source.ref.kind == API_SERVER_SOURCE else ("list", "watch")
@@ -40,7 +44,7 @@ def check_permissions(installation: Installation) -> Iterator[Finding]:
         if source.ref.kind in WATCHERS:
             needs[_account_of(source)].append(Need(CONFIG_MAP, ("get",), namespace=HOME))
     for name in filter(needs.get, needs):
-        yield from _Account(installation, name).check(needs[name])
+        yield from _Account(installation, name, is_source=True).check(needs[name])
 
 
 def _account_of(runner: KubeObject) -> str:
@@ -54,10 +58,11 @@ class _Account:
 
     installation: Installation
     name: str
+    is_source: bool = False
 
     def check(self, required: list[Need], declared: Collection[Need] = ()) -> Iterator[Finding]:
         if not self.installation.named(SERVICE_ACCOUNT, self.name):
-            remedy = "apply the installation's kustomizations again"
+            remedy = self.installation.remedy("apply the installation's kustomizations again")
             yield failure(f"the ServiceAccount {self.name} does not exist", remedy)
             return
         missing = [failure(lack, remedy) for lack, remedy, _ in self._lacks(required, self._remedy)]
@@ -66,14 +71,14 @@ class _Account:
             yield warning(f"{lack}, so some things are left unchecked or untidied", remedy)
         # A right that is left out is a fault only for what has opted in to it.
         optional = (need for need in declared if need.essential and need.optional)
-        for lack, remedy, rights in self._lacks(optional, _component):
+        for lack, remedy, rights in self._lacks(optional, RIGHTS.granted_by):
             if asker := next(filter(None, map(self._asker, rights)), None):
                 yield failure(f"{lack}, which {asker} needs", remedy)
             elif gaps := self.installation.gaps:
                 yield warning(f"{lack}, and whether anything needs that was not seen: {gaps[0]}", remedy)
             else:
                 yield ok(
-                    f"idle without the component {_component(rights[0])}, which nothing has opted in to: {lack}"
+                    f"idle without the component {RIGHTS.granted_by(rights[0])}, which nothing has opted in to: {lack}"
                 )
 
     def _lacks(self, needs: Iterable[Need], by: Callable[[Need], str]) -> list[tuple[str, str, list[Need]]]:
@@ -125,30 +130,36 @@ class _Account:
         return next(filter(None, (self.installation.uses.get((name, right.kind)) for name in users)), None)
 
     def _remedy(self, right: Need) -> str:
-        (verb,), resource = right.verbs, right.kind.resource
-        if right.kind in self.installation.chosen and verb in (*READ, "watch"):
-            # No manifest of ours knows the kinds that a policy may choose.
+        installation, resource = self.installation, right.kind.resource
+        if right.kind in installation.chosen and right.verbs[0] in (
+            "watch",
+            *installation.chosen[right.kind],
+        ):
+            # No manifest of ours knows the kinds that a policy may choose, and the chart only those in its values.
             role, where = ("role", f" -n {right.namespace}") if right.namespace else ("clusterrole", "")
-            name, account = f"{self.name}-reads-{resource}", f"{self.installation.home}:{self.name}"
+            name, account = f"{self.name}-reads-{resource}", f"{installation.home}:{self.name}"
+            own = () if self.is_source else installation.chosen[right.kind]
+            verbs = ",".join(dict.fromkeys((*READ, "watch", *own)))
             return (
-                f"kubectl create {role} {name}{where} --verb=get,list,watch --resource={resource} && "
+                f"kubectl create {role} {name}{where} --verb={verbs} --resource={resource} && "
                 f"kubectl create {role}binding {name}{where} --{role}={name} --serviceaccount={account}"
             )
-        if self.installation.policy.scope and right.component != "pull-secrets":
-            file = "hosted-trust" if (right.kind, verb) == (NODE_POOL, "patch") else "roles"
-            return f"kubectl apply -n {right.namespace} -f knative/components/namespaced/{file}.yaml"
-        if self.name == f"{NAME}-argo":
-            return "apply eventsources/argo again"
-        if (name := _component(right)) and not (right.kind == CRON_JOB and verb != "patch"):
-            value = "crds.enabled" if name == "crds" else f"components.{name}"
-            return (
-                f"turn on knative/components/{name} in the kustomization.yaml, or with Helm set {value}=true"
+        component = RIGHTS.watching_granted_by(right.kind) if self.is_source else RIGHTS.granted_by(right)
+        if installation.policy.scope:
+            role = Right(right, "", component).namespaced_role
+            applied = (
+                f"kubectl apply -n {right.namespace} -f knative/components/namespaced/{role or 'roles'}.yaml"
             )
-        return "apply every file of knative/rbac, or turn off in the policy the functions that you left out"
-
-
-def _component(right: Need) -> str:
-    return right.component or component_of(right.kind)
+            return installation.remedy(applied, value_for(role or "namespaced"))
+        if self.name in map(_account_of, installation.ours(EVENT_SOURCE)):
+            return installation.remedy("apply eventsources/argo again", "rbac.create=true")
+        if component:
+            edit = f"turn on knative/components/{component} in the kustomization.yaml"
+            return installation.remedy(edit, value_for(component))
+        return installation.remedy(
+            "apply every file of knative/rbac, or turn off in the policy the functions that you left out",
+            "rbac.create=true",
+        )
 
 
 def _describe(rights: list[Need]) -> str:

@@ -49,10 +49,12 @@ def still_starting(installation: Installation) -> str:
 
 
 def check_sweep(installation: Installation) -> Iterator[Finding]:
-    yield from map(readiness_of, installation.ours(PING_SOURCE))
+    yield from (readiness_of(installation, each) for each in installation.ours(PING_SOURCE))
     if not (schedules := _schedules(installation)):
         problem = "no sweep is scheduled, so a lost event is never made up for"
-        yield failure(problem, "apply a whole folder of eventsources/; each schedules one")
+        yield failure(
+            problem, installation.remedy("apply a whole folder of eventsources/; each schedules one")
+        )
         return
     yield ok(f"scheduled by {some(f'{source.ref} ({when})' for source, when in schedules)}")
     record = _record(installation)

@@ -11,6 +11,7 @@ from http import HTTPStatus
 
 from cloudevents.core.bindings.http import HTTPMessage
 
+from unstale.cli.locating import find_functions
 from unstale.cluster.answers import parse_status
 from unstale.cluster.client import Cluster, object_path
 from unstale.cluster.transport import HttpClient, Response, TransportError
@@ -31,7 +32,6 @@ from unstale.status.survey import require_home
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 _TRY_AGAIN = (429, 502, 503, 504)
-NAME = "unstale"
 # The proxy reaches only pods in a Service's own namespace, and a Knative Service at zero has none.
 # Knative's activator holds a request until it has started one, whichever ingress the cluster uses.
 ACTIVATOR = Ref(SERVICE, "knative-serving", "activator-service")
@@ -105,15 +105,13 @@ class Installed:
 
     def __init__(self, cluster: Cluster, home: str) -> None:
         self._cluster = cluster
-        self._deployment = Ref(DEPLOYMENT, home, NAME)
-        knative = cluster.get(Ref(KNATIVE_SERVICE, home, NAME)) if cluster.serves(KNATIVE_SERVICE) else None
+        knative = find_functions(cluster, home, KNATIVE_SERVICE)
         # Halfway through a move between the layouts both exist, and either can answer.
         if knative and (revision := knative.at("status", "latestReadyRevisionName")):
             self._service = ACTIVATOR
             self._headers = {"Knative-Serving-Namespace": home, "Knative-Serving-Revision": revision}
             return
-        self._service, self._headers = Ref(SERVICE, home, NAME), {}
-        deployment = cluster.get(self._deployment)
+        deployment = find_functions(cluster, home, DEPLOYMENT)
         if deployment is None and knative:
             raise Unavailable(f"{knative.ref} has no ready Revision; run `unstale doctor`, or use --local")
         if deployment is None:
@@ -122,6 +120,8 @@ class Installed:
             raise Unavailable(
                 f"{deployment.ref} is scaled to 0, and nothing starts it; scale it up, or use --local"
             )
+        self._deployment = deployment.ref
+        self._service, self._headers = Ref(SERVICE, home, deployment.ref.name), {}
 
     def attempt(self, request: Request) -> Report:
         event, connection = request.encode(), self._cluster.api.connection

@@ -30,6 +30,7 @@ from unstale.model.kinds import (
     STATEFUL_SET,
     WORKLOAD_KINDS,
 )
+from unstale.model.marks import INSTALLATION
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -102,7 +103,8 @@ def covers(policy: Policy, namespace: KubeObject | None) -> bool:
 
 def _is_unstale(workload: KubeObject, policy: Policy) -> bool:
     on_pods = workload.at("spec", "template", "metadata", "labels", _NAME)
-    return workload.ref.namespace == policy.home and "unstale" in (workload.labels.get(_NAME), on_pods)
+    is_labelled = INSTALLATION in workload.labels or "unstale" in (workload.labels.get(_NAME), on_pods)
+    return workload.ref.namespace == policy.home and is_labelled
 
 
 def workload_selector(policy: Policy, namespace: KubeObject | None = None) -> str:

@@ -1,9 +1,14 @@
+# `make chart` writes this file from charts/unstale.
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
 metadata:
   name: unstale-cluster-trust-bundles
   namespace: unstale-system
+  labels:
+    app.kubernetes.io/name: unstale
+    install.unstale.dev/name: unstale
 spec:
+  # The mode Resource would send every Secret's data through the Broker.
   mode: Reference
   serviceAccountName: unstale-watch
   resources:

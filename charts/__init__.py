@@ -1,0 +1,1 @@
+"""What `make chart` runs."""

@@ -1,0 +1,14 @@
+{{- if and (eq .Values.layout "knative") (eq .Values.eventSource "watch") }}
+# Knative gives the container K_SINK, K_CE_OVERRIDES and, if the Broker has TLS, K_CA_CERTS or a trust bundle.
+apiVersion: sources.knative.dev/v1
+kind: ContainerSource
+metadata:
+  name: {{ include "unstale.fullname" . }}-watch
+  namespace: {{ quote .Release.Namespace }}
+  {{- include "unstale.metadataWith" (dict "root" . "labels" (dict "app.kubernetes.io/component" "watch")) | nindent 2 }}
+spec:
+  sink:
+    {{- include "unstale.broker" . | nindent 4 }}
+  template:
+    {{- include "unstale.watchPod" (list . list) | nindent 4 }}
+{{- end }}

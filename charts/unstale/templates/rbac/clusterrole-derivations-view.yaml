@@ -1,0 +1,13 @@
+{{- if and (include "unstale.clusterRoles" .) .Values.crds.enabled }}
+{{- $labels := dict "rbac.authorization.k8s.io/aggregate-to-view" "true" }}
+# Whoever may view a namespace may read its Derivations.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "unstale.fullname" . }}-derivations-view
+  {{- include "unstale.metadataWith" (dict "root" . "labels" $labels) | nindent 2 }}
+rules:
+  - apiGroups: [unstale.dev]
+    resources: [derivations]
+    verbs: [get, list, watch]
+{{- end }}
