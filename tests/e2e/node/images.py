@@ -14,7 +14,8 @@ from tests.e2e.node.cache import cached
 from tests.e2e.node.debian import node_tools, unpack
 from tests.e2e.node.machine import run
 
-BASE_PACKAGES = ("busybox-static", "python3-pip", "python3-venv")
+# The default base has libstdc++ too, and the wheel of RE2 needs it.
+BASE_PACKAGES = ("busybox-static", "libstdc++6", "python3-pip", "python3-venv")
 _MACHINE_ROOTS = Path("/etc/ssl/certs/ca-certificates.crt")
 _PATH = "PATH=/usr/local/bin:/usr/bin:/usr/sbin"
 # buildah keeps state under /var/lib and /run whatever it is told, so those are private and in memory.

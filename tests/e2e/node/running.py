@@ -9,7 +9,7 @@ from tests.e2e.node.debian import node_tools
 from tests.e2e.node.machine import Unsuitable, own_cgroups
 from unstale.local.children import Child, clean_environment, guard, scratch_folder
 from unstale.local.errors import LocalError
-from unstale.local.programs import Toolset, find_programs
+from unstale.local.programs import HELM, Toolset, find_programs
 
 HERE = Path(__file__).parent
 DNS = Toolset("coredns", ("coredns",), ("coredns",))
@@ -42,6 +42,8 @@ def running_node(images):
     tools = node_tools()
     try:
         kubernetes, dns = find_programs(), find_programs(DNS)
+        # The tests run inside the node's network, from where nothing can be fetched.
+        find_programs(HELM)
     except LocalError as error:
         raise Unsuitable(str(error)) from None
     with ExitStack() as stack:
