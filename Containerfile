@@ -7,6 +7,10 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY functions functions
 RUN python -m venv --without-pip /opt/unstale
 RUN pip --python /opt/unstale/bin/python install --no-cache-dir --compile -c constraints.txt .
+COPY release release
+# Both stages have the same base, so what can be imported here can be imported there.
+RUN /opt/unstale/bin/python release/imports.py
+RUN /opt/unstale/bin/python release/sbom.py > /opt/unstale/sbom.cdx.json
 
 FROM ${BASE}
 # The base ships its standard library without bytecode, and a read-only root would compile it at every start.

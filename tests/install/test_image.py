@@ -117,6 +117,8 @@ def test_the_image_is_pinned_compiled_and_holds_no_tools(image):
     sources = [*packages.rglob("*.py"), image / "usr/local/lib/standard.py"]
     compiled = {(each.parent.parent, each.name.split(".")[0]) for each in image.rglob("*.pyc")}
     assert [each for each in sources if (each.parent, each.name.split(".")[0]) not in compiled] == []
+    listed = json.loads((image / "opt/unstale/sbom.cdx.json").read_text())["components"]
+    assert {each["name"].replace("-", "_"): each["version"] for each in listed if "purl" in each} == installed
     assert int(setting("USER").split(":")[0]) > 0
 
 
