@@ -2,13 +2,15 @@
 
 import pytest
 
-from tests.support.derivations import named
+from tests.support.derivations import derivation_crd, named  # noqa: F401
 from tests.support.installation import edit, reader
 from tests.support.workloads import finish, unmanaged
 from unstale.local.samples import config_map, derivation, secret
 from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
+
+pytestmark = pytest.mark.usefixtures("derivation_crd")
 
 
 def measured(cost, counts):

@@ -1,11 +1,10 @@
 """`unstale render`: the targets that Derivations would give, without writing them."""
 
-import base64
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import click
 import yaml
@@ -14,17 +13,13 @@ from unstale.cli.arguments import namespace_option
 from unstale.cli.manifests import read_manifests
 from unstale.cli.options import Access, access_options
 from unstale.cli.output import printable
-from unstale.cluster.client import Query
-from unstale.contract.inputs import refusing
+from unstale.cluster.client import Cluster, Query
 from unstale.contract.plans import Refusal
-from unstale.formats.templates.values import text_or_bytes
-from unstale.handlers import REGISTRY
-from unstale.handlers.derivation import rendering
-from unstale.handlers.derivation.spec import Derivation, Input, read_derivation, target_of
+from unstale.formats.selectors import Selector
+from unstale.handlers import REGISTRY, Preview
 from unstale.model.errors import BadValue, ClusterError
-from unstale.model.kinds import DERIVATION, SECRET
-from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import Reason
+from unstale.model.kinds import DATA_KINDS, Kind
+from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 EXIT_REFUSED = 1
@@ -78,13 +73,14 @@ def render(
     objects = (
         each for path in (*files, *more_files) for each in read_manifests(path, namespace or "default")
     )
-    preview = _Preview(objects, None if offline else access)
+    ask = None if offline else partial(_from_cluster, cache(access.cluster))
+    preview = Preview(objects, ask, REGISTRY.is_record)
     if not preview.derivations:
         raise BadValue("the files hold no Derivation")
     targets = []
     for each in preview.derivations:
         try:
-            targets.append(_for_people(preview.target(each), each, show_secrets))
+            targets.append(preview.shown(each, show_secrets))
         except Refusal as error:
             click.echo(printable(f"error: {error}"), err=True)
     if output == "json":
@@ -98,90 +94,21 @@ def render(
         sys.exit(EXIT_REFUSED)
 
 
-class _Preview:
-    """Finds inputs among the other Derivations' targets, then in the files, then in the cluster."""
-
-    def __init__(self, objects: Iterable[KubeObject], access: Access | None) -> None:
-        self._objects = {each.ref: each for each in objects}
-        self._connect = cache(access.cluster) if access else None
-        self.derivations = [each for each in self._objects.values() if each.ref.kind == DERIVATION]
-        self._targets: dict[Ref, KubeObject] = {}
-
-    def target(self, found: KubeObject, readers: tuple[Ref, ...] = ()) -> KubeObject:
-        if found.ref in readers:
-            raise Refusal(found.ref, Reason.CYCLE, "its target is among its own inputs, or among theirs")
-        if found.ref not in self._targets:
-            with refusing(found.ref):
-                derivation = read_derivation(found)
-                for key in filter(
-                    REGISTRY.is_record, [*derivation.target.labels, *derivation.target.annotations]
-                ):
-                    raise BadValue(f"{key} is a mark that only Unstale may set")
-            inputs = {
-                each.alias: self._find(derivation, each, (*readers, found.ref)) for each in derivation.inputs
-            }
-            data = rendering.run(derivation, rendering.job_of(derivation, inputs))
-            self._targets[found.ref] = _target(derivation, data)
-        return self._targets[found.ref]
-
-    def _find(self, derivation: Derivation, wanted: Input, readers: tuple[Ref, ...]) -> list[KubeObject]:
-        def takes(ref: Ref | None, labels: object) -> bool:
-            here = ref is not None and ref.namespace in ("", derivation.ref.namespace)
-            return bool(ref and here and wanted.takes(ref, labels if isinstance(labels, dict) else {}))
-
-        given = [each for each in self._objects.values() if takes(each.ref, each.labels)]
-        makers = [
-            each for each in self.derivations if takes(target_of(each), each.at("spec", "target", "labels"))
-        ]
-        found = {each.ref: each for each in (*given, *(self.target(maker, readers) for maker in makers))}
-        return list(found.values()) or self._from_cluster(derivation, wanted)
-
-    def _from_cluster(self, derivation: Derivation, wanted: Input) -> list[KubeObject]:
-        if self._connect is None:
+def _from_cluster(
+    connect: Callable[[], Cluster], about: str, named: Kind, namespace: str, which: str | Selector
+) -> list[KubeObject]:
+    try:
+        cluster = connect()
+        kind = named if named in DATA_KINDS else cluster.find_kind(named.group, named.name, named.version)
+        if kind is None:
             return []
-        try:
-            cluster = self._connect()
-            kind = wanted.data_kind or cluster.find_kind(wanted.group, wanted.kind, wanted.version)
-            if kind is None:
-                return []
-            namespace = derivation.ref.namespace if kind.namespaced else ""
-            if wanted.selector:
-                return list(cluster.list(Query(kind, namespace, str(wanted.selector))))
-            return list(filter(None, [cluster.get(Ref(kind, namespace, wanted.name))]))
-        except (BadValue, ClusterError) as error:
-            raise BadValue(
-                f"{derivation.ref}: input {wanted.alias} is not in the files, and the cluster cannot be asked"
-                f" (--offline does without it): {error}"
-            ) from None
-
-
-def _target(derivation: Derivation, data: dict[str, bytes]) -> KubeObject:
-    target = derivation.target
-    metadata = {"name": target.ref.name, "namespace": target.ref.namespace}
-    extras = {"labels": dict(target.labels), "annotations": dict(target.annotations)}
-    body: Json = {"apiVersion": "v1", "kind": target.ref.kind.name, "metadata": _filled(metadata | extras)}
-    field = "data" if target.ref.kind == SECRET else "binaryData"
-    encoded = {key: base64.b64encode(raw).decode() for key, raw in data.items()}
-    return KubeObject(target.ref, _filled(body | {"type": target.type, field: encoded}))
-
-
-def _for_people(target: KubeObject, found: KubeObject, show_secrets: bool) -> Json:
-    secret = target.ref.kind == SECRET
-    text_field, binary_field = ("stringData", "data") if secret else ("data", "binaryData")
-    head = {key: value for key, value in target.body.items() if key != binary_field}
-    if secret and not show_secrets:
-        # The name of a key from `dataFrom` may be a Secret's value too.
-        named = [key for key in target.data if key in read_derivation(found).data]
-        others = [f"(hidden {number + 1})" for number in range(len(target.data) - len(named))]
-        # Not base64, so that applying this by mistake fails.
-        return _filled(head | {"data": dict.fromkeys([*named, *others], "(hidden)")})
-    text = {key: value for key, raw in target.data.items() if isinstance(value := text_or_bytes(raw), str)}
-    binary = {key: value for key, value in target.body.get(binary_field, {}).items() if key not in text}
-    return _filled(head | {text_field: text, binary_field: binary})
-
-
-def _filled(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value}
+        namespace = namespace if kind.namespaced else ""
+        if isinstance(which, Selector):
+            return list(cluster.list(Query(kind, namespace, str(which))))
+        return list(filter(None, [cluster.get(Ref(kind, namespace, which))]))
+    except (BadValue, ClusterError) as error:
+        cause = "is not in the files, and the cluster cannot be asked (--offline does without it)"
+        raise BadValue(f"{about} {cause}: {error}") from None
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,28 +1,46 @@
-"""A Derivation as a plain value. The CRD's schema checks much of this too, but `unstale render` has no API server."""
+"""The function's labels and settings, and a Derivation as a plain value.
+
+The CRD's schema checks much of this too, but `unstale render` has no API server.
+"""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
 
+from unstale.contract.policy import Setting
+from unstale.formats.documents import Fields
+from unstale.formats.kind_names import KindName, parse_kind_names
 from unstale.formats.selectors import Selector, selector_from_object
 from unstale.formats.templates.jobs import MAX_TEMPLATE_BYTES
 from unstale.formats.values import shown, trim
-from unstale.handlers.derivation import keys
 from unstale.model import marks
+from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import DATA_KINDS, SECRET, Kind, kind_of
+from unstale.model.marks import PREFIX
 from unstale.model.objects import TOKEN_TYPE, Json, KubeObject
 from unstale.model.refs import Ref, check_key, check_name, check_path_segment, is_label_key, is_label_value
 
-T = TypeVar("T")
+NAME = "derivation"
+
+# Users write this.
+ACCEPT_DERIVATION = marks.ACCEPT_DERIVATION
+
+# Unstale writes these. By the label, a Derivation that has changed or gone finds its former target.
+DERIVED_BY = marks.DERIVED_BY
+DERIVED_KEYS = PREFIX + "derived-keys"
+KEEP = PREFIX + "keep"
+RECEIPT = PREFIX + "derived-from"
+RECORDS = (DERIVED_BY, DERIVED_KEYS, KEEP, RECEIPT)
+
+INPUT_KINDS: Setting[tuple[KindName, ...]] = Setting("input-kinds", parse_kind_names, (), names_kinds=True)
 
 # It can hold a copy of anything, so it is dropped from all that Unstale reads.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 MAX_INPUTS = 32
 MAX_KEYS = 64
-
 _INPUT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]{0,252}/)?[a-z][a-z0-9]{0,62}")
 _KIND_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9]{0,62}")
@@ -33,36 +51,24 @@ _RESERVED_NAMES = frozenset(
     ]
 )
 # The engine refuses the marks of other functions. A target that held its own writes could never be released.
-_FORBIDDEN_MARKS = (
-    marks.MANAGED,
-    marks.OWNER,
-    marks.PAUSED,
-    marks.MODE,
-    keys.DERIVED_BY,
-    keys.DERIVED_KEYS,
-    keys.KEEP,
-    keys.RECEIPT,
-)
+_FORBIDDEN_MARKS = (marks.MANAGED, marks.OWNER, marks.PAUSED, marks.MODE, *RECORDS)
+
+
+def label_of(derivation: Ref) -> str:
+    """A name may be longer than a label's value."""
+    return digest(derivation.name)
 
 
 @dataclass(frozen=True)
 class Input:
     # What templates call it.
     alias: str
-    api_version: str
-    kind: str
+    # As it was written. It has no plural, since only the cluster knows whether it is served.
+    kind: Kind
     # Exactly one of these two is set.
     name: str
     selector: Selector | None
     optional: bool
-
-    @property
-    def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
-
-    @property
-    def version(self) -> str:
-        return self.api_version.rpartition("/")[2]
 
     @cached_property
     def data_kind(self) -> Kind | None:
@@ -70,7 +76,7 @@ class Input:
         return next(filter(self.is_of, DATA_KINDS), None)
 
     def is_of(self, kind: Kind) -> bool:
-        return (self.group, self.kind.lower()) == (kind.group, kind.name.lower())
+        return (self.kind.group, self.kind.name.lower()) == (kind.group, kind.name.lower())
 
     def takes(self, ref: Ref, labels: Mapping[str, str]) -> bool:
         """For an object in the Derivation's namespace, or in none."""
@@ -105,57 +111,18 @@ def read_derivation(found: KubeObject) -> Derivation:
 
 def target_of(found: KubeObject) -> Ref | None:
     """The target that a Derivation names, however wrong the rest of it is."""
-    return found.once("target", lambda: _target_ref(found))
 
-
-def _target_ref(found: KubeObject) -> Ref | None:
-    kind = _data_kind(found.at("spec", "target", "kind"))
-    try:
-        return (
-            Ref(kind, found.ref.namespace, found.at("spec", "target", "name") or found.ref.name)
-            if kind
-            else None
-        )
-    except (BadValue, TypeError):
+    def read() -> Ref | None:
+        kind, name = _data_kind(found.at("spec", "target", "kind")), found.at("spec", "target", "name")
+        with suppress(BadValue, TypeError):
+            return Ref(kind, found.ref.namespace, name or found.ref.name) if kind else None
         return None
 
-
-class _Fields:
-    """One map of the manifest. Errors name its path."""
-
-    def __init__(self, value: object, path: str, known: Collection[str] | None = None) -> None:
-        if not isinstance(value, dict | None):
-            raise BadValue(f"{path}: must be a map")
-        self.path = path
-        self.values: Json = {str(key): item for key, item in (value or {}).items() if item is not None}
-        if known is not None and (unknown := sorted(self.values.keys() - known)):
-            raise BadValue(f"{path}: {shown(unknown[0])} is not one of its fields, {', '.join(known)}")
-
-    def map(self, key: str, known: Collection[str] | None = None) -> "_Fields":
-        return _Fields(self.values.get(key), f"{self.path}.{key}", known)
-
-    def text(self, key: str) -> str:
-        if not isinstance(value := self.values.get(key, ""), str):
-            raise self.error(key, "must be text; put it in quotes")
-        return value
-
-    def flag(self, key: str) -> bool:
-        if not isinstance(value := self.values.get(key, False), bool):
-            raise self.error(key, "must be true or false")
-        return value
-
-    def parsed(self, key: str, parse: Callable[[Any], T], value: object) -> T:
-        try:
-            return parse(value)
-        except BadValue as error:
-            raise self.error(key, str(error)) from None
-
-    def error(self, key: str, cause: str) -> BadValue:
-        return BadValue(f"{self.path}.{key[:70]}: {cause}")
+    return found.once("target", read)
 
 
 def _derivation(ref: Ref, body: Json) -> Derivation:
-    spec = _Fields(body.get("spec"), "spec", ("inputs", "target", "data", "dataFrom", "keep"))
+    spec = Fields(body.get("spec"), "spec", ("inputs", "target", "data", "dataFrom", "keep"))
     inputs, data = spec.map("inputs"), spec.map("data")
     if len(inputs.values) > MAX_INPUTS or len(data.values) > MAX_KEYS:
         raise BadValue(f"spec: has more than {MAX_INPUTS} inputs or {MAX_KEYS} templates")
@@ -171,13 +138,13 @@ def _derivation(ref: Ref, body: Json) -> Derivation:
     )
 
 
-def _template(fields: _Fields, key: str) -> str:
+def _template(fields: Fields, key: str) -> str:
     if len((source := fields.text(key)).encode()) > MAX_TEMPLATE_BYTES:
         raise fields.error(key, f"the template is larger than {MAX_TEMPLATE_BYTES >> 10} KiB")
     return source
 
 
-def _input(inputs: _Fields, alias: str) -> Input:
+def _input(inputs: Fields, alias: str) -> Input:
     if not _INPUT_NAME.fullmatch(alias):
         raise inputs.error(alias, "an input's name is a letter, then letters, digits and underscores")
     if alias in _RESERVED_NAMES:
@@ -200,10 +167,11 @@ def _input(inputs: _Fields, alias: str) -> Input:
         fields.parsed("name", partial(Ref, known, "default" if known.namespaced else ""), name)
     elif name:
         fields.parsed("name", check_path_segment, name)
-    return Input(alias, api_version or "v1", kind, name, selector, fields.flag("optional"))
+    group, _, version = (api_version or "v1").rpartition("/")
+    return Input(alias, Kind(group, kind, version, ""), name, selector, fields.flag("optional"))
 
 
-def _target(derivation: Ref, fields: _Fields) -> Target:
+def _target(derivation: Ref, fields: Fields) -> Target:
     if not (kind := _data_kind(fields.text("kind"))):
         raise fields.error("kind", "must be ConfigMap or Secret")
     name = fields.parsed("name", check_name, fields.text("name") or derivation.name)
@@ -212,25 +180,21 @@ def _target(derivation: Ref, fields: _Fields) -> Target:
         raise fields.error("type", "only a Secret has a type")
     if secret_type == TOKEN_TYPE:
         raise fields.error("type", "a service-account token cannot be a target")
-    labels = _metadata(fields.map("labels"))
-    for key, value in labels.items():
-        if not is_label_value(value):
-            raise fields.map("labels").error(
-                key, f"{shown(value)} is not a label value; labels are no templates"
-            )
+    labels, annotations = _metadata(fields, "labels"), _metadata(fields, "annotations")
     secret_type = secret_type or ("Opaque" if kind == SECRET else "")
-    return Target(
-        Ref(kind, derivation.namespace, name), secret_type, labels, _metadata(fields.map("annotations"))
-    )
+    return Target(Ref(kind, derivation.namespace, name), secret_type, labels, annotations)
 
 
-def _metadata(fields: _Fields) -> dict[str, str]:
+def _metadata(target: Fields, part: str) -> dict[str, str]:
+    fields = target.map(part)
     for key in fields.values:
         if not is_label_key(key):
             raise fields.error(key, "is not a valid key")
         if key == LAST_APPLIED or key in _FORBIDDEN_MARKS:
             raise fields.error(key, "a Derivation cannot set this on its target")
-    return {key: fields.text(key) for key in sorted(fields.values)}
+        if part == "labels" and not is_label_value(value := fields.text(key)):
+            raise fields.error(key, f"{shown(value)} is not a label value; labels are no templates")
+    return fields.texts()
 
 
 def _data_kind(name: object) -> Kind | None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from unstale.handlers.derivation.keys import INPUT_KINDS
+from unstale.handlers.derivation.spec import INPUT_KINDS
 from unstale.handlers.rollout.keys import INPUTS, ROLLOUT
 from unstale.local import samples
 from unstale.local.accounts import FUNCTIONS_ACCOUNT, WATCH_ACCOUNT, WATCH_VERBS, apply_rights, rbac_for
