@@ -277,6 +277,12 @@ def test_only_a_sweep_through_the_present_source_shows_that_events_arrive(bench)
     assert bench.complaints() == (0, [])
 
 
+def test_the_record_of_the_first_release_is_no_failure_right_after_an_upgrade(bench, monkeypatch):
+    monkeypatch.setattr(sweeps, "_scheduled_since", lambda installation: "2020-01-01T00:00:00Z")
+    bench.record(succeeded=ago(minutes=1))
+    only(bench.complaints(), 2, "no sweep so far is known to have come through the source")
+
+
 def test_the_probe_of_watch_fails_while_it_cannot_reach_its_sink(bench):
     """The kubelet turns that into the readiness that doctor reads."""
     (source,) = build("eventsources/watch")

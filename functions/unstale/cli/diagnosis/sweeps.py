@@ -84,7 +84,9 @@ def _evidence(installation: Installation, record: Json) -> Finding:
     interval = min(filter(None, (_interval(when) for _, when in _schedules(installation))), default=None)
     # One sweep may be lost, and the next takes its time.
     patience = 2 * (interval or ASSUMED_INTERVAL) + ABANDONED
-    silence = _age(heard or _scheduled_since(installation))
+    # The first release did not note who asked, so just after an upgrade its sweeps count as neither.
+    upgraded = installation.functions.last_written if installation.functions else ""
+    silence = _age(heard or max(_scheduled_since(installation), upgraded))
     # Every source reports a change to the home namespace, and the functions answer that with a sweep.
     ask = (
         f'ask for a sweep through the source with kubectl annotate namespace {installation.home} sweep="$(date)" '
