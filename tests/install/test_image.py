@@ -82,7 +82,7 @@ def build_into(root):
     environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
     folder = root
     for word, rest in instructions():
-        rest = re.sub(r" /(?=opt|usr)", f" {root}/", rest)
+        rest = re.sub(r"(?<!\S)/(?=opt|usr)", f"{root}/", rest)
         if word == "WORKDIR":
             folder = root / rest.lstrip("/")
             folder.mkdir()
