@@ -13,13 +13,6 @@ from unstale.model.objects import Json
 API_VERSION = "unstale.dev/v1"
 
 
-def printable(text: str) -> str:
-    """One line, with a visible escape for whatever a terminal would act on."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
-
-
 def output_option(*others: str, usual: tuple[str, ...] = ("text", "json", "yaml")) -> Decorator:
     """Adds the parameter `output`: one of these formats, by default the first of the usual ones."""
     formats, meaning = click.Choice([*usual, *others], case_sensitive=False), "The output format."
