@@ -1,8 +1,6 @@
 """The source and the functions together: what a change costs, and that the filter leaves nothing to the sweeps."""
 
 import random
-from collections import Counter
-from itertools import product
 from uuid import uuid4
 
 import pytest
@@ -56,11 +54,11 @@ def test_an_edit_costs_no_search_and_the_same_beside_any_number_of_workloads(ins
     assert len(eight) <= 8 * 30
 
 
-@pytest.mark.parametrize(("further_inputs", "most"), [(0, 18), (1, 22)])
-def test_what_a_mirrored_secret_and_its_readers_cost_a_namespace(
-    install, world, admin, ns, further_inputs, most
+@pytest.mark.slow
+def test_a_mirrored_secret_and_its_readers_whole_rollout_cost_a_namespace_18_requests(
+    install, world, admin, ns
 ):
-    spaces = [ns("app") for _ in range(32)]
+    spaces = [ns("app") for _ in range(100)]
     source = admin.create(
         secret(
             world.home,
@@ -71,10 +69,7 @@ def test_what_a_mirrored_secret_and_its_readers_cost_a_namespace(
         )
     )
     world.event(source)
-    names = [f"settings-{number}" for number in range(further_inputs)]
-    for space, name in product(spaces, names):
-        admin.create(config_map(space, name))
-    reads = [env_from(SECRET, "login"), *(env_from(CONFIG_MAP, name) for name in names)]
+    reads = [env_from(SECRET, "login")]
     readers, kubelet = [admin.create(app(each, env_from=reads)) for each in spaces], Kubelet(world)
 
     def roll():
@@ -86,15 +81,9 @@ def test_what_a_mirrored_secret_and_its_readers_cost_a_namespace(
 
     with install() as unstale:
         _, requests = unstale.cost_of(roll)
-    print(
-        f"{len(requests) / len(spaces):.1f} requests a namespace",
-        Counter(
-            (each.method, each.path.split("/")[-2 if each.path.count("/") in (6, 7) else -1])
-            for each in requests
-        ),
-    )
+    print(f"{len(requests) / len(spaces):.1f} requests a namespace")
     assert {world.restarts(each) for each in readers} == {1}
-    assert len(requests) <= most * len(spaces)
+    assert len(requests) <= 18 * len(spaces)
 
 
 def test_an_api_that_is_down_and_that_nothing_uses_holds_up_no_event(

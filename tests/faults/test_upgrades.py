@@ -1,11 +1,12 @@
 """Pins what Unstale stores in clusters, so that a later release cannot restart pods or reboot nodes by itself.
 
 `golden/v1.json` is the cluster that `build_cluster` makes, as this release leaves it. It is never rewritten: a
-release that stores something new adds a file with UNSTALE_TEST_GOLDEN=v2, and must still accept the earlier ones.
+release that stores something new adds a file with UNSTALE_TEST_GOLDEN=v4, and must still accept the earlier ones.
 """
 
 import json
 import os
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -97,6 +98,13 @@ def build_cluster(world):
         ),
         build(NODE_POOL, TEAM, "workers", spec={"clusterName": "guest"}),
         unmanaged(TEAM, **inputs),
+        secret(
+            HOME,
+            "staged",
+            {"k": "1"},
+            labels={marks.MIRROR: "true"},
+            annotations={marks.TO: TEAM, marks.FIRST: TEAM},
+        ),
     ]:
         world.admin.create(each)
     world.sweep()
@@ -121,6 +129,8 @@ def snapshot(admin):
             }
             body = {"apiVersion": found.ref.kind.api_version, "kind": found.ref.kind.name, **found.body}
             text = json.dumps(body | {"metadata": {key: value for key, value in metadata.items() if value}})
+            # These times are the API server's.
+            text = re.sub(r'(before|edited)(\\":\\")[^\\]*', r"\1\g<2>2020-01-01T00:00:00Z", text)
             objects.append(json.loads(with_uid(text, found.uid, "UID")))
     return objects
 
