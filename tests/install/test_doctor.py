@@ -163,7 +163,7 @@ def test_a_missing_component_is_idle_until_something_opts_in(bench):
     assert code == 1
     assert "unstale may not get/list hostedclusters.hypershift.openshift.io, get/list nodepools" in reads
     assert "which hostedcluster default/east needs -> turn on knative/components/hypershift" in reads
-    assert writes.endswith("with Helm set components.hosted-trust=true")
+    assert writes.endswith("turn on knative/components/hosted-trust in the kustomization.yaml")
     assert "unstale-watch may not list/watch hostedclusters" in source
     bench.install([policy(functions="rollout, mirror")])
     assert bench.complaints() == (0, [])
@@ -205,7 +205,7 @@ MOVED = {"containers": [{"env": [{"name": "UNSTALE_HOME_NAMESPACE", "value": "ol
 @pytest.mark.parametrize(
     ("kind", "name", "change", "code", "expected"),
     [
-        ("Service", "unstale", {"status": NOT_READY}, 1, "not ready: Gone: no image -> check the image"),
+        ("Service", "unstale", {"status": NOT_READY}, 1, "not ready: Gone: no image -> see kubectl describe"),
         ("Service", "unstale", {"patch": {"metadata": {"labels": None}}}, 0, "outside the cluster"),
         (
             "Service",
@@ -275,6 +275,12 @@ def test_only_a_sweep_through_the_present_source_shows_that_events_arrive(bench)
     only(bench.complaints(), 2, "no sweep so far is known to have come through the source")
     engine.reconcile(bench.admin.ref(samples.namespace(HOME)))
     assert bench.complaints() == (0, [])
+
+
+def test_the_record_of_the_first_release_is_no_failure_right_after_an_upgrade(bench, monkeypatch):
+    monkeypatch.setattr(sweeps, "_scheduled_since", lambda installation: "2020-01-01T00:00:00Z")
+    bench.record(succeeded=ago(minutes=1))
+    only(bench.complaints(), 2, "no sweep so far is known to have come through the source")
 
 
 def test_the_probe_of_watch_fails_while_it_cannot_reach_its_sink(bench):

@@ -15,6 +15,7 @@ from unstale.cli.answers.document import document
 from unstale.cli.answers.findings import Look, all_outcomes, is_row, tally
 from unstale.cli.answers.table import print_answer
 from unstale.cli.arguments import complete_object, looking_options, named_object, object_argument
+from unstale.cli.locating import find_home
 from unstale.cli.options import Access, access_options, seconds_in
 from unstale.cli.output import make_console, output_option, print_document
 from unstale.engine.engine import Engine
@@ -101,8 +102,10 @@ def check(
         survey, asked = last.survey, last.question
         try:
             if survey is None:
-                engine = Engine(CertificateReader(last.access.cluster().api), home)
-                survey = Survey(engine, compat=compat, with_diff=diff, strict=strict)
+                cluster = CertificateReader(last.access.cluster().api)
+                survey = Survey(
+                    Engine(cluster, find_home(cluster, home)), compat=compat, with_diff=diff, strict=strict
+                )
             if named and not asked.root:
                 ref = named.ref_in(survey.cluster)
                 asked = replace(asked, subject=ref) if source is None else replace(asked, source=ref)

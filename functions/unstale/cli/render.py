@@ -12,7 +12,8 @@ import yaml
 from unstale.cli.arguments import namespace_option
 from unstale.cli.manifests import read_manifests
 from unstale.cli.options import Access, access_options
-from unstale.cli.output import output_option, printable
+from unstale.cli.output import output_option
+from unstale.cli.text import printable
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.plans import Refusal
 from unstale.formats.selectors import Selector

@@ -15,10 +15,12 @@ import click
 from cloudevents.core.bindings.http import HTTPMessage
 
 from unstale.cli.arguments import Named, namespace_option, object_argument
+from unstale.cli.locating import find_functions, find_home
 from unstale.cli.main import EXIT_COULD_NOT_TELL
 from unstale.cli.options import Access, access_options, seconds_in
-from unstale.cli.output import output_option, print_document, printable
+from unstale.cli.output import output_option, print_document
 from unstale.cli.saved_events import Saved
+from unstale.cli.text import printable
 from unstale.cluster.client import Cluster, object_path
 from unstale.cluster.transport import HttpClient, Response, TransportError, parse_status
 from unstale.engine.engine import Engine
@@ -43,7 +45,6 @@ MAX_PROBLEMS_SHOWN = 10
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 _TRY_AGAIN = (429, 502, 503, 504)
-NAME = "unstale"
 # The proxy reaches only pods in a Service's own namespace, and a Knative Service at zero has none.
 # Knative's activator holds a request until it has started one, whichever ingress the cluster uses.
 ACTIVATOR = Ref(SERVICE, "knative-serving", "activator-service")
@@ -121,7 +122,11 @@ def replay(
         sys.exit(EXIT_COULD_NOT_TELL if saved.problems else 0)
 
     cluster = None if address else access.cluster()
-    sender = Remote(address) if cluster is None else (Local if local else Installed)(cluster, home)
+    sender = (
+        Remote(address)
+        if cluster is None
+        else (Local if local else Installed)(cluster, find_home(cluster, home))
+    )
     done: list[Json] = []
     failed = 0
     try:
@@ -271,22 +276,23 @@ class Installed:
 
     def __init__(self, cluster: Cluster, home: str) -> None:
         self._cluster = cluster
-        self._deployment = Ref(DEPLOYMENT, home, NAME)
-        knative = cluster.get(Ref(KNATIVE_SERVICE, home, NAME)) if cluster.serves(KNATIVE_SERVICE) else None
+        knative = find_functions(cluster, home, KNATIVE_SERVICE)
         # Halfway through a move between the layouts both exist, and either can answer.
         if knative and (revision := knative.at("status", "latestReadyRevisionName")):
             self._service = ACTIVATOR
             self._headers = {"Knative-Serving-Namespace": home, "Knative-Serving-Revision": revision}
             return
-        self._service, self._headers = Ref(SERVICE, home, NAME), {}
-        deployment = cluster.get(self._deployment)
+        deployment = find_functions(cluster, home, DEPLOYMENT)
         if deployment is None and knative:
             raise Unavailable(f"{knative.ref} has no ready Revision; run `unstale doctor`, or use --local")
         if deployment is None:
             raise Unavailable(f"Unstale is not installed in {home}; give --home-namespace, --url or --local")
         if deployment.at("spec", "replicas") == 0:
-            remedy = "scale it up, or use --local"
-            raise Unavailable(f"{deployment.ref} is scaled to 0, and nothing starts it; {remedy}")
+            raise Unavailable(
+                f"{deployment.ref} is scaled to 0, and nothing starts it; scale it up, or use --local"
+            )
+        self._deployment = deployment.ref
+        self._service, self._headers = Ref(SERVICE, home, deployment.ref.name), {}
 
     def attempt(self, request: Request) -> Report:
         event, connection = request.encode(), self._cluster.api.connection

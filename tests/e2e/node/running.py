@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.e2e.node.debian import node_tools
 from tests.e2e.node.machine import Unsuitable, own_cgroups
+from tests.support.programs import HELM
 from unstale.local.children import Child, clean_environment, guard, scratch_folder
 from unstale.local.programs import Toolset, find_programs
 from unstale.local.waiting import LocalError
@@ -42,6 +43,8 @@ def running_node(images):
     tools = node_tools()
     try:
         kubernetes, dns = find_programs(), find_programs(DNS)
+        # The tests run inside the node's network, from where nothing can be fetched.
+        find_programs(HELM)
     except LocalError as error:
         raise Unsuitable(str(error)) from None
     with ExitStack() as stack:

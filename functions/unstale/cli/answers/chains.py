@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from unstale.cli.answers.drawing import TONES, Graph
 from unstale.cli.answers.findings import words_for
-from unstale.cli.output import printable
+from unstale.cli.text import printable
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
 from unstale.model.refs import Ref

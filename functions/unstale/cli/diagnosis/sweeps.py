@@ -49,10 +49,12 @@ def still_starting(installation: Installation) -> str:
 
 
 def check_sweep(installation: Installation) -> Iterator[Finding]:
-    yield from map(readiness_of, installation.ours(PING_SOURCE))
+    yield from (readiness_of(installation, each) for each in installation.ours(PING_SOURCE))
     if not (schedules := _schedules(installation)):
         problem = "no sweep is scheduled, so a lost event is never made up for"
-        yield failure(problem, "apply a whole folder of eventsources/; each schedules one")
+        yield failure(
+            problem, installation.remedy("apply a whole folder of eventsources/; each schedules one")
+        )
         return
     yield ok(f"scheduled by {some(f'{source.ref} ({when})' for source, when in schedules)}")
     record = _record(installation)
@@ -82,7 +84,9 @@ def _evidence(installation: Installation, record: Json) -> Finding:
     interval = min(filter(None, (_interval(when) for _, when in _schedules(installation))), default=None)
     # One sweep may be lost, and the next takes its time.
     patience = 2 * (interval or ASSUMED_INTERVAL) + ABANDONED
-    silence = _age(heard or _scheduled_since(installation))
+    # The first release did not note who asked, so just after an upgrade its sweeps count as neither.
+    upgraded = installation.functions.last_written if installation.functions else ""
+    silence = _age(heard or max(_scheduled_since(installation), upgraded))
     # Every source reports a change to the home namespace, and the functions answer that with a sweep.
     ask = (
         f'ask for a sweep through the source with kubectl annotate namespace {installation.home} sweep="$(date)" '

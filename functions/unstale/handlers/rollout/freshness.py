@@ -104,7 +104,9 @@ def _by_record(now: Situation, record: Record) -> Plan:
         return Plan(
             None, Reason.BAKING, message, until=parse_time(record.deadline), is_brief=observed.bake <= BRIEF
         )
-    if not (progress.old_pods or (record.restarted and not is_current) or record.unfinished):
+    # The write that ends a rollout moves a Deployment's generation on too.
+    is_unseen = record.restarted and not is_current and record.phase != Phase.PROBATION
+    if not (progress.old_pods or is_unseen or record.unfinished):
         return Plan()
     if why := observed.runner.why_pods_stay:
         return Plan(None, Reason.PODS_NOT_REPLACED, why)
