@@ -118,6 +118,22 @@ def test_a_failure_holds_the_others_and_is_told_on_the_source_and_a_further_edit
     assert staged.copies == "311"
 
 
+@pytest.mark.parametrize("trouble", ["its copy is yet to be made", "the version before has failed"])
+def test_a_version_has_not_failed_in_a_workload_that_it_has_yet_to_reach(world, admin, ns, staged, trouble):
+    if trouble == "its copy is yet to be made":
+        admin.patch(staged.source, {"stringData": {"k": "2"}})
+        admin.create(unmanaged(ns("staging"), env_from=DB))
+    else:
+        staged.edit("2")
+        staged.up(staged.apps[0], abort=True, replicas=2)
+        assert versions.trial_on(admin.get(staged.snapshot)).reason == "StageFailed"
+        admin.patch(staged.source, {"stringData": {"k": "3"}})
+    before = versions.trial_on(admin.get(staged.snapshot))
+    world.event(staged.snapshot)
+    trial = versions.trial_on(admin.get(staged.snapshot))
+    assert (trial.latest != before.latest, trial.reason, trial.passed == trial.latest) == (True, "", False)
+
+
 def test_a_new_namespace_and_a_damaged_copy_get_the_last_good_version(world, ns, staged):
     staged.edit("2")
     staged.spaces.append(ns("prod"))

@@ -72,6 +72,7 @@ def test_a_bad_edit_breaks_the_first_stage_alone(cluster, reporting, receiver, n
     staging, *others = names = namespaces(5)
     shops, voices = Shops(cluster, names), Voices(cluster, receiver)
     eventually(lambda: shops.good() == "red", "the first snapshot")
+    assert cluster.warnings(HOME, "StageFailed", "shop") == []
 
     shops.edit("fatal")
     [warning, *_] = eventually(

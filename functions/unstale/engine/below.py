@@ -15,6 +15,7 @@ from unstale.engine.view import Context, ScanningView, Task
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, Reason, State
+from unstale.model.refs import Ref
 
 # From this many objects on, one look at everything is cheaper than a search from each.
 WIDE_LEVEL = 20
@@ -28,6 +29,7 @@ def below(context: Context, source: KubeObject, covers: Callable[[str], bool]) -
     failures, policy = list[Outcome](), ScanningView(context).policy
     search, reached, level = Search(context, failures.append), {source.ref}, {source.ref}
     reads.may_list_namespaces = not policy.scope
+    behind = set[Ref]()
 
     def is_wanted(task: Task) -> bool:
         ref = task.subject
@@ -45,7 +47,12 @@ def below(context: Context, source: KubeObject, covers: Callable[[str], bool]) -
             # One that failed may not have got to name its sources.
             if outcome.target and (parents & {*outcome.inputs} or outcome.state == State.FAILED):
                 level |= {outcome.target} if outcome.target.kind in DATA_KINDS else set()
-                yield outcome
+                # Until the present version has reached it, its troubles say nothing about that version.
+                is_unreached = not behind.isdisjoint(outcome.inputs)
+                behind |= {outcome.target} if is_unreached or outcome.reason == Reason.OUTDATED else set()
+                yield (
+                    outcome.becomes(Reason.UPSTREAM_BEHIND, "an input is behind") if is_unreached else outcome
+                )
         reached |= level
         yield from failures
     present = context.reads.cluster.get(source.ref, metadata_only=True)
