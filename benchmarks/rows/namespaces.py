@@ -1,5 +1,6 @@
-"""A cluster of many like namespaces: what an edit, a sweep and `check` cost, and the memory of both processes."""
+"""Many like namespaces: what an edit, a sweep, `check` and `plan` cost, and the memory of both processes."""
 
+import json
 import secrets
 import subprocess
 import sys
@@ -48,7 +49,12 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
             sweeps = [_timed(unstale, site, "replay", "--all", "--url", unstale.serve.url) for _ in rounds]
             serve, watch = (peak_rss(each.pid) / MB for each in (unstale.serve, unstale.watch))
             # No controller runs, so no rollout ends and `check` finds them waiting.
-            checks = [_timed(unstale, site, "check")[0] for _ in rounds]
+            draft = json.dumps(_source(source.name, SMALL_SECRET_BYTES))
+            looks = {
+                "check": lambda: _timed(unstale, site, "check")[0],
+                "plan": lambda: _timed(unstale, site, "plan", "-f", "-", stdin=draft)[0],
+            }
+            check, plan = (Figure(name, "s", each) for name, each in take_turns(looks, len(rounds)).items())
     copied = Figure("edit to the last copy", "s", [each.copied for each in edits])
     restarted = Figure("edit to the last restart", "s", [each.restarted for each in edits])
     cost = Figure(
@@ -61,11 +67,13 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
             restarted,
             cost,
             Figure("sweep", "s", [seconds for seconds, _ in sweeps]),
-            Figure("check", "s", checks),
+            check,
+            plan,
             Figure("peak RSS of serve", "MB", [serve]),
         ],
         [
             ratio(restarted, copied, 4),
+            ratio(plan, check, 2),
             Goal(cost.name, "", cost.median, 12),
             Goal("peak RSS of watch", "MB", watch, 100),
         ],
@@ -93,10 +101,14 @@ def _populate(site: Site, count: int, size: int) -> Ref:
     prefix = f"n{uuid4().hex[:4]}"
     names = {f"{prefix}-{number}" for number in range(count)}
     site.create_all(map(samples.namespace, names))
-    offer = {"labels": {mirror.MIRROR: "true"}, "annotations": {mirror.TO: f"{prefix}-*"}}
-    source = site.admin.create(samples.secret(DEFAULT_HOME, prefix, _new_data(size), **offer))
+    source = site.admin.create(_source(prefix, size))
     site.create_all(each for name in names for each in _contents(name, source.name))
     return source
+
+
+def _source(prefix: str, size: int) -> Json:
+    offer = {"labels": {mirror.MIRROR: "true"}, "annotations": {mirror.TO: f"{prefix}-*"}}
+    return samples.secret(DEFAULT_HOME, prefix, _new_data(size), **offer)
 
 
 def _new_data(size: int) -> dict[str, str]:
@@ -129,11 +141,11 @@ def _editor(site: Site, unstale: Product, source: Ref, count: int, size: int) ->
     return edit
 
 
-def _timed(unstale: Product, site: Site, *arguments: str) -> tuple[float, Counter[str]]:
+def _timed(unstale: Product, site: Site, *arguments: str, stdin: str = "") -> tuple[float, Counter[str]]:
     """A command as a person runs it, from its start to its end."""
     command = [sys.executable, "-m", "unstale", *arguments, "--kubeconfig", str(site.plane.kubeconfig)]
     before, started = unstale.api_requests(), time.perf_counter()
-    ended = subprocess.run(command, env=clean_environment(), capture_output=True, text=True)
+    ended = subprocess.run(command, input=stdin, env=clean_environment(), capture_output=True, text=True)
     seconds = time.perf_counter() - started
     if ended.returncode not in (0, 3):
         raise LocalError(

@@ -101,7 +101,7 @@ class Estate:
             )
 
         opens = datetime.now(UTC) + timedelta(hours=12)
-        window = f"{opens:%H}:00-{opens:%H}:30"
+        window = f"{opens:%H}:00-{opens:%H}:30 UTC"
         some_teams = ",".join(self.random.sample(self.teams, 2))
         edits = [
             *[rotate] * 5,

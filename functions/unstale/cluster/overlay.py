@@ -1,5 +1,6 @@
 """A cluster that keeps its writes to itself, and shows them on top of what the real one holds. It sends only GET."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,8 +16,9 @@ from unstale.model.kinds import DATA_KINDS, Kind
 from unstale.model.objects import DATA_FIELDS, Json, KubeObject
 from unstale.model.refs import Ref
 
-# Once the same has been asked in this many namespaces, one list across the cluster answers for the rest.
+# Once the same has been asked about this many namespaces, or values of a label, one list answers for the rest.
 ASKED_FOR_A_LIST = 10
+_ONE_LABEL = re.compile(r"([\w./-]+)=[\w.-]+")
 _selector = cache(parse_selector)
 
 
@@ -26,7 +28,7 @@ class Underlay:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.objects: dict[Ref, KubeObject | None] = {}
-        # What each list gave: in all, under the empty name, and by namespace.
+        # What each list gave, by scope.
         self._lists: dict[Query, dict[str, list[Ref]]] = {}
         self._asked = Counter[Query]()
 
@@ -42,8 +44,9 @@ class Underlay:
 
     def refs(self, query: Query) -> list[Ref]:
         if query not in self._lists:
-            if query.namespace and self._widens(wide := replace(query, namespace="")):
-                return self._lists[wide].get(query.namespace, [])
+            scope, wide = _scope_of(query)
+            if scope and self._widens(wide):
+                return self._lists[wide].get(scope, [])
             self._read(query)
         return self._lists[query].get("", [])
 
@@ -67,7 +70,7 @@ class Underlay:
         for found in self.cluster.list(query):
             if not self._knows(found.ref, query.metadata_only):
                 self.objects[found.ref] = found
-            for scope in {"", found.ref.namespace}:
+            for scope in _scopes(found):
                 refs[scope].append(found.ref)
         self._lists[query] = refs
 
@@ -80,8 +83,9 @@ class Overlay(Cluster):
         self._discovered = under.cluster._discovered
         self._under = under
         self._now = format_time(now.replace(microsecond=0))
-        # By kind and namespace, and again under the empty namespace. None has been deleted.
-        self._written: dict[tuple[Kind, str], dict[Ref, KubeObject | None]] = defaultdict(dict)
+        # None has been deleted.
+        self._written: dict[Ref, KubeObject | None] = {}
+        self._by_scope: dict[tuple[Kind, str], set[Ref]] = defaultdict(set)
         self._writes = Counter[Ref]()
 
     def put(self, ref: Ref, body: Json | None) -> KubeObject | None:
@@ -100,19 +104,19 @@ class Overlay(Cluster):
                 "generation": old["metadata"].get("generation", 0) + (old.get("spec") != body.get("spec")),
             } | ({"namespace": ref.namespace} if ref.namespace else {})
             stored = KubeObject(ref, body | {"metadata": body.get("metadata", {}) | own})
-        for scope in {"", ref.namespace}:
-            self._written[ref.kind, scope][ref] = stored
+            for scope in _scopes(stored):
+                self._by_scope[ref.kind, scope].add(ref)
+        self._written[ref] = stored
         return stored
 
     def get(self, ref: Ref, *, metadata_only: bool = False) -> KubeObject | None:
-        is_ours = ref in self._writes
-        found = self._written[ref.kind, ""][ref] if is_ours else self._under.get(ref, metadata_only)
+        found = self._written[ref] if ref in self._written else self._under.get(ref, metadata_only)
         return found.without_content if found and metadata_only else found
 
     def pages(self, query: Query, token: str = "") -> Iterator[Page]:
-        written = self._written.get((query.kind, query.namespace), {})
-        real = (self._under.objects[ref] for ref in self._under.refs(query) if ref not in written)
-        items = [*filter(None, real), *(each for each in written.values() if each and _selects(query, each))]
+        written = map(self._written.get, self._by_scope.get((query.kind, _scope_of(query)[0]), ()))
+        real = (self._under.objects[ref] for ref in self._under.refs(query) if ref not in self._written)
+        items = [*filter(None, real), *(each for each in written if each and _selects(query, each))]
         items.sort(key=lambda each: each.ref.path)
         yield Page([each.without_content if query.metadata_only else each for each in items], "", False)
 
@@ -138,6 +142,18 @@ class Overlay(Cluster):
 
     def accepts_token(self, token: str) -> bool:
         raise Denied("a review of a token takes a POST")
+
+
+def _scopes(found: KubeObject) -> set[str]:
+    """The groups that it is looked up in: the whole cluster, its namespace, and each of its labels."""
+    return {"", found.ref.namespace, *map("=".join, found.labels.items())}
+
+
+def _scope_of(query: Query) -> tuple[str, Query]:
+    """A group that holds all its answers, and the query that gives all groups of that sort."""
+    if not query.namespace and (label := _ONE_LABEL.fullmatch(query.labels)):
+        return query.labels, replace(query, labels=label[1])
+    return query.namespace, replace(query, namespace="")
 
 
 def _fixed_field(before: KubeObject, after: Json) -> str | None:

@@ -107,7 +107,8 @@ def of_engine(edited: Rehearsal, unedited: Rehearsal, edits: Container[Ref]) -> 
         after, without = edited.cluster.get(ref), unedited.cluster.get(ref)
         is_alike = otherwise and (otherwise[0], otherwise[1].message) == (action, outcome.message)
         is_named = ref in edits or (action == Action.REFUSE and outcome.declared_by in edits)
-        if not is_named and _content(after) == _content(without) and (is_alike or action in _WRITES):
+        is_same = _content(after, action) == _content(without, action)
+        if not is_named and is_same and (is_alike or action in _WRITES):
             continue
         if after and marks.SNAPSHOT in after.labels and action in _WRITES:
             continue
@@ -123,18 +124,21 @@ def of_engine(edited: Rehearsal, unedited: Rehearsal, edits: Container[Ref]) -> 
 
 
 def held_anyway(edited: Rehearsal, reader: Effect) -> Effect:
-    """A reader that is held already gets no write for the edit, and still has the engine's own reason."""
+    """A reader that is held or due already gets no further write for the edit, and has the engine's own reason."""
     told = _told(trace) if (trace := edited.trace_of(reader.outcome.target)) else None
-    if reader.action != Action.NO_RESTART or not told or told[0] in _WRITES:
+    if reader.action != Action.NO_RESTART or not told or told[0] == Action.RECORD:
         return reader
-    action = Action.WAIT if told[0] == Action.WAIT else reader.action
+    action = reader.action if told[0] == Action.REFUSE else told[0]
     return Effect(action, replace(told[1], sources=reader.outcome.sources, notices=()))
 
 
 _WRITES = (Action.REBOOT, Action.RESTART, Action.DELETE, Action.CREATE, Action.UPDATE, Action.RECORD)
 
 
-def _content(found: KubeObject | None) -> object:
+def _content(found: KubeObject | None, action: Action) -> object:
+    if found and action == Action.RESTART:
+        # Its record also changes with the keys that it does not read.
+        return found.at("spec")
     return found and (found.body | {"metadata": None, "status": None}, found.labels, found.annotations)
 
 

@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 
 from unstale.cluster.overlay import Overlay, Underlay
 from unstale.contract.plans import Refusal
 from unstale.engine.batch import Batch, Cause
 from unstale.engine.engine import Engine
 from unstale.engine.key_names import key_namer
+from unstale.engine.reads import Read
 from unstale.engine.run import ENGINE
 from unstale.engine.search import Search, failure
 from unstale.engine.view import MAX_CHAIN, Context, ScanningView, Task
 from unstale.engine.writes import Write
 from unstale.handlers import REGISTRY
 from unstale.model.errors import ClusterError, Unavailable
-from unstale.model.outcomes import Notice, Outcome
+from unstale.model.outcomes import Notice, Outcome, State
 from unstale.model.refs import Ref, namespace_ref
 
 
@@ -43,6 +44,8 @@ class Rehearsal:
         self.led_by: dict[Ref, Ref] = {}
         # Those that belong to no one target.
         self.failures: list[Outcome] = []
+        # What the last decision of each task rests on.
+        self._bases: dict[Task, list[Read]] = {}
 
     def new_context(self) -> Context:
         # An edit lands all at once here, so there is no rest of an upgrade to wait for.
@@ -81,12 +84,24 @@ class Rehearsal:
                 for task, _ in finder.everything() if concerns_all else finder.around(ref):
                     tasks[task] = None
                     self.led_by.setdefault(task.subject, ref)
-        return tasks
+
+        @cache
+        def holds(read: Read) -> bool:
+            present = context.reads.read(read.key, content=False).objects
+            return [(e.uid, e.version) for e in read.objects] == [(e.uid, e.version) for e in present]
+
+        # The echo of a task's own write would only give the same decision again.
+        return [task for task in tasks if task not in self._bases or not all(map(holds, self._bases[task]))]
 
     def _batch(self, context: Context, written: dict[Ref, None], tasks: list[Task]) -> list[Task]:
         taken, jobs = Batch(context, lambda: None).settle(tasks, lambda task: Cause.SOURCE)
         for job in jobs:
             task, decision, outcome = job.task, job.decision, job.outcome()
+            if decision.state != State.FAILED:
+                self._bases[task] = [
+                    *job.basis,
+                    *(context.reads.read(task.subject, content=False) for _ in job.made[:1]),
+                ]
             if outcome is None and not (task in self.traces and self.traces[task].writes):
                 self.traces.pop(task, None)
             elif outcome:
