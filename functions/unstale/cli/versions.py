@@ -7,7 +7,7 @@ import click
 from unstale.cli.answers.forecast import print_forecast
 from unstale.cli.arguments import Named, namespace_option, object_argument
 from unstale.cli.options import Access, access_options
-from unstale.cli.output import printable
+from unstale.cli.text import printable
 from unstale.cluster.client import Cluster
 from unstale.contract import versions
 from unstale.contract.plans import data_fields

@@ -10,7 +10,8 @@ import click
 from unstale.cli.answers.chains import Chains, badge
 from unstale.cli.answers.drawing import TONES
 from unstale.cli.answers.findings import warning_lines
-from unstale.cli.output import make_console, printable
+from unstale.cli.output import make_console
+from unstale.cli.text import printable
 from unstale.formats.values import format_time
 from unstale.model.objects import Json
 from unstale.model.outcomes import State
