@@ -119,6 +119,37 @@ def test_a_required_key_that_goes_fails_the_plan_for_every_kind_of_reader(termin
     }
 
 
+def test_what_a_first_stage_holds_is_shown_as_coming_after_it(terminal, world, team, ns):
+    def staged(**data):
+        manifest = login(world, f"{canary},{team}", **data)
+        manifest["metadata"]["annotations"][marks.FIRST] = canary
+        return manifest
+
+    canary = ns("canary")
+    world.event(world.add(staged()), follow=True)
+    for space, key in ((canary, "password"), (team, "password"), (team, "user")):
+        world.add(consumer(space, key, env=[env_key(SECRET, "db", key)]))
+    source = f"secret {world.home}/login"
+    assert run_plan(terminal, staged(password="new")).output.splitlines()[:-2] == [
+        f"{source}  edited: keys ~password",
+        f"├── secret {canary}/db  updated: keys ~password",
+        f"│   └── deployment {canary}/password  restarted: for a change of secret/db:password",
+        f"└── secret {team}/db  updated: keys ~password; after the first stage of {source}",
+        f"    └── deployment {team}/password  restarted: for a change of secret/db:password; "
+        f"after the first stage of {source}",
+    ]
+
+
+def test_a_first_stage_without_a_reader_would_hold_the_change(terminal, world, team, ns):
+    canary = ns("canary")
+    before, edit = (login(world, f"{canary},{team}", password=each) for each in ("old", "new"))
+    for each in (before, edit):
+        each["metadata"]["annotations"][marks.FIRST] = canary
+    world.event(world.add(before), follow=True)
+    code, effects = plan(terminal, edit)
+    assert (code, effects["Secret/login"]["reason"]) == (1, "StageUnproven")
+
+
 def test_deletions(terminal, world, team, ns):
     fleet(world, team, 1)
     code, found = actions(terminal, options=("--delete", "cm/settings", "-n", team))
@@ -304,6 +335,11 @@ def test_a_user_without_the_digest_key_gets_a_plan_and_one_without_secrets_does_
     [
         ((), "", "name the edit with -f FILE or --delete KIND/NAME"),
         (("-f", "-"), "# nothing\n", "the files hold no object"),
+        (
+            ("-f", "-"),
+            "{apiVersion: v1, kind: Secrt, metadata: {name: a}}",
+            "the cluster has no kind 'Secrt' in 'v1'",
+        ),
         (("-f", "-"), "a: [", "-: not valid YAML at line 2"),
     ],
 )

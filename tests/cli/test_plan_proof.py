@@ -25,6 +25,7 @@ TEMPLATES = (
     "{{ login.user }}",
     "{{ login.user",
 )
+PASSING = ("RolloutInProgress", "Baking")
 # What each workload reads, as (kind, name, key). All of it is required.
 READS = {
     "all": [(SECRET, "login", None), (CONFIG_MAP, "settings", None)],
@@ -118,7 +119,7 @@ class Estate:
             lambda: edit.update(
                 {ref: None for ref in [choose([settings, self.root])] if ref in self.manifests}
             ),
-            # MORE
+            *[lambda: toggle(metadata(self.login, "annotations"), marks.FIRST, "first-*")] * 2,
         ]
         choose(edits)()
         return edit or self.next_edit(step)
@@ -144,6 +145,12 @@ class Estate:
         self.settle(before)
         return edited
 
+    def promote(self, terminal):
+        """Stands in for a first stage that passes, since no pod runs here."""
+        before = self.objects()
+        assert terminal.run("promote", *self.login.address).exit_code == 0
+        self.settle(before)
+
     def settle(self, known):
         """Plays the event source and the workloads' controller, until nothing changes any more."""
         while True:
@@ -162,10 +169,10 @@ def name(fields):
     return f"{fields['kind'].lower()} {fields.get('namespace', '')}/{fields['name']}"
 
 
-def planned(document):
+def planned(effects):
     """As facts that can be observed. A queue empties, since each rollout is finished at once."""
     facts = set()
-    for each in document["effects"]:
+    for each in (each for each in effects if "unstale-good" not in each["target"]["name"]):
         action, target = "restart" if each["reason"] == "Queued" else each["action"], name(each["target"])
         if action in ("create", "update", "delete"):
             facts |= {(how, target, key) for how, keys in each["keys"].items() for key in keys}
@@ -208,7 +215,11 @@ def happened(before, edited, after):
 
 def held(outcomes):
     states = (State.REFUSED, State.ORPHANED, State.WAITING, State.PAUSED)
-    return {("held", str(ref), each.reason) for ref, each in outcomes.items() if each.state in states}
+    return {
+        ("held", str(ref), each.reason)
+        for ref, each in outcomes.items()
+        if each.state in states and "unstale-" not in ref.name
+    }
 
 
 @pytest.mark.parametrize(
@@ -221,18 +232,31 @@ def test_the_plan_equals_what_then_happens(terminal, world, ns, seed, edits):
         files = yaml.safe_dump_all(filter(None, edit.values()))
         deletions = [f"--delete={ref.kind}/{ref.path}" for ref, each in edit.items() if not each]
         result = terminal.run("plan", "-o", "json", *deletions, *["-f", "-"] * bool(files), input=files)
-        plan, before, held_before = planned(json.loads(result.stdout)), estate.objects(), held(world.sweep())
-
-        facts = happened(before, estate.apply(edit), estate.objects())
-        held_now = held(world.sweep())
-        lost = {("held", fact[1], "InputMissing") for fact in facts if fact[0] == "lose"}
-        facts |= {each for each in held_now - held_before - lost if each[2] != "RolloutInProgress"}
-
-        causes = "\n".join(
-            f"{name(each['target'])}: {each['cause']}" for each in json.loads(result.stdout)["effects"]
+        effects = json.loads(result.stdout)["effects"]
+        said = "\n".join(
+            f"{step} {name(each['target'])} {each['action']}: {each['cause']}" for each in effects
         )
+        before, held_before = estate.objects(), held(world.sweep())
+
+        edited = estate.apply(edit)
+        at_first = happened(before, edited, estate.objects())
+        held_at_first = held(world.sweep())
+        if any(each[2] == "Staged" for each in held_at_first):
+            staged = planned(each for each in effects if each["afterStageOf"])
+            assert not staged & at_first, said
+            seen.update(["staged"] * bool(staged))
+            estate.promote(terminal)
+        facts, held_now = happened(before, edited, estate.objects()), held(world.sweep())
+        early = planned(each for each in effects if not each["afterStageOf"])
+        assert {each for each in early if each[0] != "held"} == at_first, said
+
+        lost = {("held", fact[1], "InputMissing") for fact in facts if fact[0] == "lose"}
+        facts |= {each for each in held_now - held_before - lost if each[2] not in PASSING}
+        # Whether a stage is unproven shows only once its first pods have stayed up.
+        unproven = {each for each in early if each[2:] == ("StageUnproven",)}
+        assert unproven <= held_at_first, said
         # What was held before is named again only if the edit adds to it, and then it must still be held.
-        assert plan - (held_before & held_now) == facts, f"edit {step}:\n{causes}"
+        assert planned(effects) - unproven - (held_before & held_now) == facts, said
         seen.update(fact[2] if fact[0] == "held" else fact[0] for fact in facts)
     print(dict(seen))
-    assert seen.keys() >= {"changed", "restart", "no-restart", "lose"}
+    assert seen.keys() >= {"changed", "restart", "no-restart", "lose", "staged"}

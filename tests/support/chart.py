@@ -6,7 +6,8 @@ import subprocess
 import yaml
 
 from tests.support.install import ROOT
-from unstale.local.programs import HELM, find_programs
+from tests.support.programs import HELM
+from unstale.local.programs import find_programs
 from unstale.model.marks import DEFAULT_HOME
 
 CHART = ROOT / "charts/unstale"
@@ -25,6 +26,6 @@ def helm(*arguments, values=None):
     return done.stdout
 
 
-def render(values=None, home=DEFAULT_HOME, *flags):
-    text = helm("template", "unstale", CHART, "--namespace", home, *flags, values=values)
+def render(values=None, home=DEFAULT_HOME, *flags, chart=CHART):
+    text = helm("template", "unstale", chart, "--namespace", home, *flags, values=values)
     return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]

@@ -5,27 +5,14 @@ import sys
 
 import click
 
-from unstale.cli.output import printable
+from unstale.cli.text import printable
 from unstale.formats.templates.jobs import Quota
 from unstale.model.errors import BadValue, ClusterError
 
-COMMANDS = (
-    "check",
-    "explain",
-    "plan",
-    "promote",
-    "undo",
-    "replay",
-    "pause",
-    "resume",
-    "doctor",
-    "render",
-    "crds",
-    "serve",
-    "watch",
-    "demo",
-)
-_MODULES = {"pause": "switch", "resume": "switch", "promote": "versions", "undo": "versions"}
+_ON_A_CLUSTER = ("check", "explain", "plan", "promote", "undo", "replay", "pause", "resume", "doctor")
+COMMANDS = (*_ON_A_CLUSTER, "render", "crds", "serve", "watch", "demo")
+_MODULES = {"pause": "switch", "resume": "switch", "serve": "servers", "watch": "servers"}
+_MODULES |= {"promote": "versions", "undo": "versions"}
 EXIT_COULD_NOT_TELL = 2
 
 

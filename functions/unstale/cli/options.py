@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import click
+from click.core import ParameterSource
 
 from unstale.formats.values import parse_duration
 from unstale.model.errors import BadValue
@@ -44,14 +45,7 @@ class Access:
     def connection(self, *, compress: bool = False, pool_size: int = 32) -> "Connection":
         from unstale.cluster.connection import Connection
 
-        return Connection(
-            self.kubeconfig,
-            self.context,
-            as_user=self.as_user,
-            as_groups=self.as_groups,
-            compress=compress,
-            pool_size=pool_size,
-        )
+        return Connection(**asdict(self), compress=compress, pool_size=pool_size)
 
     def cluster(self) -> "Cluster":
         """For a command that a person runs, perhaps from far away: it compresses, and waits when told to."""
@@ -63,6 +57,15 @@ class Access:
 
 def _say_waiting(seconds: float) -> None:
     click.echo(f"The API server is busy (429); waiting {seconds:g}s, as it asks.", err=True)
+
+
+class UsualHome(str):
+    """The default for the home namespace, where the user named none. An installation may be found elsewhere."""
+
+
+def _home(context: click.Context, parameter: click.Parameter, value: str) -> str:
+    is_default = context.get_parameter_source("home") == ParameterSource.DEFAULT
+    return UsualHome(value) if is_default else check_namespace(value.strip())
 
 
 def access_options(command: Command, fleet: bool = False) -> Command:
@@ -82,7 +85,7 @@ def access_options(command: Command, fleet: bool = False) -> Command:
         envvar="UNSTALE_HOME_NAMESPACE",
         default=DEFAULT_HOME,
         show_default=True,
-        callback=lambda context, parameter, value: check_namespace(value.strip()),
+        callback=_home,
         help="The namespace that Unstale is installed in.",
     )
     @functools.wraps(command)

@@ -12,7 +12,8 @@ import yaml
 from unstale.cli.arguments import namespace_option
 from unstale.cli.manifests import read_manifests
 from unstale.cli.options import Access, access_options
-from unstale.cli.output import printable
+from unstale.cli.output import output_option
+from unstale.cli.text import printable
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.plans import Refusal
 from unstale.formats.selectors import Selector
@@ -40,14 +41,7 @@ EXIT_REFUSED = 1
 @click.option("--offline", is_flag=True, help="Never ask the cluster: what the files lack does not exist.")
 @click.option("--show-secrets", is_flag=True, help="Print the values of Secrets.")
 @access_options
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["yaml", "json"], case_sensitive=False),
-    default="yaml",
-    show_default=True,
-    help="The output format.",
-)
+@output_option(usual=("yaml", "json"))
 def render(
     files: tuple[str, ...],
     more_files: tuple[str, ...],
@@ -70,9 +64,8 @@ def render(
         # Files that hold every input need no kubeconfig.
         with suppress(BadValue, ClusterError):
             namespace = access.connection().namespace
-    objects = (
-        each for path in (*files, *more_files) for each in read_manifests(path, namespace or "default")
-    )
+    paths = (*files, *more_files)
+    objects = (each for path in paths for each in read_manifests(path, namespace or "default"))
     ask = None if offline else partial(_from_cluster, cache(access.cluster))
     preview = Preview(objects, ask, REGISTRY.is_record)
     if not preview.derivations:
@@ -85,9 +78,8 @@ def render(
             click.echo(printable(f"error: {error}"), err=True)
     if output == "json":
         whole = {"apiVersion": "v1", "kind": "List", "items": targets}
-        click.echo(
-            json.dumps(targets[0] if len(targets) == len(preview.derivations) == 1 else whole, indent=2)
-        )
+        document = targets[0] if len(targets) == len(preview.derivations) == 1 else whole
+        click.echo(json.dumps(document, indent=2))
     else:
         click.echo(yaml.dump_all(targets, Dumper=_Dumper, sort_keys=False, width=sys.maxsize), nl=False)
     if len(targets) < len(preview.derivations):
@@ -115,9 +107,8 @@ class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
         # kubectl reads some words as booleans or numbers that PyYAML would leave bare, such as `y` and `1e3`.
         ambiguous = text.lower() in ("y", "n") or text[:1] in set("0123456789+-.")
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", text, "|" if "\n" in text else '"' if ambiguous else None
-        )
+        style = "|" if "\n" in text else '"' if ambiguous else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)

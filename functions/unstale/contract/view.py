@@ -10,6 +10,7 @@ from unstale.contract.ledger import Ledger
 from unstale.contract.policy import Policy
 from unstale.model.kinds import Kind
 from unstale.model.objects import Json, KubeObject
+from unstale.model.outcomes import Outcome
 from unstale.model.refs import Ref
 
 
@@ -46,9 +47,24 @@ class Look:
     thorough: bool = False
     # Whether what has not opted in can be probably stale.
     guess: bool = False
+    # Whether it asks if a version has proved good, and so from when on pods count as staying up.
+    trial: bool = False
     # These narrow it to the readers of some inputs, or to one reader. Those are named even if all seems well.
     inputs: Container[Ref] | None = None
     reader: Ref | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """The edit from which some objects have their present content, as far as the managed fields tell."""
+
+    source: Ref
+    # The same wherever this version of the source arrives.
+    version: str
+    is_promoted: bool
+    can_be_undone: bool
+    # Whether the target's own namespace can see what the source is, as it can on a copy.
+    is_disclosed: bool
 
 
 class Reader(Protocol):
@@ -106,6 +122,8 @@ class View(Reader, Protocol):
 
     # Whether a person asked for this with `unstale replay`, and so expects no wait that they did not set.
     by_hand: bool
+    # The fingerprints of the certificates that are distrusted above the sources that it has waited for.
+    distrusted: set[str]
 
     def get_all(self, refs: Iterable[Ref]) -> dict[Ref, KubeObject | None]:
         """Several sources, read at the same time."""
@@ -118,6 +136,12 @@ class View(Reader, Protocol):
         If that write is then refused, this raises Refusal, or with `unless_stuck` takes the object as it is.
         A function whose output can grow with each turn of a loop passes `refuse_cycles`.
         """
+
+    def change_behind(self, refs: Iterable[Ref]) -> Change | None:
+        """Follows sources that were read up to what Unstale does not write, and takes the one edited last."""
+
+    def below(self, source: KubeObject, covers: Callable[[str], bool]) -> Iterator[Outcome]:
+        """All that is derived from this version, down to the workloads, in the namespaces that pass the test."""
 
     def accepts_token(self, token: str) -> bool | None:
         """Whether the API server lets this bearer token in. None if we may not ask."""

@@ -9,21 +9,25 @@ from functools import cached_property, partial
 from typing import NamedTuple, overload
 
 from unstale.cluster.client import Query
+from unstale.contract import versions
+from unstale.contract.dating import last_data_write
 from unstale.contract.inputs import only_certificates, refusing
 from unstale.contract.ledger import Ledger
+from unstale.contract.ownership import read_mark
 from unstale.contract.plans import Refusal, Waiting
 from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
-from unstale.contract.view import CONTEXT, METADATA, Look, Role, Where
+from unstale.contract.view import CONTEXT, METADATA, Change, Look, Role, Where
 from unstale.engine import digest_key
 from unstale.engine.ledger import entries_of
 from unstale.engine.policy import read_policy
 from unstale.engine.reads import Key, Read, Reads
 from unstale.model import budget, marks
+from unstale.model.digests import digest
 from unstale.model.errors import ClusterError, Denied, Unavailable
-from unstale.model.kinds import CONFIG_MAP, NAMESPACE, TOKEN_REVIEW, Kind, kind_of
+from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, NAMESPACE, TOKEN_REVIEW, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
-from unstale.model.outcomes import Reason
+from unstale.model.outcomes import Outcome, Reason
 from unstale.model.refs import Ref, namespace_ref
 
 MAX_CHAIN = 16
@@ -46,6 +50,8 @@ class DryRun(NamedTuple):
     reads: list[Read]
     # Those of the tasks asking about it from whose targets it is derived in turn.
     leads_back_to: frozenset[Task]
+    sources: tuple[KubeObject, ...]
+    distrusted: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,8 @@ class Context:
     clock: Callable[[], datetime]
     # Dry-runs a task inside the given chain of tasks.
     is_behind: Callable[["Context", Task, tuple[Task, ...]], DryRun]
+    # Judges all that is derived from an object.
+    below: Callable[["Context", KubeObject, Callable[[str], bool]], Iterator[Outcome]]
     dry_runs: dict[Task, DryRun] = field(default_factory=dict)
     # The tasks whose write was refused in this request.
     stuck: set[Task] = field(default_factory=set)
@@ -91,6 +99,7 @@ class RecordingView:
         # The tasks that write its sources: those that have a write to make, and those that depend on it in turn.
         self.behind: list[Task] = []
         self.leads_back_to: set[Task] = set()
+        self.distrusted: set[str] = set()
         self.lacks_key = False
         self._sizes: dict[Ref, int] = {}
         # Not cached_property: before Python 3.12 it holds one lock for all instances, across the read.
@@ -160,6 +169,8 @@ class RecordingView:
 
     def _note(self, found: KubeObject, role: Role) -> KubeObject:
         if role in _SOURCES:
+            if marks.SNAPSHOT in found.labels:
+                raise Refusal(found.ref, Reason.NEVER_MIRRORED, "it is Unstale's snapshot, which is no input")
             self.named_sources[found.ref] = found
         if role == METADATA:
             # The request may hold the content for another target. This one must not come by it unnoticed.
@@ -205,7 +216,9 @@ class RecordingView:
         queries = [Query(kind, each, labels, fields) for each in self._namespaces(kind, namespace)]
         reads = self._context.reads.pool.each(lambda query: self.record(query, role), queries)
         listed = (found for read in reads for found in (read.where(*where) if where else read.objects))
-        return [self._note(found, role) for found in filter(self._is_covered, listed)]
+        # No selector or pattern may take a snapshot for an input.
+        shown = (found for found in listed if self._is_covered(found) and marks.SNAPSHOT not in found.labels)
+        return [self._note(found, role) for found in shown]
 
     def _is_covered(self, found: KubeObject) -> bool:
         """With a wildcard in `only-namespaces`, lists span the cluster and are narrowed here."""
@@ -241,13 +254,48 @@ class RecordingView:
                 Reason.UPSTREAM_BEHIND,
                 f"waiting for {behind[0].subject} to be brought up to date",
                 behind[0].subject,
+                is_brief=True,
             )
 
-    def _owners(self, ref: Ref) -> Sequence[Task]:
+    def change_behind(self, refs: Iterable[Ref]) -> Change | None:
+        own, visited = self._chain[-1].subject.namespace, set[Ref]()
+
+        def ways(found: KubeObject, below: tuple[KubeObject, ...]) -> Iterator[tuple[KubeObject, ...]]:
+            if found.ref not in visited and len(below) <= MAX_CHAIN:
+                visited.add(found.ref)
+                tasks = self._owners(found.ref, found) if found.ref.kind in DATA_KINDS else ()
+                runs = (self._context.is_behind(self._context, task, self._chain) for task in tasks)
+                if not (above := [each for run in runs for each in run.sources if each.ref != found.ref]):
+                    yield found, *below
+                yield from (way for each in above for way in ways(each, (found, *below)))
+
+        def recency(way: tuple[KubeObject, ...]) -> tuple[str, bool, bool]:
+            source = way[0]
+            time = last_data_write(source).time if source.ref.kind in DATA_KINDS else source.last_written
+            # Within one second, an edit says more than a creation.
+            return time, time > source.seniority[0], source.ref.namespace != own
+
+        inputs = filter(None, map(self.named_sources.get, refs))
+        if not (way := max((way for each in inputs for way in ways(each, ())), key=recency, default=None)):
+            return None
+        root, declared = way[0], (mark.declared_by for mark in map(read_mark, way[1:]) if mark)
+        source = next((each for each in way if each.ref.kind in DATA_KINDS), root)
+        if is_data := root.ref.kind in DATA_KINDS and root.complete:
+            version = versions.version_of(self, root)
+        else:
+            version = digest(root.uid, str(root.at("metadata", "generation")))
+        is_disclosed = source.ref.namespace == own or source.ref in declared
+        is_promoted = any(map(versions.is_promoted, way))
+        return Change(source.ref, version, is_promoted, is_data and versions.keeps_good(root), is_disclosed)
+
+    def below(self, source: KubeObject, covers: Callable[[str], bool]) -> Iterator[Outcome]:
+        return self._context.below(self._context, source, covers)
+
+    def _owners(self, ref: Ref, found: KubeObject | None = None) -> Sequence[Task]:
         policy, registry = self.policy, self._context.registry
         if not policy.covers(ref.namespace):
             return []
-        found = self.named_sources.get(ref) or self.get(ref, METADATA)
+        found = found or self.named_sources.get(ref) or self.get(ref, METADATA)
 
         def owners() -> list[Task]:
             return [
@@ -265,6 +313,7 @@ class RecordingView:
         answer = self._context.is_behind(self._context, task, self._chain)
         self.reads += answer.reads
         self.leads_back_to |= answer.leads_back_to
+        self.distrusted |= answer.distrusted
         return answer.behind
 
     def accepts_token(self, token: str) -> bool | None:

@@ -4,7 +4,7 @@ import threading
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -43,6 +43,7 @@ class _Part(NamedTuple):
 
     entries: frozenset[_Entry]
     only_with: Ref | None
+    status: Hashable
 
 
 class Index:
@@ -91,9 +92,9 @@ class Index:
                 if entry.is_read or not status_only
             }
             for function, part in (*before.items(), *parts.items()):
-                # A status can make it a reader of more.
-                if self._is_active(function, part) and (
-                    not status_only or len(part.entries) > len(before.get(function, part).entries)
+                # A status matters if it changes what the function says of the object.
+                if self._is_active(function, part) and not (
+                    status_only and before.get(function) == parts.get(function)
                 ):
                     concerned.add((function, ref))
         # A Namespace can pause, consent or opt in for everything in it.
@@ -102,6 +103,11 @@ class Index:
         if concerned or not (deleted or status_only or not self._misplaced_keys(found)):
             return self._hints(ref, concerned)
         return None
+
+    def hints_for(self, ref: Ref) -> Hints:
+        """For another look at an object that has not changed."""
+        with self._lock:
+            return self._hints(ref, {(function, ref) for function in self._parts.get(ref, ())})
 
     def forget(self, kind: Kind, namespace: str) -> None:
         """Before a new list. An empty namespace means all of them."""
@@ -138,7 +144,7 @@ class Index:
         )
         entries = [_Entry(handler.name, each, True) for each in _bounded(own.reads)]
         entries += (_Entry(handler.name, each, False) for each in others)
-        return _Part(frozenset(entries), None if is_marked else own.only_with)
+        return _Part(frozenset(entries), None if is_marked else own.only_with, own.status)
 
     def _is_active(self, function: str, part: _Part) -> bool:
         return part.only_with is None or function in self._parts.get(part.only_with, ())

@@ -13,7 +13,7 @@ from unstale.cli.answers.chains import Chains, badge
 from unstale.cli.answers.drawing import TONES
 from unstale.cli.answers.findings import Look, all_outcomes, is_row, warning_lines
 from unstale.cli.options import Access
-from unstale.cli.output import printable
+from unstale.cli.text import printable
 from unstale.model.objects import Json
 from unstale.model.outcomes import Outcome, State
 from unstale.status.documents import audit_fields, exit_code, exit_code_of, next_command

@@ -19,7 +19,7 @@ from unstale.cli.answers.findings import (
     words_for,
     worst_first,
 )
-from unstale.cli.output import printable
+from unstale.cli.text import printable
 from unstale.formats.values import format_time
 from unstale.model.outcomes import Outcome, State
 

@@ -1,16 +1,18 @@
 """What each object has `rollout` read and write."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
 from unstale.contract.inputs import or_none
 from unstale.contract.policy import Policy
 from unstale.formats.pod_templates import template_uses
+from unstale.formats.values import parse_time
 from unstale.handlers.rollout import jobs, keys, slots, wave
 from unstale.handlers.rollout.compat import rollout_request, workload_selector
 from unstale.handlers.rollout.kinds import Workload, adapt
-from unstale.handlers.rollout.record import read_record
+from unstale.handlers.rollout.phases import PROBATION
+from unstale.handlers.rollout.record import Phase, Record, read_record
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model import kinds, marks
 from unstale.model.errors import BadValue
@@ -37,7 +39,11 @@ def dependencies(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependen
     if ref.kind not in (*kinds.DATA_KINDS, PROVIDER_POD_STATUS):
         return Dependencies()
     workloads = Given(namespace_ref(ref.namespace), partial(_readers_in, policy))
-    return Dependencies(neighbours=(workloads, Names(CRON_JOB, ref.namespace, keys.RUN_ON_CHANGE)))
+    # What is held back may be anywhere.
+    held = (
+        of_kinds(WORKLOAD_KINDS, labels=keys.WAITING) if found and marks.PROMOTED in found.annotations else ()
+    )
+    return Dependencies((), held, (workloads, Names(CRON_JOB, ref.namespace, keys.RUN_ON_CHANGE)))
 
 
 def _everyone(policy: Policy, scope: str, namespace: KubeObject | None) -> Iterator[Place]:
@@ -80,7 +86,7 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
     labelled = {"metadata": {"resourceVersion": "labelled", "labels": {keys.ROLLOUT: "true"}}}
     request = request or or_none(lambda: rollout_request(found, policy, KubeObject(namespace, labelled)))
     record = or_none(lambda: read_record(found))
-    may_be_awaited = (record and record.at) or workload.template_from or workload.has_operator
+    may_be_awaited = (record and record.followed) or workload.template_from or workload.has_operator
     has_ended = may_be_awaited and workload.progress().finished(
         0 if workload.template_from else workload.generation
     )
@@ -90,7 +96,8 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
         *[found] * workload.has_operator,
     )
     writes = (ref, *filter(None, [workload.template_from]))
-    return Dependencies(_reads(workload, request), writes, neighbours, None if takes_part else namespace)
+    only_with = None if takes_part else namespace
+    return Dependencies(_reads(workload, request), writes, neighbours, only_with, _signs(workload, record))
 
 
 def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Names, ...]:
@@ -104,10 +111,27 @@ def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Na
         reads += (Names(kind, namespace, test=request.names) for kind, _ in request.patterns)
         reads += (use.ref or Names(CLUSTER_TRUST_BUNDLE) for use in request.bundles)
         reads += [Names(PROVIDER_POD_STATUS, namespace)] if request.classes else []
-    if marks.DUE in found.annotations or (workload.has_operator and keys.INPUTS not in found.annotations):
-        # Its status is waited for, or nothing here tells whether it is.
-        reads.append(found.ref)
-    if not workload.wanted_pods and (marks.DUE in found.annotations or keys.WAITING in found.labels):
+    record = or_none(lambda: read_record(found))
+    is_awaited = (
+        marks.DUE in found.annotations or keys.WAITING in found.labels or (record and record.followed)
+    )
+    if not workload.wanted_pods and is_awaited:
         # A Rollout may be running its template, and then has the status and the `after` that count.
         reads += of_kinds(WORKLOAD_KINDS if keys.WAITING in found.labels else [ARGO_ROLLOUT], namespace)
     return tuple(dict.fromkeys(reads))
+
+
+def _signs(workload: Workload, record: Record | None) -> Hashable:
+    """What in its status can move a rollout on, or end a wait that a report shows. Polls see the steps between."""
+    progress, last = workload.progress(), workload.last_status_write
+    if record is None:
+        # Its record may be in the ledger, or on the Deployment whose template it runs.
+        return progress if workload.has_operator or marks.DUE in workload.found.annotations else None
+    if record.failed or record.undone:
+        return progress
+    if record.phase == Phase.ROLLING:
+        return progress.finished(record.generation), progress.paused, progress.given_up
+    # The time of the status is the only clock that there is here.
+    if record.ready and (record.deadline or not last or last <= parse_time(record.ready) + PROBATION):
+        return progress.old_pods, min(progress.available, record.pods)
+    return progress.old_pods, bool(record.restarted) and progress.observed < workload.generation

@@ -110,11 +110,12 @@ def of_engine(edited: Rehearsal, unedited: Rehearsal, edits: Container[Ref]) -> 
         is_same = _content(after, action) == _content(without, action)
         if not is_named and is_same and (is_alike or action in _WRITES):
             continue
-        if after and marks.SNAPSHOT in after.labels and action in _WRITES:
+        is_snapshot = any(each and marks.SNAPSHOT in each.labels for each in (after, without))
+        if is_snapshot and action in (Action.UPDATE, Action.RECORD):
             continue
         if outcome.reason == Reason.INPUT_MISSING and not is_alike:
             action = Action.LOSE
-        keys = changed_keys(trace.writes[0].base.object, after) if trace.writes else {}
+        keys = changed_keys(trace.writes[0].base.object, after) if trace.writes and not is_snapshot else {}
         if ref not in edits:
             keys = {key: keys[key] for key in changed_keys(without, after) if key in keys}
         known = (*anyway.notices, *anyway.outcome.notices) if anyway else ()

@@ -12,7 +12,9 @@ from unstale.engine import digest_key
 from unstale.engine.key_names import key_namer
 from unstale.engine.view import ScanningView
 from unstale.engine.writes import MAX_DATA_BYTES, data_size
+from unstale.formats.documents import patched
 from unstale.formats.pod_templates import canonical
+from unstale.formats.values import shown
 from unstale.formats.words import some
 from unstale.handlers import REGISTRY
 from unstale.model import marks
@@ -27,8 +29,6 @@ from unstale.status.planning.effects import Action, Effect, changed_keys, held_a
 from unstale.status.planning.readers import of_readers
 from unstale.status.planning.rehearsal import Rehearsal
 from unstale.status.survey import Survey, require_home
-
-_STAGED = "Staged"
 
 
 @dataclass
@@ -100,16 +100,7 @@ class Planner:
         promoted: set[Ref] = set()
         while source := next((each for each in _staged_sources(edited) if each.ref not in promoted), None):
             promoted.add(source.ref)
-            promotion = {marks.PROMOTED: versions.promotion(source, source.data)}
-            edited.cluster.patch(source, {"metadata": {"annotations": promotion}})
-            edited.follow([source.ref])
-            earlier = {
-                (each.outcome.target, each.action): each for each in effects if each.outcome.reason != _STAGED
-            }
-            effects = [
-                earlier.get((each.outcome.target, each.action)) or replace(each, after_stage=source.ref)
-                for each in self._effects(edited, unedited)
-            ]
+            effects = self._past_stage(source, edited, unedited, effects)
         if lacks_key and any(ref.kind == SECRET for each in effects for ref in each.outcome.sources):
             key = digest_key.key_ref(self._home)
             self._notes.append(
@@ -120,11 +111,36 @@ class Planner:
             sorted(filter(None, roots)), effects, [*self._notes, *self._absent_namespaces(edited)]
         )
 
+    def _past_stage(
+        self, source: KubeObject, edited: Rehearsal, unedited: Rehearsal, effects: list[Effect]
+    ) -> list[Effect]:
+        """Replaces the waits for a source's first stage with what follows once that has passed."""
+        promotion = {marks.PROMOTED: versions.promotion(source, source.data)}
+        edited.cluster.patch(source, {"metadata": {"annotations": promotion}})
+        edited.follow([source.ref])
+        earlier = [
+            each
+            for each in effects
+            if (each.outcome.reason, each.outcome.culprit) != (Reason.STAGED, source.ref)
+        ]
+        known = {(each.outcome.target, each.action) for each in earlier}
+        later = (
+            each
+            for each in self._effects(edited, unedited)
+            if (each.outcome.target, each.action) not in known
+        )
+        return [
+            *earlier,
+            *(replace(each, after_stage=source.ref) for each in later if each.action != Action.RECORD),
+        ]
+
     def _resolved(self, ref: Ref) -> Ref | None:
         """None if the cluster lacks its kind, or no function would ever read it."""
         cluster, kind = self._under.cluster, ref.kind
         if kind.plural:
             return ref if kind != JOB and cluster.serves(kind) else None
+        if not kind.group and not cluster.find_kind("", kind.name):
+            raise BadValue(f"the cluster has no kind {shown(kind.name)} in {shown(kind.version)}")
         try:
             chosen = REGISTRY.chosen_kinds(ScanningView(self._new_rehearsal().new_context()).policy)
         except (Refusal, Denied):
@@ -156,15 +172,14 @@ class Planner:
         rehearsal = self._new_rehearsal()
         prepare(rehearsal)
         rehearsal.traces.clear()
-        for ref, body in [*self.edits.items()]:
-            live = self._under.get(ref)
+        for ref in [*self.edits]:
+            live, body = self._under.get(ref), self.edits[ref]
             try:
                 if body and ref.kind in DATA_KINDS and data_size(ref.kind, body) > MAX_DATA_BYTES:
                     raise Denied(f"the API server would refuse it, since only {MAX_DATA_BYTES:,} bytes fit")
-                if live and body:
-                    rehearsal.cluster.patch_unguarded(ref, _difference(live.body, body))
-                else:
-                    rehearsal.cluster.put(ref, body)
+                if live and body and (present := rehearsal.cluster.get(ref)):
+                    body = patched(present.body, _difference(live.body, body))
+                rehearsal.cluster.put(ref, body, "user")
             except Denied as error:
                 self._obstacles.append(Effect.on(ref, Action.REFUSE, str(error), Reason.WRITE_DENIED))
                 del self.edits[ref]
@@ -260,7 +275,9 @@ class Planner:
 
 
 def _staged_sources(rehearsal: Rehearsal) -> Iterator[KubeObject]:
-    for outcome in [each.outcome for each in rehearsal.traces.values() if each.outcome.reason == _STAGED]:
+    for outcome in [
+        each.outcome for each in rehearsal.traces.values() if each.outcome.reason == Reason.STAGED
+    ]:
         sources = (rehearsal.cluster.get(ref) for ref in outcome.inputs if ref.kind in DATA_KINDS)
         yield from (each for each in sources if each and marks.FIRST in each.annotations)
 
