@@ -1,7 +1,5 @@
 """`unstale promote` and `unstale undo` against the real API server."""
 
-import json
-
 import click
 import pytest
 
@@ -9,11 +7,7 @@ from tests.cli.terminal import PASSWORD
 from tests.support import marks
 from tests.support.workloads import consumer, env_key
 from unstale.contract import versions
-from unstale.contract.ownership import mark_metadata
 from unstale.contract.plans import data_fields
-from unstale.engine.digest_key import create_key
-from unstale.engine.view import ScanningView
-from unstale.formats.documents import patched
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.model.kinds import SECRET
@@ -24,15 +18,7 @@ KEPT = {"unstale.dev/keep-good": "true"}
 
 def keep(world, build, namespace, data, **fields):
     """A source whose present content is its last good one."""
-    source = world.admin.create(build(namespace, "db", data, labels=KEPT, **fields))
-    create_key(world.admin.cluster, world.home)
-    ref, content = versions.snapshot_ref(source), world.admin.get(source).data
-    good = versions.version_of(ScanningView(world.engine.new_context()), source, content)
-    metadata = mark_metadata("mirror", ref, source, {})
-    metadata["labels"]["unstale.dev/snapshot"] = "true"
-    metadata["annotations"]["unstale.dev/trial"] = json.dumps({"v": 1, "good": good})
-    world.admin.cluster.create(ref, patched({"metadata": metadata}, data_fields(ref.kind, content)))
-    return source
+    return world.add(build(namespace, "db", data, labels=KEPT, **fields))
 
 
 def spoil(admin, ref, manager="kubectl-edit"):

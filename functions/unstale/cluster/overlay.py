@@ -13,7 +13,8 @@ from unstale.formats.selectors import parse_selector
 from unstale.formats.values import format_time
 from unstale.model.errors import Conflict, Denied
 from unstale.model.kinds import DATA_KINDS, Kind
-from unstale.model.objects import DATA_FIELDS, Json, KubeObject
+from unstale.model.marks import FIELD_MANAGER
+from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
 from unstale.model.refs import Ref
 
 # Once the same has been asked about this many namespaces, or values of a label, one list answers for the rest.
@@ -88,7 +89,7 @@ class Overlay(Cluster):
         self._by_scope: dict[tuple[Kind, str], set[Ref]] = defaultdict(set)
         self._writes = Counter[Ref]()
 
-    def put(self, ref: Ref, body: Json | None) -> KubeObject | None:
+    def put(self, ref: Ref, body: Json | None, manager: str = FIELD_MANAGER) -> KubeObject | None:
         """Replaces, creates or deletes the object. Raises Denied if the API server never allows that change."""
         before, stored = self.get(ref), None
         if before and body and (field := _fixed_field(before, body)):
@@ -103,6 +104,9 @@ class Overlay(Cluster):
                 "resourceVersion": f"planned-{self._writes[ref]}",
                 "generation": old["metadata"].get("generation", 0) + (old.get("spec") != body.get("spec")),
             } | ({"namespace": ref.namespace} if ref.namespace else {})
+            if ref.kind in DATA_KINDS and (fields := _written_data(old, body)):
+                entry = {"manager": manager, "operation": "Update", "time": self._now, "fieldsV1": fields}
+                own["managedFields"] = [*old["metadata"].get("managedFields", ()), entry]
             stored = KubeObject(ref, body | {"metadata": body.get("metadata", {}) | own})
             for scope in _scopes(stored):
                 self._by_scope[ref.kind, scope].add(ref)
@@ -154,6 +158,19 @@ def _scope_of(query: Query) -> tuple[str, Query]:
     if not query.namespace and (label := _ONE_LABEL.fullmatch(query.labels)):
         return query.labels, replace(query, labels=label[1])
     return query.namespace, replace(query, namespace="")
+
+
+def _written_data(before: Json, after: Json) -> Json:
+    """As managed fields, by which the engine dates a change."""
+    written = {
+        f"f:{name}": {
+            f"f:{key}": {}
+            for key, value in (after.get(name) or {}).items()
+            if value != dig(before, name, key)
+        }
+        for name in DATA_FIELDS
+    }
+    return {name: keys for name, keys in written.items() if keys}
 
 
 def _fixed_field(before: KubeObject, after: Json) -> str | None:
