@@ -155,12 +155,16 @@ def _namespaces(words: list[str]) -> Form:
 
 def _kinds(*, with_paths: bool) -> Form:
     label = "[a-zA-Z0-9]([-a-zA-Z0-9]*[a-zA-Z0-9])?"
-    dotted, path = rf"{label}(\.{label})*", r"(=[^,\s=]+)?" * with_paths
-    pattern = _whole(_list_of(f"(({dotted}/)+{label}|{dotted}){path}", least=0))
-    everything = rf"(^|[,\s]){_any_case(['all'])}($|[,\s.])|/{_any_case(['all'])}($|[,\s])"
-    return Form(
-        "a list of kinds such as services or kafkas.kafka.strimzi.io", pattern, everything, entry=pattern
-    )
+    dotted = rf"{label}(\.{label})*"
+    pattern = _whole(_list_of(f"(({dotted}/)+{label}|{dotted})", least=0))
+    description = "a list of kinds such as services or kafkas.kafka.strimzi.io"
+    if with_paths:
+        group, path = rf"{label}\.{dotted}", r"\.?(metadata\.annotations|spec(\.[A-Za-z][A-Za-z0-9]*)+)"
+        kind = rf"({group}/({label}/)?{label}|{label}\.{group})(\s*=\s*{path})?"
+        pattern = _whole(_list_of(kind, least=0), ["none"])
+        description = "a list of custom resources, each as KIND.GROUP or KIND.GROUP=PATH"
+    everything = rf"(^|[,\s]){_any_case(['all'])}($|[,\s.])|/{_any_case(['all'])}($|[,\s=])"
+    return Form(description, pattern, everything, entry=pattern)
 
 
 def _windows() -> Form:

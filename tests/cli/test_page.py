@@ -16,7 +16,7 @@ from unstale.formats.pem import parse_certificates
 from unstale.local.certificates import make_ca
 from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, DERIVATION, NETWORK, NETWORK_OPERATOR, SECRET
-from unstale.model.outcomes import AuditCounts, Outcome, State
+from unstale.model.outcomes import AuditCounts, Outcome, Reason, State
 from unstale.model.refs import Ref
 from unstale.status.certificates import Holdings
 from unstale.status.questions import Question
@@ -48,9 +48,13 @@ def estate():
 
 def troubled():
     causes = {
-        "secret billing/db-url": (State.STALE, "", "key url differs"),
-        "configmap shop/trust": (State.PAUSED, "", "it is paused; key ca-bundle.crt differs"),
-        "deployment shop/web": (State.WAITING, "", "its bundle is behind", Ref(CONFIG_MAP, "shop", "trust")),
+        "secret billing/db-url": (Reason.OUTDATED, "key url differs"),
+        "configmap shop/trust": (Reason.PAUSED, "it is paused; key ca-bundle.crt differs"),
+        "deployment shop/web": (
+            Reason.UPSTREAM_BEHIND,
+            "its bundle is behind",
+            Ref(CONFIG_MAP, "shop", "trust"),
+        ),
     }
     return [each.becomes(*cause) if (cause := causes.get(str(each.target))) else each for each in estate()]
 

@@ -109,6 +109,12 @@ def test_a_paused_pool_keeps_the_config_map_that_it_lists(world, cluster, pool, 
     assert world.data(config) is None
 
 
+def test_nodes_that_no_pool_stands_for_get_a_warning(world, cluster):
+    assert world.warnings(cluster) == {}
+    world.edit(cluster, {"spec": {"autoNode": {"provisionerConfig": {"name": "Karpenter"}}}})
+    assert "Karpenter" in world.warnings(cluster)["InputNotFollowed"]
+
+
 def test_a_full_list_gets_a_warning(world, cluster, team):
     full = world.add(node_pool(team, "full", config=[f"c{n}" for n in range(10)]))
     assert ENTRY not in listed(world, full)

@@ -4,8 +4,10 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from tests.cli.terminal import next_second
 from tests.support import marks
 from tests.support.install import install_rbac
+from tests.support.pods import Kubelet
 from tests.support.workloads import consumer, unmanaged
 from tests.support.world import World
 from unstale.cluster.client import object_path
@@ -14,7 +16,7 @@ from unstale.local.control_plane import connect
 from unstale.local.crds import crd
 from unstale.local.samples import build, config_map, env_from, secret
 from unstale.local.waiting import wait_for
-from unstale.model.kinds import CONFIG_MAP, CRON_JOB, JOB, PROVIDER_POD_STATUS, SECRET
+from unstale.model.kinds import CONFIG_MAP, CRON_JOB, JOB, POD, PROVIDER_POD_STATUS, SECRET
 from unstale.model.outcomes import State
 from unstale.source.plan import Planner
 
@@ -80,7 +82,8 @@ def test_a_rotation_that_is_also_synced_is_one_restart(world, team, order):
     world = World(world.admin, world.home, clock=lambda: start)
     writes = [lambda: rotate(world, old, "2"), lambda: world.put(synced, k="2")]
     first, second = writes if order == "status first" else reversed(writes)
-    assert first()[app].reason == "Settling"
+    first()
+    assert world.restarts(app) == 0
     second()
     world.advance(minutes=1)
     world.sweep()
@@ -97,6 +100,40 @@ def test_a_rotation_that_reaches_a_pod_which_is_being_replaced_is_no_second_rest
     world.put(synced, k="2")
     mount(world, team, "app-7f-a", "2")
     rotate(world, old, "2")
+    assert world.restarts(app) == 1
+
+
+@pytest.mark.usefixtures("driver")
+def test_a_synced_secret_that_takes_each_pods_own_lease_in_turn_restarts_nothing(world, team):
+    synced = world.add(secret(team, "db", {"k": "0"}, labels={"secrets-store.csi.k8s.io/managed": "true"}))
+    app = world.add(unmanaged(team, volumes=[STORE], env_from=[env_from(SECRET, "db")]))
+    for lease in "abc":
+        status = mount(world, team, f"app-5d-{lease}", lease)
+        world.put(synced, k=lease)
+    world.put(synced, k="a")
+    world.advance(minutes=1)
+    world.sweep()
+    assert world.restarts(app) == 0
+    rotate(world, status, "d")
+    world.put(synced, k="d")
+    assert world.restarts(app) == 1
+
+
+@pytest.mark.usefixtures("driver")
+def test_a_status_that_a_new_pod_of_the_same_name_takes_over_is_no_rotation(world, admin, team):
+    app = world.add(unmanaged(team, volumes=[STORE]))
+    status = mount(world, team, "app-0", "1")
+    pod = admin.get(
+        admin.create(build(POD, team, "app-0", spec={"containers": [{"name": "main", "image": "app"}]}))
+    )
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": "app-0", "uid": pod.uid}
+    world.edit(status, {"metadata": {"ownerReferences": [owner]}, "status": versions("2")})
+    kubelet = Kubelet(world)
+    kubelet.set(pod, True, state={"running": {"startedAt": kubelet.time(0)}})
+    world.sweep()
+    assert world.restarts(app) == 0
+    next_second()
+    rotate(world, status, "3")
     assert world.restarts(app) == 1
 
 

@@ -76,9 +76,9 @@ def test_the_others_follow_once_the_first_stage_has_stayed_up(world, staged):
         State.WAITING
     }
     staged.up(staged.apps[0])
-    staged.sweep(seconds=45)
+    staged.sweep(seconds=10)
     assert (staged.copies, marks.DUE in world.admin.get(staged.snapshot).annotations) == ("211", True)
-    staged.sweep(seconds=20)
+    staged.sweep(seconds=55)
     assert (staged.copies, staged.good) == ("222", "1")
     staged.up(*staged.apps[1:])
     staged.sweep(seconds=65)

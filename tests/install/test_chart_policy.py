@@ -24,6 +24,7 @@ TEXTS = yaml.safe_load("""
   team-a, "team-a, team-b", Team-A, team_a, team.a, -team, team-, "*", "*, !kube-*", "!kube-*", "! kube",
   "?-*", "*-", "a/b",
   services, Service, kafkas.kafka.strimzi.io, kafka.strimzi.io/v1/Kafka, v1/Pod, all.example.com, "apps/v1/", "a b_c",
+  "a.example.com=metadata.annotations", "a.example.com = .spec.podAnnotations", a.example.com=status.x, jobs.batch,
   "02:00-04:00 UTC", "Mon-Fri 02:00-04:00 Europe/Berlin", "sat, Sunday 2:00 \\u2013 24:00 utc",
   "Mon 22:00-02:00 UTC;\\nTue 1:00-2:00 UTC;",
   "02:00-04:00", "Mo 02:00-04:00 UTC", "Mon 24:00-02:00 UTC", "Mon 02:60-04:00 UTC", "Mon 2-4 UTC",

@@ -675,6 +675,9 @@ listedKinds:
   input-kinds:
     verbs: [get, list]
     functions: [derivation]
+  workload-kinds:
+    verbs: [get, list, patch]
+    functions: [rollout]
 knownKinds: {configmap: configmaps, configmaps: configmaps, cm: configmaps, secret: secrets, secrets: secrets, namespace: namespaces,
   namespaces: namespaces, ns: namespaces, sa: serviceaccounts, deployment: deployments.apps, deployments: deployments.apps,
   deploy: deployments.apps, statefulset: statefulsets.apps, statefulsets: statefulsets.apps, sts: statefulsets.apps, daemonset: daemonsets.apps,

@@ -14,7 +14,8 @@
 
 {{/* The items of a list in the policy, in lower case. Takes the root and the key. As JSON. */}}
 {{- define "unstale.policyList" -}}
-{{ regexSplit "[,\\s]+" (get (include "unstale.policy" (first .) | fromJson) (last .) | lower) -1 | compact | uniq | toJson }}
+{{- $text := get (include "unstale.policy" (first .) | fromJson) (last .) | lower -}}
+{{ regexSplit "[,\\s]+" (regexReplaceAll "\\s*=\\s*" $text "=") -1 | compact | uniq | toJson }}
 {{- end }}
 
 {{/* Refuses what the schema cannot see: how the items of a list go together, the length of a duration, and time zones. */}}

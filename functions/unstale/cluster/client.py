@@ -235,8 +235,10 @@ class Cluster:
     ) -> KubeObject | None:
         path = self._path(ref) + (subresource and f"/{subresource}")
         accept = JSON if whole_answer else _METADATA
+        # A schema that lacks a field which the policy names would otherwise drop it in silence.
+        query = self._as_writer | ({"fieldValidation": "Strict"} if ref.kind.is_foreign else {})
         answer = self.api.request(
-            "PATCH", path, self._as_writer, patch, content_type=_MERGE_PATCH, accept=accept, expect=(404,)
+            "PATCH", path, query, patch, content_type=_MERGE_PATCH, accept=accept, expect=(404,)
         )
         return None if answer.code == 404 else _wrap(ref.kind, answer.body, whole_answer, answer.size)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from unstale.contract.dependencies import Names, of_kinds
 from unstale.contract.modes import mode_problem
 from unstale.model import marks
-from unstale.model.kinds import SECRET, Kind
+from unstale.model.kinds import DEPLOYMENT, SECRET, Kind
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import is_label_key
 
@@ -95,7 +95,8 @@ class KnownKeys:
                     f"{what} has no effect: it must be {'an annotation' if part == 'labels' else 'a label'}"
                 )
             return f"{what} is unknown{self._guess(key)}" if key.startswith(marks.PREFIX) else None
-        if found.ref.kind not in kinds:
+        # A foreign kind may be one that the policy lists as a workload.
+        if (DEPLOYMENT if found.ref.kind.is_foreign else found.ref.kind) not in kinds:
             return f"{what} has no effect on a {found.ref.kind.name}: it belongs on a {_either(kinds)}"
         labels = self._beside.get(key, ())
         if labels and not any(name in labels or _prefix(name) in labels for name in found.labels):

@@ -1,13 +1,13 @@
 """The mark on what Unstale creates. It grants nothing: what is written always follows from a real declaration."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from unstale.contract.plans import Refusal
 from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import kind_named
+from unstale.model.kinds import Kind, kind_named
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref
@@ -67,10 +67,16 @@ def name_taken(ref: Ref, remedy: str = "rename or delete it") -> Refusal:
     return Refusal(ref, Reason.NAME_TAKEN, f"it exists and is not ours, so it is left alone; {remedy}")
 
 
-def parse_ref(text: str) -> Ref:
-    """The reverse of `str(ref)`."""
+def parse_ref(text: str, further: Iterable[Kind] = ()) -> Ref:
+    """The reverse of `str(ref)`. A foreign kind that is not among `further` has no plural, so no cluster serves it."""
     kind, _, path = text.partition(" ")
     namespace, _, name = path.rpartition("/")
     if not name:
         raise BadValue("names no object")
-    return Ref(kind_named(kind), namespace, name)
+    singular, _, group = kind.partition(".")
+    try:
+        return Ref(kind_named(kind, further), namespace, name)
+    except BadValue:
+        if not (unknown := Kind(group, singular, "", "", bool(namespace))).is_foreign:
+            raise
+        return Ref(unknown, namespace, name)

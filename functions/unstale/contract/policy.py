@@ -1,14 +1,16 @@
 """The policy: the ConfigMap `unstale` in the home namespace."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+from unstale.formats.kind_names import KindName, parse_workload_kinds
 from unstale.formats.patterns import Globs, parse_globs
 from unstale.formats.values import parse_list
-from unstale.model.errors import BadValue
-from unstale.model.kinds import CONFIG_MAP
+from unstale.model.errors import BadValue, GroupDown
+from unstale.model.kinds import CONFIG_MAP, WORKLOAD_KINDS, Kind
 from unstale.model.marks import POLICY_NAME
 from unstale.model.refs import Ref
 
@@ -29,6 +31,11 @@ class Setting(Generic[T]):
     kind_verbs: tuple[str, ...] = ("get", "list")
 
 
+LISTED_WORKLOADS: Setting[tuple[KindName, ...]] = Setting(
+    "workload-kinds", parse_workload_kinds, (), names_kinds=True, kind_verbs=("get", "list", "patch")
+)
+
+
 @dataclass(frozen=True)
 class Policy:
     home: str
@@ -38,9 +45,25 @@ class Policy:
     only_namespaces: Globs = NO_NAMESPACES
     # The keys and values of the other settings that were given.
     settings: tuple[tuple[str, Any], ...] = ()
+    # The kinds in `workload-kinds` that the cluster serves, each with the path that restarts it.
+    listed_workloads: Mapping[Kind, tuple[str, ...]] = field(default_factory=dict, hash=False)
 
     def __getitem__(self, setting: Setting[T]) -> T:
         return next((value for key, value in self.settings if key == setting.key), setting.default)
+
+    def resolved(self, find_kind: Callable[[str, str], Kind | None]) -> "Policy":
+        """With the kinds that its `workload-kinds` stands for in one cluster."""
+        served = {}
+        for name in self[LISTED_WORKLOADS]:
+            # One group that is down must not stop all other work.
+            with suppress(GroupDown):
+                if (kind := find_kind(name.group, name.name)) and kind.namespaced and kind.is_foreign:
+                    served[kind] = name.path
+        return replace(self, listed_workloads=served) if served else self
+
+    @property
+    def workload_kinds(self) -> tuple[Kind, ...]:
+        return *WORKLOAD_KINDS, *self.listed_workloads
 
     @cached_property
     def ref(self) -> Ref:

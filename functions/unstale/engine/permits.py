@@ -29,7 +29,6 @@ from unstale.model.kinds import (
     DATA_KINDS,
     POD,
     SECRET,
-    WORKLOAD_KINDS,
 )
 from unstale.model.objects import DATA_FIELDS, Data, Json, KubeObject
 from unstale.model.outcomes import Reason
@@ -147,7 +146,7 @@ def _is_uninstalled(cluster: Cluster, declaration: Ref) -> bool:
 
 def _requiring(view: RecordingView, ref: Ref) -> Iterator[Ref]:
     """The workloads and pods that could not start without it."""
-    for kind in (*WORKLOAD_KINDS, CRON_JOB, POD) if ref.kind in DATA_KINDS else ():
+    for kind in (*view.policy.workload_kinds, CRON_JOB, POD) if ref.kind in DATA_KINDS else ():
         try:
             yield from (
                 each.ref for each in view.list(kind, ref.namespace, role=CONTEXT) if _requires(each, ref)

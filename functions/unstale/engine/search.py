@@ -15,7 +15,7 @@ from unstale.engine.view import Context, ScanningView, Task
 from unstale.model import budget, marks
 from unstale.model.errors import ClusterError, Denied, GroupDown
 from unstale.model.hints import NO_HINTS, Hints
-from unstale.model.kinds import DATA_KINDS, NAMESPACE, Kind
+from unstale.model.kinds import DATA_KINDS, DEPLOYMENT, NAMESPACE, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, Reason, unreadable
 from unstale.model.refs import Ref, namespace_ref
@@ -113,11 +113,16 @@ class Finder:
 
     def _itself(self, subject: Subject) -> list[Subject]:
         kind = (subject if isinstance(subject, Ref) else subject.ref).kind
-        return [subject] if kind in self._subject_kinds else []
+        return [subject] if self._like(kind) in self._subject_kinds else []
+
+    def _like(self, kind: Kind) -> Kind:
+        """What a function declares of Deployments holds for the workloads that the policy lists."""
+        return DEPLOYMENT if kind in self.view.policy.listed_workloads else kind
 
     def _read(self, ref: Ref) -> KubeObject | None:
         try:
-            return self.view.get(ref, CONTEXT if ref.kind in self._context.registry.whole_kinds else METADATA)
+            is_whole = self._like(ref.kind) in self._context.registry.whole_kinds
+            return self.view.get(ref, CONTEXT if is_whole else METADATA)
         except Denied as error:
             if not self._context.registry.may_lack(ref.kind, [self._handler.name]):
                 raise

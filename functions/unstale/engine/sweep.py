@@ -61,10 +61,12 @@ def walk(run: Run, after: Cursor) -> Iterator[Cursor]:
 def retry(run: Run, failures: list[tuple[str, str]]) -> None:
     """Each is a function with its subject, or with none if the search itself failed."""
     policy = run.read_policy()
+    listed = policy.listed_workloads if policy else {}
     for function in policy.functions if policy else ():
         subjects = [subject for name, subject in failures if name == function]
         try:
-            found: Iterator[Found] = iter([(Task(function, parse_ref(each)), None) for each in subjects])
+            refs = [parse_ref(each, listed) for each in subjects]
+            found: Iterator[Found] = iter([(Task(function, ref), None) for ref in refs])
         except BadValue:
             found = run.search.finder(function).everything()
         for _ in run.settle(found, lambda task: Cause.SWEEP):

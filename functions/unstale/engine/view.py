@@ -122,7 +122,7 @@ class RecordingView:
 
             with refusing(ref, reason=Reason.BAD_POLICY):
                 policy = read_policy(self._context.registry, ref.namespace, get)
-            self._policy = self._context.suppose(policy)
+            self._policy = self._context.suppose(policy.resolved(self._context.reads.cluster.find_kind))
         return self._policy
 
     def serves(self, kind: Kind) -> bool:

@@ -116,7 +116,13 @@ def _derive_config(view: View, ref: Ref, existing: KubeObject | None) -> Plan | 
     # Only this key is in the rollout hash, and making a deleted ConfigMap again leaves that as it was.
     rolls = existing is not None and existing.data.get(CONFIG_KEY) != manifest
     disruption = Disruption(digest(manifest), remedy) if rolls else None
-    return Plan(Own("TrustUpdated", message, fields, disruption=disruption))
+    plan = Plan(Own("TrustUpdated", message, fields, disruption=disruption))
+    if cluster.at("spec", "autoNode"):
+        left_out = (
+            "the nodes of its spec.autoNode (Karpenter) have no NodePool, so they do not follow its CAs"
+        )
+        return plan.adding(Notice(cluster.ref, Reason.INPUT_NOT_FOLLOWED, left_out))
+    return plan
 
 
 def _retire(view: View, ref: Ref) -> Plan:

@@ -1,5 +1,6 @@
 """The kinds of object that Unstale knows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from unstale.model.errors import BadValue
@@ -32,9 +33,14 @@ class Kind:
         """Whether a cluster may lack this kind."""
         return self.group not in ("", "apps")
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is a custom resource that only the policy can name."""
+        return "." in self.group and self not in _OWN_AND_KNOWN
+
     def __str__(self) -> str:
         """The name as kubectl takes it, with the group only where it is needed."""
-        ambiguous = self in (KNATIVE_SERVICE, OWN_PROXY)
+        ambiguous = self.is_foreign or self in (KNATIVE_SERVICE, OWN_PROXY)
         return f"{self.name.lower()}.{self.group}" if ambiguous else self.name.lower()
 
 
@@ -107,6 +113,12 @@ KINDS = (
 )
 
 _BY_GROUP_AND_NAME = {(kind.group, kind.name.lower()): kind for kind in KINDS}
+_OWN_AND_KNOWN = frozenset((*KINDS, FRESHNESS_REPORT))
+
+
+def is_workload(kind: Kind) -> bool:
+    """For the kind of a target, which is a foreign one only if the policy lists it as a workload."""
+    return kind in WORKLOAD_KINDS or kind.is_foreign
 
 
 def kind_of(api_version: str, name: str) -> Kind | None:
@@ -114,10 +126,10 @@ def kind_of(api_version: str, name: str) -> Kind | None:
     return _BY_GROUP_AND_NAME.get((api_version.rpartition("/")[0], name.lower()))
 
 
-def kind_named(text: str) -> Kind:
+def kind_named(text: str, further: Iterable[Kind] = ()) -> Kind:
     """The kind that a person typed: singular, plural or short, in any case, with or without its group."""
     name, _, group = text.strip().lower().partition(".")
-    for kind in KINDS:
+    for kind in (*KINDS, *further):
         spelled = name in (kind.name.lower(), kind.plural, *kind.short_names)
         # A bare "service" means the core kind to everyone, so it must not pick Knative's.
         bare = not group and (kind != KNATIVE_SERVICE or name in kind.short_names)

@@ -114,7 +114,7 @@ class Reason(StrEnum):
     ROLLED_BACK = "RolledBack", _REFUSED, "Mend the input, or keep it and run kubectl rollout restart"
     ORDER_CYCLE = "OrderCycle", _REFUSED, "Remove one of the annotations unstale.dev/after"
     UPSTREAM_STUCK = "UpstreamStuck", _REFUSED, "See the Events of the object that is named"
-    NO_TEMPLATE = "NoTemplate", _REFUSED, "Point workloadRef at a Deployment that has not opted out"
+    NO_TEMPLATE = "NoTemplate", _REFUSED, "Mend its workloadRef, or its entry in workload-kinds"
     FIXED_REVISION_NAME = "FixedRevisionName", _REFUSED, "Let Knative name the Revisions"
     NO_ROLE = "NoRole", _REFUSED, "Add a role of the pool's own to its machineConfigSelector"
     LATER_RELEASE = "LaterRelease", _REFUSED, "Upgrade again, or remove the annotation"

@@ -58,7 +58,7 @@ class Index:
         self._keys = {each.name: each.keys for each in registry}
         self._policy = policy
         self._misplaced_keys = registry.misplaced_keys
-        self.whole_kinds = registry.whole_kinds
+        self.whole_kinds = registry.whole_kinds | {*policy.listed_workloads}
         # If these cannot be watched, some readers are unknown. A component gives its rights to all or to none.
         self.needed_kinds = {
             each.kind
@@ -122,7 +122,11 @@ class Index:
         look_at = {
             each.name: {ref for name, ref in concerned if name == each.name} for each in self._handlers
         }
-        hinted = {name: frozenset(refs) for name, refs in look_at.items() if len(refs) <= MAX_HINTS}
+        hinted = {
+            name: frozenset(refs)
+            for name, refs in look_at.items()
+            if len(refs) <= MAX_HINTS and not any(ref.kind.is_foreign for ref in refs)
+        }
         return Hints(hinted, complete=len(hinted) == len(look_at))
 
     def _part(self, handler: Handler, found: KubeObject) -> _Part | None:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
@@ -48,7 +48,7 @@ class Planner:
         self._queries = [Query(CONFIG_MAP, home, metadata_only=True)]
         self._all_changes = all_changes
         self._index: Index | None = None
-        self._settings: Mapping[str, bytes] | None = None
+        self._settings: object = None
         self._served: dict[Kind, bool] = {}
         self._chosen: dict[KindName, Kind | None] = {}
         # For the queries that take a component: when each was last refused, or None once it was allowed.
@@ -59,8 +59,8 @@ class Planner:
         """None while the API server is away. Whatever cannot be read stays as it was last seen."""
         try:
             found = self._cluster.get(self.policy_ref)
-            policy = REGISTRY.read_policy(self.policy_ref.namespace, found)
-            settings = found.data if found else {}
+            policy = REGISTRY.read_policy(self.policy_ref.namespace, found).resolved(self._cluster.find_kind)
+            settings = found.data if found else {}, policy.listed_workloads
             if settings != self._settings and not self._all_changes:
                 self._settings, self._index = settings, Index(REGISTRY, policy)
             self._queries, self._last_error = queries_for(policy, self._chosen_kinds(policy), self._index), ""
@@ -104,5 +104,5 @@ class Planner:
         self._chosen = {name: self._chosen.get(name) for name in REGISTRY.chosen_kinds(policy)}
         for name in self._chosen:
             with suppress(ClusterError):
-                self._chosen[name] = self._cluster.find_kind(*name)
+                self._chosen[name] = self._cluster.find_kind(name.group, name.name)
         return [*filter(None, self._chosen.values())]

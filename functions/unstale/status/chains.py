@@ -7,7 +7,7 @@ from dataclasses import replace
 from unstale.engine.below import WIDE_LEVEL
 from unstale.engine.view import Task
 from unstale.model.errors import BadValue
-from unstale.model.kinds import DATA_KINDS, NAMESPACE, WORKLOAD_KINDS
+from unstale.model.kinds import DATA_KINDS, NAMESPACE
 from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.survey import Survey, tidy
@@ -21,11 +21,15 @@ def around(survey: Survey, root: Ref, *, guess: bool, upstream: bool = False) ->
         return [obstacle]
     if not survey.cluster.serves(root.kind):
         raise BadValue(f"the cluster does not serve the kind {root.kind.name} in {root.kind.api_version}")
-    reached, is_workload = {root}, root.kind in WORKLOAD_KINDS
+    reached, is_workload = {root}, root.kind in survey.policy.workload_kinds
     survey = survey.thorough(guess=guess, **{"reader": root} if is_workload else {"inputs": reached})
     outcomes = _downstream(survey, root, reached)
     own = [outcome for outcome in outcomes if outcome.target == root]
-    spaces = {namespace_ref(ref.namespace) for ref in reached if ref.kind in (*DATA_KINDS, *WORKLOAD_KINDS)}
+    spaces = {
+        namespace_ref(ref.namespace)
+        for ref in reached
+        if ref.kind in (*DATA_KINDS, *survey.policy.workload_kinds)
+    }
     outcomes += survey.beside(spaces, outcomes)
     above = _upstream(survey, outcomes if is_workload else own, reached) if upstream else []
     return tidy(held_by_upstream(outcomes + above))
@@ -69,7 +73,7 @@ def _below(survey: Survey, parents: list[Ref], found: Container[Task]) -> list[l
             return [readers[parent] for parent in parents]
 
     # Nothing is derived from these in turn.
-    ends = survey.registry.kinds_with("patch") - {*DATA_KINDS}
+    ends = survey.registry.kinds_with("patch") - {*DATA_KINDS} | {*survey.policy.listed_workloads}
 
     def search_from(parent: Ref) -> list[Outcome]:
         def wanted(task: Task) -> bool:
@@ -88,6 +92,7 @@ def _joined(survey: Survey, outcome: Outcome, parent: Ref) -> Outcome | None:
         return outcome
     # An object that we only amend names all its sources, or none.
     amended = survey.registry.kinds_with("patch") - survey.registry.kinds_with("create")
+    amended |= {*survey.policy.listed_workloads}
     is_left_out = outcome.target is not None and outcome.target.kind in amended and outcome.sources
     if is_left_out or outcome.is_current or outcome.state == State.IGNORED:
         return None

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterator
 
 from unstale.contract.inputs import is_true
 from unstale.contract.ownership import read_mark
+from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
 from unstale.contract.view import CONTEXT, METADATA
 from unstale.model import marks
 from unstale.model.errors import BadValue
-from unstale.model.kinds import CRON_JOB, DATA_KINDS, WORKLOAD_KINDS
+from unstale.model.kinds import CRON_JOB, DATA_KINDS, DEPLOYMENT
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref
@@ -38,11 +39,11 @@ def why_ignored(survey: Survey, ref: Ref) -> list[str]:
         reasons.append(
             f"its {marks.OWNER} mark does not name it, so it is someone's copy of an object of ours"
         )
-    return [*filter(None, reasons)] or [_about_labels(registry, found)]
+    return [*filter(None, reasons)] or [_about_labels(registry, survey.policy, found)]
 
 
-def _about_labels(registry: Registry, found: KubeObject) -> str:
-    kind = found.ref.kind
+def _about_labels(registry: Registry, policy: Policy, found: KubeObject) -> str:
+    kind = DEPLOYMENT if found.ref.kind in policy.listed_workloads else found.ref.kind
     labels = [label for label, kinds in registry.opt_in.items() if kind in kinds]
     if not labels:
         return "nothing that has opted in is derived from it"
@@ -60,7 +61,7 @@ def _about_labels(registry: Registry, found: KubeObject) -> str:
 
 def misplaced(survey: Survey, namespace: str, judged: Collection[Ref | None]) -> Iterator[Outcome]:
     """Our own keys on workloads, as warnings. What may not be listed is passed over, since no target is missed."""
-    for found in survey.new_view().scan((*WORKLOAD_KINDS, CRON_JOB), namespace, role=METADATA):
+    for found in survey.new_view().scan((*survey.policy.workload_kinds, CRON_JOB), namespace, role=METADATA):
         if found.ref in judged:
             continue
         if problem := survey.registry.misplaced_keys(found):

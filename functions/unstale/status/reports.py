@@ -13,7 +13,7 @@ from unstale.contract.inputs import or_none
 from unstale.contract.ledger import Ledger
 from unstale.formats.values import format_time, parse_time
 from unstale.model import marks
-from unstale.model.kinds import FRESHNESS_REPORT, KINDS, NAMESPACE, kind_of
+from unstale.model.kinds import FRESHNESS_REPORT, KINDS, NAMESPACE, Kind, kind_of
 from unstale.model.objects import Json, KubeObject
 from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref
@@ -25,7 +25,7 @@ MAX_LISTED = 100
 MAX_CAUSE_LENGTH = 500
 MAX_SOURCES = 8
 ELSEWHERE = "the cause lies outside this namespace"
-_KIND_WORDS = "|".join(re.escape(str(kind)) for kind in KINDS if kind.namespaced)
+_KIND_WORDS = "|".join(re.escape(str(kind)) for kind in KINDS if kind.namespaced) + r"|[a-z0-9]+\.[-a-z0-9.]+"
 # How an object is printed, with its namespace.
 _PRINTED_REF = re.compile(rf"\b(?:{_KIND_WORDS}) ([a-z0-9-]+)/[a-z0-9]")
 
@@ -131,6 +131,10 @@ def listed_in(report: KubeObject) -> Iterator[tuple[Outcome, datetime]]:
 
 
 def _ref_in(fields: Json | None) -> Ref | None:
-    if not fields or (kind := kind_of(fields["apiVersion"], fields["kind"])) is None:
+    if not fields:
         return None
-    return or_none(lambda: Ref(kind, fields.get("namespace", ""), fields["name"]))
+    (group, _, version), namespace = fields["apiVersion"].rpartition("/"), fields.get("namespace", "")
+    kind = kind_of(fields["apiVersion"], fields["kind"]) or Kind(
+        group, fields["kind"], version, "", bool(namespace)
+    )
+    return or_none(lambda: Ref(kind, namespace, fields["name"]))

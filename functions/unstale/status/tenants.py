@@ -11,7 +11,7 @@ from unstale.contract.inputs import pause_on
 from unstale.engine.ledger import Ledgers
 from unstale.formats.values import format_time, parse_time
 from unstale.model.errors import Denied
-from unstale.model.kinds import DATA_KINDS, FRESHNESS_REPORT, WORKLOAD_KINDS
+from unstale.model.kinds import DATA_KINDS, FRESHNESS_REPORT, is_workload
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref, namespace_ref
@@ -84,8 +84,11 @@ def _stands(outcome: Outcome, is_guess: bool, is_listed: bool) -> bool:
     if not is_guess or not outcome.function or outcome.state in (State.IGNORED, State.FAILED):
         return True
     # Whatever the policy says, a workload whose inputs are not those on its record is behind.
-    is_workload = outcome.target is not None and outcome.target.kind in WORKLOAD_KINDS
-    return is_workload and bool(exit_code_of(outcome.state)) and not is_listed
+    return (
+        bool(outcome.target and is_workload(outcome.target.kind))
+        and bool(exit_code_of(outcome.state))
+        and not is_listed
+    )
 
 
 def _is_in(outcome: Outcome, namespace: str) -> bool:
@@ -127,7 +130,7 @@ def _unseen_edit(found: KubeObject, target: KubeObject, report: _Report) -> str:
         return ""
     time = last_data_write(found).time if found.ref.kind in DATA_KINDS else found.last_written
     # Within one second, only a workload tells whether it has followed an edit: its rollout ends with a later write.
-    is_tied = time == target.our_last_write and target.ref.kind in WORKLOAD_KINDS
+    is_tied = time == target.our_last_write and is_workload(target.ref.kind)
     is_edit = time > found.seniority[0]
     is_later = time > target.our_last_write or (is_tied and is_edit)
     return time if is_later and (time > report.seen or (time == report.seen and is_edit)) else ""

@@ -6,9 +6,11 @@ from tests.faults.soak import readers
 from tests.faults.soak.judge import Absence, Source
 from tests.support import marks
 from unstale.cluster.client import object_path
+from unstale.contract.versions import promotion
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.model.kinds import SECRET
+from unstale.model.marks import PROMOTED
 
 _serials = itertools.count(1)
 
@@ -102,6 +104,27 @@ class OptingOut(Key):
         answer = patch(self._admin, self.ref, {"metadata": {"labels": {marks.MIRROR: "true"}}})
         self.away = False
         self._note(revision_of(answer))
+
+
+class Promoted(Key):
+    """A mirror source whose first stage has no reader, so that the other copies get only what is promoted."""
+
+    LEFT = "a staged change was held"
+
+    def __init__(self, admin, ref, part):
+        super().__init__(admin, ref, part)
+        self.released = Source(f"{self.name}, as promoted")
+        self.come_back()
+
+    def leave(self):
+        self.change()
+        self.away = True
+
+    def come_back(self):
+        found = self._admin.get(self.ref)
+        revision = self._patch({"metadata": {"annotations": {PROMOTED: promotion(found, found.data)}}})
+        self.released.edits.append((revision, self.edits[-1][1]))
+        self.away = False
 
 
 class Deleted(Editable):

@@ -11,6 +11,7 @@ from tests.faults.soak.editing import (
     Key,
     Membership,
     OptingOut,
+    Promoted,
     ProxyHost,
     Server,
 )
@@ -23,6 +24,7 @@ from unstale.local.scenes.openshift import CA_KEY
 from unstale.model import kinds
 from unstale.model.kinds import CONFIG_MAP, SECRET
 from unstale.model.marks import DEFAULT_HOME as HOME
+from unstale.model.marks import FIRST
 from unstale.model.refs import Ref
 
 TEAMS = ("team-a", "team-b", "team-c")
@@ -40,7 +42,7 @@ class Estate:
         self.workloads = []
         # What opts out or is deleted now and then.
         self.leavers = []
-        # The copies of such sources. As orphans they are their users' to edit, so no rival touches them.
+        # No rival touches these. An orphan is its user's to edit, and a held copy is repaired with an older version.
         self.orphans = []
         self._admin = admin
         self._uses = []
@@ -55,6 +57,7 @@ class Estate:
             self._add_leaving_mirror(team)
             self._add_kubeconfig(team)
             self._add_derivations(team)
+        self._add_stages()
         # Left out of the steady edits, since a fight is about one and the same write.
         self.contested_source = Key(admin, self._mirrored(CONFIG_MAP, "contested", TEAMS[:1]), "value")
         self.contested = self._copy(self.contested_source, TEAMS[0], readers.pairs)
@@ -62,6 +65,8 @@ class Estate:
     def deploy(self):
         """Once their inputs are filled. Without pods, the controllers finish each rollout at once."""
         for kind, (team, name, inputs, uses) in zip(itertools.cycle(kinds.WORKLOAD_KINDS), self._uses):
+            # Only a Knative Service counts as running without a pod, which a first stage needs.
+            kind = kinds.KNATIVE_SERVICE if name == "first" else kind
             spec = {"revisionHistoryLimit": 1} | ({} if kind == kinds.DAEMON_SET else {"replicas": 0})
             body = samples.workload(kind, team, name, spec=spec, labels={marks.ROLLOUT: "true"}, **uses)
             self.workloads.append(Workload(self._admin.create(body), inputs))
@@ -151,6 +156,24 @@ class Estate:
             self.leavers.append(source)
             self.orphans.append(self._copy(source, team, readers.pairs))
             self._mount(name, self.orphans[-1])
+
+    def _add_stages(self):
+        first, *others = TEAMS
+        staged, held = (
+            self._data(kind, HOME, name, {marks.MIRROR: "true"}, {marks.TO: ",".join(TEAMS), FIRST: first})
+            for kind, name in ((SECRET, "staged"), (CONFIG_MAP, "held"))
+        )
+        source = self._edited(Key, staged, "value", SOMETIMES)
+        copy = self._copy(source, first, readers.pairs)
+        uses = {"volumes": [volume(SECRET, staged.name)], "annotations": {marks.BAKE: "1s"}}
+        self._uses.append((first, "first", (copy,), uses))
+        self.leavers.append(promoted := Promoted(self._admin, held, "value"))
+        self._copy(promoted, first, readers.pairs)
+        for team in others:
+            later = self._copy(source, team, readers.pairs)
+            released = Ref(CONFIG_MAP, team, held.name)
+            self.orphans += later, self._target(released, (promoted.released,), readers.pairs, created=True)
+            self._mount("later", later)
 
     def _add_kubeconfig(self, team):
         account = self._admin.create(

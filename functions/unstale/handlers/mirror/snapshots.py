@@ -28,7 +28,7 @@ from unstale.formats.values import format_time, parse_time
 from unstale.handlers.mirror import keys
 from unstale.model import marks
 from unstale.model.digests import digest
-from unstale.model.kinds import SECRET, WORKLOAD_KINDS
+from unstale.model.kinds import SECRET
 from unstale.model.objects import TOKEN_TYPE, KubeObject
 from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref
@@ -168,7 +168,7 @@ def _verdict(
     verdict, chain, edited = _Verdict(), {source.ref}, last_data_write(source).time
     version = versions.version_of(view, source)
     for outcome in view.below(source, covers):
-        is_workload = outcome.target is not None and outcome.target.kind in WORKLOAD_KINDS
+        is_workload = outcome.target is not None and outcome.target.kind in view.policy.workload_kinds
         if outcome.state != State.FRESH or (is_workload and outcome.steady is None):
             waiting = (
                 outcome if outcome.state != State.FRESH else outcome.becomes(Reason.ROLLOUT_IN_PROGRESS, "")

@@ -8,7 +8,7 @@ from unstale.contract.handler import Handler
 from unstale.contract.inputs import refusing
 from unstale.contract.keys import Keys
 from unstale.contract.plans import NO_TARGET, Plan, Put, Refusal
-from unstale.contract.policy import Policy
+from unstale.contract.policy import LISTED_WORKLOADS, Policy
 from unstale.contract.view import CONTEXT, DECLARATION, METADATA, Reader, Scanner, View
 from unstale.formats.words import some
 from unstale.handlers.rollout import jobs, keys, slots, storage, wave
@@ -68,6 +68,9 @@ class Rollout(Handler):
         if target and ref.kind == CRON_JOB:
             request = jobs.job_request(target)
             return jobs.plan_cron_job(view, target, request) if request else _forget(view, ref, target)
+        if ref.kind.is_foreign and ref.kind not in view.policy.listed_workloads:
+            # The policy has dropped its kind, and our rights may have gone too. Only the ledgers are tidied.
+            return _forget(view, ref, None)
         with refusing(ref):
             if target and not adapt(target).is_generated and (undo := wave.undo(view, target)):
                 return undo
@@ -97,7 +100,10 @@ class Rollout(Handler):
         )
 
     def remarks(self, policy: Policy, found: KubeObject) -> Iterator[Notice]:
-        if found.ref.kind not in (*WORKLOAD_KINDS, CRON_JOB):
+        if found.ref.kind not in (*policy.workload_kinds, CRON_JOB):
+            if found.ref.kind.is_foreign and keys.ROLLOUT in found.labels:
+                message = f"the policy's {LISTED_WORKLOADS.key} does not list {found.ref.kind.resource}"
+                yield Notice(found.ref, Reason.NO_EFFECT, message)
             return
         workload, remark = adapt(found), None
         if workload.template_from:
@@ -111,9 +117,10 @@ class Rollout(Handler):
         label = keys.RUN_ON_CHANGE if found.ref.kind == CRON_JOB else keys.ROLLOUT
         options = [key for key in _KEYS.annotations if key in found.annotations]
         # One that opted out may keep them. The record of a Rollout or of an owned workload may be kept elsewhere.
-        is_known = (
-            found.labels.keys() & {label, keys.INPUTS_ID} or keys.WORKLOAD_GENERATION in found.annotations
-        )
+        is_known = found.labels.keys() & {label, keys.INPUTS_ID} or found.annotations.keys() & {
+            keys.WORKLOAD_GENERATION,
+            keys.INPUTS,
+        }
         if options and not (is_known or workload.owners):
             message = f"it has not opted in, so nothing comes of {some(options)}; label it {label}=true"
             yield Notice(found.ref, Reason.NO_EFFECT, message)
@@ -136,7 +143,9 @@ def _check_reference(view: View, rollout: Workload) -> None:
 def _forget(view: View, ref: Ref, found: KubeObject | None) -> Plan:
     """So that opting in again is a first sight, which restarts nothing."""
     workload = adapt(found) if found else None
-    has_record = found is not None and keys.INPUTS_ID in found.labels
+    has_record = found is not None and (
+        keys.INPUTS_ID in found.labels or (ref.kind.is_foreign and keys.INPUTS in found.annotations)
+    )
     may_be_in_ledger = workload is None or (workload.has_operator and not workload.is_generated)
     plan = NO_TARGET
     if has_record or may_be_in_ledger or view.policy[keys.MAX_ROLLOUTS]:

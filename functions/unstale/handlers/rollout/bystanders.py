@@ -11,9 +11,11 @@ from unstale.formats.pod_templates import Use, template_uses
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.freshness import restart_command
 from unstale.handlers.rollout.kinds import KnativeService, Workload, adapt, owner_of
+from unstale.handlers.rollout.listed import owners_above
 from unstale.handlers.rollout.pods import Pod, doubt, pods_in
 from unstale.model.errors import ClusterError, Denied
-from unstale.model.kinds import POD, WORKLOAD_KINDS
+from unstale.model.kinds import POD
+from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref
 
@@ -25,7 +27,7 @@ def bystanders(view: Reader, look: Look, namespace: str, judged: Mapping[Ref, Ou
     pods: dict[Ref, list[Pod]] = defaultdict(list)
     for pod in pods_in(view, namespace):
         # One that belongs to no workload stands for itself.
-        owner = workloads.get(owner_of(pod.found) or pod.found.ref) or adapt(pod.found.without_content)
+        owner = workloads.get(_owner(view, pod, judged) or pod.found.ref) or adapt(pod.found.without_content)
         pods[workloads.setdefault(owner.ref, owner).ref].append(pod)
     for ref, workload in workloads.items():
         holder = workloads.get(workload.template_from or ref, workload)
@@ -34,6 +36,8 @@ def bystanders(view: Reader, look: Look, namespace: str, judged: Mapping[Ref, Ou
             None,
         )
         if look.reader not in (None, ref) or (own and not (look.strict and own.is_current)):
+            continue
+        if not (own or pods[ref]) and _listed_owner(view, workload.found):
             continue
         uses = {*(or_none(partial(template_uses, holder.found)) or ())}
         uses |= {each.use for pod in pods[ref] for each in pod.readings}
@@ -56,6 +60,19 @@ def bystanders(view: Reader, look: Look, namespace: str, judged: Mapping[Ref, Ou
                 )
 
 
+def _owner(view: Reader, pod: Pod, judged: Mapping[Ref, Outcome]) -> Ref | None:
+    """The highest that can be restarted, unless the nearest has opted in for itself."""
+    nearest = owner_of(pod.found)
+    has_opted_in = nearest is not None and nearest in judged and judged[nearest].state != State.IGNORED
+    return (None if has_opted_in or not pod.is_lasting else _listed_owner(view, pod.found)) or nearest
+
+
+def _listed_owner(view: Reader, found: KubeObject) -> Ref | None:
+    listed = view.policy.listed_workloads
+    above = [ref for ref in (owners_above(view, found) if listed else ()) if ref.kind in listed]
+    return above[-1] if above else None
+
+
 def _flaggers_original(view: Reader, ref: Ref) -> Ref | None:
     """Flagger's serving pods read copies, named after what they are copies of."""
     found = view.get(ref, METADATA) if ref.name.endswith(_PRIMARY) else None
@@ -75,7 +92,7 @@ def _unpromoted(view: Reader, originals: Mapping[Ref, Ref]) -> Ref | None:
 
 
 def _workloads(view: Reader, namespace: str) -> Iterator[Workload]:
-    for kind in WORKLOAD_KINDS:
+    for kind in view.policy.workload_kinds:
         try:
             listed = map(adapt, view.list(kind, namespace, role=EVIDENCE))
             # Knative makes a Deployment for each Revision of its Service.
@@ -132,7 +149,10 @@ def _why_not_restarted(workload: Workload, follows_others: bool) -> tuple[str, t
     """Why nothing restarts it, and the command that opts it in."""
     ref, label = workload.ref, workload.found.labels.get(keys.ROLLOUT)
     if ref.kind == POD:
-        return "it belongs to no workload that can opt in", ()
+        hint = (
+            "; an operator's own kind can, once the policy's workload-kinds lists it" * workload.has_operator
+        )
+        return f"it belongs to no workload that can opt in{hint}", ()
     if follows_others or is_true(label):
         hint = f" (see its {keys.EXCEPT})" if keys.EXCEPT in workload.found.annotations else ""
         return f"it has opted in, but does not follow this input{hint}", ()

@@ -16,6 +16,7 @@ from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.edits import Source, edited_after
 from unstale.handlers.rollout.inputs import Inputs, content_digest, is_keyed, key_id, read_inputs
 from unstale.handlers.rollout.kinds import Trigger, Workload
+from unstale.handlers.rollout.listed import WithPods
 from unstale.handlers.rollout.record import Record, inputs_id, made_for, parse_record, restart_number
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.storage import Storage
@@ -191,6 +192,10 @@ class Comparison:
         """An input that is new to the record gets its baseline now, or the one that it had while it was idle."""
         self.newcomers = self.digests.keys() - record.inputs.keys()
         known = record.idle | record.inputs | {name: self.digests[name] for name in self.inputs.current}
+        if self.stored and isinstance(self.workload, WithPods) and self.workload.reads_through_pods:
+            # No event tells of a new pod, so an input may first be seen when it changes.
+            missed = self.workload.missed
+            known |= {name: _UNKNOWN for name in self.newcomers if missed(*self.inputs.source(name))}
         idle = {name: value for name, value in record.idle.items() if name in self.inputs.undecided}
         record = replace(
             record,

@@ -6,6 +6,7 @@ from functools import partial
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
 from unstale.contract.inputs import or_none
 from unstale.contract.policy import Policy
+from unstale.formats.kind_names import TEMPLATE_ANNOTATIONS
 from unstale.formats.pod_templates import template_uses
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout import jobs, keys, slots, wave
@@ -30,7 +31,7 @@ from unstale.model.refs import Ref, namespace_ref
 def dependencies(ref: Ref, found: KubeObject | None, policy: Policy) -> Dependencies:
     if (scope := scope_of(ref, policy)) is not None:
         return Dependencies(writes=(*_everyone(policy, scope, found if scope else None),))
-    if ref.kind in (*WORKLOAD_KINDS, CRON_JOB):
+    if ref.kind in (*policy.workload_kinds, CRON_JOB):
         return _of_workload(adapt(found), policy) if found else Dependencies(writes=(ref,))
     if ref == slots.LEDGER.ref(policy.home):
         return Dependencies(writes=(ref,))
@@ -51,17 +52,17 @@ def _everyone(policy: Policy, scope: str, namespace: KubeObject | None) -> Itera
     yield Names(CRON_JOB, scope, keys.RUN_ON_CHANGE)
     yield Names(CRON_JOB, scope, f"{keys.INPUTS_ID},!{keys.RUN_ON_CHANGE}")
     selector = "" if not scope and policy[keys.NAMESPACES] else workload_selector(policy, namespace)
-    yield from of_kinds(WORKLOAD_KINDS, scope, selector)
+    yield from of_kinds(policy.workload_kinds, scope, selector)
     if selector:
         yield from of_kinds(WORKLOAD_KINDS, scope, f"{keys.INPUTS_ID},!{selector}")
     if selector and not scope:
-        others = partial(of_kinds, WORKLOAD_KINDS, labels=f"!{keys.INPUTS_ID},!{selector}")
+        others = partial(of_kinds, policy.workload_kinds, labels=f"!{keys.INPUTS_ID},!{selector}")
         labelled = Names(kinds.NAMESPACE, labels=keys.ROLLOUT)
         yield Given(labelled, lambda each: () if workload_selector(policy, each) else others(each.ref.name))
 
 
 def _readers_in(policy: Policy, namespace: KubeObject) -> Iterator[Place]:
-    for names in of_kinds(WORKLOAD_KINDS, namespace.ref.name, workload_selector(policy, namespace)):
+    for names in of_kinds(policy.workload_kinds, namespace.ref.name, workload_selector(policy, namespace)):
         # A Rollout may have opted in for a Deployment that has no label.
         yield (
             Given(names, lambda each: [adapt(each).template_from or each])
@@ -95,9 +96,12 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
         *of_kinds(WORKLOAD_KINDS if has_ended else (), ref.namespace, keys.WAITING),
         *[found] * workload.has_operator,
     )
-    writes = (ref, *filter(None, [workload.template_from]))
+    writes, reads = (ref, *filter(None, [workload.template_from])), _reads(workload, request)
+    if request and policy.listed_workloads.get(ref.kind, TEMPLATE_ANNOTATIONS) != TEMPLATE_ANNOTATIONS:
+        # Only its pods tell what it reads, and nothing watches those.
+        reads = of_kinds(kinds.DATA_KINDS, ref.namespace)
     only_with = None if takes_part else namespace
-    return Dependencies(_reads(workload, request), writes, neighbours, only_with, _signs(workload, record))
+    return Dependencies(reads, writes, neighbours, only_with, _signs(workload, record))
 
 
 def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Names, ...]:

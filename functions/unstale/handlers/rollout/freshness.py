@@ -17,7 +17,7 @@ from unstale.formats.words import counted, some
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.inputs import first_missing
-from unstale.handlers.rollout.kinds import NO_PROGRESS, Workload
+from unstale.handlers.rollout.kinds import Workload
 from unstale.handlers.rollout.pods import VOLUME_LAG, Pod, Reading, doubt, last_write
 from unstale.handlers.rollout.record import Phase, Record
 from unstale.handlers.rollout.situation import Situation
@@ -98,7 +98,7 @@ def _by_record(now: Situation, record: Record) -> Plan:
         record.restarted == comparison.template and is_current and progress.old_pods and progress.given_up
     )
     if record.phase == Phase.STUCK or given_up:
-        return _failed(now, record, Reason.ROLLOUT_STUCK, progress.given_up or NO_PROGRESS)
+        return _failed(now, record, Reason.ROLLOUT_STUCK, progress.given_up or observed.runner.why_stuck)
     if record.phase == Phase.BAKING:
         message = f"its new pods have to stay available until {record.deadline}"
         return Plan(

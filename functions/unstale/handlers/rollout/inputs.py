@@ -12,7 +12,7 @@ from unstale.formats.selectors import selector_from_object
 from unstale.handlers.rollout.kinds import Workload
 from unstale.handlers.rollout.record import Record
 from unstale.handlers.rollout.request import RolloutRequest
-from unstale.handlers.rollout.secrets_store import mounted_versions
+from unstale.handlers.rollout.secrets_store import SYNCED, has_rotated, mounted_versions
 from unstale.model.digests import digest
 from unstale.model.errors import Denied
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, DATA_KINDS, PROVIDER_CLASS, PROVIDER_POD_STATUS, SECRET
@@ -81,6 +81,10 @@ def read_inputs(view: View, workload: Workload, request: RolloutRequest, record:
                 view, workload, provider_class, record.inputs.get(name), record.at
             )
             inputs.current |= {name} if current else set()
+            if not has_rotated(view, workload.ref.namespace, record.at):
+                sources = {each: inputs.found[ref] for each, ref in inputs.refs.items()}
+                synced = {each for each, found in sources.items() if found and SYNCED in found.labels}
+                inputs.current |= synced & inputs.digests.keys()
         except Denied:
             not_followed(name, "that takes the component secrets-store-csi")
     return inputs

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from unstale.contract.policy import Setting
+from unstale.contract.policy import LISTED_WORKLOADS, Setting
 from unstale.formats.patterns import Globs, parse_globs
 from unstale.formats.values import parse_duration
 from unstale.formats.windows import Windows, parse_windows
@@ -57,4 +57,12 @@ DEFAULT_SETTLE: Setting[timedelta | None] = Setting("settle", parse_duration, No
 DEFAULT_WINDOW: Setting[Windows | None] = Setting("window", parse_windows, None)
 DEFAULT_BAKE = Setting("bake", parse_duration, timedelta())
 LOOP_LIMIT: Setting[int | None] = Setting("loop-limit", _loop_limit, 10)
-SETTINGS = (MAX_ROLLOUTS, LOOP_LIMIT, NAMESPACES, DEFAULT_SETTLE, DEFAULT_WINDOW, DEFAULT_BAKE)
+SETTINGS = (
+    LISTED_WORKLOADS,
+    MAX_ROLLOUTS,
+    LOOP_LIMIT,
+    NAMESPACES,
+    DEFAULT_SETTLE,
+    DEFAULT_WINDOW,
+    DEFAULT_BAKE,
+)

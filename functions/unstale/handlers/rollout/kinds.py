@@ -1,5 +1,6 @@
 """One adapter for each kind of workload: its template, how to restart it, its pods, its progress and its failure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
@@ -8,6 +9,7 @@ from typing import Any
 
 from unstale.contract.inputs import or_none
 from unstale.formats.documents import dig_list
+from unstale.formats.kind_names import TEMPLATE_ANNOTATIONS
 from unstale.formats.pod_templates import pod_template
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout import keys
@@ -19,7 +21,6 @@ DEFAULT_DEADLINE = timedelta(minutes=10)
 NO_PROGRESS = "its rollout has made no progress within its deadline"
 # Kubernetes' own way to say that there is no deadline.
 _NO_DEADLINE = 2**31 - 1
-_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 # A workload that one of these controls gets its template from that owner, which would undo our write.
 _GENERATING_GROUPS = ("serving.knative.dev", "argoproj.io", "apps.openshift.io")
 _GENERATING_KINDS = ("Revision", "Rollout", "DeploymentConfig")
@@ -28,20 +29,18 @@ _GENERATING_KINDS = ("Revision", "Rollout", "DeploymentConfig")
 class Trigger(Enum):
     """The ways to have pods replaced, each by the field that is written. The marker counts; the others take a time."""
 
-    MARKER = (*_ANNOTATIONS, keys.RESTARTED_FOR)
+    MARKER = (*TEMPLATE_ANNOTATIONS, keys.RESTARTED_FOR)
     # Operators remove what others add to the template, but most leave this one, for `kubectl rollout restart`.
-    RESTARTED_AT = (*_ANNOTATIONS, keys.RESTARTED_AT)
+    RESTARTED_AT = (*TEMPLATE_ANNOTATIONS, keys.RESTARTED_AT)
     # Argo's restart in place.
     RESTART_AT = ("spec", "restartAt")
 
     def on(self, workload: KubeObject) -> str:
         return str(workload.at(*self.value) or "")
 
-    def fields(self, value: str) -> Json:
-        fields: Json = {self.value[-1]: value}
-        for key in reversed(self.value[:-1]):
-            fields = {key: fields}
-        return fields
+
+def nested(path: Sequence[str], value: object) -> Json:
+    return {path[0]: nested(path[1:], value) if path[1:] else value}
 
 
 @dataclass(frozen=True)
@@ -75,6 +74,8 @@ class Workload:
     keeps_old_revisions = False
     # The most parts, between hyphens, that its pods' names add to its own.
     pod_name_parts = 2
+    # Whether its inputs are those of its present pods, for lack of a template.
+    reads_through_pods = False
 
     def __init__(self, found: KubeObject) -> None:
         self.found, self.ref = found, found.ref
@@ -121,6 +122,10 @@ class Workload:
     def trigger(self, in_place: bool) -> Trigger:
         return Trigger.RESTARTED_AT if self.has_operator else Trigger.MARKER
 
+    def fields(self, trigger: Trigger, value: str) -> Json:
+        """The write that restarts it."""
+        return nested(trigger.value, value)
+
     @property
     def last_stamp(self) -> datetime | None:
         """The time of the last restart that anyone asked for by a time, or that Argo has made."""
@@ -140,6 +145,10 @@ class Workload:
         if self.found.at("spec", "updateStrategy", "type") == "OnDelete":
             return "its strategy is OnDelete, so it is waiting for a manual restart"
         return None
+
+    @property
+    def why_stuck(self) -> str:
+        return NO_PROGRESS
 
     @property
     def revision(self) -> int:
@@ -357,6 +366,14 @@ class ArgoRollout(Workload):
         )
 
 
+class Listed(Workload):
+    """Of a kind that the policy lists, as far as the object alone tells. `listed.py` adds what its pods do."""
+
+    @property
+    def has_operator(self) -> bool:
+        return True
+
+
 # A pod belongs to the first that claims it: Knative runs its pods in Deployments, and a label can outlive its use.
 _ADAPTERS: dict[kinds.Kind, type[Workload]] = {
     kinds.KNATIVE_SERVICE: KnativeService,
@@ -369,7 +386,7 @@ _ADAPTERS: dict[kinds.Kind, type[Workload]] = {
 
 
 def adapt(found: KubeObject) -> Workload:
-    return _ADAPTERS.get(found.ref.kind, Workload)(found)
+    return _ADAPTERS.get(found.ref.kind, Listed if found.ref.kind.is_foreign else Workload)(found)
 
 
 def owner_of(pod: KubeObject) -> Ref | None:
@@ -392,7 +409,8 @@ def time_in(text: object) -> datetime | None:
 
 def _owner_named(pod: KubeObject, kind: kinds.Kind) -> str | None:
     owners = pod.at("metadata", "ownerReferences") or ()
-    return next((owner["name"] for owner in owners if owner["kind"] == kind.name), None)
+    of_kind = (each for each in owners if (each["apiVersion"], each["kind"]) == (kind.api_version, kind.name))
+    return next((owner["name"] for owner in of_kind), None)
 
 
 def _behind_replica_set(pod: KubeObject, hash_label: str) -> str | None:

@@ -22,7 +22,7 @@ from unstale.model.refs import Ref
 VOLUME_LAG = timedelta(minutes=2)
 _RUNNING_OR_ABOUT_TO = "status.phase!=Succeeded,status.phase!=Failed"
 # Kubernetes gives every pod this volume, with the cluster's own CA.
-_API_ACCESS = "kube-api-access-"
+API_ACCESS = "kube-api-access-"
 
 # A container that has crashed is believed once it has run this long, and half as long again as it did before.
 RECOVERY, LONGEST_RECOVERY = timedelta(seconds=30), timedelta(minutes=2)
@@ -74,6 +74,15 @@ class Pod:
         ]
 
     @property
+    def is_ready(self) -> bool:
+        return self.found.condition("Ready").get("status") == "True" and not self.found.terminating
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it runs until it is replaced, as a Job's does not."""
+        return self.found.at("spec", "restartPolicy") in (None, "Always")
+
+    @property
     def has_crashed(self) -> bool:
         return any(map(_crashes, self.containers))
 
@@ -86,7 +95,7 @@ class Pod:
 
     def is_excused(self, since: str) -> bool:
         """Whether it is unavailable for an ordinary reason: it is leaving, has just come, or has crashed only once."""
-        if self.found.condition("Ready").get("status") == "True" and not self.found.terminating:
+        if self.is_ready:
             return self.last_started > since
         return self.found.terminating or self.created > since or self.has_crashed
 
@@ -231,9 +240,7 @@ def _starts(pod: KubeObject, field: str, state: str) -> dict[str, str]:
 
 
 def _readings(pod: KubeObject, container: Json, started: str) -> Iterator[Reading]:
-    mounts = [
-        each for each in container.get("volumeMounts") or () if not each["name"].startswith(_API_ACCESS)
-    ]
+    mounts = [each for each in container.get("volumeMounts") or () if not each["name"].startswith(API_ACCESS)]
     names = {each["name"] for each in mounts}
     volumes = [each for each in pod.at("spec", "volumes") or () if each["name"] in names]
     for mounted, spec in (

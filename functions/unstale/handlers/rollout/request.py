@@ -26,7 +26,6 @@ from unstale.model.kinds import (
     CLUSTER_TRUST_BUNDLE,
     DATA_KINDS,
     PROVIDER_CLASS,
-    WORKLOAD_KINDS,
     Kind,
     kind_named,
 )
@@ -116,7 +115,7 @@ def tuned(
             settle=request.settle if by_peer else nearest(keys.SETTLE, parse_duration, keys.DEFAULT_SETTLE),
             windows=nearest(keys.WINDOW, parse_windows, keys.DEFAULT_WINDOW),
             bake=nearest(keys.BAKE, parse_duration, keys.DEFAULT_BAKE),
-            after=_named(workload, keys.AFTER, WORKLOAD_KINDS),
+            after=_named(workload, keys.AFTER, policy.workload_kinds),
         )
     except BadValue as error:
         return replace(request, problem=str(error))
@@ -145,10 +144,10 @@ def parse_refs(namespace: str, kinds: tuple[Kind, ...], text: str) -> tuple[Ref,
         raise BadValue(f"it names more than {MAX_NAMED} objects")
     refs = []
     for item in items:
-        kind, slash, name = item.partition("/")
-        if not slash or kind_named(kind) not in kinds:
+        typed, slash, name = item.partition("/")
+        if not slash or (kind := kind_named(typed, kinds)) not in kinds:
             raise BadValue(
                 f"{item[:70]!r} is not KIND/NAME with one of the kinds {', '.join(map(str, kinds))}"
             )
-        refs.append(Ref(kind_named(kind), namespace if kind_named(kind).namespaced else "", name))
+        refs.append(Ref(kind, namespace if kind.namespaced else "", name))
     return tuple(refs)

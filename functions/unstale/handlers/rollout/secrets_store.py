@@ -2,12 +2,14 @@
 
 Each pod fetches from the store when it starts, so a new pod's versions are no change, and with some providers no two
 pods have the same. A change is a rotation: the driver has updated the status of a pod that was already running.
+The same holds for a synced Secret, which the driver overwrites with the files of each pod in turn.
 
 The record holds `TIME/DIGEST`: the versions that were last dealt with, and when their status was written. Statuses
 written before that are left out, since pods are rotated one by one and some always lag behind.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -15,6 +17,8 @@ from unstale.contract.view import CONTEXT, View
 from unstale.formats.documents import dig_list
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout.kinds import Workload, number
+from unstale.handlers.rollout.pods import pods_in
+from unstale.model.errors import Denied
 from unstale.model.kinds import PROVIDER_POD_STATUS
 from unstale.model.objects import KubeObject, dig
 
@@ -25,7 +29,7 @@ _NO_POD = "none"
 
 class _Mount(NamedTuple):
     written: str
-    # Above 1 once the driver has updated it.
+    # Above 1 once the driver has updated it for a running pod.
     generation: int
     versions: str
     created: datetime
@@ -56,6 +60,23 @@ def mounted_versions(
     if last is None or last.versions == known:
         return recorded, False
     return last.value, _is_being_replaced(last, as_started, restarted_at)
+
+
+def has_rotated(view: View, namespace: str, since: str) -> bool:
+    """Whether anything was rotated in the namespace. A synced Secret does not say which class it comes from."""
+    statuses = view.list(PROVIDER_POD_STATUS, namespace, role=CONTEXT)
+    return any(each.last_written >= since and _generation(view, each) > 1 for each in statuses)
+
+
+def _generation(view: View, status: KubeObject) -> int:
+    """A new pod of the same name takes the status over, and mounts before it starts."""
+    generation = number(status.at("metadata", "generation"))
+    owners = {each["uid"] for each in status.at("metadata", "ownerReferences") or ()}
+    with suppress(Denied):
+        for pod in pods_in(view, status.ref.namespace) if generation > 1 and owners else ():
+            if pod.found.uid in owners and (not pod.running or status.last_written <= pod.started):
+                return 1
+    return generation
 
 
 def _is_being_replaced(rotated: _Mount, as_started: list[_Mount], restarted_at: str) -> bool:
@@ -95,7 +116,7 @@ def _mount(view: View, status: KubeObject) -> _Mount:
     versions = view.secret_digest(status.ref.namespace, *(part for each in objects for part in each))
     return _Mount(
         status.last_written,
-        number(status.at("metadata", "generation")),
+        _generation(view, status),
         versions,
         datetime.fromisoformat(status.seniority[0]),
     )

@@ -5,14 +5,16 @@ the restart are the Deployment's, so that a change goes through the Rollout's st
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
+from unstale.contract.inputs import or_none
 from unstale.contract.plans import Waiting
 from unstale.contract.view import CONTEXT, METADATA, Change, Reader, View
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.compat import label_on, rollout_request
 from unstale.handlers.rollout.kinds import Progress, Trigger, Workload, adapt
+from unstale.handlers.rollout.listed import WithPods, owners_above, with_pods
 from unstale.handlers.rollout.phases import Observation
 from unstale.handlers.rollout.pods import Pod, pods_in
 from unstale.handlers.rollout.record import Record
@@ -41,10 +43,14 @@ class Member:
 
     def pods(self, view: Reader) -> list[Pod]:
         """Raises Denied without the right to list them."""
+        if isinstance(self.workload, WithPods):
+            return [*self.workload.pods]
         return [pod for each in self.runners for pod in pods_in(view, each.ref.namespace, each)]
 
     def is_old(self, pod: Pod) -> bool:
         """Whether the last restart has yet to replace it."""
+        if isinstance(self.workload, WithPods):
+            return self.workload.is_old(pod)
         found = self.workload.found
         annotations = (
             (trigger.on(found), pod.found.annotations.get(trigger.value[-1])) for trigger in _ANNOTATED
@@ -113,7 +119,11 @@ def member_of(view: Reader, found: KubeObject) -> Member | None:
         or label_on(found) is False
     ):
         return None
-    request = _request_of(view, found)
+    if found.ref.kind.is_foreign or (view.policy.listed_workloads and workload.owners):
+        if not _request_of(view, found) or _is_restarted_from_above(view, found):
+            return None
+        workload = with_pods(view, found) if found.ref.kind.is_foreign else workload
+    request = _request_of(view, workload.found)
     # Such a Deployment is scaled to zero, so only a look pays for the list otherwise.
     if found.ref.kind != DEPLOYMENT or (request and workload.wanted_pods and not view.look):
         return Member(workload, request) if request else None
@@ -138,6 +148,13 @@ def member_of(view: Reader, found: KubeObject) -> Member | None:
         asked = (_request_of(view, KubeObject(each.ref, each.found.body | spec)) for each in rollouts)
         request = next(filter(None, asked), request)
     return Member(workload, request, rollouts) if request else None
+
+
+def _is_restarted_from_above(view: Reader, found: KubeObject) -> bool:
+    """Operators hand their labels down, and a Namespace opts in both. One change must still be one restart."""
+    listed = (ref for ref in owners_above(view, found) if ref.kind in view.policy.listed_workloads)
+    owners = filter(None, (view.get(ref, CONTEXT) for ref in listed))
+    return any(or_none(partial(_request_of, view, each)) for each in owners)
 
 
 def _request_of(view: Reader, found: KubeObject) -> RolloutRequest | None:

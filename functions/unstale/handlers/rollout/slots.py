@@ -6,7 +6,7 @@ wherever, no slot is given away while its rollout can still run.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -73,8 +73,8 @@ class Queue:
     # The namespaces that were given a slot, the most recent last.
     turns: list[str] = field(default_factory=list)
 
-    def workloads(self) -> list[Ref]:
-        return [parse_ref(name) for name in [*self.places, *self.stuck, *(name for name, _ in self.waiting)]]
+    def names(self) -> list[str]:
+        return [*self.places, *self.stuck, *(name for name, _ in self.waiting)]
 
     @classmethod
     def read(cls, entries: Json) -> "Queue":
@@ -178,7 +178,8 @@ class Queue:
 
 class _StoredQueue(Queue):
     def __post_init__(self) -> None:
-        self.workloads()
+        for name in self.names():
+            parse_ref(name)
 
 
 LEDGER = Ledger("rollouts", _StoredQueue)
@@ -191,10 +192,10 @@ def keep_up(view: Reader, workload: Ref, record: Record) -> tuple[Queue, Plan]:
     silent = {name: last for name in overdue if (last := _last_word(view, name, before.places[name]))}
     edit = Edit(LEDGER, partial(_edit, view, silent, str(workload), record))
     queue = Queue.read(edit.apply(entries))
-    wake = [*_not_started(queue), *(parse_ref(name) for name in overdue if name in queue.places)]
+    wake = _refs(view, [*queue.not_started(), *(name for name in overdue if name in queue.places)])
     # The next in turn keeps the time for the whole queue.
     if (first := queue.next_in_turn()) and first != before.next_in_turn():
-        wake.append(parse_ref(first))
+        wake += _refs(view, [first])
     if str(workload) in before.stuck.keys() - queue.stuck.keys():
         namespace = "" if _CHANGE in before.stuck[str(workload)] else workload.namespace
         for kind in WORKLOAD_KINDS:
@@ -205,17 +206,19 @@ def keep_up(view: Reader, workload: Ref, record: Record) -> tuple[Queue, Plan]:
 
 
 def about_to_start(view: Reader) -> list[Ref]:
-    return _not_started(Queue.read(view.ledger(LEDGER))) if view.policy[keys.MAX_ROLLOUTS] else []
+    return (
+        _refs(view, Queue.read(view.ledger(LEDGER)).not_started()) if view.policy[keys.MAX_ROLLOUTS] else []
+    )
 
 
 def everyone(view: Reader) -> list[Ref]:
     """Some of them may have been deleted unnoticed."""
-    return Queue.read(view.ledger(LEDGER)).workloads()
+    return _refs(view, Queue.read(view.ledger(LEDGER)).names())
 
 
 def _last_word(view: Reader, name: str, slot: Slot) -> Record | None:
     """The record of a workload whose slot has run out. None while its status still changes."""
-    ref = parse_ref(name)
+    (ref,) = _refs(view, [name])
     found = view.get(ref, METADATA) if view.policy.covers(ref.namespace) else None
     active = adapt(found).last_status_write if found and "cause" in slot else None
     if active and view.now - active < SILENCE:
@@ -245,8 +248,8 @@ def _shared(slot: Slot) -> float:
     return slot.get("shared", slot["until"])
 
 
-def _not_started(queue: Queue) -> list[Ref]:
-    return [parse_ref(name) for name in queue.not_started()]
+def _refs(view: Reader, names: Iterable[str]) -> list[Ref]:
+    return [parse_ref(name, view.policy.listed_workloads) for name in names]
 
 
 def _namespace(name: str) -> str:

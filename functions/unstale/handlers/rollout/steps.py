@@ -2,7 +2,7 @@
 
 import dataclasses
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from msgspec.structs import replace
@@ -16,11 +16,12 @@ from unstale.handlers.rollout import audit, keys, loops, slots
 from unstale.handlers.rollout.comparison import DROP_OUR_KEYS, Comparison, template_digest
 from unstale.handlers.rollout.edits import deploy_tools, has_record_in_manifest, is_in_manifest
 from unstale.handlers.rollout.freshness import BRIEF, causes_of, freshness, input_missing
-from unstale.handlers.rollout.kinds import Trigger, Workload
+from unstale.handlers.rollout.kinds import Trigger, Workload, time_in
 from unstale.handlers.rollout.phases import Observation
 from unstale.handlers.rollout.record import Phase, Record, next_marker, restart_number
 from unstale.handlers.rollout.situation import Member, Situation
 from unstale.handlers.rollout.waits import Wait, check_order, first_wait, is_fix, members_ahead, waiting_since
+from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.outcomes import Notice, Reason, Trail
 from unstale.model.refs import Ref
@@ -31,6 +32,7 @@ BASELINE = Reason.BASELINE_RECORDED, "the digests of its inputs are recorded"
 _DUE = Wait(Plan(None, Reason.RESTART_DUE, "a restart is due, which audit mode does not make"))
 # How a cause of ours begins in `kubectl rollout history`.
 _OURS = "unstale: "
+LOOK_AGAIN = timedelta(seconds=20)
 
 
 def plan_for(view: View, member: Member) -> Plan:
@@ -85,7 +87,11 @@ def _next_step(now: Situation) -> Plan:
         strangers = (ref for ref, other in members_ahead(now).items() if other is None)
         said = (f"annotation {keys.AFTER}: {ref} has not opted in" for ref in strangers)
         return plan.adding(*(Notice(now.workload.ref, Reason.BAD_VALUE, each) for each in said))
-    if stored.phase == Phase.PROBATION and record == stored.not_rolling():
+    if (
+        stored.phase == Phase.PROBATION
+        and record == stored.not_rolling()
+        and not now.workload.ref.kind.is_foreign
+    ):
         # That probation is over is not worth a write.
         return _recording(now, freshness(now, record), stored, Reason.ROLLOUT_FOLLOWED, "its rollout is over")
     # The end of an ordinary rollout is not worth an Event.
@@ -119,7 +125,9 @@ def _taken_up(now: Situation) -> Record:
     )
     if not now.has_pods_to_follow:
         return record.not_rolling()
-    return observed.advance(observed.begin(record, workload.generation, now.view.now))
+    begun = observed.begin(record, workload.generation, now.view.now)
+    # The pods of a listed kind were told apart by the record before this one.
+    return begun if workload.ref.kind.is_foreign else observed.advance(begun)
 
 
 def _caught_up(now: Situation, record: Record, time: str, change: Change | None = None) -> Record:
@@ -193,10 +201,10 @@ def _recording(
     comparison = now.comparison
     same = record == comparison.stored and comparison.storage.text
     poll = now.observed.poll_until(record)
-    metadata, edits = comparison.storage.store(
-        record, same or record.render(), due or now.observed.due(record), poll
-    )
-    if reason in (Reason.WAITING_FOR_OTHER, Reason.ORDER_CYCLE, Reason.HELD_BACK) and metadata["labels"]:
+    waits_for_others = reason in (Reason.WAITING_FOR_OTHER, Reason.ORDER_CYCLE, Reason.HELD_BACK)
+    due = _next_look(now, due or now.observed.due(record), record.followed or waits_for_others)
+    metadata, edits = comparison.storage.store(record, same or record.render(), due, poll)
+    if waits_for_others and metadata["labels"]:
         metadata["labels"][keys.WAITING] = "true"
     inherited = now.record.restarted != comparison.template and now.workload.found.annotations.get(
         keys.CHANGE_CAUSE
@@ -208,6 +216,15 @@ def _recording(
     return _described(
         now, dataclasses.replace(plan, change=change, edits=edits, is_polled=bool(poll)), record
     )
+
+
+def _next_look(now: Situation, due: datetime | None, is_open: bool) -> datetime | None:
+    """A listed kind has no label to be found by, and its status may never tell of its pods. So it asks for looks."""
+    if not (is_open and now.workload.ref.kind.is_foreign):
+        return due
+    asked, time = time_in(now.workload.found.annotations.get(marks.DUE)), now.view.now
+    soon = asked if asked and time < asked <= time + LOOK_AGAIN * 2 else time + LOOK_AGAIN
+    return min(soon, due or soon)
 
 
 def _described(now: Situation, plan: Plan, record: Record) -> Plan:
@@ -228,6 +245,7 @@ def _restart(now: Situation) -> Plan:
     value = marker if trigger == Trigger.MARKER and marker else time
     names = ", ".join(changed[:5]) + (" and more" if len(changed) > 5 else "")
     where = "spec" if trigger == Trigger.RESTART_AT else "pod template"
+    where = "annotations" if workload.reads_through_pods else where
     diff = (f"~ {where}: a new {trigger.value[-1]}, so its pods are replaced",)
     message = f"restarted for a change of {names}"
     symptom = Symptom(f"it has not restarted for a change of {names}", diff, Reason.RESTART_DUE)
@@ -235,13 +253,15 @@ def _restart(now: Situation) -> Plan:
         message = "restarted again, because another writer undid the restart"
         symptom = Symptom("another writer undid its restart", diff, Reason.RESTART_UNDONE)
     plan, record = Plan(symptom=symptom, culprit=next(iter(comparison.changed_refs), None)), now.record
-    fields = trigger.fields(value)
+    fields = workload.fields(trigger, value)
     if not now.in_audit:
         record = _after_restart(now, trigger, value, time)
-        due = now.observed.due(record)
-        metadata, edits = comparison.storage.store(record, record.render(), due, due, restarts=True)
+        until = now.observed.due(record)
+        due = _next_look(now, until, bool(until))
+        metadata, edits = comparison.storage.store(record, record.render(), due, until, restarts=True)
         if _cause_is_ours(workload):
             metadata["annotations"][keys.CHANGE_CAUSE] = f"{_OURS}{message} at {time}"
+        metadata["annotations"] |= fields.get("metadata", {}).get("annotations", {})
         fields["metadata"] = metadata
         plan = plan.adding(*_caveats(now), edits=edits, wake=[workload.ref] if edits else [])
         plan = dataclasses.replace(plan, is_polled=record.followed)

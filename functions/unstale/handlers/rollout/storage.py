@@ -109,7 +109,12 @@ class Storage:
         if not self.workload.has_operator:
             return metadata, []
         found, bare = self.workload.found, self.entry.get("bare", [])
-        has_copy = keys.INPUTS in found.annotations and keys.INPUTS_ID in found.labels
+        if found.ref.kind.is_foreign:
+            # Some operators copy their object's labels to the pods, and replace them whenever one changes.
+            metadata["labels"] = {}
+        has_copy = keys.INPUTS in found.annotations and (
+            keys.INPUTS_ID in found.labels or not metadata["labels"]
+        )
         if not has_copy and found.version not in bare and len(bare) <= MAX_COPIES:
             bare = [*bare, found.version]
         entry = {"uid": found.uid, "record": text, "bare": bare}
@@ -142,7 +147,16 @@ def ledgers(view: Reader) -> list[tuple[KubeObject, list[Ref]]]:
             except Denied:
                 # The workloads that need a damaged one report it.
                 continue
-            result.append((found, [ref for name in entries if (ref := or_none(partial(parse_ref, name)))]))
+            result.append(
+                (
+                    found,
+                    [
+                        ref
+                        for name in entries
+                        if (ref := or_none(partial(parse_ref, name, view.policy.listed_workloads)))
+                    ],
+                )
+            )
     return result
 
 

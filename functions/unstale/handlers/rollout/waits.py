@@ -24,7 +24,7 @@ from unstale.handlers.rollout.slots import TIME_TO_START
 from unstale.handlers.rollout.storage import stored_record
 from unstale.model import marks
 from unstale.model.errors import Denied
-from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, WORKLOAD_KINDS, Kind
+from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, PROVIDER_CLASS, Kind
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
@@ -81,7 +81,7 @@ def check_order(view: View, member: Member) -> tuple[list[Ref], list[Notice]]:
             continue
         visited.add(last)
         if found := view.get(last, METADATA):
-            parse = partial(parse_refs, last.namespace, WORKLOAD_KINDS)
+            parse = partial(parse_refs, last.namespace, view.policy.workload_kinds)
             paths += [
                 [*path, each] for each in or_none(partial(annotation, found, keys.AFTER, parse, ())) or ()
             ]
@@ -191,7 +191,7 @@ def _for_failure(now: Situation) -> Wait | None:
 
 def _first_success(now: Situation, change: str) -> datetime | None:
     """When the first rollout for this change will have been up for a minute, or twice as long as any that failed."""
-    listed = (found for kind in WORKLOAD_KINDS for found in _listed(now.view, kind))
+    listed = (found for kind in now.view.policy.workload_kinds for found in _listed(now.view, kind))
     records = [each for found in listed if (each := stored_record(now.view, found)) and each.change == change]
     proof = min(STAYED_UP, timedelta(seconds=2 * max((each.lasted for each in records), default=0)))
     is_up = (each for each in records if not (each.unfinished or each.undone))
@@ -200,7 +200,7 @@ def _first_success(now: Situation, change: str) -> datetime | None:
 
 def _listed(view: View, kind: Kind) -> Sequence[KubeObject]:
     try:
-        return view.list(kind, labels=keys.INPUTS_ID, role=METADATA)
+        return view.list(kind, labels="" if kind.is_foreign else keys.INPUTS_ID, role=METADATA)
     except Denied:
         if not kind.optional:
             raise

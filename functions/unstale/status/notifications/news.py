@@ -8,7 +8,7 @@ from enum import Enum
 from unstale.contract.inputs import or_none
 from unstale.contract.ownership import parse_ref
 from unstale.formats.values import format_time
-from unstale.model.kinds import WORKLOAD_KINDS
+from unstale.model.kinds import is_workload
 from unstale.model.outcomes import Outcome, Reason
 from unstale.model.refs import Ref
 from unstale.status.documents import next_command
@@ -73,7 +73,7 @@ def recovered(problem: Problem, *, is_gone: bool) -> News:
     cause = "it is up to date again"
     if is_gone and problem.function:
         cause = "it has been deleted, or has opted out"
-    elif target and target.kind in WORKLOAD_KINDS:
+    elif target and is_workload(target.kind):
         cause = "its rollout is complete, and its pods have the present values"
     command = ("unstale", "explain", *target.address) if target and not is_gone else ("unstale", "check")
     return News(Topic.RECOVERED, target, problem.reason, cause, shlex.join(command))

@@ -7,7 +7,7 @@ from typing import Self
 
 from unstale.formats.pod_templates import canonical, pod_template
 from unstale.model import marks
-from unstale.model.kinds import DATA_KINDS, WORKLOAD_KINDS
+from unstale.model.kinds import DATA_KINDS, is_workload
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, Reason, State
 from unstale.model.refs import Ref
@@ -79,7 +79,7 @@ def _named(keys: Mapping[str, str], name: Callable[[str], str]) -> dict[str, lis
 def of_edit(
     ref: Ref, before: KubeObject | None, after: KubeObject | None, name: Callable[[str], str]
 ) -> Effect:
-    if before and after and ref.kind in WORKLOAD_KINDS and _template(before) != _template(after):
+    if before and after and is_workload(ref.kind) and _template(before) != _template(after):
         return Effect.on(
             ref, Action.RESTART, "its pod template is edited, which makes one rollout for everything"
         )

@@ -8,7 +8,7 @@ from unstale.cluster.client import Cluster
 from unstale.contract.inputs import or_none
 from unstale.contract.view import CONTEXT
 from unstale.formats.pod_templates import Use, template_uses
-from unstale.model.kinds import CRON_JOB, WORKLOAD_KINDS
+from unstale.model.kinds import CRON_JOB
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
@@ -32,7 +32,7 @@ def of_readers(
     jobs = [found.ref for space in spaces for found in view.scan([CRON_JOB], space)]
     yield from (Effect(Action.UNKNOWN, unreadable(error)) for _, error in view.unlisted[:1])
     for ref in dict.fromkeys(
-        [*readers, *jobs, *sorted(e for e in edits if e.kind in (*WORKLOAD_KINDS, CRON_JOB))]
+        [*readers, *jobs, *sorted(e for e in edits if e.kind in (*survey.policy.workload_kinds, CRON_JOB))]
     ):
         uses = _uses(view.get(ref, CONTEXT))
         earlier = _uses(unedited.get(ref)) if ref in edits else uses
