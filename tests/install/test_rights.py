@@ -58,17 +58,18 @@ def test_the_demo_has_the_rights_of_an_installation(account):
     assert rights(list(rbac_from_needs()), account) == rights(everything(), account)
 
 
-def test_nobody_else_is_given_anything_but_the_time_of_the_last_sweep():
+def test_nobody_else_is_given_anything_but_the_time_of_the_last_sweep_and_the_pause():
     objects = everything()
     [public] = [
         each for each in objects if any(who["kind"] != "ServiceAccount" for who in each.get("subjects", ()))
     ]
-    [[rule]] = [
+    [[rule, own_namespace]] = [
         each["rules"]
         for each in objects
         if (each["kind"], each["metadata"]["name"]) == ("Role", public["roleRef"]["name"])
     ]
     assert (rule["resourceNames"], rule["verbs"]) == (["unstale-ledger-heartbeat"], ["get"])
+    assert own_namespace == {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get"]}
     subjects = {(who["kind"], who["namespace"], who["name"]) for who, _, _ in granted_rules(objects)}
     assert subjects == {("ServiceAccount", DEFAULT_HOME, name) for name in (FUNCTIONS_ACCOUNT, WATCH_ACCOUNT)}
 

@@ -160,6 +160,9 @@ def _by_kind(entry: Fields, suffix: str = "") -> list[tuple[Kind, Fields]]:
 
 
 def _volume_uses(namespace: str, kind: Kind, source: Fields, mounts: list[Fields]) -> list[Use]:
+    for item in source.maps("items"):
+        if not item.text("key"):
+            raise item.error("key", "is required")
     items = [(item.text("key"), _clean(item.text("path"))) for item in source.maps("items")]
     paths = [_clean(mount.text("subPath")) for mount in mounts]
     single = [path for path in paths if path and not path.startswith("..")]
