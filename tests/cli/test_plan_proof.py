@@ -54,7 +54,7 @@ class Estate:
         offer = {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: ",".join(teams)}}
         supplies = {marks.BUNDLE_SOURCE_PREFIX + "corp": "true"}
         objects = [
-            samples.config_map(home, marks.POLICY_NAME, {"bake": "0s"}),
+            samples.config_map(home, marks.POLICY_NAME, {"loop-limit": "none"}),
             samples.secret(home, "login", {"user": "u", "password": "p", "note": "n"}, **offer),
             samples.config_map(home, "root", {"ca.crt": self.roots[0]}, labels=supplies),
         ]

@@ -48,8 +48,7 @@ class Rehearsal:
         self._bases: dict[Task, list[Read]] = {}
 
     def new_context(self) -> Context:
-        # An edit lands all at once here, so there is no rest of an upgrade to wait for.
-        return replace(self.engine.new_context(), by_hand=True, as_user=True)
+        return replace(self.engine.new_context(), as_user=True)
 
     def trace_of(self, ref: Ref | None) -> Trace | None:
         tasks = (Task(name, ref) for name in REGISTRY.names if ref)
