@@ -162,7 +162,7 @@ def _scope_of(query: Query) -> tuple[str, Query]:
 
 def _written_data(before: Json, after: Json) -> Json:
     """As managed fields, by which the engine dates a change."""
-    written = {
+    written: Json = {
         f"f:{name}": {
             f"f:{key}": {}
             for key, value in (after.get(name) or {}).items()

@@ -6,21 +6,26 @@ from typing import Any
 from unstale.cluster.client import LAST_APPLIED
 from unstale.contract.dating import is_deploy_tool
 from unstale.model import marks
-from unstale.model.kinds import DATA_KINDS, NAMESPACE, SECRET
+from unstale.model.kinds import CRON_JOB, NAMESPACE, SECRET, SERVICE, WORKLOAD_KINDS
 from unstale.model.objects import Json, KubeObject
 
 # Where no deploy tool has written an object, the manifest replaces what all but these wrote.
 _AMENDERS = (marks.FIELD_MANAGER, "kubectl-label", "kubectl-annotate", "kubectl-rollout", "kube-controller")
-# The API server fills these into a workload, and then counts them among the fields of whoever left them out.
-_DEFAULTED = frozenset(
-    {
-        *("progressDeadlineSeconds", "replicas", "revisionHistoryLimit", "strategy", "updateStrategy"),
-        *("dnsPolicy", "restartPolicy", "schedulerName", "serviceAccount", "terminationGracePeriodSeconds"),
-        *("imagePullPolicy", "protocol", "terminationMessagePath", "terminationMessagePolicy"),
-        *("failureThreshold", "path", "periodSeconds", "scheme", "successThreshold", "timeoutSeconds"),
-        *("apiVersion", "defaultMode", "divisor", "expirationSeconds", "volumeMode"),
-    }
-)
+# The API server fills these in. Managed fields do not tell them from what a manifest once had.
+_OF_WORKLOADS = {
+    *("progressDeadlineSeconds", "replicas", "revisionHistoryLimit", "strategy", "updateStrategy"),
+    *("persistentVolumeClaimRetentionPolicy", "podManagementPolicy", "volumeMode"),
+    *("concurrencyPolicy", "failedJobsHistoryLimit", "successfulJobsHistoryLimit"),
+    *("dnsPolicy", "restartPolicy", "schedulerName", "serviceAccount", "terminationGracePeriodSeconds"),
+    *("imagePullPolicy", "protocol", "terminationMessagePath", "terminationMessagePolicy"),
+    *("failureThreshold", "path", "periodSeconds", "scheme", "successThreshold", "timeoutSeconds"),
+    *("apiVersion", "defaultMode", "divisor", "expirationSeconds"),
+}
+_OF_SERVICES = {
+    *("clusterIP", "clusterIPs", "internalTrafficPolicy", "ipFamilies", "ipFamilyPolicy", "sessionAffinity"),
+    *("externalTrafficPolicy", "nodePort", "protocol", "targetPort", "type"),
+}
+_DEFAULTED = {**dict.fromkeys((*WORKLOAD_KINDS, CRON_JOB), _OF_WORKLOADS), SERVICE: _OF_SERVICES}
 
 
 def applied(manifest: KubeObject, live: KubeObject | None) -> Json:
@@ -35,14 +40,14 @@ def applied(manifest: KubeObject, live: KubeObject | None) -> Json:
     annotations = {key: value for key, value in manifest.annotations.items() if key != LAST_APPLIED}
     metadata = {"labels": {**manifest.labels, **own}, "annotations": annotations}
     given = manifest.body | {"metadata": metadata, "status": None}
-    defaulted = frozenset() if ref.kind in DATA_KINDS else _DEFAULTED
+    defaulted = _DEFAULTED.get(ref.kind, set())
     body: Json = _merged(old, given, [each.get("fieldsV1") or {} for each in others], defaulted)
     body["metadata"] = old["metadata"] | {name: body["metadata"][name] for name in metadata}
     kept = {name: old[name] for name in ("status", *(["spec"] if own else [])) if name in old}
     return ({"type": old.get("type", "Opaque")} if ref.kind == SECRET else {}) | body | kept
 
 
-def _merged(live: Any, given: Any, theirs: list[Json], defaulted: frozenset[str]) -> Any:
+def _merged(live: Any, given: Any, theirs: list[Json], defaulted: set[str]) -> Any:
     """`theirs` are the other writers' managed fields at this place."""
     if isinstance(given, list) and isinstance(live, list):
         before = {_identity(each, index): each for index, each in enumerate(live)}
