@@ -140,6 +140,18 @@ def test_what_a_first_stage_holds_is_shown_as_coming_after_it(terminal, world, t
     ]
 
 
+def test_a_change_that_is_staged_already_is_not_put_down_to_an_edit_of_the_policy(terminal, world, team, ns):
+    canary = ns("canary")
+    source = world.add(login(world, f"{canary},{team}"))
+    world.add(consumer(canary, env=[env_key(SECRET, "db", "password")]))
+    world.annotate(source, {marks.FIRST: canary})
+    world.put(source, password="new")
+    world.sweep()
+    assert world.check()[Ref(SECRET, team, "db")].reason == "Staged"
+    policy = samples.config_map(world.home, marks.POLICY_NAME, {"loop-limit": "none"})
+    assert actions(terminal, policy) == (0, {"ConfigMap/unstale": "edit"})
+
+
 def test_a_first_stage_without_a_reader_would_hold_the_change(terminal, world, team, ns):
     canary = ns("canary")
     before, edit = (login(world, f"{canary},{team}", password=each) for each in ("old", "new"))

@@ -10,6 +10,7 @@ from unstale.cli.manifests import read_manifests
 from unstale.cli.options import Access, access_options
 from unstale.cli.output import output_option, print_document
 from unstale.model.errors import BadValue
+from unstale.status.planning.edit import Edit
 from unstale.status.planning.forecast import Planner
 
 
@@ -62,11 +63,11 @@ def plan(
     # A gate must not open because the command before it in a pipe has failed.
     if files and not manifests:
         raise BadValue("the files hold no object")
-    planner = Planner(cluster, home)
-    planner.apply(manifests)
+    edit = Edit(cluster, home)
+    edit.apply(manifests)
     for words in deletions:
-        planner.delete(Named([words], namespace if words.count("/") < 2 else "").ref_in(cluster))
-    forecast = planner.forecast()
+        edit.delete(Named([words], namespace if words.count("/") < 2 else "").ref_in(cluster))
+    forecast = Planner(edit).forecast()
     if output == "text":
         print_forecast(forecast)
     elif output == "html":

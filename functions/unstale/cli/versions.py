@@ -16,6 +16,7 @@ from unstale.model import marks
 from unstale.model.errors import BadValue, Conflict
 from unstale.model.kinds import DATA_KINDS
 from unstale.model.objects import Json, KubeObject
+from unstale.status.planning.edit import Edit
 from unstale.status.planning.forecast import Planner
 from unstale.status.way_back import deployed_by, way_back
 
@@ -70,9 +71,9 @@ def undo(words: tuple[str, ...], yes: bool, force: bool, namespace: str, access:
             raise BadValue(f"{remedy}. To write it here all the same, add --force")
         remarks.append(f"warning: {remedy}")
     patch = data_fields(found.ref.kind, {**dict.fromkeys(found.data), **good}) | _promoting(found, good)
-    planner = Planner(cluster, home)
-    planner.edits[found.ref] = patched(found.body, patch)
-    print_forecast(planner.forecast())
+    edit = Edit(cluster, home)
+    edit.objects[found.ref] = patched(found.body, patch)
+    print_forecast(Planner(edit).forecast())
     click.echo("\n".join(map(printable, remarks)))
     if not yes:
         click.confirm(f"Put the last good content of {found.ref} back?", abort=True)

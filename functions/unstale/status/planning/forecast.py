@@ -1,34 +1,26 @@
-"""The answer of `unstale plan`: all that follows from some manifests and deletions."""
+"""The answer of `unstale plan`: all that follows from an edit."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from unstale.cluster.client import Cluster, Query
-from unstale.cluster.overlay import Underlay
 from unstale.contract import versions
-from unstale.contract.plans import Refusal, data_fields
+from unstale.contract.plans import data_fields
 from unstale.engine import digest_key
 from unstale.engine.key_names import key_namer
 from unstale.engine.view import ScanningView
-from unstale.engine.writes import MAX_DATA_BYTES, data_size
-from unstale.formats.documents import patched
-from unstale.formats.pod_templates import canonical
-from unstale.formats.values import shown
-from unstale.formats.words import some
-from unstale.handlers import REGISTRY
 from unstale.model import marks
-from unstale.model.errors import BadValue, Denied
-from unstale.model.kinds import CRON_JOB, DATA_KINDS, DERIVATION, JOB, NAMESPACE, POD, SECRET, WORKLOAD_KINDS
-from unstale.model.objects import Json, KubeObject
+from unstale.model.errors import Denied
+from unstale.model.kinds import DATA_KINDS, SECRET
+from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Reason, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.documents import exit_code_of
-from unstale.status.planning.applying import applied
+from unstale.status.planning.edit import Edit
 from unstale.status.planning.effects import Action, Effect, changed_keys, held_anyway, of_edit, of_engine
 from unstale.status.planning.readers import of_readers
 from unstale.status.planning.rehearsal import Rehearsal
-from unstale.status.survey import Survey, require_home
+from unstale.status.survey import Survey
 
 
 @dataclass
@@ -45,49 +37,8 @@ class Forecast:
 
 
 class Planner:
-    """Gathers one edit, and then tells what it would cause."""
-
-    def __init__(self, cluster: Cluster, home: str) -> None:
-        require_home(cluster, home, REGISTRY)
-        self._under, self._home, self._now = Underlay(cluster), home, datetime.now(UTC)
-        # Each object as it would be. None deletes it.
-        self.edits: dict[Ref, Json | None] = {}
-        self._notes: list[str] = []
-        self._obstacles: list[Effect] = []
-
-    def apply(self, manifests: Iterable[KubeObject]) -> None:
-        left_out = []
-        for manifest in manifests:
-            if (ref := self._resolved(manifest.ref)) is None:
-                left_out.append(manifest.ref.kind.name)
-                continue
-            try:
-                live = self._under.get(ref)
-            except Denied as error:
-                self._obstacles.append(Effect.on(ref, Action.UNKNOWN, str(error), Reason.UNREADABLE))
-                continue
-            hook = manifest.annotations.get("helm.sh/hook")
-            if hook is None or "upgrade" in hook or ("install" in hook and not live):
-                self.edits[ref] = body = applied(replace(manifest, ref=ref), live)
-                if (
-                    live
-                    and not changed_keys(live, KubeObject(ref, body))
-                    and canonical(body) == canonical(live.body)
-                ):
-                    del self.edits[ref]
-        if left_out:
-            self._notes.append(
-                f"Nothing is derived from these kinds here, so they are left out: {some(left_out)}."
-            )
-
-    def delete(self, ref: Ref) -> None:
-        cluster = self._under.cluster
-        if not (cluster.serves(ref.kind) and self._under.get(ref)):
-            raise BadValue(f"{ref} does not exist")
-        self.edits[ref] = None
-        kinds = (*DATA_KINDS, *WORKLOAD_KINDS, CRON_JOB, POD, DERIVATION) if ref.kind == NAMESPACE else ()
-        for kind in filter(cluster.serves, kinds):
-            self.edits |= dict.fromkeys(self._under.refs(Query(kind, ref.name)))
+    def __init__(self, edit: Edit) -> None:
+        self._edit, self._under, self._now = edit, edit.under, datetime.now(UTC)
 
     def forecast(self) -> Forecast:
         lacks_key = self._stand_in_for_key()
@@ -98,18 +49,17 @@ class Planner:
             edited = self._rehearse(lambda each: each.settle(tasks))
         effects = self._effects(edited, unedited)
         promoted: set[Ref] = set()
-        while source := next((each for each in _staged_sources(edited) if each.ref not in promoted), None):
+        while source := next(
+            (each for each in _staged_sources(edited, effects) if each.ref not in promoted), None
+        ):
             promoted.add(source.ref)
             effects = self._past_stage(source, edited, unedited, effects)
+        notes = [*self._edit.notes, *self._absent_namespaces(edited)]
         if lacks_key and any(ref.kind == SECRET for each in effects for ref in each.outcome.sources):
-            key = digest_key.key_ref(self._home)
-            self._notes.append(
-                f"You may not read {key}, so pods are taken to have their Secrets' present values."
-            )
-        roots = {*self.edits, *(each.outcome.target for each in self._obstacles)}
-        return Forecast(
-            sorted(filter(None, roots)), effects, [*self._notes, *self._absent_namespaces(edited)]
-        )
+            key = digest_key.key_ref(self._edit.home)
+            notes.append(f"You may not read {key}, so pods are taken to have their Secrets' present values.")
+        roots = {*self._edit.objects, *(each.outcome.target for each in self._edit.obstacles)}
+        return Forecast(sorted(filter(None, roots)), effects, notes)
 
     def _past_stage(
         self, source: KubeObject, edited: Rehearsal, unedited: Rehearsal, effects: list[Effect]
@@ -134,27 +84,9 @@ class Planner:
             *(replace(each, after_stage=source.ref) for each in later if each.action != Action.RECORD),
         ]
 
-    def _resolved(self, ref: Ref) -> Ref | None:
-        """None if the cluster lacks its kind, or no function would ever read it."""
-        cluster, kind = self._under.cluster, ref.kind
-        if kind.plural:
-            return ref if kind != JOB and cluster.serves(kind) else None
-        if not kind.group and not cluster.find_kind("", kind.name):
-            raise BadValue(f"the cluster has no kind {shown(kind.name)} in {shown(kind.version)}")
-        try:
-            chosen = REGISTRY.chosen_kinds(ScanningView(self._new_rehearsal().new_context()).policy)
-        except (Refusal, Denied):
-            return None  # The rehearsal meets this again, and reports it.
-        served = (
-            cluster.find_kind(kind.group, kind.name) if any(e.group == kind.group for e in chosen) else None
-        )
-        if served and any(each.names(served) for each in chosen):
-            return Ref(served, ref.namespace if served.namespaced else "", ref.name)
-        return None
-
     def _stand_in_for_key(self) -> bool:
         """Whether the user may not read the digest key. Any key shows what a change of a Secret does."""
-        ref = digest_key.key_ref(self._home)
+        ref = digest_key.key_ref(self._edit.home)
         try:
             self._under.get(ref)
         except Denied:
@@ -166,24 +98,14 @@ class Planner:
         return False
 
     def _new_rehearsal(self) -> Rehearsal:
-        return Rehearsal(self._under, self._home, self._now)
+        return Rehearsal(self._under, self._edit.home, self._now)
 
     def _rehearse(self, prepare: Callable[[Rehearsal], object] = lambda rehearsal: None) -> Rehearsal:
         rehearsal = self._new_rehearsal()
         prepare(rehearsal)
         rehearsal.traces.clear()
-        for ref in [*self.edits]:
-            live, body = self._under.get(ref), self.edits[ref]
-            try:
-                if body and ref.kind in DATA_KINDS and data_size(ref.kind, body) > MAX_DATA_BYTES:
-                    raise Denied(f"the API server would refuse it, since only {MAX_DATA_BYTES:,} bytes fit")
-                if live and body and (present := rehearsal.cluster.get(ref)):
-                    body = patched(present.body, _difference(live.body, body))
-                rehearsal.cluster.put(ref, body, "user")
-            except Denied as error:
-                self._obstacles.append(Effect.on(ref, Action.REFUSE, str(error), Reason.WRITE_DENIED))
-                del self.edits[ref]
-        rehearsal.follow(self.edits)
+        self._edit.lay_on(rehearsal.cluster)
+        rehearsal.follow(self._edit.objects)
         return rehearsal
 
     def _effects(self, edited: Rehearsal, unedited: Rehearsal) -> list[Effect]:
@@ -193,7 +115,7 @@ class Planner:
         rolling = {each.outcome.target for each in own if each.action == Action.RESTART}
         caused = [
             each
-            for each in of_engine(edited, unedited, self.edits)
+            for each in of_engine(edited, unedited, self._edit.objects)
             if each.outcome.target not in rolling
             or each.action not in (Action.RESTART, Action.WAIT, Action.RECORD)
         ]
@@ -206,7 +128,7 @@ class Planner:
             )
             for each in dict.fromkeys(edited.failures)
         ]
-        effects = [*own, *self._obstacles, *failures, *caused]
+        effects = [*own, *self._edit.obstacles, *failures, *caused]
         readers = [held_anyway(edited, each) for each in self._reader_effects(edited, unedited, effects)]
         losers = {each.outcome.target for each in readers if each.action == Action.LOSE}
         kept = (
@@ -219,7 +141,7 @@ class Planner:
     def _own_effects(self, edited: Rehearsal) -> Iterator[Effect]:
         view = ScanningView(edited.new_context())
         hiding = {task.subject: trace.name for task, trace in edited.traces.items() if trace.name is not str}
-        for ref, body in self.edits.items():
+        for ref, body in self._edit.objects.items():
             live = self._under.get(ref)
             after = None if body is None else KubeObject(ref, body)
             yield of_edit(ref, live, after, hiding.get(ref) or key_namer(view, ref, live))
@@ -240,53 +162,38 @@ class Planner:
         }
         handled = {each.outcome.target for each in effects if each.action not in (Action.EDIT, Action.RECORD)}
         # The pods of a new workload start with the new values.
-        handled |= {ref for ref in self.edits if not self._under.get(ref)}
+        handled |= {ref for ref in self._edit.objects if not self._under.get(ref)}
         survey = Survey(edited.engine)
         # Without the policy, nobody knows who has opted in.
         lacks_policy = survey.begin()
         try:
-            found = of_readers(survey, unedited.cluster, changed, self.edits.keys(), handled)
+            found = of_readers(survey, unedited.cluster, changed, self._edit.objects.keys(), handled)
             yield from (each for each in found if not (lacks_policy and each.action == Action.NO_RESTART))
         except Denied as error:
             yield Effect(Action.UNKNOWN, unreadable(error))
 
     def _linked(self, edited: Rehearsal, effects: list[Effect]) -> list[Effect]:
         """Leaves each effect those of its inputs through which the edit reaches it."""
-        affected = {each.outcome.target for each in effects}
+        affected = {each.outcome.target for each in effects if each.outcome.target}
 
         def link(effect: Effect) -> Effect:
             ref = effect.outcome.target
             sources = [each for each in effect.outcome.inputs if each in affected and each != ref]
-            if (
-                ref
-                and not sources
-                and ref not in self.edits
-                and ref != edited.led_by.get(ref, ref) in affected
-            ):
-                sources = [edited.led_by[ref]]
+            if ref and not sources and ref not in self._edit.objects:
+                sources = [*({edited.led_by.get(ref, ref)} - {ref}) & affected]
             return replace(effect, outcome=replace(effect.outcome, sources=tuple(sources), declared_by=None))
 
         return [*map(link, effects)]
 
     def _absent_namespaces(self, edited: Rehearsal) -> Iterator[str]:
-        names = sorted({ref.namespace for ref, body in self.edits.items() if body and ref.namespace})
+        names = sorted({ref.namespace for ref, body in self._edit.objects.items() if body and ref.namespace})
         for ref in sorted(Survey(edited.engine).absent([*map(namespace_ref, names)])):
             yield f"The namespace {ref.name} does not exist. If the objects belong in another, name it with -n."
 
 
-def _staged_sources(rehearsal: Rehearsal) -> Iterator[KubeObject]:
-    for outcome in [
-        each.outcome for each in rehearsal.traces.values() if each.outcome.reason == Reason.STAGED
-    ]:
-        sources = (rehearsal.cluster.get(ref) for ref in outcome.inputs if ref.kind in DATA_KINDS)
-        yield from (each for each in sources if each and marks.FIRST in each.annotations)
-
-
-def _difference(before: Json, after: Json) -> Json:
-    """As a merge patch, so that it leaves alone what the engine has recorded on the object meanwhile."""
-    differing = ((key, before.get(key), after.get(key)) for key in before | after)
-    return {
-        key: _difference(old, new) if isinstance(old, dict) and isinstance(new, dict) else new
-        for key, old, new in differing
-        if old != new
-    }
+def _staged_sources(rehearsal: Rehearsal, effects: Sequence[Effect]) -> Iterator[KubeObject]:
+    """Those whose first stage holds something of this edit, and not only an earlier one."""
+    concerned = {each.outcome.target if each.keys else each.outcome.culprit for each in effects}
+    outcomes = (each.outcome for each in rehearsal.traces.values())
+    holding = {each.culprit for each in outcomes if each.reason == Reason.STAGED}
+    return filter(None, map(rehearsal.cluster.get, sorted(filter(None, holding & concerned))))
