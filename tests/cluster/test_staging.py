@@ -200,6 +200,8 @@ def test_a_bundle_is_staged_but_distrust_is_not_held(world, admin, ns):
     root("new"), root("newer")
     world.sweep()
     assert held() == 2
+    advice = world.warnings(Ref(CONFIG_MAP, world.home, "trust"))["StageUnproven"]
+    assert ("unstale undo" in advice, "its sources" in advice) == (False, True)
     admin.patch(old, {"metadata": {"annotations": {"unstale.dev/distrust": "true"}}})
     world.sweep()
     assert held() == 3
@@ -238,6 +240,21 @@ class TestThroughDerivations:
         world.sweep()
         assert (world.data(Ref(SECRET, team, "count")), admin.list(SECRET, elsewhere)) == ({"n": "0"}, [])
         assert "NeverMirrored" in world.warnings(by_name)
+
+
+def test_a_failure_names_no_undo_once_its_version_has_become_the_good_one(world, admin, team):
+    source = world.add(config_map(team, "settings", {"a": "1"}, labels={KEEP_GOOD: "true"}))
+    (kubelet := Kubelet(world)).run(reader := admin.create(app(team)))
+    world.sweep()
+    world.put(source, a="2")
+    kubelet.run(reader)
+    world.sweep()
+    world.advance(seconds=65)
+    world.sweep()
+    assert world.data(versions.snapshot_ref(source))["a"] == "2"
+    kubelet.fail(reader)
+    world.event(reader)
+    assert "undo" not in world.warnings(reader)["PodsFailing"]
 
 
 def test_the_snapshot_is_taken_when_the_readers_are_up_and_goes_with_the_label(world, admin, team):

@@ -402,3 +402,21 @@ def test_an_audit_counts_the_restarts_that_were_due_and_who_made_them(world, adm
     assert terminal.check("-n", team)[1]["Rollout/app"]["audit"]["due"] == 4
     world.event(world.policy(mode="enforce"))
     assert (world.check()[ref].audit, world.restarts(ref)) == (None, 1)
+
+
+@pytest.mark.parametrize("has_started", [False, True])
+def test_an_edit_that_is_taken_back_restarts_only_if_a_pod_has_started_on_it(
+    world, admin, kubelet, team, settings, has_started
+):
+    web = admin.create(app(team, annotations={marks.SETTLE: "1h"}))
+    (pod,) = kubelet.pods(web)
+    kubelet.set(pod, True, state={"running": {"startedAt": kubelet.time(-60)}})
+    world.sweep()
+    world.put(settings, a="2")
+    next_second()
+    if has_started:
+        kubelet.set(pod, True, state={"running": {"startedAt": kubelet.time(0)}})
+    world.put(settings, a="1")
+    world.advance(hours=2)
+    world.sweep()
+    assert world.restarts(web) == has_started

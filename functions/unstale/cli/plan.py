@@ -6,6 +6,7 @@ import click
 
 from unstale.cli.answers.forecast import forecast_fields, forecast_page, print_forecast
 from unstale.cli.arguments import Named, complete_object, namespace_option
+from unstale.cli.locating import find_home
 from unstale.cli.manifests import read_manifests
 from unstale.cli.options import Access, access_options
 from unstale.cli.output import output_option, print_document
@@ -63,7 +64,7 @@ def plan(
     # A gate must not open because the command before it in a pipe has failed.
     if files and not manifests:
         raise BadValue("the files hold no object")
-    edit = Edit(cluster, home)
+    edit = Edit(cluster, find_home(cluster, home))
     edit.apply(manifests)
     for words in deletions:
         edit.delete(Named([words], namespace if words.count("/") < 2 else "").ref_in(cluster))

@@ -6,6 +6,7 @@ import click
 
 from unstale.cli.answers.forecast import print_forecast
 from unstale.cli.arguments import Named, namespace_option, object_argument
+from unstale.cli.locating import find_home
 from unstale.cli.options import Access, access_options
 from unstale.cli.text import printable
 from unstale.cluster.client import Cluster
@@ -64,7 +65,7 @@ def undo(words: tuple[str, ...], yes: bool, force: bool, namespace: str, access:
       unstale undo configmap/settings -n shop --yes
     """
     cluster = access.cluster()
-    found = _source(cluster, words, namespace)
+    found, home = _source(cluster, words, namespace), find_home(cluster, home)
     good, remarks = way_back(cluster, home, found)
     if remedy := deployed_by(found, good):
         if not force:

@@ -286,7 +286,14 @@ class RecordingView:
             version = digest(root.uid, str(root.at("metadata", "generation")))
         is_disclosed = source.ref.namespace == own or source.ref in declared
         is_promoted = any(map(versions.is_promoted, way))
-        return Change(source.ref, version, is_promoted, is_data and versions.keeps_good(root), is_disclosed)
+        snapshot = (
+            self.get(versions.snapshot_ref(root.ref), METADATA)
+            if is_data and versions.keeps_good(root)
+            else None
+        )
+        # A version that fails late may already have become the good one.
+        can_be_undone = versions.trial_on(snapshot).good not in ("", version)
+        return Change(source.ref, version, is_promoted, can_be_undone, is_disclosed)
 
     def below(self, source: KubeObject, covers: Callable[[str], bool]) -> Iterator[Outcome]:
         return self._context.below(self._context, source, covers)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from unstale.contract import versions
-from unstale.contract.dating import last_data_write
+from unstale.contract.dating import data_writers, last_data_write
 from unstale.contract.inputs import annotation, opted_in, refusing
 from unstale.contract.ownership import name_taken, own_mark
 from unstale.contract.plans import (
@@ -75,11 +75,12 @@ def check_stage(view: View, source: KubeObject) -> None:
         if reason in (Reason.STAGE_FAILED, Reason.STAGE_UNPROVEN):
             whole = view.get(source.ref, CONTEXT)
             if whole and trial.latest == versions.version_of(view, whole) and not versions.is_promoted(whole):
-                verbs = ["undo"] * bool(trial.good) + ["promote"]
+                # Where Unstale writes the data, it would repair an undo at once.
+                is_derived = any(each.get("manager") == marks.FIELD_MANAGER for each in data_writers(whole))
+                verbs = ["undo"] * bool(trial.good and not is_derived) + ["promote"]
                 commands = " or ".join(versions.command(verb, source.ref) for verb in verbs)
-                raise Refusal(
-                    source.ref, reason, f"the other copies are held; run {commands}; {trial.message}"
-                )
+                remedy = "take back the edit of its sources, or " * is_derived + f"run {commands}"
+                raise Refusal(source.ref, reason, f"the other copies are held; {remedy}; {trial.message}")
 
 
 def derive(view: View, source_ref: Ref, existing: KubeObject | None) -> Plan | None:

@@ -1,7 +1,7 @@
 """Compares a workload's record with its present inputs and template, allowing for what others did to the record."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -17,6 +17,7 @@ from unstale.handlers.rollout.edits import Source, edited_after
 from unstale.handlers.rollout.inputs import Inputs, content_digest, is_keyed, key_id, read_inputs
 from unstale.handlers.rollout.kinds import Trigger, Workload
 from unstale.handlers.rollout.listed import WithPods
+from unstale.handlers.rollout.pods import Pod
 from unstale.handlers.rollout.record import Record, inputs_id, made_for, parse_record, restart_number
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.storage import Storage
@@ -156,6 +157,16 @@ class Comparison:
         return self.record.seen == self.seen or edited_after(
             self.workload.found, self.changed_sources, settle
         )
+
+    def note_starts_during_wait(self, pods: Sequence[Pod]) -> None:
+        """The change that a restart waited for was taken back. A pod that started meanwhile still holds it."""
+        since, held = self.record.since, dict[str, str]()
+        for name in self.digests:
+            found, key = self.inputs.source(name)
+            taken_back = last_data_write(found, key).time if found else ""
+            if any(pod.running and since <= pod.last_started <= taken_back for pod in pods):
+                held[name] = _UNKNOWN
+        self.record = replace(self.record, inputs=self.record.inputs | held)
 
     def on_trust(self, record: Record, names: Iterable[str]) -> Record:
         """Notes that pods are only assumed to have these inputs as they are now, for `check` to verify."""

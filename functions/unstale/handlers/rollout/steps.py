@@ -38,6 +38,9 @@ LOOK_AGAIN = timedelta(seconds=20)
 def plan_for(view: View, member: Member) -> Plan:
     workload, request = member.workload, member.request
     comparison = Comparison.of(view, workload, request)
+    if comparison.record.since and not comparison.changed:
+        with suppress(Denied):
+            comparison.note_starts_during_wait(member.pods(view))
     runner, progress = member.slowest(comparison.record.revision)
     new_pods = partial(member.new_pods, view)
     observed = Observation(runner, progress, comparison.template, new_pods, request.bake, view.now)
