@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from tests.cli.terminal import LONG_AGO, ca
 from tests.support import marks
+from tests.support.pods import Kubelet
 from unstale.cli import check as command
 from unstale.cluster.connection import Connection
 from unstale.handlers.trust import MANAGED_BUNDLE, USER_CA_NAMESPACE
@@ -45,7 +46,9 @@ def test_a_rotation_is_done_only_when_the_last_old_pod_has_gone(terminal, admin,
 
     pod = terminal.pod_of(web)
     admin.patch(pod, {"metadata": {"finalizers": ["example.com/slow-shutdown"]}})
+    admin.patch(web, {"spec": {"strategy": {"type": "RollingUpdate"}}})
     world.event(copy)
+    Kubelet(world).run(web)
     wait_for(
         lambda: terminal.states("-n", team)[1]["Deployment/web"] == "fresh",
         "the status to leave the old pod out",

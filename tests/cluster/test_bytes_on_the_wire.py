@@ -9,8 +9,15 @@ from unstale.local.samples import config_map, derivation, secret
 from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.refs import Ref
+from unstale.source import timers
 
 pytestmark = pytest.mark.usefixtures("derivation_crd")
+
+
+@pytest.fixture(autouse=True)
+def _without_polls(monkeypatch):
+    """How often a running rollout is looked at again depends on the machine's speed alone."""
+    monkeypatch.setattr(timers, "POLL_SECONDS", 3600)
 
 
 def measured(cost, counts):

@@ -189,6 +189,7 @@ def test_the_commands_find_a_release_of_another_name_and_doctor_speaks_helm(bare
     assert run("pause").exit_code == 0
     assert marks.PAUSED in admin.get(namespace_ref("ops")).annotations
     assert "namespace ops is paused" in run("check", "-n", "ops").stdout
+    assert run("plan", "--delete", "configmap/unstale", "-n", "ops").output.count("unstale-system") == 0
     assert run("resume").stdout == "Resumed everywhere.\n"
     admin.patch(Ref(DEPLOYMENT, "ops", "config"), {"spec": {"replicas": 0}})
     assert "deployment ops/config is scaled to 0" in run("replay", "--all").stderr

@@ -83,7 +83,7 @@ class Operator:
         if self.pod:
             self.admin.delete(self.pod)
         self.made += 1
-        ref = Ref(POD, self.ref.namespace, f"{self.ref.name}-{self.made}")
+        ref = Ref(POD, self.ref.namespace, f"{self.ref.kind.plural}-{self.ref.name}-{self.made}")
         self.pod = self._create(ref, owned_by(self.admin.get(self.owner)), spec)
         running = {"state": {"running": {"startedAt": self.kubelet.time(0)}}}
         self.kubelet.set(self.admin.get(self.pod), not failure, **(failure or running))
@@ -138,7 +138,7 @@ def test_an_annotation_that_is_changed_in_place_is_no_restart(world, admin, team
     assert db.verdict == ("waiting", "RolloutInProgress")
     world.advance(minutes=11)
     world.event(db.ref)
-    assert db.verdict == ("stale", "RolloutStuck")
+    assert db.verdict == ("refused", "RolloutStuck")
     assert "in place" in world.warnings(db.ref)["RolloutStuck"]
 
 
@@ -248,7 +248,7 @@ def test_a_path_that_the_schema_lacks_is_an_error_that_names_it(world, team, set
     db = Operator(world, team, STRICT)
     world.sweep()
     outcome = edit(world, settings, "2")[db.ref]
-    assert "podAnotations" in outcome.message
+    assert outcome.message.endswith('unknown field "spec.podAnotations"')
     assert db.verdict[0] != "fresh"
 
 

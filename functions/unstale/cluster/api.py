@@ -204,6 +204,8 @@ def _failure(state: tenacity.RetryCallState) -> Unavailable:
 
 def error_for(code: int, status: Json, retry_after: float, about_secret: bool) -> ClusterError:
     message = " ".join(str(status.get("message") or "").split())
+    # This answer quotes the whole object before it names the field.
+    message = message.rpartition("strict decoding error: ")[2]
     if about_secret:
         message = "; ".join(_SAFE_ABOUT_SECRETS.findall(message))
     reason = str(status.get("reason") or "")

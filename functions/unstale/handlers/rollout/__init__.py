@@ -68,9 +68,6 @@ class Rollout(Handler):
         if target and ref.kind == CRON_JOB:
             request = jobs.job_request(target)
             return jobs.plan_cron_job(view, target, request) if request else _forget(view, ref, target)
-        if ref.kind.is_foreign and ref.kind not in view.policy.listed_workloads:
-            # The policy has dropped its kind, and our rights may have gone too. Only the ledgers are tidied.
-            return _forget(view, ref, None)
         with refusing(ref):
             if target and not adapt(target).is_generated and (undo := wave.undo(view, target)):
                 return undo

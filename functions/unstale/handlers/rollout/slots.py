@@ -236,12 +236,19 @@ def _edit(view: Reader, silent: Mapping[str, Record], name: str, record: Record,
     if name in queue.not_started() and not record.place:
         queue.expire(name, record, now)
     queue.follow(name, record, now, bake)
+    # A kind that has left the policy is no longer served, so its workloads cannot give their slots back.
+    queue.keep_only(lambda each: not _is_unlisted(view, each))
     if view.policy.scope:
         queue.keep_only(lambda each: view.policy.covers(_namespace(each)))
     if cap is None:
         return Queue(stuck=queue.stuck).entries()
     queue.promote(cap, now)
     return queue.entries()
+
+
+def _is_unlisted(view: Reader, name: str) -> bool:
+    kind = name.partition(" ")[0]
+    return "." in kind and kind not in map(str, view.policy.workload_kinds)
 
 
 def _shared(slot: Slot) -> float:

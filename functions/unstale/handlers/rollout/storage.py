@@ -15,6 +15,7 @@ from unstale.contract.ledger import NAME_PREFIX, Edit, Ledger
 from unstale.contract.ownership import parse_ref
 from unstale.contract.plans import Refusal, due_annotation, poll_label
 from unstale.contract.view import METADATA, Reader
+from unstale.formats.kind_names import TEMPLATE_ANNOTATIONS
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.kinds import Trigger, Workload, adapt
@@ -71,11 +72,13 @@ class Storage:
         entry: Json = next(filter(None, (view.ledger(each).get(str(found.ref)) for each in ledgers)), {})
         entry = entry if entry.get("uid") == found.uid else {}
         noted = or_none(partial(parse_record, found, entry.get("next")))
-        if (
-            noted
-            and noted.stamp
-            and noted.stamp in (Trigger.RESTARTED_AT.on(found), Trigger.RESTART_AT.on(found))
-        ):
+        path = view.policy.listed_workloads.get(found.ref.kind, TEMPLATE_ANNOTATIONS)
+        stamps = (
+            Trigger.RESTARTED_AT.on(found),
+            Trigger.RESTART_AT.on(found),
+            found.at(*path, keys.RESTARTED_AT),
+        )
+        if noted and noted.stamp and noted.stamp in stamps:
             return cls(workload, entry["next"], entry, None)
         return cls(workload, entry.get("record", found.annotations.get(keys.INPUTS)), entry, noted)
 
