@@ -68,7 +68,7 @@ class Estate:
                 *(reader(team, name) for name in READS),
             ]
         self.first = {self.admin.apply(each): each for each in objects}
-        self.manifests, self.outcomes = deepcopy(self.first), {}
+        self.manifests = deepcopy(self.first)
         self.settle({})
 
     def next_edit(self, step):
@@ -159,7 +159,7 @@ class Estate:
             if not (changed := {ref for ref, _ in versions[0].items() ^ versions[1].items()}):
                 return
             for ref in sorted(changed):
-                self.outcomes |= self.world.event(ref, follow=True)
+                self.world.event(ref, follow=True)
             for ref in (each for each in now if each.kind == ARGO_ROLLOUT):
                 finish(self.admin, ref)
             known = now
@@ -213,7 +213,9 @@ def happened(before, edited, after):
     return facts - {("no-restart", fact[1]) for fact in facts if fact[0] == "lose"}
 
 
-def held(outcomes):
+def held(world):
+    """By hand, as in `settle`, so that nothing waits ten seconds for the rest of an upgrade."""
+    outcomes = world.sweep(by_hand=True)
     states = (State.REFUSED, State.ORPHANED, State.WAITING, State.PAUSED)
     return {
         ("held", str(ref), each.reason)
@@ -236,17 +238,17 @@ def test_the_plan_equals_what_then_happens(terminal, world, ns, seed, edits):
         said = "\n".join(
             f"{step} {name(each['target'])} {each['action']}: {each['cause']}" for each in effects
         )
-        before, held_before = estate.objects(), held(world.sweep())
+        before, held_before = estate.objects(), held(world)
 
         edited = estate.apply(edit)
         at_first = happened(before, edited, estate.objects())
-        held_at_first = held(world.sweep())
+        held_at_first = held(world)
         if any(each[2] == "Staged" for each in held_at_first):
             staged = planned(each for each in effects if each["afterStageOf"])
             assert not staged & at_first, said
             seen.update(["staged"] * bool(staged))
             estate.promote(terminal)
-        facts, held_now = happened(before, edited, estate.objects()), held(world.sweep())
+        facts, held_now = happened(before, edited, estate.objects()), held(world)
         early = planned(each for each in effects if not each["afterStageOf"])
         assert {each for each in early if each[0] != "held"} == at_first, said
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cache, partial
 
 from unstale.cluster.overlay import Overlay, Underlay
+from unstale.contract import versions
 from unstale.contract.plans import Refusal
 from unstale.engine.batch import Batch, Cause
 from unstale.engine.engine import Engine
@@ -58,7 +59,9 @@ class Rehearsal:
         context = self.new_context()
         try:
             for _ in range(4 * MAX_CHAIN):
-                if not (changed := self.settle(self._affected(changed))):
+                # No event tells a snapshot how its readers are doing. It is polled, once all else has settled.
+                polled = (task for task in [*self.traces] if versions.source_of(task.subject))
+                if not (changed := self.settle(self._affected(changed)) or self.settle(polled)):
                     return
             raise Unavailable("the writes that follow from it do not come to an end")
         except (Refusal, ClusterError) as error:
