@@ -52,6 +52,7 @@ class Estate:
         self.login, self.policy = Ref(SECRET, home, "login"), Ref(CONFIG_MAP, home, marks.POLICY_NAME)
         self.root = Ref(CONFIG_MAP, home, "root")
         offer = {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: ",".join(teams)}}
+        offer["annotations"] |= {} if seed % 2 else {marks.FIRST: "first-*"}
         supplies = {marks.BUNDLE_SOURCE_PREFIX + "corp": "true"}
         objects = [
             samples.config_map(home, marks.POLICY_NAME, {"loop-limit": "none"}),
@@ -224,41 +225,44 @@ def held(world):
     }
 
 
+def mismatches(terminal, estate, edit, seen):
+    """Plans the edit and makes it. Yields what only the plan has, and what only happened, where those differ."""
+    files, world = yaml.safe_dump_all(filter(None, edit.values())), estate.world
+    deletions = [f"--delete={ref.kind}/{ref.path}" for ref, each in edit.items() if not each]
+    result = terminal.run("plan", "-o", "json", *deletions, *["-f", "-"] * bool(files), input=files)
+    effects = json.loads(result.stdout)["effects"]
+    early = planned(each for each in effects if not each["afterStageOf"])
+    before, held_before = estate.objects(), held(world)
+
+    edited = estate.apply(edit)
+    held_at_first, at_first = held(world), happened(before, edited, estate.objects())
+    if any(each[2] == "Staged" for each in held_at_first):
+        seen["staged"] += any(each["afterStageOf"] for each in effects)
+        estate.promote(terminal)
+    held_now, facts = held(world), happened(before, edited, estate.objects())
+    lost = {("held", fact[1], "InputMissing") for fact in facts if fact[0] == "lose"}
+    facts |= {each for each in held_now - held_before - lost if each[2] not in PASSING}
+    seen.update(str(fact[2]) if fact[0] == "held" else fact[0] for fact in facts)
+
+    # A promotion ends this refusal. In the cluster, it may only come once the first pods have stayed up.
+    unproven = {each for each in early if each[2:] == ("StageUnproven",)} & held_at_first
+    # What was held before is named again only if the edit adds to it, and then it must still be held.
+    whole = planned(effects) - unproven - (held_before & held_now)
+    for plan, truth in (({each for each in early if each[0] != "held"}, at_first), (whole, facts)):
+        if plan != truth:
+            yield f"{[*map(str, edit)]}: only planned {plan - truth}, only happened {truth - plan}"
+
+
 @pytest.mark.parametrize(
     ("seed", "edits"), [(0, 25), *(pytest.param(seed, 70, marks=pytest.mark.slow) for seed in (1, 2, 3))]
 )
 def test_the_plan_equals_what_then_happens(terminal, world, ns, seed, edits):
     estate, seen = Estate(world, [ns("first"), ns("second"), ns("third")], seed), Counter()
-    for step in range(edits):
-        edit = estate.next_edit(step)
-        files = yaml.safe_dump_all(filter(None, edit.values()))
-        deletions = [f"--delete={ref.kind}/{ref.path}" for ref, each in edit.items() if not each]
-        result = terminal.run("plan", "-o", "json", *deletions, *["-f", "-"] * bool(files), input=files)
-        effects = json.loads(result.stdout)["effects"]
-        said = "\n".join(
-            f"{step} {name(each['target'])} {each['action']}: {each['cause']}" for each in effects
-        )
-        before, held_before = estate.objects(), held(world)
-
-        edited = estate.apply(edit)
-        at_first = happened(before, edited, estate.objects())
-        held_at_first = held(world)
-        if any(each[2] == "Staged" for each in held_at_first):
-            staged = planned(each for each in effects if each["afterStageOf"])
-            assert not staged & at_first, said
-            seen.update(["staged"] * bool(staged))
-            estate.promote(terminal)
-        facts, held_now = happened(before, edited, estate.objects()), held(world)
-        early = planned(each for each in effects if not each["afterStageOf"])
-        assert {each for each in early if each[0] != "held"} == at_first, said
-
-        lost = {("held", fact[1], "InputMissing") for fact in facts if fact[0] == "lose"}
-        facts |= {each for each in held_now - held_before - lost if each[2] not in PASSING}
-        # Whether a stage is unproven shows only once its first pods have stayed up.
-        unproven = {each for each in early if each[2:] == ("StageUnproven",)}
-        assert unproven <= held_at_first, said
-        # What was held before is named again only if the edit adds to it, and then it must still be held.
-        assert planned(effects) - unproven - (held_before & held_now) == facts, said
-        seen.update(fact[2] if fact[0] == "held" else fact[0] for fact in facts)
+    wrong = [
+        f"edit {step} of {each}"
+        for step in range(edits)
+        for each in mismatches(terminal, estate, estate.next_edit(step), seen)
+    ]
     print(dict(seen))
-    assert seen.keys() >= {"changed", "restart", "no-restart", "lose", "staged"}
+    assert not wrong, "\n".join(wrong)
+    assert (+seen).keys() >= {"changed", "restart", "no-restart", "lose", "staged"}
