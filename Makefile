@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test e2e lint soak bench chart
+.PHONY: demo test e2e lint soak bench chart docs
 
 demo: $(VENV)/.dev
 	$(BIN)/unstale demo $(ARGS)
@@ -23,6 +23,9 @@ lint: $(VENV)/.dev
 
 chart: $(VENV)/.dev
 	$(BIN)/python -m charts.generate
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m docs.generate
 
 soak: $(VENV)/.dev
 	UNSTALE_TEST_LONG=1 $(BIN)/pytest -q -s tests/faults/test_interleavings.py tests/faults/test_source_interleavings.py tests/faults/test_api_contract.py

@@ -1,0 +1,1 @@
+"""The manual, and the generator of its reference pages."""
