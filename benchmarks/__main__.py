@@ -34,7 +34,7 @@ from unstale.model.objects import Json
 @click.option(
     "--large-copies",
     type=click.IntRange(1),
-    help="Namespaces in the row large-secret. Mind the memory that docs/performance.md gives for them.",
+    help="Namespaces in the row large-secret. Mind the memory in docs/develop/benchmarks.md.",
 )
 @click.option("--json", "file", type=click.Path(dir_okay=False, path_type=Path), help="Save every sample.")
 def main(

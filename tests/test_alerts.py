@@ -110,7 +110,6 @@ def test_each_alert_links_to_its_runbook_below_the_address_that_the_chart_is_giv
         assert links == [f"{base}#{rule['alert'].lower()}" for rule in ALERTS]
 
 
-@pytest.mark.skipif(not (ROOT / RUNBOOKS).exists(), reason=f"{RUNBOOKS} is absent")
 def test_the_runbooks_have_a_heading_for_each_alert():
     headings = re.findall(r"(?m)^#+ `?(Unstale\w+)`?$", (ROOT / RUNBOOKS).read_text())
     assert sorted(headings) == sorted(rule["alert"] for rule in ALERTS)

@@ -15,7 +15,7 @@ from unstale.local.children import clean_environment
 from unstale.local.samples import config_map
 from unstale.local.waiting import wait_for
 
-PAGE = Path(__file__).parents[2] / "docs/architecture.md"
+PAGE = Path(__file__).parents[2] / "docs/develop/functions.md"
 
 
 def test_one_file_makes_a_function(plane, world, terminal, team, tmp_path):

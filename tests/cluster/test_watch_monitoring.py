@@ -21,7 +21,8 @@ from unstale.local.programs import Toolset, find_programs
 from unstale.local.waiting import wait_for
 
 PROMETHEUS = Toolset("prometheus", ("prometheus",), ("prometheus",))
-MANUAL = (ROOT / "docs/monitoring.md").read_text()
+MANUAL = (ROOT / "docs/operate/monitoring.md").read_text()
+METRICS = (ROOT / "docs/reference/metrics.md").read_text()
 EXPIRY = (datetime.now(UTC) + timedelta(days=7)).replace(microsecond=0)
 
 
@@ -59,10 +60,9 @@ def alerts_of(rules_file):
     return [rule for group in yaml.safe_load(rules_file)["groups"] for rule in group["rules"]]
 
 
-def test_the_plain_rules_are_those_of_the_kustomization_and_the_manual(rules_file):
+def test_the_plain_rules_are_those_of_the_kustomization(rules_file):
     [shipped] = [each for each in build("knative/monitoring") if each["kind"] == "PrometheusRule"]
     assert yaml.safe_load(rules_file) == shipped["spec"]
-    assert {rule["alert"] for rule in alerts_of(rules_file)} == set(re.findall(r"`(Unstale\w+)`", MANUAL))
 
 
 def test_the_rules_and_the_manual_name_the_metrics_that_are_exported(installed, rules_file):
@@ -72,7 +72,7 @@ def test_the_rules_and_the_manual_name_the_metrics_that_are_exported(installed, 
         for name in scrape(process.url)
     }
     assert set(re.findall(r"unstale_\w+", rules_file)) <= exported
-    assert set(re.findall(r"unstale_\w+", MANUAL)) == exported
+    assert set(re.findall(r"unstale_\w+", METRICS)) == exported
 
 
 def test_the_sweep_record_is_served_without_the_functions(installed):

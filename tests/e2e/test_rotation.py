@@ -1,4 +1,4 @@
-"""The rotation of a CA in docs/functions/trust.md, between a real TLS client and server."""
+"""The rotation of a CA in docs/guides/ca-bundles.md, between a real TLS client and server."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""Schedules written out by hand: ones that once broke the promise, and the limits that docs/guarantees.md names."""
+"""Schedules written out by hand: ones that once broke the promise, and the limits that docs/operate/limits.md names."""
 
 from dataclasses import replace
 

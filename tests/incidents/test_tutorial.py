@@ -45,7 +45,7 @@ def shows(stage, command, promised):
 
 @pytest.mark.slow
 def test_each_command_of_the_tutorial_shows_what_its_comment_promises(stage):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/start/tutorial.md").read_text(), re.DOTALL)
     assert len(blocks) > 10
     for block in blocks:
         for line in block.splitlines():
@@ -58,7 +58,7 @@ def test_each_command_of_the_tutorial_shows_what_its_comment_promises(stage):
 @pytest.mark.slow
 def test_the_other_examples_work(stage):
     others = ["ca-bundle.yaml", "kubeconfig.yaml"]
-    in_tutorial = re.findall(r"-f examples/(\S+)", (ROOT / "docs/tutorial.md").read_text())
+    in_tutorial = re.findall(r"-f examples/(\S+)", (ROOT / "docs/start/tutorial.md").read_text())
     assert {path.name for path in (ROOT / "examples").glob("*.yaml")} == {*others, *in_tutorial}
     for name in others:
         shell(stage, f"kubectl apply -f examples/{name}")

@@ -51,7 +51,7 @@ class Schedules:
     def __init__(self, setting, *, replicas=2, faults=FAULTS, echoes=False, late_creates=False, reduce=True):
         """With `echoes` each write of ours raises an event, as it does in a cluster unless the event is lost.
 
-        `late_creates` lets a create carry an earlier value, which docs/guarantees.md names as a limit.
+        `late_creates` lets a create carry an earlier value, which docs/operate/limits.md names as a limit.
         `reduce` skips orders that cannot differ. What it skips depends on earlier runs, so it is not for random ones.
         """
         self._late_creates, self._reduce = late_creates, reduce

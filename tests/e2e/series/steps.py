@@ -44,7 +44,7 @@ class Steps:
         if len(self._estate.history[source]) == 1:
             return None
         if source in self._edited:
-            # A pod that starts during a brief edit keeps that content: see the limits in docs/guarantees.md.
+            # A pod that starts during a brief edit keeps that content: see the limits in docs/operate/limits.md.
             self.excused |= {str(reader) for reader in READERS if source in reader.holds}
         self._write(source, self._estate.history[source][-2])
         return f"give {source.key} its previous value"
