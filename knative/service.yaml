@@ -16,9 +16,11 @@ spec:
       labels:
         app.kubernetes.io/component: functions
         app.kubernetes.io/name: unstale
+      # An idle pod stays for the window, and 30 s more. A shorter one would make each poll of a rollout a cold start.
       annotations:
         autoscaling.knative.dev/max-scale: "5"
         autoscaling.knative.dev/min-scale: "0"
+        autoscaling.knative.dev/window: 20s
     spec:
       # UNSTALE_THREADS times UNSTALE_WORKERS, so that events queue where the autoscaler sees them.
       containerConcurrency: 16
@@ -36,6 +38,8 @@ spec:
               value: "1"
             - name: UNSTALE_REQUEST_SECONDS
               value: "45"
+            - name: UNSTALE_SWEEP_AT_START
+              value: "true"
           ports:
             - containerPort: 8080
           # With no period, Knative probes as fast as it can during a cold start.

@@ -35,6 +35,8 @@ spec:
               value: "1"
             - name: UNSTALE_REQUEST_SECONDS
               value: "45"
+            - name: UNSTALE_SWEEP_AT_START
+              value: "true"
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:

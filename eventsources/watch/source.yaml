@@ -12,6 +12,7 @@ metadata:
 spec:
   sink:
     ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: unstale}
+  # Each sweep keeps a pod of the functions up for a minute. Two intervals still fit the 30 minutes that a report is valid.
   template:
     metadata:
       labels:
@@ -24,6 +25,8 @@ spec:
           env:
             - name: UNSTALE_OWN_NAMESPACE
               value: "true"
+            - name: UNSTALE_SWEEP_INTERVAL
+              value: 14m
           ports:
             - {name: http, containerPort: 8080}
           # It is not ready while its sink cannot be reached, which is how `unstale doctor` learns of that.

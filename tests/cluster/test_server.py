@@ -13,6 +13,7 @@ import urllib3
 from tests.support import marks
 from tests.support.posting import HeldEvent, headers_for, post
 from tests.support.scraping import scrape
+from unstale.engine.sweep_record import read_sweep_record
 from unstale.local import processes, samples
 from unstale.local.children import reserved_port
 from unstale.local.waiting import wait_for
@@ -167,3 +168,17 @@ def test_the_long_running_commands_import_nothing_that_they_can_do_without(proce
     code = f"import sys, unstale.cli.servers, unstale.{process}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert unwanted & set(loaded.split()) == set()
+
+
+def test_a_new_installation_sweeps_unasked_and_again_after_its_first_event(plane, admin, home, ns):
+    def record():
+        return read_sweep_record(plane.cluster, home)
+
+    _, web = opted_in_deployment(admin, ns("team"))
+    env = {"UNSTALE_SWEEP_AT_START": "true", "K_SERVICE": "unstale"}
+    with processes.serve(plane.kubeconfig, home, env=env) as server:
+        wait_for(lambda: record().succeeded, "the first sweep")
+        assert marks.INPUTS in admin.get(web).annotations
+        assert not record().heard
+        assert post(server.url, "dev.unstale.changed", UNUSED).status == 204
+        wait_for(lambda: record().heard, "a sweep after the event")

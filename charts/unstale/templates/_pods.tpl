@@ -84,6 +84,7 @@ volumeMounts:
   (dict "name" "UNSTALE_THREADS" "value" ((.Values.functions).threads | default 16 | toString))
   (dict "name" "UNSTALE_WORKERS" "value" ((.Values.functions).workers | default 1 | toString))
   (dict "name" "UNSTALE_REQUEST_SECONDS" "value" "45")
+  (dict "name" "UNSTALE_SWEEP_AT_START" "value" "true")
 }}
 {{- include "unstale.env" (list . "functions" $shipped) }}
 {{- end }}

@@ -76,8 +76,9 @@ def listen(host: str, port: int) -> socket.socket:
 @number("workers", 1, "Worker processes.", most=64)
 @number("concurrency", 16, "Threads that a worker's events share for reads and writes.", most=256)
 @number("request-seconds", 45, "After this long, an event starts no more work and gets a 503.", most=3600)
+@setting("sweep-at-start", "Sweep without being asked. On Knative, only in a new installation.", is_flag=True)
 @server_options
-def serve(address: tuple[str, int], access: Access, home: str, **sizes: int) -> None:
+def serve(address: tuple[str, int], access: Access, home: str, sweep_at_start: bool, **sizes: int) -> None:
     """Run the functions: take CloudEvents over HTTP and reconcile.
 
     \b
@@ -89,7 +90,7 @@ def serve(address: tuple[str, int], access: Access, home: str, **sizes: int) -> 
 
     # This reads the kubeconfig, so that a bad one fails here, but opens no socket yet.
     connection = access.connection(pool_size=sizes["threads"] + sizes["concurrency"])
-    run_server(listener, connection, home, **sizes)
+    run_server(listener, connection, home, sweep_at_start=sweep_at_start, **sizes)
 
 
 def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> float:

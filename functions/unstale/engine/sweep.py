@@ -104,6 +104,8 @@ MAX_BUNDLES = 200
 MAX_FAILURES = 200
 RETRY_SECONDS = 120.0
 DEPARTED_SECONDS = 86_400
+# Stands for the id of an event where none came. Such a sweep does not show that events arrive.
+UNASKED = ""
 _UNFINISHED = "the sweep is not finished; sending the event again continues it"
 
 
@@ -117,6 +119,7 @@ class Sweep:
         self._ledgers = Ledgers(context.reads.cluster, context.home)
         self._clock = context.clock
         self._asker = digest(asked_by, length=16)
+        self._is_unasked = asked_by == UNASKED
         self._me = secrets.token_hex(8)
 
     def answer(self) -> Report:
@@ -273,7 +276,7 @@ class Sweep:
         if all(subject and (function, subject) in known for function, subject in run.failures[:MAX_FAILURES]):
             last["retry"] = ""
         done = {**entries, "last": last | ({"at": now.timestamp()} if run.failures else {})}
-        times = ("succeeded",) if run.context.by_hand else ("succeeded", "heard")
+        times = ("succeeded",) if run.context.by_hand or self._is_unasked else ("succeeded", "heard")
         return done if run.is_blind else done | dict.fromkeys(times, format_time(now.replace(microsecond=0)))
 
 

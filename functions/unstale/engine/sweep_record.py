@@ -71,6 +71,8 @@ class SweepRecord:
     # The numbers of the last sweeps that started and that finished.
     started: int = 0
     finished: int = 0
+    # Whether one ever succeeded for an event source.
+    heard: bool = False
 
 
 def read_sweep_record(cluster: Cluster, home: str) -> SweepRecord:
@@ -78,7 +80,7 @@ def read_sweep_record(cluster: Cluster, home: str) -> SweepRecord:
     last = entries.get("last", {})
     succeeded = datetime.fromisoformat(entries["succeeded"]) if "succeeded" in entries else None
     numbers = entries.get("started", 0), entries.get("finished", 0)
-    return SweepRecord(succeeded, last.get("counts", {}), expiry_of(last), *numbers)
+    return SweepRecord(succeeded, last.get("counts", {}), expiry_of(last), *numbers, "heard" in entries)
 
 
 def report_of(summary: Json) -> Report:

@@ -37,8 +37,9 @@ def run_server(
     threads: int,
     concurrency: int,
     request_seconds: int,
+    sweep_at_start: bool,
 ) -> None:
-    """The numbers are the flags of `unstale serve`."""
+    """The last five are the flags of `unstale serve`."""
     try:
         folder = tempfile.mkdtemp(prefix="unstale-")
     except OSError:
@@ -48,7 +49,7 @@ def run_server(
     def load_app() -> object:
         from unstale.server.worker import open_worker
 
-        worker = open_worker(connection, home, folder, threads, concurrency, request_seconds)
+        worker = open_worker(connection, home, folder, threads, concurrency, request_seconds, sweep_at_start)
         return in_worker.enter_context(worker)
 
     def before_first_request(worker: Any) -> None:

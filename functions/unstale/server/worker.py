@@ -1,6 +1,7 @@
 """One worker process: the engine behind HTTP. Each answer is chosen for what Knative's senders do with it."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster
 from unstale.cluster.connection import Connection
 from unstale.engine.engine import Engine
+from unstale.engine.sweep_record import read_sweep_record
 from unstale.formats.events import REPORT, encode_event
 from unstale.handlers import REGISTRY
 from unstale.logs import log, log_bug, log_context
@@ -26,6 +28,7 @@ from unstale.model.outcomes import Outcome, Report
 from unstale.model.refs import Ref
 from unstale.server.events import MAX_EVENT_BYTES, Event, TooLarge, UnsupportedMode, decode_request
 from unstale.server.metrics import Metrics
+from unstale.server.own_sweeps import OwnSweeps
 from unstale.server.polls import Polls
 from unstale.status.bursts import Bursts
 from unstale.status.notifications.notifier import Notifier
@@ -41,7 +44,13 @@ SECONDS_TO_WORK = 5.0
 
 @contextmanager
 def open_worker(
-    connection: Connection, home: str, metrics_folder: str, threads: int, concurrency: int, seconds: int
+    connection: Connection,
+    home: str,
+    metrics_folder: str,
+    threads: int,
+    concurrency: int,
+    seconds: int,
+    sweep_at_start: bool,
 ) -> Iterator[Flask]:
     """Call it after the fork, which threads and connections do not survive."""
     metrics = Metrics(metrics_folder)
@@ -58,7 +67,12 @@ def open_worker(
     )
     with closing(ReportingEngine(engine, reporter)) as reporting:
         polls = Polls(REGISTRY.names, lambda ref, hints: reporting.reconcile(ref, hints=hints))
-        yield create_app(reporting, metrics, events_at_once=threads, seconds=seconds)
+        own = OwnSweeps(reporting.sweep, lambda: not read_sweep_record(cluster, home).heard)
+        if sweep_at_start:
+            # Knative holds events while no pod runs, and starts one for each sweep.
+            was_away = "K_SERVICE" not in os.environ
+            threading.Thread(target=own.run, args=[was_away], name="own sweeps", daemon=True).start()
+        yield create_app(reporting, metrics, events_at_once=threads, seconds=seconds, on_change=own.on_event)
 
 
 class ReportingEngine:
@@ -113,7 +127,15 @@ def see_through(reconcile: Callable[[float], Report], seconds: float, places: th
     return report
 
 
-def create_app(engine: ReportingEngine, metrics: Metrics, *, events_at_once: int, seconds: float) -> Flask:
+def create_app(
+    engine: ReportingEngine,
+    metrics: Metrics,
+    *,
+    events_at_once: int,
+    seconds: float,
+    on_change: Callable[[], None] = lambda: None,
+) -> Flask:
+    """`on_change` is told of each change from a source other than `unstale watch`."""
     app = Flask("unstale.server", static_folder=None)
     slots = threading.BoundedSemaphore(events_at_once)
     # Only some requests may wait at once, so that the others still get their turn.
@@ -164,8 +186,10 @@ def create_app(engine: ReportingEngine, metrics: Metrics, *, events_at_once: int
         def once(left: float) -> Report:
             return engine.reconcile(changed, seconds=left, follow=event.is_manual, hints=event.hints)
 
-        needs_no_wait = event.has_timers or event.is_manual
-        return once(seconds) if needs_no_wait else see_through(once, seconds, places_to_wait)
+        if event.has_timers or event.is_manual:
+            return once(seconds)
+        on_change()
+        return see_through(once, seconds, places_to_wait)
 
     @app.get("/healthz")
     @app.get("/readyz")

@@ -9,6 +9,7 @@ metadata:
 spec:
   sink:
     {{- include "unstale.broker" . | nindent 4 }}
+  # Each sweep keeps a pod of the functions up for a minute. Two intervals still fit the 30 minutes that a report is valid.
   template:
-    {{- include "unstale.watchPod" (list . list) | nindent 4 }}
+    {{- include "unstale.watchPod" (list . (list (dict "name" "UNSTALE_SWEEP_INTERVAL" "value" "14m"))) | nindent 4 }}
 {{- end }}

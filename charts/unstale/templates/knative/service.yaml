@@ -4,6 +4,7 @@
 {{- $scale := dict
   "autoscaling.knative.dev/min-scale" ((.Values.knative).minScale | default 0 | toString)
   "autoscaling.knative.dev/max-scale" ((.Values.knative).maxScale | default 5 | toString)
+  "autoscaling.knative.dev/window" "20s"
 }}
 # Without the label for its visibility, the Service is public wherever Knative has a domain.
 apiVersion: serving.knative.dev/v1
@@ -17,6 +18,7 @@ spec:
     metadata:
       labels:
         {{- include "unstale.podLabels" $functions | nindent 8 }}
+      # An idle pod stays for the window, and 30 s more. A shorter one would make each poll of a rollout a cold start.
       annotations:
         {{- merge dict (.Values.podAnnotations | default dict) $scale | toYaml | nindent 8 }}
     spec:
