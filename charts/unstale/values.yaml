@@ -122,6 +122,8 @@ argo:
     annotations: {}
   # -- The user of Argo's pods, whose images name none. Set it to `auto` on OpenShift, which picks its own.
   runAsUser: 9731
+  # -- Gives the bus volumes, as in `volumeSize: 1Gi`. Without them, Argo's pods need a restart if all three of the bus's are replaced at once.
+  persistence: {}
 
 monitoring:
   # -- Creates a PodMonitor and alert rules for the Prometheus Operator, and a dashboard for Grafana.

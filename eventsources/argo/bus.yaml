@@ -17,7 +17,9 @@ spec:
     # Events hold whole objects, and a sweep makes an old one useless. The default is a week.
     streamConfig: |
       maxAge: 1h
-    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    # Without `persistence`, the stream is lost if all three pods go at once. Argo makes it again only when the pods of
+    # the EventSources and Sensors are restarted.
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, fsGroup: 9731, seccompProfile: {type: RuntimeDefault}}
     containerTemplate:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
     reloaderContainerTemplate:

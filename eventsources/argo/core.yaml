@@ -12,7 +12,7 @@ spec:
   eventBusName: unstale
   template:
     serviceAccountName: unstale-argo
-    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, fsGroup: 9731, seccompProfile: {type: RuntimeDefault}}
     container:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   resource:
@@ -67,7 +67,7 @@ metadata:
 spec:
   eventBusName: unstale
   template:
-    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, fsGroup: 9731, seccompProfile: {type: RuntimeDefault}}
     container:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:

@@ -11,7 +11,7 @@ metadata:
 spec:
   eventBusName: unstale
   template:
-    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, fsGroup: 9731, seccompProfile: {type: RuntimeDefault}}
     container:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   calendar:
@@ -28,7 +28,7 @@ metadata:
 spec:
   eventBusName: unstale
   template:
-    securityContext: {runAsNonRoot: true, runAsUser: 9731, seccompProfile: {type: RuntimeDefault}}
+    securityContext: {runAsNonRoot: true, runAsUser: 9731, fsGroup: 9731, seccompProfile: {type: RuntimeDefault}}
     container:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   dependencies:

@@ -16,6 +16,9 @@ STANDALONE = ("standalone",)
 # The same with the component `crds`, and so with FreshnessReports.
 REPORTING = ("reporting",)
 KNATIVE = ("knative", "eventsources/watch")
+API_SERVER_SOURCE = ("knative", "eventsources/apiserversource")
+# The first is `standalone` without `unstale watch`.
+ARGO = ("unwatched", "eventsources/argo")
 
 
 def split_image(image):
@@ -45,6 +48,8 @@ class Manifests:
             "- ../knative/components/crds",
         )
         reporting.write_text(reporting.read_text().replace(f"# {line}", line))
+        unwatched = shutil.copytree(folder / "standalone", folder / "unwatched") / "kustomization.yaml"
+        unwatched.write_text(unwatched.read_text().replace("  - watch.yaml\n", ""))
 
 
 class Installation:
@@ -55,8 +60,11 @@ class Installation:
         self._checkout = manifests
         self._applied = {}
 
+    def has(self, kustomizations):
+        return self._applied == dict.fromkeys(kustomizations, self._checkout)
+
     def ensure(self, kustomizations):
-        if self._applied != dict.fromkeys(kustomizations, self._checkout):
+        if not self.has(kustomizations):
             self.remove()
             self.apply(*kustomizations)
         self.await_ready()

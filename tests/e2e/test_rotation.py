@@ -1,13 +1,8 @@
 """The rotation of a CA in docs/functions/trust.md, between a real TLS client and server."""
 
 from collections import Counter
-from datetime import UTC, datetime, timedelta
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
+from tests.e2e.authority import authority
 from tests.e2e.cluster import eventually
 from tests.e2e.installation import HOME
 from tests.e2e.workloads import await_baselines, program, revisions, service, workload
@@ -16,27 +11,6 @@ from unstale.local import samples
 from unstale.model.kinds import CONFIG_MAP, SECRET
 
 SOURCE = {"bundle.unstale.dev/corp": "true"}
-
-
-def authority(name):
-    """Its root, and the data of a Secret with the certificate that it issued for `server`."""
-    root_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
-    now = datetime.now(UTC)
-
-    def issue(subject, public_key, extension):
-        names = (x509.Name.from_rfc4514_string(f"CN={each}") for each in (name, subject))
-        builder = x509.CertificateBuilder(
-            *names, public_key, x509.random_serial_number(), now - timedelta(days=1), now + timedelta(days=90)
-        )
-        return (
-            builder.add_extension(extension, True).sign(root_key, hashes.SHA256()).public_bytes(Encoding.PEM)
-        )
-
-    root = issue(name, root_key.public_key(), x509.BasicConstraints(ca=True, path_length=None))
-    return root.decode(), {
-        "tls.crt": issue("server", key.public_key(), x509.SubjectAlternativeName([x509.DNSName("server")])),
-        "tls.key": key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
-    }
 
 
 def test_a_rotation_fails_no_request(cluster, standalone, ns, at_home):

@@ -369,6 +369,13 @@ def test_egress_is_limited_only_on_request():
     assert (sink, last) == ({"to": [{"podSelector": {}}]}, extra)
 
 
+def test_the_bus_can_have_volumes_that_its_user_may_write_to():
+    rendered = render({"eventSource": "argo", "argo": {"persistence": {"volumeSize": "1Gi"}}})
+    (bus,) = (each["spec"]["jetstream"] for each in rendered if each["kind"] == "EventBus")
+    assert bus["persistence"] == {"volumeSize": "1Gi"}
+    assert bus["securityContext"]["fsGroup"] == bus["securityContext"]["runAsUser"]
+
+
 def test_argos_pods_can_leave_their_user_to_openshift():
     text = json.dumps(render({"eventSource": "argo", "argo": {"runAsUser": "auto"}}))
     assert ("runAsUser" in text, "runAsNonRoot" in text) == (False, True)

@@ -1,4 +1,7 @@
-"""Answers a GET with its COLOR. Prints the path of a POST, and acknowledges it. The COLOR fatal kills it after 15 s."""
+"""Answers a GET with its COLOR. Prints the path of a POST, and acknowledges it.
+
+The COLOR broken kills it at once, and fatal after 15 s.
+"""
 
 import os
 import signal
@@ -22,6 +25,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+if os.environ.get("COLOR") == "broken":
+    sys.exit("a line in the log")
 if os.environ.get("COLOR") == "fatal":
     signal.signal(signal.SIGALRM, lambda *_: sys.exit(3))
     signal.alarm(15)

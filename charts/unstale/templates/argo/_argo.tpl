@@ -1,7 +1,7 @@
-{{/* Argo sets no security context, and its images name no user. */}}
+{{/* Argo sets no security context, and its images name no user. The group lets the bus write to its volumes. */}}
 {{- define "unstale.argoPod" -}}
 {{- $user := (.Values.argo).runAsUser | default 9731 -}}
-securityContext: {runAsNonRoot: true, {{ if ne (toString $user) "auto" }}runAsUser: {{ int64 $user }}, {{ end }}seccompProfile: {type: RuntimeDefault}}
+securityContext: {runAsNonRoot: true, {{ if ne (toString $user) "auto" }}runAsUser: {{ int64 $user }}, fsGroup: {{ int64 $user }}, {{ end }}seccompProfile: {type: RuntimeDefault}}
 {{- end }}
 
 {{- define "unstale.argoContainer" -}}

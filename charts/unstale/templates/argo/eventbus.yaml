@@ -15,6 +15,11 @@ spec:
     # Events hold whole objects, and a sweep makes an old one useless. The default is a week.
     streamConfig: |
       maxAge: 1h
+    # Without `persistence`, the stream is lost if all three pods go at once. Argo makes it again only when the pods of
+    # the EventSources and Sensors are restarted.
+    {{- with (.Values.argo).persistence }}
+    persistence: {{ toJson . }}
+    {{- end }}
     {{- include "unstale.argoPod" . | nindent 4 }}
     {{- range list "containerTemplate" "reloaderContainerTemplate" "metricsContainerTemplate" }}
     {{ . }}:

@@ -92,6 +92,11 @@ def _evidence(installation: Installation, record: Json) -> Finding:
         f'ask for a sweep through the source with kubectl annotate namespace {installation.home} sweep="$(date)" '
         "--overwrite; if none follows, read the logs of the source and the functions"
     )
+    if any(not each.at("spec", "jetstream", "persistence") for each in installation.ours(EVENT_BUS)):
+        ask += (
+            "; if all pods of the bus were replaced at once, Argo needs kubectl delete pods "
+            f"-n {installation.home} -l 'controller in (eventsource-controller,sensor-controller)'"
+        )
     if installation.ours(*WATCHERS):
         ask = "`unstale watch` asks for one when it starts, so read its log and that of the functions"
     if heard and silence <= patience:
