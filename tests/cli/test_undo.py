@@ -95,7 +95,10 @@ def test_it_writes_with_the_users_rights_and_needs_no_digest_key(terminal, world
 
 @pytest.mark.parametrize(
     ("manager", "advice"),
-    [("helm", "`helm rollback -n"), ("argocd-controller", "in Git"), ("kustomize-controller", "in Git")],
+    [
+        ("helm", "`helm rollback -n"),
+        *((each, "in Git") for each in ("argocd-controller", "kustomize-controller", "fleetagent")),
+    ],
 )
 def test_a_deploy_tools_data_goes_back_only_by_force(terminal, admin, world, team, manager, advice):
     ref = keep(world, samples.secret, team, GOOD, annotations={"meta.helm.sh/release-name": "shop"})

@@ -7,12 +7,14 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.support import marks
+from tests.support.pods import Kubelet
 from tests.support.programs import HELM
 from tests.support.workloads import consumer, observed, unmanaged
 from tests.support.world import World
 from unstale.local.admin import Admin
 from unstale.local.programs import find_programs
 from unstale.local.samples import config_map
+from unstale.local.waiting import wait_for
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, STATEFUL_SET
 from unstale.model.outcomes import State
 from unstale.model.refs import Ref
@@ -63,6 +65,19 @@ def test_applying_unchanged_manifests_starts_no_loop(world, team, settings, run,
     assert world.restarts(app) == 2
 
 
+def test_a_change_whose_record_goes_with_an_update_of_the_whole_workload_is_reported(world, team, settings):
+    """kapp does that unless it has a rebase rule. It is not waited for, so this takes both writes in one moment."""
+    kubelet, kapp = Kubelet(world), Admin(world.admin.cluster, "kapp")
+    kubelet.run(app := world.add(consumer(team)))
+    started = kubelet.time()
+    wait_for(lambda: kubelet.time(0) > started, "a later second than its pod's start")
+    kapp.patch(settings, {"data": {"a": "2"}})
+    kapp.patch(app, {"metadata": {"labels": {marks.INPUTS_ID: None}, "annotations": {marks.INPUTS: None}}})
+    world.sweep()
+    outcome = world.check()[app]
+    assert (outcome.state, outcome.reason, world.restarts(app)) == (State.PROBABLY_STALE, "FirstBaseline", 0)
+
+
 @pytest.fixture
 def upgrade(run, team, tmp_path):
     chart = tmp_path / "chart"
@@ -100,12 +115,22 @@ def stop_the_clock_at_the_write_to(world, ref):
     return World(world.admin, world.home, clock=lambda: written)
 
 
-@pytest.mark.parametrize("manager", ["helm", "argocd-controller", "kustomize-controller", "kubectl"])
-def test_a_restart_waits_a_moment_for_the_edit_of_the_tool_that_deploys_it(world, team, manager):
-    tool, manifest = Admin(world.admin.cluster, manager), unmanaged(team)
-    tool.apply(config_map(team, "settings", {"a": "1"}))
-    world.event(app := tool.apply(manifest))
-    settings = tool.apply(config_map(team, "settings", {"a": "2"}))
+@pytest.mark.parametrize(
+    ("of_input", "of_workload"),
+    [
+        *((each, each) for each in ("helm", "argocd-controller", "kubectl", "fleetagent", "Terraform")),
+        ("kustomize-controller", "helm-controller"),
+        ("pulumi-kubernetes-1a2b3c4d", "pulumi-kubernetes-5e6f7a8b"),
+        ("Terraform", "terraform-provider-helm_v3.0.2_x5"),
+    ],
+)
+def test_a_restart_waits_a_moment_for_the_edit_of_the_tool_that_deploys_it(
+    world, team, of_input, of_workload
+):
+    writer, tool = (Admin(world.admin.cluster, manager) for manager in (of_input, of_workload))
+    writer.apply(config_map(team, "settings", {"a": "1"}))
+    world.event(app := tool.apply(manifest := unmanaged(team)))
+    settings = writer.apply(config_map(team, "settings", {"a": "2"}))
     world = stop_the_clock_at_the_write_to(world, settings)
     assert world.event(settings)[app].until == world.now() + timedelta(seconds=10)
     manifest["spec"]["template"]["spec"]["containers"][0]["image"] = "app:2"
@@ -124,6 +149,15 @@ def test_other_edits_restart_at_once(world, team, case):
     )
     manager = {"another writer": "vault", "another tool": "argocd-controller"}.get(case, "helm")
     Admin(world.admin.cluster, manager).apply(config_map(team, "settings", {"a": "2"}))
+    stop_the_clock_at_the_write_to(world, settings).event(settings)
+    assert world.restarts(app) == 1
+
+
+def test_a_tool_that_would_remove_the_record_is_not_waited_for(world, team):
+    kapp = Admin(world.admin.cluster, "kapp")
+    settings = kapp.create(config_map(team, "settings", {"a": "1"}))
+    world.event(app := kapp.create(unmanaged(team)))
+    kapp.patch(settings, {"data": {"a": "2"}})
     stop_the_clock_at_the_write_to(world, settings).event(settings)
     assert world.restarts(app) == 1
 

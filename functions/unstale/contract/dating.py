@@ -10,14 +10,20 @@ from dataclasses import dataclass
 from unstale.model.objects import Json, KubeObject, dig
 
 _DATA_FIELDS = ("f:data", "f:binaryData", "f:stringData")
-# The beginnings of the field managers of Helm, Flux's two controllers, Argo CD and `kubectl apply`.
-_DEPLOY_TOOLS = (
-    "helm",
-    "terraform-provider-helm",
-    "kustomize-controller",
-    "argocd",
-    "kubectl-client-side-apply",
-)
+# By the beginning of a field manager's name, which may go on with a version or differ from one object to the next.
+# kapp is left out: it replaces a workload whole, record and all, so a change that waited for it would be lost.
+_DEPLOY_TOOLS = {
+    "argocd": "Argo CD",
+    "fleetagent": "Fleet",
+    "helm-controller": "Flux",
+    "kustomize-controller": "Flux",
+    "helm": "Helm",
+    "kubectl-client-side-apply": "kubectl",
+    "pulumi-kubernetes": "Pulumi",
+    "Terraform": "Terraform",
+    "terraform-provider": "Terraform",
+}
+GITOPS_TOOLS = ("Argo CD", "Fleet", "Flux")
 
 
 @dataclass(frozen=True)
@@ -28,9 +34,16 @@ class DataWrite:
     manager: str = ""
 
 
-def is_deploy_tool(entry: Json) -> bool:
+def deploy_tool(entry: Json) -> str | None:
+    """The name of the tool that made this entry of the managed fields, if it is one that applies manifests."""
     manager = str(entry.get("manager"))
-    return manager.startswith(_DEPLOY_TOOLS) or (manager == "kubectl" and entry.get("operation") == "Apply")
+    if manager == "kubectl" and entry.get("operation") == "Apply":
+        return "kubectl"
+    return next((tool for start, tool in _DEPLOY_TOOLS.items() if manager.startswith(start)), None)
+
+
+def is_deploy_tool(entry: Json) -> bool:
+    return deploy_tool(entry) is not None
 
 
 def data_writers(found: KubeObject, key: str | None = None) -> list[Json]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from unstale.cluster.client import Cluster
 from unstale.contract import versions
-from unstale.contract.dating import data_writers
+from unstale.contract.dating import GITOPS_TOOLS, data_writers, deploy_tool
 from unstale.contract.ownership import own_mark, read_mark
 from unstale.engine.engine import Engine
 from unstale.engine.view import ScanningView
@@ -16,7 +16,6 @@ from unstale.status.planning.effects import changed_keys
 from unstale.status.survey import Survey
 
 _RELEASE = "meta.helm.sh/release-name"
-_GITOPS = {"argocd": "Argo CD", "kustomize-controller": "Flux", "helm-controller": "Flux"}
 
 
 def way_back(cluster: Cluster, home: str, found: KubeObject) -> tuple[Mapping[str, bytes], list[str]]:
@@ -57,7 +56,7 @@ def deployed_by(found: KubeObject, good: Mapping[str, bytes]) -> str | None:
     # Who removed a key is not on record, so then every writer counts.
     for entry in [each for key in bad for each in data_writers(found, key)] or data_writers(found):
         manager, wrote = str(entry.get("manager")), f"wrote the data of {found.ref}, and would bring it back"
-        if tool := next((name for prefix, name in _GITOPS.items() if manager.startswith(prefix)), None):
+        if (tool := deploy_tool(entry)) in GITOPS_TOOLS:
             return f"{tool} {wrote}; revert the commit in Git instead"
         if (
             manager == "helm"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from unstale.contract.dating import data_writers, is_deploy_tool, last_data_write
+from unstale.contract.dating import data_writers, deploy_tool, is_deploy_tool, last_data_write
 from unstale.contract.view import METADATA, View
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.kinds import Workload, adapt
@@ -29,7 +29,7 @@ _RESTARTERS = ("Reloader", "kubectl-rollout")
 
 
 def deploy_tools(workload: KubeObject) -> set[str]:
-    return {entry["manager"] for entry in _template_writers(workload) if is_deploy_tool(entry)}
+    return {*filter(None, map(deploy_tool, _template_writers(workload)))}
 
 
 def last_upgrade_write(workload: KubeObject, sources: Iterable[Source]) -> datetime | None:
@@ -39,7 +39,7 @@ def last_upgrade_write(workload: KubeObject, sources: Iterable[Source]) -> datet
         writers = (data_writers(found, key) or found.writes) if found else []
         latest = max((entry.get("time") or "" for entry in writers), default="")
         last = [entry for entry in writers if entry.get("time") == latest]
-        if last and all(is_deploy_tool(entry) and entry["manager"] in tools for entry in last):
+        if last and all(deploy_tool(entry) in tools for entry in last):
             times.append(latest)
     return datetime.fromisoformat(max(times)) if times else None
 
