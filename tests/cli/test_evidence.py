@@ -1,5 +1,8 @@
 """`check` says "fresh" only where it has evidence."""
 
+import base64
+import gzip
+import json
 import os
 import subprocess
 
@@ -170,6 +173,30 @@ def test_a_helm_upgrade_that_changes_only_a_label_raises_no_alarm(terminal, admi
     for revision in admin.list(kinds.SECRET, team, "owner=helm"):
         admin.delete(revision.ref)
     assert set(terminal.states("--discover")[1]) == {"Pod/plain", "Pod/other-key"}, "only checksums are left"
+
+
+@pytest.mark.parametrize("is_its_release", [True, False], ids=["its release", "another namespace's"])
+def test_the_history_is_found_beside_fluxs_helm_release(terminal, admin, ns, team, is_its_release):
+    flux, elsewhere = ns("flux"), ns("other")
+    manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": "1"}}
+
+    def upgrade(version):
+        release = {"namespace": team if is_its_release else elsewhere, "manifest": json.dumps(manifest)}
+        stored = {"release": base64.b64encode(gzip.compress(json.dumps(release).encode()))}
+        labels = {"owner": "helm", "name": "shop", "version": version, "status": "deployed"}
+        admin.create(samples.secret(flux, f"sh.helm.release.v1.shop.v{version}", stored, labels=labels))
+        labels = {"helm.toolkit.fluxcd.io/namespace": flux, "helm.sh/chart": version}
+        said = {"meta.helm.sh/release-name": "shop", "meta.helm.sh/release-namespace": team}
+        return Admin(admin.cluster, "helm-controller").apply(
+            samples.config_map(team, "settings", manifest["data"], labels=labels, annotations=said)
+        )
+
+    add_pod(admin, team, "plain", spec_reading(upgrade("1"), "a"))
+    next_second()
+    upgrade("2")
+    assert terminal.states("--discover") == (
+        (0, {}) if is_its_release else (1, {"Pod/plain": "probably-stale"})
+    )
 
 
 def test_a_knative_service_is_judged_by_the_pods_that_its_traffic_is_pinned_to(terminal, admin, world, team):

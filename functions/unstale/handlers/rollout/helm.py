@@ -10,7 +10,6 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
 from functools import partial
 
 import yaml
@@ -25,6 +24,8 @@ from unstale.model.objects import KubeObject, dig
 from unstale.model.refs import is_dns_label, is_label_value
 
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+# Flux keeps the revisions beside the HelmRelease, whatever namespace that installs into.
+_FLUX_NAMESPACE = "helm.toolkit.fluxcd.io/namespace"
 CHECKSUM_LENGTH = 64
 MAX_RELEASE_BYTES = 32 << 20
 _DOCUMENT_START = re.compile(r"^---[ \t]*$", re.MULTILINE)
@@ -79,25 +80,28 @@ class _GoStyle(yaml.SafeDumper):
 _GoStyle.add_representer(str, _GoStyle.represent_text)
 
 
-def _revisions(view: Reader, found: KubeObject) -> Iterator[tuple[int, KubeObject]]:
+def _revisions(view: Reader, found: KubeObject) -> list[tuple[int, KubeObject]]:
     """The newest first."""
-    name, namespace = (found.annotations.get(key, "") for key in (RELEASE_NAME, RELEASE_NAMESPACE))
-    if name and is_label_value(name) and is_dns_label(namespace):
+    name = found.annotations.get(RELEASE_NAME, "")
+    places = found.annotations.get(RELEASE_NAMESPACE, ""), found.labels.get(_FLUX_NAMESPACE, "")
+    for namespace in filter(is_dns_label, places) if name and is_label_value(name) else ():
         listed = view.list(SECRET, namespace, f"owner=helm,name={name}", METADATA)
         numbered = {
             int(text): each for each in listed if (text := each.labels.get("version", "")).isdecimal()
         }
-        yield from ((number, numbered[number]) for number in sorted(numbered, reverse=True))
+        if numbered:
+            return [(number, numbered[number]) for number in sorted(numbered, reverse=True)]
+    return []
 
 
 def _rendered_data(revision: KubeObject | None, found: KubeObject, key: str | None) -> list[object] | None:
-    ref = found.ref
-    for text in _DOCUMENT_START.split(_manifest(revision) if revision else ""):
+    ref, release = found.ref, _release(revision) if revision else None
+    for text in _DOCUMENT_START.split(str(dig(release, "manifest") or "")):
         document = or_none(partial(load_document, text, "")) if ref.name in text else None
         if (
             document
             and (document.get("kind"), dig(document, "metadata", "name")) == (ref.kind.name, ref.name)
-            and dig(document, "metadata", "namespace") in (None, ref.namespace)
+            and (dig(document, "metadata", "namespace") or dig(release, "namespace")) == ref.namespace
         ):
             return [
                 dig(document, name, *filter(None, [key])) for name in ("data", "binaryData", "stringData")
@@ -105,9 +109,9 @@ def _rendered_data(revision: KubeObject | None, found: KubeObject, key: str | No
     return None
 
 
-def _manifest(revision: KubeObject) -> str:
+def _release(revision: KubeObject) -> object:
     try:
         with gzip.open(io.BytesIO(base64.b64decode(revision.data.get("release", b"")))) as unpacked:
-            return str(dig(json.loads(unpacked.read(MAX_RELEASE_BYTES)), "manifest") or "")
+            return json.loads(unpacked.read(MAX_RELEASE_BYTES))
     except (ValueError, OSError, EOFError, zlib.error, RecursionError):
-        return ""
+        return None
