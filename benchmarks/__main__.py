@@ -11,7 +11,7 @@ import orjson
 
 from benchmarks.lab import FULL, QUICK, Lab
 from benchmarks.machine import hardware
-from benchmarks.rows import ROWS
+from benchmarks.rows import PEER_ROWS, ROWS
 from unstale.local.waiting import LocalError
 from unstale.model.errors import ClusterError
 from unstale.model.objects import Json
@@ -32,6 +32,12 @@ from unstale.model.objects import Json
     help="Compare with the release that `pip install --target` put into this folder, and not with kopf.",
 )
 @click.option(
+    "--peer",
+    type=click.Path(exists=True, dir_okay=False, executable=True, resolve_path=True, path_type=Path),
+    help=f"Compare the rows {', '.join(PEER_ROWS)} with this program, which must follow Reloader's annotation. "
+    "It gets KUBECONFIG and no arguments. Reloader listens on port 9090 of every address.",
+)
+@click.option(
     "--large-copies",
     type=click.IntRange(1),
     help="Namespaces in the row large-secret. Mind the memory that docs/performance.md gives for them.",
@@ -45,6 +51,7 @@ def main(
     kopf: bool,
     concurrency: int | None,
     against: Path | None,
+    peer: Path | None,
     large_copies: int | None,
     file: Path | None,
 ) -> None:
@@ -53,7 +60,10 @@ def main(
         raise click.ClickException("the benchmarks read /proc, so they need Linux")
     if against and not (against / "unstale").is_dir():
         raise click.ClickException(f"{against} holds no package unstale")
-    kopf = kopf and not against
+    rows = PEER_ROWS if peer else ROWS
+    if peer and (against or set(only) - rows.keys()):
+        raise click.UsageError(f"--peer takes only the rows {', '.join(rows)}, and no --against")
+    kopf = kopf and not (against or peer)
     if kopf and not importlib.util.find_spec("kopf"):
         raise click.ClickException("kopf is not installed: run `make bench`, or pass --no-kopf")
     sizes = QUICK if quick else FULL
@@ -64,6 +74,7 @@ def main(
         kopf,
         concurrency=concurrency,
         against=against,
+        peer=peer,
     )
     try:
         setting = {"hardware": hardware(), "cluster": lab.description}
@@ -72,10 +83,10 @@ def main(
     click.echo("\n".join(f"{name.capitalize()}: {text}" for name, text in setting.items()))
     results: Json = {**setting, "sizes": asdict(lab.sizes), "concurrency": concurrency, "rows": {}}
     _save(file, results)
-    for name in dict.fromkeys(only) or ROWS:
+    for name in dict.fromkeys(only) or rows:
         started = time.monotonic()
         try:
-            row = ROWS[name](lab)
+            row = rows[name](lab)
         except (LocalError, ClusterError) as error:
             raise click.ClickException(f"{name}: {error}") from None
         click.echo(f"\n{row.title} [{name}, took {time.monotonic() - started:.0f} s]")

@@ -1,4 +1,4 @@
-"""The three that bring targets up to date: a bare client, Unstale, and a kopf operator."""
+"""Those that bring targets up to date: a bare client, Unstale, a kopf operator, and another controller."""
 
 import base64
 import sys
@@ -20,7 +20,7 @@ from benchmarks.lab import REPOSITORY, Site
 from benchmarks.machine import ProcessorClock
 from benchmarks.observer import PATIENCE_SECONDS
 from benchmarks.wire import TIMEOUT_SECONDS, Connections, Request, wire_to
-from benchmarks.workloads import Data, Workload
+from benchmarks.workloads import AnnotatedDeployments, Data, Workload
 from unstale.cluster.client import object_path
 from unstale.local import processes
 from unstale.local.children import Child, clean_environment
@@ -97,16 +97,16 @@ class Product(Contender):
 
 
 @dataclass
-class Kopf(Contender):
+class Rival(Contender):
     child: Child
 
     def wait_for_quiet(self) -> None:
         # It shows no queue, but with events in it it would use the processor.
         clock = ProcessorClock(self.child.pid)
-        _wait_until_still("kopf", lambda: round(clock.seconds(), 2))
+        _wait_until_still(self.child.name, lambda: round(clock.seconds(), 2))
 
     def programs(self) -> dict[str, int]:
-        return {"kopf": self.child.pid}
+        return {self.child.name: self.child.pid}
 
 
 @contextmanager
@@ -132,7 +132,7 @@ def product(site: Site, release: Path | None = None) -> Iterator[Product]:
 
 
 @contextmanager
-def kopf(site: Site) -> Iterator[Kopf]:
+def kopf(site: Site) -> Iterator[Rival]:
     """As admin, which spares it the cost of RBAC. It has caught up with the source that it found."""
     command = [
         sys.executable,
@@ -148,7 +148,27 @@ def kopf(site: Site) -> Iterator[Kopf]:
     child = Child("kopf", command, site.plane.folder / "kopf.log", clean_environment() | settings)
     try:
         child.wait_until(lambda: "targets updated" in child.log.read_text())
-        running = Kopf(child)
+        running = Rival(child)
+        running.wait_for_quiet()
+        yield running
+    finally:
+        child.kill()
+
+
+@contextmanager
+def peer(program: Path, site: Site) -> Iterator[Rival]:
+    """As admin, and with no arguments. It has restarted a Deployment, since it may miss what comes before its watch."""
+    probe = AnnotatedDeployments(site, 1)
+
+    def has_reacted() -> bool:
+        probe.edit(probe.new_data())
+        time.sleep(QUIET_SECONDS)
+        return any(each.at("metadata", "generation") > 1 for each in site.plane.cluster.list(probe.query))
+
+    environment = clean_environment() | {"KUBECONFIG": str(site.plane.kubeconfig)}
+    child = Child(program.name, [program], site.plane.folder / "peer.log", environment, has_reacted)
+    try:
+        running = Rival(child)
         running.wait_for_quiet()
         yield running
     finally:

@@ -113,6 +113,8 @@ class Lab:
     concurrency: int | None = None
     # Another release. It joins the cold start, and takes kopf's turn in the fan-out rows.
     against: Path | None = None
+    # The program of another controller, for the rows that compare with one.
+    peer: Path | None = None
 
     @property
     def description(self) -> str:

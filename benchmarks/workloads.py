@@ -12,6 +12,7 @@ from unstale.cluster.client import Query
 from unstale.contract.inputs import BUNDLE_KEY
 from unstale.formats.pem import public_roots, render_bundle
 from unstale.handlers.rollout.keys import INPUTS, RESTARTED_FOR, ROLLOUT
+from unstale.handlers.rollout.reloader import AUTO
 from unstale.handlers.trust import MANAGED_BUNDLE
 from unstale.handlers.trust.keys import INJECT_TRUSTED_CA
 from unstale.local import samples
@@ -92,6 +93,28 @@ class Deployments(Workload):
         self._markers.add((target.ref, marker))
         recorded = orjson.loads(target.annotations.get(INPUTS, "{}")).get("inputs")
         return restarted and bool(recorded == input_digests(self.source.name, data))
+
+
+class AnnotatedDeployments(Deployments):
+    """For a peer. Whatever it writes, a pod template that no earlier round has seen is a restart."""
+
+    def __init__(self, site: Site, count: int) -> None:
+        super().__init__(site, count, opted_in=False)
+        self._markers = set(map(self._template, site.plane.cluster.list(self.query)))
+
+    def _deployment(self, name: str, labels: Data) -> Json:
+        manifest = super()._deployment(name, labels)
+        manifest["metadata"]["annotations"] = {AUTO: "true"}
+        return manifest
+
+    def _is_right(self, target: KubeObject, data: Data) -> bool:
+        restarted = self._template(target) not in self._markers
+        self._markers.add(self._template(target))
+        return restarted
+
+    @staticmethod
+    def _template(target: KubeObject) -> tuple[Ref, str]:
+        return target.ref, str(target.at("spec", "template"))
 
 
 class Bundles(Workload):

@@ -1,6 +1,8 @@
 """The benchmark harness still runs, and still notices a wrong result. Nothing here depends on a time."""
 
+import sys
 from contextlib import nullcontext
+from dataclasses import replace
 
 import orjson
 import pytest
@@ -9,10 +11,24 @@ from benchmarks.contenders import floor
 from benchmarks.lab import QUICK, Lab
 from benchmarks.results import Figure, ratio
 from benchmarks.rounds import Lane
-from benchmarks.rows import ROWS
-from benchmarks.workloads import Bundles, Deployments
+from benchmarks.rows import PEER_ROWS, ROWS
+from benchmarks.workloads import AnnotatedDeployments, Bundles, Deployments
 from unstale.local.control_plane import ControlPlane
 from unstale.local.waiting import LocalError
+
+# Restarts the annotated Deployments in the namespace of each ConfigMap that changes.
+PEER = """
+import os
+from unstale.cluster.client import Cluster, Query
+from unstale.local.admin import Admin
+from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT
+
+cluster, query = Cluster.connect(os.environ["KUBECONFIG"]), Query(CONFIG_MAP)
+for event in cluster.watch(query, next(cluster.pages(query)).version, 600):
+    for each in cluster.list(Query(DEPLOYMENT, event.object.ref.namespace)) if event.object else ():
+        if "reloader.stakater.com/auto" in each.annotations:
+            Admin(cluster).patch(each.ref, {"spec": {"template": {"metadata": {"labels": {"at": event.version}}}}})
+"""
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +72,27 @@ def test_one_stale_target_is_noticed(lab, make):
             site.admin.patch(target, patch)
         with pytest.raises(LocalError, match="1 of 3 targets are stale"):
             workload.verify(data)
+
+
+@pytest.mark.parametrize("name", ["deployments", "memory"])
+@pytest.mark.slow
+def test_another_controllers_program_takes_turns_with_unstale(lab, tmp_path, name):
+    program = tmp_path / "restarter"
+    program.write_text(f"#!{sys.executable}{PEER}")
+    program.chmod(0o755)
+
+    ours, theirs, both = PEER_ROWS[name](replace(lab, peer=program)).figures[-3:]
+    assert both.samples == [theirs.median / ours.median]
+
+
+def test_a_peer_that_only_touches_a_deployment_has_not_restarted_it(lab):
+    with lab.site() as site:
+        workload = AnnotatedDeployments(site, 2)
+        restarted, touched = workload.targets
+        site.admin.patch(restarted, {"spec": {"template": {"metadata": {"annotations": {"at": "1"}}}}})
+        site.admin.patch(touched, {"metadata": {"annotations": {"at": "1"}}})
+        with pytest.raises(LocalError, match="1 of 2 targets are stale"):
+            workload.verify({})
 
 
 def test_a_goal_compares_medians():

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.lab import Lab
 from benchmarks.results import Row
-from benchmarks.rows import cold_start, fan_out, footprint, namespaces, new_namespace, unused_events
+from benchmarks.rows import cold_start, fan_out, footprint, namespaces, new_namespace, peer, unused_events
 
 ROWS: dict[str, Callable[[Lab], Row]] = {
     "one": fan_out.one_deployment,
@@ -22,4 +22,10 @@ ROWS: dict[str, Callable[[Lab], Row]] = {
     "new-namespace": new_namespace.beside_many_sources,
     "pull-secret": new_namespace.pull_secret_window,
     "burst": fan_out.burst,
+}
+# With `--peer`, these take their place.
+PEER_ROWS: dict[str, Callable[[Lab], Row]] = {
+    "one": peer.one_deployment,
+    "deployments": peer.many_deployments,
+    "memory": peer.memory,
 }
