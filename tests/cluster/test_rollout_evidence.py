@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import marks
+from tests.support.argo_rollouts import report_as_argo
 from tests.support.workloads import consumer, finish, observed, record_of, unmanaged
 from unstale.local.samples import build, config_map, env_from, secret
 from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, DEPLOYMENT_CONFIG, KNATIVE_SERVICE, SECRET
@@ -87,9 +88,9 @@ def test_a_workload_ref_restarts_once_and_is_judged_by_the_rollout(world, team, 
     observed(world.admin, deployment)
     assert (world.restarts(deployment), world.admin.get(rollout).at("metadata", "generation")) == (1, 1)
     assert state_of(world, deployment) == (State.WAITING, "RolloutInProgress")
-    catch_up(world, deployment, rollout, stableRS="old", currentPodHash="new")
+    report_as_argo(world, rollout, "workloadRef paused", deployment)
     assert state_of(world, deployment) == (State.WAITING, "RolloutInProgress")
-    catch_up(world, deployment, rollout, stableRS="new")
+    report_as_argo(world, rollout, "workloadRef at rest", deployment)
     assert world.check()[deployment].state == State.FRESH
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import marks
+from tests.support.argo_rollouts import report_as_argo
 from tests.support.workloads import finish, fleet, unmanaged
 from unstale.formats.values import format_time
 from unstale.model.kinds import CONFIG_MAP
@@ -116,19 +117,23 @@ def test_the_deadline_counts_from_the_last_progress(world, team):
 
 
 def test_a_canary_that_pauses_is_not_stuck_and_in_the_end_holds_only_its_own_namespace(world, ns, team):
+    def as_argo(status):
+        report_as_argo(world, canary, status)
+        return world.event(canary)[canary]
+
     world.policy(max_rollouts="1")
-    source, apps = fleet(world, team, 2)
+    source, apps = fleet(world, team, 2, spec={"replicas": 2})
     elsewhere, (bystander,) = fleet(world, ns("other"), 1)
     world.put(source, a="2")
     world.put(elsewhere, a="2")
     (canary,) = restarted(world, [*apps, bystander])
-    report(world, canary, replicas=2, pauseConditions=[{"reason": "CanaryPauseStep"}])
+    as_argo("canary paused")
     world.advance(hours=3)
     assert world.sweep()[canary].reason == "RolloutInProgress"
     report(world, bystander)
     assert restarted(world, [*apps, bystander]) == [canary, bystander]
-    assert report(world, canary, replicas=2, pauseConditions=None).reason == "RolloutInProgress"
-    assert report(world, canary, replicas=2, abort=True).reason == "RolloutStuck"
+    assert as_argo("canary starting").reason == "RolloutInProgress"
+    assert as_argo("canary aborted").reason == "RolloutStuck"
 
 
 def test_a_rollout_that_nothing_waits_for_is_followed_once_it_is_slow(world, team):

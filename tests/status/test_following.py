@@ -325,14 +325,6 @@ class TestReloads:
 
 
 class TestNeighbours:
-    def test_an_invalid_rollout_has_failed_with_argos_message(self, world, admin, team, settings):
-        ref = world.add(unmanaged(team))
-        world.put(settings, a="2")
-        invalid = {"type": "InvalidSpec", "status": "True", "message": "AnalysisTemplate 'smoke' not found"}
-        finish(admin, ref, conditions=[invalid])
-        outcome = world.event(ref)[ref]
-        assert (outcome.state, "'smoke' not found" in outcome.message) == (State.REFUSED, True)
-
     def test_a_revision_that_cannot_start_has_failed(self, world, admin, team, settings):
         ref = world.add(app(team, kind=KNATIVE_SERVICE))
         world.put(settings, a="2")

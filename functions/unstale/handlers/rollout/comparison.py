@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -13,14 +14,14 @@ from unstale.contract.view import View
 from unstale.formats.pod_templates import canonical
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
-from unstale.handlers.rollout.edits import Source, edited_after
+from unstale.handlers.rollout.edits import Source, edited_after, is_edited_by_argos_command
 from unstale.handlers.rollout.inputs import Inputs, content_digest, is_keyed, key_id, read_inputs
-from unstale.handlers.rollout.kinds import Trigger, Workload
+from unstale.handlers.rollout.kinds import Trigger, Workload, rollouts_of
 from unstale.handlers.rollout.record import Record, inputs_id, made_for, parse_record, restart_number
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.storage import Storage
 from unstale.model.digests import digest
-from unstale.model.errors import BadValue
+from unstale.model.errors import BadValue, Denied
 from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.outcomes import Notice, Reason
 from unstale.model.refs import Ref
@@ -250,12 +251,21 @@ class Comparison:
             return record
         same_template = record.restarted == self.template
         # Where a rollback rewinds the record too, this is none. On other kinds it looks just like this.
-        if same_template and (self.workload.undo_rewinds_annotations or self.workload.has_operator):
+        if same_template and (self.workload.has_operator or self._undo_rewinds_record()):
             self.restart_undone = True
             return record
-        undone = self.template if same_template or self._marker else ""
+        is_rollback = same_template or self._marker or is_edited_by_argos_command(self.workload.found)
+        undone = self.template if is_rollback else ""
         record = replace(record.not_rolling(), marker=self._marker, repeated=False, undone=undone)
         return self.on_trust(record, self.digests)
+
+    def _undo_rewinds_record(self) -> bool:
+        """Argo's `undo` puts back only the template of a Deployment that a Rollout refers to."""
+        if not self.workload.undo_rewinds_annotations:
+            return False
+        with suppress(Denied):
+            return not rollouts_of(self.view, self.workload.ref)
+        return True
 
     def _with_present_stamp(self, record: Record) -> Record:
         if not record.stamp or (

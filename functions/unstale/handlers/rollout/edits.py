@@ -49,6 +49,11 @@ def is_helms(entry: Json) -> bool:
     return _has_annotation(entry, RELEASE_NAME)
 
 
+def is_edited_by_argos_command(workload: KubeObject) -> bool:
+    """Its `undo` puts back a ReplicaSet's template, which has the API server's defaults and so looks like a new one."""
+    return any(entry["manager"] == "kubectl-argo-rollouts" for entry in _template_writers(workload))
+
+
 def has_record_in_manifest(workload: KubeObject) -> bool:
     return any(
         _has_annotation(each, keys.INPUTS)

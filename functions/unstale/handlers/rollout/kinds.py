@@ -1,5 +1,6 @@
 """One adapter for each kind of workload: its template, how to restart it, its pods, its progress and its failure."""
 
+import sys
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
@@ -7,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from unstale.contract.inputs import or_none
+from unstale.contract.view import CONTEXT, Reader
 from unstale.formats.documents import dig_list
 from unstale.formats.pod_templates import pod_template
 from unstale.formats.values import parse_time
@@ -346,7 +348,9 @@ class ArgoRollout(Workload):
         if is_invalid := (invalid := self.found.condition("InvalidSpec")).get("status") == "True":
             aborted = f"Argo Rollouts replaces no pod: {str(invalid.get('message'))[:300]}"
         if self.template_from:
-            observed = number(dig(status, "workloadObservedGeneration")) if observed >= self.generation else 0
+            # While it is invalid, that holds for every template, and Argo notes none.
+            noted = sys.maxsize if is_invalid else number(dig(status, "workloadObservedGeneration"))
+            observed = noted if observed >= self.generation else 0
         return replace(
             progress,
             observed=observed,
@@ -370,6 +374,12 @@ _ADAPTERS: dict[kinds.Kind, type[Workload]] = {
 
 def adapt(found: KubeObject) -> Workload:
     return _ADAPTERS.get(found.ref.kind, Workload)(found)
+
+
+def rollouts_of(view: Reader, deployment: Ref) -> tuple[Workload, ...]:
+    """The Argo Rollouts that run its template. Raises Denied without the right to list them."""
+    listed = map(adapt, view.list(kinds.ARGO_ROLLOUT, deployment.namespace, role=CONTEXT))
+    return tuple(each for each in listed if each.template_from == deployment and not each.found.terminating)
 
 
 def owner_of(pod: KubeObject) -> Ref | None:

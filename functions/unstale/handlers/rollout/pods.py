@@ -74,6 +74,10 @@ class Pod:
         ]
 
     @property
+    def is_ready(self) -> bool:
+        return self.found.condition("Ready").get("status") == "True" and not self.found.terminating
+
+    @property
     def has_crashed(self) -> bool:
         return any(map(_crashes, self.containers))
 
@@ -86,7 +90,7 @@ class Pod:
 
     def is_excused(self, since: str) -> bool:
         """Whether it is unavailable for an ordinary reason: it is leaving, has just come, or has crashed only once."""
-        if self.found.condition("Ready").get("status") == "True" and not self.found.terminating:
+        if self.is_ready:
             return self.last_started > since
         return self.found.terminating or self.created > since or self.has_crashed
 

@@ -4,22 +4,23 @@ An Argo Rollout with `workloadRef` runs the template of a Deployment. Either of 
 the restart are the Deployment's, so that a change goes through the Rollout's steps, and the Rollout's status is judged.
 """
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from unstale.contract.plans import Waiting
-from unstale.contract.view import CONTEXT, METADATA, Change, Reader, View
+from unstale.contract.view import METADATA, Change, Reader, View
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.comparison import Comparison
 from unstale.handlers.rollout.compat import label_on, rollout_request
-from unstale.handlers.rollout.kinds import Progress, Trigger, Workload, adapt
+from unstale.handlers.rollout.kinds import Progress, Trigger, Workload, adapt, rollouts_of
 from unstale.handlers.rollout.phases import Observation
 from unstale.handlers.rollout.pods import Pod, pods_in
-from unstale.handlers.rollout.record import Record
+from unstale.handlers.rollout.record import Phase, Record
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.handlers.rollout.slots import Queue
 from unstale.model.errors import Denied
-from unstale.model.kinds import ARGO_ROLLOUT, DEPLOYMENT
+from unstale.model.kinds import DEPLOYMENT
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Reason
 from unstale.model.refs import Ref, namespace_ref
@@ -65,6 +66,15 @@ class Member:
         """Of the objects that run its pods, one that has not finished, if there is any."""
         running = ((each, each.progress(old_revision)) for each in self.runners)
         return min(running, key=lambda each: each[1].finished(self.workload.generation))
+
+    def confirmed(self, view: Reader, record: Record, progress: Progress) -> Progress:
+        """Argo calls a restart in place done as it evicts the last pod, and still counts that one as available."""
+        is_in_place = record.stamp and record.stamp == Trigger.RESTART_AT.on(self.workload.found)
+        if is_in_place and record.phase in (Phase.ROLLING, Phase.STUCK) and not progress.old_pods:
+            with suppress(Denied):
+                if (pods := self.pods(view)) and sum(pod.is_ready for pod in pods) < progress.wanted:
+                    return replace(progress, old_pods=True)
+        return progress
 
 
 @dataclass(frozen=True)
@@ -118,7 +128,7 @@ def member_of(view: Reader, found: KubeObject) -> Member | None:
     if found.ref.kind != DEPLOYMENT or (request and workload.wanted_pods and not view.look):
         return Member(workload, request) if request else None
     try:
-        listed = map(adapt, view.list(ARGO_ROLLOUT, found.ref.namespace, role=CONTEXT))
+        rollouts = rollouts_of(view, found.ref)
     except Denied:
         if not request and keys.INPUTS_ID in found.labels and not workload.wanted_pods:
             # Its record may be a Rollout's, and forgetting it would lose the changes until the right is back.
@@ -127,9 +137,6 @@ def member_of(view: Reader, found: KubeObject) -> Member | None:
                 Reason.ROLLOUTS_UNSEEN, f"{message}; if it does not, label it {keys.ROLLOUT}=false"
             ) from None
         return Member(workload, request) if request else None
-    rollouts = tuple(
-        each for each in listed if each.template_from == found.ref and not each.found.terminating
-    )
     if rollout_request(found, view.policy) is None and not (request and workload.wanted_pods):
         if any(label_on(each.found) is False for each in rollouts):
             return None

@@ -37,6 +37,7 @@ def plan_for(view: View, member: Member) -> Plan:
     workload, request = member.workload, member.request
     comparison = Comparison.of(view, workload, request)
     runner, progress = member.slowest(comparison.record.revision)
+    progress = member.confirmed(view, comparison.record, progress)
     new_pods = partial(member.new_pods, view)
     observed = Observation(runner, progress, comparison.template, new_pods, request.bake, view.now)
     record, stored = observed.advance(comparison.record), comparison.stored or Record()
