@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from tests.e2e.cluster import eventually, is_leaving, ready_since
+from unstale.local import samples
 
 ROOT = Path(__file__).resolve().parents[2]
 HOME = "unstale-system"
@@ -60,6 +61,19 @@ class Installation:
             self.remove()
             self.apply(*kustomizations)
         self.await_ready()
+
+    def ensure_standalone_with(self, component):
+        name, folder = f"with-{component}", self._checkout.folder
+        file = (
+            shutil.copytree(folder / "standalone", folder / name, dirs_exist_ok=True) / "kustomization.yaml"
+        )
+        line = f"- ../knative/components/{component}"
+        file.write_text(file.read_text().replace(f"# {line}", line))
+        self.ensure((name,))
+
+    def set_policy(self, **settings):
+        """With no settings it is emptied, since a policy that is gone stops all writes."""
+        self._cluster.apply(samples.config_map(HOME, "unstale", settings))
 
     def apply(self, *kustomizations, manifests=None):
         manifests = manifests or self._checkout

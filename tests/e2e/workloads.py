@@ -1,5 +1,6 @@
 """Workloads that really run. They use the product's image, the one image that every test cluster has."""
 
+import json
 import os
 from pathlib import Path
 
@@ -89,3 +90,19 @@ def revisions(cluster, ns):
 def await_rollouts(cluster, ns):
     cluster.kubectl(ns, "rollout", "status", "deployments,statefulsets,daemonsets")
     eventually(lambda: not any(map(is_leaving, cluster.list(ns, "pods"))), f"the old pods in {ns} to go")
+
+
+def checked(cluster, ns, *options):
+    """The exit status of `unstale check`, and its rows by the names of their targets."""
+    done = cluster.unstale("check", "--namespace", ns, "-o", "json", *options, check=False)
+    return done.returncode, {each["target"]["name"]: each for each in json.loads(done.stdout)["targets"]}
+
+
+def our_events(cluster, ns, fields):
+    """The reason of each Event that Unstale has raised, as often as it did."""
+    listed = cluster.kubectl(
+        ns, "get", "events", "--field-selector", f"source=unstale,{fields}", "-o", "json"
+    )
+    return [
+        each["reason"] for each in json.loads(listed.stdout)["items"] for _ in range(each.get("count", 1))
+    ]
