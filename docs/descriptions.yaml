@@ -151,6 +151,9 @@ policy:
   input-kinds:
     meaning: The [kinds that Derivations may read](../guides/derivations.md#read-other-kinds) besides ConfigMaps and Secrets.
     default: none
+  workload-kinds:
+    meaning: An [operator's own kinds](../guides/other-workloads.md#an-operators-own-kinds) that may opt in to restarts.
+    default: none
   compat:
     meaning: The [other controllers](peers.md) whose annotations Unstale honours.
     default: none

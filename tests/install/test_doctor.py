@@ -77,8 +77,8 @@ def test_the_shipped_installation_is_sound_and_doctor_writes_nothing(bench, monk
     for expected in (
         "ok kinds: served (component argo-rollouts): rollouts.argoproj.io",
         f"ok functions: service.serving.knative.dev {HOME}/unstale is ready",
-        f"ok delivery: trigger {HOME}/unstale-sweeps is ready",
-        f"ok sweep: scheduled by containersource {HOME}/unstale-watch (every 10m)",
+        f"ok delivery: trigger.eventing.knative.dev {HOME}/unstale-sweeps is ready",
+        f"ok sweep: scheduled by containersource.sources.knative.dev {HOME}/unstale-watch (every 14m)",
     ):
         assert expected in lines
     assert any(line.startswith("ok kinds: not served: ") and "proxies.unstale.dev" in line for line in lines)
@@ -399,7 +399,7 @@ def test_argo(bench):
     code, (bus, unheard, exposed) = bench.complaints()
     assert code == 1
     assert "the EventBus unstale does not exist" in bus
-    assert f"no Sensor forwards the events of eventsource {HOME}/unstale-sweep" in unheard
+    assert f"no Sensor forwards the events of eventsource.argoproj.io {HOME}/unstale-sweep" in unheard
     assert "writes whole Secrets" in exposed
 
 
