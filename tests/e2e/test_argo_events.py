@@ -142,15 +142,6 @@ def test_edits_arrive_again_after_each_server_of_the_bus_was_killed_in_turn(clus
 def test_a_bus_that_lost_all_its_pods_and_their_data_works_again_after_doctors_remedy(cluster, note):
     kill(cluster, "--selector", BUS)
     cluster.steady_pods(HOME, 3, BUS)
-    data = note.edit()
-    time.sleep(30)
-    print(
-        "TEMP arrived without remedy:",
-        note.copy() == data,
-        cluster.kubectl(
-            HOME, "logs", "-l", "controller in (eventsource-controller,sensor-controller)", "--tail=3"
-        ).stdout[:5000],
-    )
     kill(cluster, "--selector", "controller in (eventsource-controller,sensor-controller)")
     note.arrives_again()
 

@@ -76,7 +76,7 @@ class Web:
         return eventually(lambda: self._cluster.warnings(self._ns, reason), reason)[0]["message"]
 
     def restarts(self):
-        return len(our_events(self._cluster, self._ns, "reason=Restarted"))
+        return len(our_events(self._cluster, self._ns, "reason=Restarted,involvedObject.kind=Rollout"))
 
 
 @needs_plugin
@@ -89,7 +89,7 @@ def test_a_change_takes_the_rollouts_steps_and_is_fresh_only_after_them(cluster,
 
     web.argo("promote")
     cluster.unstale("check", "--from", "configmap/settings", "-n", ns, "--strict", "--wait", "4m")
-    pods = cluster.list(ns, "pods")
+    pods = [pod for pod in cluster.list(ns, "pods") if pod["status"]["phase"] == "Running"]
     assert [cluster.inside(pod, "sh", "-c", "echo $COLOR").stdout for pod in pods] == ["blue\n"] * 2
     assert (revisions(cluster, ns), web.restarts()) == ({"web": 2}, 1)
     assert our_events(cluster, ns, "type=Warning") == []
