@@ -219,7 +219,8 @@ class Scenarios:
 
 class TestFlux(Scenarios):
     @pytest.fixture(scope="class")
-    def release(self, cluster, installation, image):
+    @classmethod
+    def release(cls, cluster, installation, image):
         require(cluster, "helmreleases.helm.toolkit.fluxcd.io", "kustomizations.kustomize.toolkit.fluxcd.io")
         with installed_by(HelmRelease, cluster, installation, image) as release:
             yield release
@@ -255,7 +256,8 @@ class TestFlux(Scenarios):
 
 class TestArgoCd(Scenarios):
     @pytest.fixture(scope="class")
-    def release(self, cluster, installation, image):
+    @classmethod
+    def release(cls, cluster, installation, image):
         require(cluster, "applications.argoproj.io")
         key = "resource.customizations.health.unstale.dev_Derivation"
         cluster.patch(ARGO_CD, "configmap/argocd-cm", {"data": {key: HEALTH_CHECK}})
