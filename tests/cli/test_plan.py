@@ -204,6 +204,23 @@ def test_an_opt_in_is_previewed(terminal, admin, world, team):
     assert plan(terminal, asking) == (0, {})
 
 
+def test_an_opt_in_beside_a_change_promises_no_restart(terminal, world, team):
+    world.add(samples.secret(team, "db", {"password": "old"}))
+    password = [env_key(SECRET, "db", "password")]
+    world.add(consumer(team, "web", env=password, labels={}))
+    edit = samples.secret(team, "db", {"password": "new"}), consumer(team, "web", env=password)
+    assert "apply the opt-in first" in run_plan(terminal, *edit).output
+
+
+def test_taking_back_a_change_that_still_waits_leaves_no_reader_behind(terminal, world, team):
+    db = world.add(samples.secret(team, "db", {"password": "old"}))
+    held = {marks.SETTLE: "1h"}
+    world.add(consumer(team, "web", env=[env_key(SECRET, "db", "password")], annotations=held))
+    world.put(db, password="new")
+    _, planned = actions(terminal, samples.secret(team, "db", {"password": "old"}))
+    assert planned == {"Secret/db": "edit", "Deployment/web": "record"}
+
+
 def test_nodes_that_reboot(terminal, admin, world):
     proxy = terminal.proxy()
     admin.apply(machine_config_pool("worker"))

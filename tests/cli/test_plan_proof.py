@@ -98,9 +98,12 @@ class Estate:
             of(app)["spec"]["template"]["spec"]["containers"][0]["image"] = f"app:{step}"
 
         def restore():
-            edit.update(
-                {ref: deepcopy(each) for ref, each in self.first.items() if each != self.manifests.get(ref)}
-            )
+            """Without opt-ins, since it is a race whether one is seen before the changes beside it."""
+            for ref, each in self.first.items():
+                present = self.manifests.get(ref)
+                labels = (present or each)["metadata"].get("labels")
+                if each != present and (labels or {}) == (each["metadata"].get("labels") or {}):
+                    edit[ref] = deepcopy(each)
 
         opens = datetime.now(UTC) + timedelta(hours=12)
         window = f"{opens:%H}:00-{opens:%H}:30 UTC"
@@ -174,11 +177,12 @@ def planned(effects):
     """As facts that can be observed. A queue empties, since each rollout is finished at once."""
     facts = set()
     for each in (each for each in effects if "unstale-good" not in each["target"]["name"]):
-        action, target = "restart" if each["reason"] == "Queued" else each["action"], name(each["target"])
+        reason = "Paused" if " is paused" in each["cause"] else each["reason"]
+        action, target = "restart" if reason == "Queued" else each["action"], name(each["target"])
         if action in ("create", "update", "delete"):
             facts |= {(how, target, key) for how, keys in each["keys"].items() for key in keys}
         elif action in ("refuse", "wait", "orphan"):
-            facts.add(("held", target, each["reason"]))
+            facts.add(("held", target, reason))
         elif action not in ("edit", "record"):
             facts.add((action, target))
     return facts
@@ -219,7 +223,7 @@ def held(world):
     outcomes = world.sweep(by_hand=True)
     states = (State.REFUSED, State.ORPHANED, State.WAITING, State.PAUSED)
     return {
-        ("held", str(ref), each.reason)
+        ("held", str(ref), "Paused" if each.state == State.PAUSED else each.reason)
         for ref, each in outcomes.items()
         if each.state in states and "unstale-" not in ref.name
     }
@@ -240,17 +244,25 @@ def mismatches(terminal, estate, edit, seen):
         seen["staged"] += any(each["afterStageOf"] for each in effects)
         estate.promote(terminal)
     held_now, facts = held(world), happened(before, edited, estate.objects())
-    lost = {("held", fact[1], "InputMissing") for fact in facts if fact[0] == "lose"}
-    facts |= {each for each in held_now - held_before - lost if each[2] not in PASSING}
+    implied = {("held", fact[1], "InputMissing") for fact in facts if fact[0] == "lose"}
+    # The edit of a pod template is its rollout, and a pause holds only the record of it.
+    implied |= {("held", fact[1], "Paused") for fact in facts if fact[0] == "restart"}
+    facts |= {each for each in held_now - held_before - implied if each[2] not in PASSING}
     seen.update(str(fact[2]) if fact[0] == "held" else fact[0] for fact in facts)
 
-    # A promotion ends this refusal. In the cluster, it may only come once the first pods have stayed up.
-    unproven = {each for each in early if each[2:] == ("StageUnproven",)} & held_at_first
+    # A promotion ends these refusals.
+    of_stage = {each for each in early if each[2:] in (("StageUnproven",), ("StageFailed",))} & held_at_first
     # What was held before is named again only if the edit adds to it, and then it must still be held.
-    whole = planned(effects) - unproven - (held_before & held_now)
+    whole = planned(effects) - of_stage - (held_before & held_now)
     for plan, truth in (({each for each in early if each[0] != "held"}, at_first), (whole, facts)):
         if plan != truth:
             yield f"{[*map(str, edit)]}: only planned {plan - truth}, only happened {truth - plan}"
+            differing = {fact[1] for fact in plan ^ truth}
+            yield from (
+                f"{name(each['target'])}, {each['action']}: {each['cause']}"
+                for each in effects
+                if name(each["target"]) in differing
+            )
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,11 @@ KINDS = (
     f"statefulsets.{GROUP}",
     f"uniteddeployments.{GROUP}=spec.template.deploymentTemplate.spec.template.metadata.annotations",
 )
-PICKY = {"command": ["sh", "-c", f'[ "$COLOR" != black ] || exit 3; {IDLE}']}
+# OpenKruise's default is to pull every image.
+PICKY = {
+    "command": ["sh", "-c", f'[ "$COLOR" != black ] || exit 3; {IDLE}'],
+    "imagePullPolicy": "IfNotPresent",
+}
 
 
 @pytest.fixture(autouse=True)

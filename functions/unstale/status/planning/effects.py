@@ -115,6 +115,8 @@ def of_engine(edited: Rehearsal, unedited: Rehearsal, edits: Container[Ref]) -> 
             continue
         if outcome.reason == Reason.INPUT_MISSING and not is_alike:
             action = Action.LOSE
+        if action == Action.RESTART and without and not _takes_part(anyway):
+            outcome = replace(outcome, message=f"{outcome.message}; {_OPTS_IN}")
         keys = changed_keys(trace.writes[0].base.object, after) if trace.writes and not is_snapshot else {}
         if ref not in edits:
             keys = {key: keys[key] for key in changed_keys(without, after) if key in keys}
@@ -124,15 +126,26 @@ def of_engine(edited: Rehearsal, unedited: Rehearsal, edits: Container[Ref]) -> 
         yield Effect(action, replace(outcome, notices=notices), _named(keys, trace.name))
 
 
-def held_anyway(edited: Rehearsal, reader: Effect) -> Effect:
-    """A reader that is held or due already gets no further write for the edit, and has the engine's own reason."""
-    told = _told(trace) if (trace := edited.trace_of(reader.outcome.target)) else None
-    if reader.action != Action.NO_RESTART or not told or told[0] == Action.RECORD:
+def with_engines_view(edited: Rehearsal, unedited: Rehearsal, reader: Effect) -> Effect | None:
+    """A reader that has opted in gets no write if it is held or due already, or if its pods have these values."""
+    ref, sources = reader.outcome.target, reader.outcome.sources
+    if reader.action != Action.NO_RESTART or not (trace := edited.trace_of(ref)):
         return reader
-    action = reader.action if told[0] == Action.REFUSE else told[0]
-    return Effect(action, replace(told[1], sources=reader.outcome.sources, notices=()))
+    if (told := _told(trace)) and told[0] != Action.RECORD:
+        action = reader.action if told[0] == Action.REFUSE else told[0]
+        return Effect(action, replace(told[1], sources=sources, notices=()))
+    if not {*sources} <= {*trace.outcome.inputs}:
+        return reader
+    if _takes_part(unedited.trace_of(ref)):
+        return None
+    return Effect(reader.action, replace(reader.outcome, message=_OPTS_IN, remedies=()))
 
 
+def _takes_part(trace: Trace | None) -> bool:
+    return trace is not None and trace.outcome.state != State.IGNORED
+
+
+_OPTS_IN = "it opts in with this edit, so apply the opt-in first to be sure of a restart"
 _WRITES = (Action.REBOOT, Action.RESTART, Action.DELETE, Action.CREATE, Action.UPDATE, Action.RECORD)
 
 

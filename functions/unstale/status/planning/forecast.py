@@ -17,7 +17,14 @@ from unstale.model.outcomes import Reason, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
 from unstale.status.documents import exit_code_of
 from unstale.status.planning.edit import Edit
-from unstale.status.planning.effects import Action, Effect, changed_keys, held_anyway, of_edit, of_engine
+from unstale.status.planning.effects import (
+    Action,
+    Effect,
+    changed_keys,
+    of_edit,
+    of_engine,
+    with_engines_view,
+)
 from unstale.status.planning.readers import of_readers
 from unstale.status.planning.rehearsal import Rehearsal
 from unstale.status.survey import Survey
@@ -129,7 +136,8 @@ class Planner:
             for each in dict.fromkeys(edited.failures)
         ]
         effects = [*own, *self._edit.obstacles, *failures, *caused]
-        readers = [held_anyway(edited, each) for each in self._reader_effects(edited, unedited, effects)]
+        found = self._reader_effects(edited, unedited, effects)
+        readers = [*filter(None, (with_engines_view(edited, unedited, each) for each in found))]
         losers = {each.outcome.target for each in readers if each.action == Action.LOSE}
         kept = (
             e
