@@ -31,6 +31,8 @@ class Keys:
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Those in which the function keeps its records.
     records: tuple[str, ...] = ()
+    # Records that it keeps in pod templates. On an object they are a controller's copy, as Knative makes.
+    in_templates: tuple[str, ...] = ()
     # Annotations that users may keep too. Writing one is bookkeeping, and the engine never removes it.
     shared: tuple[str, ...] = ()
     # The record in which the engine lists the data keys of a `Put`, so as to remove those that the next leaves out.
@@ -56,7 +58,7 @@ class Keys:
             lambda: {each for key in (*found.labels, *found.annotations) for each in (key, _prefix(key))},
         )
         # Any function may set the times at which it wants an event.
-        own = present - {marks.DUE, marks.POLL_UNTIL}
+        own = present - {marks.DUE, marks.POLL_UNTIL, *self.in_templates}
         return not all(map(own.isdisjoint, (self.opt_in, self.labels, self.annotations, self.records)))
 
 

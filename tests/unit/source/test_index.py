@@ -68,6 +68,14 @@ def test_what_nothing_uses_is_not_sent(unused, policy):
     assert [looks(index, unused), looks(index, unused, deleted=True)] == [None, None]
 
 
+def test_the_scaling_of_a_restarted_knative_service_is_not_sent():
+    """Knative copies the annotations of the template onto the Deployment of each Revision."""
+    deployment = web("shop-00002-deployment", annotations={marks.RESTARTED_FOR: "1-9ab7f458b78c8584"})
+    revision = {"apiVersion": "serving.knative.dev/v1", "kind": "Revision", "name": "shop-00002"}
+    deployment["metadata"]["ownerReferences"] = [revision | {"controller": True}]
+    assert looks(index_of(samples.namespace("shop", labels=ON)), deployment) is None
+
+
 def on_the_template(workload, annotations):
     workload["spec"]["template"]["metadata"]["annotations"] = annotations
     return workload

@@ -34,6 +34,7 @@ _KEYS = Keys(
         **dict.fromkeys(keys.TIMING, (*WORKLOAD_KINDS, NAMESPACE)),
     },
     records=(keys.INPUTS, keys.INPUTS_ID, keys.RESTARTED_FOR, keys.WAITING, marks.DUE, marks.POLL_UNTIL),
+    in_templates=(keys.RESTARTED_FOR,),
     shared=(keys.CHANGE_CAUSE,),
 )
 
