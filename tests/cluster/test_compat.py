@@ -82,6 +82,17 @@ def test_reloaders_pause_period_settles_and_nothing_is_paused(world, settings, a
     assert world.restarts(ref) == 1
 
 
+def test_a_pause_by_reloader_is_no_fault_until_it_should_have_ended(world, settings, app):
+    ref = app(AUTO | {f"deployment.{R}/pause-period": "5m"})
+    since = {f"deployment.{R}/paused-at": world.now().isoformat()}
+    world.admin.patch(ref, {"metadata": {"annotations": since}, "spec": {"paused": True}})
+    world.event(ref)
+    assert not world.warnings(ref)
+    world.advance(minutes=7)
+    world.sweep()
+    assert "Reloader left it paused" in world.warnings(ref)["BadValue"]
+
+
 def test_a_cron_job_starts_no_job(world, team, settings):
     pod = consumer(team)["spec"]["template"]
     pod["spec"]["restartPolicy"] = "Never"

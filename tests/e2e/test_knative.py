@@ -43,7 +43,8 @@ SERVERS = {
 def shop(cluster, knative, ns):
     """A Knative Service that has served its first value, and goes to zero soon after each request."""
     manifest = reader(ns, "shop", kind=KNATIVE_SERVICE, container=program("web.py", port=None))
-    manifest["spec"]["template"]["metadata"]["annotations"] = {"autoscaling.knative.dev/window": "6s"}
+    haste = {"autoscaling.knative.dev/window": "6s", "serving.knative.dev/progress-deadline": "60s"}
+    manifest["spec"]["template"]["metadata"]["annotations"] = haste
     cluster.apply(settings(ns), manifest)
     await_baselines(cluster, ns, "ksvc")
     eventually(lambda: served(cluster, ns) == "red", "the first value to be served")

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from unstale.contract.inputs import annotation
+from unstale.contract.inputs import annotation, or_none
 from unstale.formats.patterns import compile_pattern
 from unstale.formats.pod_templates import Absence, pod_template, provider_classes, template_uses
-from unstale.formats.values import parse_go_duration
+from unstale.formats.values import parse_go_duration, parse_time
 from unstale.handlers.rollout.request import RolloutRequest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import ARGO_ROLLOUT, DATA_KINDS, DEPLOYMENT, PROVIDER_CLASS, Kind
@@ -127,14 +128,18 @@ def _unless(kind: Kind, test: _Test, excluded: set[tuple[Kind, str]]) -> _Test:
     return lambda name: (kind, name) not in excluded and test(name)
 
 
+def left_paused(workload: KubeObject, now: datetime) -> str | None:
+    """Advice, if Reloader paused it and is not there to resume it."""
+    since = or_none(lambda: annotation(workload, PAUSED_AT, parse_time, None))
+    period = or_none(lambda: annotation(workload, PAUSE_PERIOD, parse_go_duration, None)) or timedelta()
+    if not (since and workload.at("spec", "paused")) or now - since < period + timedelta(minutes=1):
+        return None
+    return f"Reloader left it paused; run `kubectl rollout resume` and remove the annotation {PAUSED_AT}"
+
+
 def _with_pause(workload: KubeObject, found: RolloutRequest) -> RolloutRequest:
     if workload.ref.kind != DEPLOYMENT:
         return found
-    if PAUSED_AT in workload.annotations and workload.at("spec", "paused"):
-        advice = (
-            f"Reloader left it paused; run `kubectl rollout resume` and remove the annotation {PAUSED_AT}"
-        )
-        found = replace(found, warnings=(*found.warnings, advice))
     try:
         return replace(found, settle=annotation(workload, PAUSE_PERIOD, parse_go_duration, None))
     except BadValue as error:

@@ -12,7 +12,7 @@ from unstale.contract.modes import in_audit
 from unstale.contract.plans import NO_TARGET, Disruption, Permit, Plan, Put, Symptom, Waiting
 from unstale.contract.view import Change, View
 from unstale.formats.values import format_time, parse_time
-from unstale.handlers.rollout import audit, keys, loops, slots
+from unstale.handlers.rollout import audit, keys, loops, reloader, slots
 from unstale.handlers.rollout.comparison import DROP_OUR_KEYS, Comparison, template_digest
 from unstale.handlers.rollout.edits import deploy_tools, has_record_in_manifest, is_in_manifest
 from unstale.handlers.rollout.freshness import BRIEF, causes_of, freshness, input_missing
@@ -53,7 +53,8 @@ def plan_for(view: View, member: Member) -> Plan:
     queue, upkeep = _queue(view, workload.ref, stored, record)
     cycle, warnings = check_order(view, member)
     skipped = (f"annotation {key}: {why}" for key, why in request.skipped)
-    warnings += (Notice(workload.ref, Reason.BAD_VALUE, each) for each in (*request.warnings, *skipped))
+    problems = (*request.warnings, *skipped, reloader.left_paused(workload.found, view.now))
+    warnings += (Notice(workload.ref, Reason.BAD_VALUE, each) for each in problems if each)
     comparison.wait_for_repairs()
     plan = _next_step(Situation(view, member, comparison, observed, record, queue, audited, cycle))
     return plan.adding(*comparison.inputs.warnings, *warnings, edits=upkeep.edits, wake=upkeep.wake)
