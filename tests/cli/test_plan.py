@@ -204,6 +204,24 @@ def test_an_opt_in_is_previewed(terminal, admin, world, team):
     assert plan(terminal, asking) == (0, {})
 
 
+@pytest.mark.usefixtures("chain")
+def test_a_template_that_is_edited_beside_the_source_of_a_copy_may_roll_twice(terminal, world, team):
+    def released(name, key):
+        return consumer(team, name, env=[env_key(SECRET, "db", key), {"name": "RELEASE", "value": "2"}])
+
+    edit = login(world, team, password="new"), released("web", "password"), released("reports", "user")
+    _, effects = plan(terminal, *edit)
+    assert f"a second rollout may follow, since secret {team}/db" in effects["Deployment/web"]["cause"]
+    assert "one rollout" in effects["Deployment/reports"]["cause"]
+
+
+def test_what_a_workload_lacks_already_is_not_lost_by_its_opt_in(terminal, world, team):
+    world.add(consumer(team, "web", env=[env_key(SECRET, "absent", "password")], labels={}))
+    opted_in = consumer(team, "web", env=[env_key(SECRET, "absent", "password")])
+    code, effects = plan(terminal, opted_in)
+    assert (code, effects["Deployment/web"]["reason"]) == (0, "InputMissing")
+
+
 def test_an_opt_in_beside_a_change_promises_no_restart(terminal, world, team):
     world.add(samples.secret(team, "db", {"password": "old"}))
     password = [env_key(SECRET, "db", "password")]

@@ -55,7 +55,8 @@ class Estate:
         offer["annotations"] |= {} if seed % 2 else {marks.FIRST: "first-*"}
         supplies = {marks.BUNDLE_SOURCE_PREFIX + "corp": "true"}
         objects = [
-            samples.config_map(home, marks.POLICY_NAME, {"loop-limit": "none"}),
+            # Edits follow each other faster here than in any cluster.
+            samples.config_map(home, marks.POLICY_NAME, {"loop-limit": "none", "settle": "0"}),
             samples.secret(home, "login", {"user": "u", "password": "p", "note": "n"}, **offer),
             samples.config_map(home, "root", {"ca.crt": self.roots[0]}, labels=supplies),
         ]
@@ -219,8 +220,7 @@ def happened(before, edited, after):
 
 
 def held(world):
-    """By hand, as in `settle`, so that nothing waits ten seconds for the rest of an upgrade."""
-    outcomes = world.sweep(by_hand=True)
+    outcomes = world.sweep()
     states = (State.REFUSED, State.ORPHANED, State.WAITING, State.PAUSED)
     return {
         ("held", str(ref), "Paused" if each.state == State.PAUSED else each.reason)
@@ -251,10 +251,16 @@ def mismatches(terminal, estate, edit, seen):
     seen.update(str(fact[2]) if fact[0] == "held" else fact[0] for fact in facts)
 
     # A promotion ends these refusals.
-    of_stage = {each for each in early if each[2:] in (("StageUnproven",), ("StageFailed",))} & held_at_first
+    of_stage = {each for each in early if each[2:] in (("StageUnproven",), ("StageFailed",))}
+    of_stage &= held_at_first - held_now
     # What was held before is named again only if the edit adds to it, and then it must still be held.
     whole = planned(effects) - of_stage - (held_before & held_now)
-    for plan, truth in (({each for each in early if each[0] != "held"}, at_first), (whole, facts)):
+    # Whether the pods start before Unstale has written their input is a race.
+    may_follow = {
+        ("second rollout", name(each["target"])) for each in effects if "may follow" in each["cause"]
+    }
+    early = {each for each in early if each[0] != "held"}
+    for plan, truth in ((early, at_first - may_follow), (whole, facts - may_follow)):
         if plan != truth:
             yield f"{[*map(str, edit)]}: only planned {plan - truth}, only happened {truth - plan}"
             differing = {fact[1] for fact in plan ^ truth}

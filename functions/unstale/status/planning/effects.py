@@ -47,6 +47,7 @@ _BY_STATE = {
     State.ORPHANED: Action.ORPHAN,
     **dict.fromkeys((State.WAITING, State.PAUSED, State.STALE), Action.WAIT),
 }
+ONE_ROLLOUT = "its pod template is edited, which makes one rollout for everything"
 SIGNS = {"added": "+", "changed": "~", "removed": "-"}
 
 
@@ -80,9 +81,7 @@ def of_edit(
     ref: Ref, before: KubeObject | None, after: KubeObject | None, name: Callable[[str], str]
 ) -> Effect:
     if before and after and is_workload(ref.kind) and _template(before) != _template(after):
-        return Effect.on(
-            ref, Action.RESTART, "its pod template is edited, which makes one rollout for everything"
-        )
+        return Effect.on(ref, Action.RESTART, ONE_ROLLOUT)
     if before and after:
         message = ", ".join(metadata_changes(before.body, after.body))
     else:
@@ -113,7 +112,8 @@ def of_engine(edited: Rehearsal, unedited: Rehearsal, edits: Container[Ref]) -> 
         is_snapshot = any(each and marks.SNAPSHOT in each.labels for each in (after, without))
         if is_snapshot and action in (Action.UPDATE, Action.RECORD):
             continue
-        if outcome.reason == Reason.INPUT_MISSING and not is_alike:
+        # What a workload's pods lose is found from its template, and not from what it lacks already.
+        if outcome.reason == Reason.INPUT_MISSING and not (is_alike or is_workload(ref.kind)):
             action = Action.LOSE
         if action == Action.RESTART and without and not _takes_part(anyway):
             outcome = replace(outcome, message=f"{outcome.message}; {_OPTS_IN}")

@@ -25,7 +25,7 @@ from unstale.status.planning.effects import (
     of_engine,
     with_engines_view,
 )
-from unstale.status.planning.readers import of_readers
+from unstale.status.planning.readers import of_readers, with_second_rollouts
 from unstale.status.planning.rehearsal import Rehearsal
 from unstale.status.survey import Survey
 
@@ -66,7 +66,7 @@ class Planner:
             key = digest_key.key_ref(self._edit.home)
             notes.append(f"You may not read {key}, so pods are taken to have their Secrets' present values.")
         roots = {*self._edit.objects, *(each.outcome.target for each in self._edit.obstacles)}
-        return Forecast(sorted(filter(None, roots)), effects, notes)
+        return Forecast(sorted(filter(None, roots)), [*with_second_rollouts(edited, effects)], notes)
 
     def _past_stage(
         self, source: KubeObject, edited: Rehearsal, unedited: Rehearsal, effects: list[Effect]

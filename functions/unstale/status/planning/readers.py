@@ -1,6 +1,6 @@
 """The readers of changed data for which the engine does nothing: those that keep old values, or could not start."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,8 @@ from unstale.model.kinds import CRON_JOB
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
-from unstale.status.planning.effects import Action, Effect
+from unstale.status.planning.effects import ONE_ROLLOUT, Action, Effect
+from unstale.status.planning.rehearsal import Rehearsal
 from unstale.status.survey import Survey
 
 
@@ -50,6 +51,25 @@ def of_readers(
                 yield from (
                     [Effect(Action.NO_RESTART, replace(readers[ref], sources=sources))] if sources else ()
                 )
+
+
+def with_second_rollouts(edited: Rehearsal, effects: Sequence[Effect]) -> Iterator[Effect]:
+    """Unstale writes a copy only after the edit, when the pods of an edited template may have started already."""
+    written = {
+        ref: {key for keys in each.keys.values() for key in keys}
+        for each in effects
+        if each.action == Action.UPDATE and (ref := each.outcome.target)
+    }
+    for each in effects:
+        ref = each.outcome.target
+        uses = _uses(edited.cluster.get(ref)) if ref and each.outcome.message == ONE_ROLLOUT else ()
+        read = sorted({use.input for use in uses} & written.keys())
+        if late := [source for source in read if _reads(uses, source, written[source])]:
+            then = "a second rollout may follow" if edited.trace_of(ref) else "its pods may start too early"
+            message = f"its pod template is edited; {then}, since {late[0]} is written after that"
+            yield replace(each, outcome=replace(each.outcome, message=message))
+        else:
+            yield each
 
 
 def _uses(found: KubeObject | None) -> tuple[Use, ...]:
