@@ -358,7 +358,6 @@ def ask_unstale(access, home):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.slow
 def test_both_agree(stage, name, tmp_path, monkeypatch):
     case = stage.cases[name]
     arrange(case, tmp_path, stage.env, monkeypatch)

@@ -121,7 +121,6 @@ def dashboard_queries():
     return [each.replace("$namespace", ".*").replace("$__rate_interval", "1m") for each in queries]
 
 
-@pytest.mark.slow
 def test_prometheus_raises_the_alerts_that_apply_and_answers_the_dashboard(installed, rules_file, tmp_path):
     (tmp_path / "rules.yaml").write_text(rules_file)
     targets = [each.url.removeprefix("http://") for each in (installed.serve, installed.watch)]

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -12,7 +13,7 @@ from tests.e2e.installation import ROOT
 from tests.e2e.node.images import base_image, product_image
 from tests.e2e.node.machine import Unsuitable, require_suitable_machine
 from tests.e2e.node.running import running_node
-from tests.e2e.release import unpack_release
+from tests.e2e.release import RELEASES, unpack_release
 from unstale.local.children import clean_environment
 from unstale.local.waiting import LocalError
 
@@ -33,11 +34,11 @@ def e2e(short, if_possible, build_only, pytest_arguments):
     pytest += [*(["-m", "short"] if short else []), *pytest_arguments]
     try:
         if build_only:
-            build_images(with_release=not short)
+            build_images()
             return
         if os.environ.get("UNSTALE_E2E_KUBECONFIG", "").strip():
             sys.exit(subprocess.run(pytest, cwd=ROOT).returncode)
-        sys.exit(on_own_node(pytest, with_release=not short))
+        sys.exit(on_own_node(pytest))
     except Unsuitable as reason:
         click.echo(
             f"{'Skipping' if if_possible else 'Cannot run'} the tests with real pods: {reason}", err=True
@@ -48,27 +49,27 @@ def e2e(short, if_possible, build_only, pytest_arguments):
         raise click.ClickException(str(error)) from None
 
 
-def build_images(with_release):
-    """By the variable that names each to the tests."""
+def build_images():
+    """That of the checkout, and then one for each release."""
     require_suitable_machine()
-    images = {"UNSTALE_E2E_IMAGE": product_image(ROOT, "checkout")}
-    if with_release and (released := released_image()):
-        images["UNSTALE_E2E_RELEASED_IMAGE"] = released
-    return images
+    return [product_image(ROOT, "checkout"), *takewhile(bool, map(released_image, RELEASES))]
 
 
-def on_own_node(pytest, with_release):
-    images = build_images(with_release)
+def on_own_node(pytest):
+    checkout, *released = build_images()
     click.echo("Starting the node")
-    with running_node([base_image(), *images.values()]) as node:
-        settings = {variable: image.name for variable, image in images.items()}
-        environment = clean_environment() | settings | {"UNSTALE_E2E_KUBECONFIG": str(node.kubeconfig)}
-        return subprocess.run([*node.enter, *pytest], cwd=ROOT, env=environment).returncode
+    with running_node([base_image(), checkout, *released]) as node:
+        settings = {
+            "UNSTALE_E2E_KUBECONFIG": str(node.kubeconfig),
+            "UNSTALE_E2E_IMAGE": checkout.name,
+            "UNSTALE_E2E_RELEASED_IMAGE": " ".join(each.name for each in released),
+        }
+        return subprocess.run([*node.enter, *pytest], cwd=ROOT, env=clean_environment() | settings).returncode
 
 
-def released_image():
+def released_image(commit):
     with tempfile.TemporaryDirectory() as folder:
-        return product_image(Path(folder), "released") if unpack_release(Path(folder)) else None
+        return product_image(Path(folder), commit) if unpack_release(commit, Path(folder)) else None
 
 
 if __name__ == "__main__":

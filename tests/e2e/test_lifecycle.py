@@ -8,7 +8,7 @@ import pytest
 from tests.e2e.cluster import eventually
 from tests.e2e.first_sweep import assert_first_sweep_arrives, existing_estate
 from tests.e2e.installation import HOME, STANDALONE, Manifests
-from tests.e2e.release import unpack_release
+from tests.e2e.release import RELEASES, unpack_release
 from tests.e2e.workloads import (
     await_baselines,
     await_color,
@@ -52,10 +52,13 @@ def test_a_sink_that_acknowledges_and_drops_everything_for_30_seconds_loses_noth
     assert_first_sweep_arrives(cluster, ns, root, seconds=60)
 
 
-def test_an_upgrade_from_the_last_release_restarts_nothing(cluster, installation, has_knative, ns, tmp_path):
-    released = os.environ.get("UNSTALE_E2E_RELEASED_IMAGE", "").strip()
-    if not released or not unpack_release(tmp_path / "release"):
-        pytest.skip("it needs the last release's commit, and its image in UNSTALE_E2E_RELEASED_IMAGE")
+@pytest.mark.short
+@pytest.mark.parametrize("commit", RELEASES)
+def test_an_upgrade_from_a_release_restarts_nothing(cluster, installation, has_knative, ns, tmp_path, commit):
+    images = os.environ.get("UNSTALE_E2E_RELEASED_IMAGE", "").split()
+    released = dict(zip(RELEASES, images, strict=False)).get(commit)
+    if not released or not unpack_release(commit, tmp_path / "release"):
+        pytest.skip(f"it needs the commit {commit}, and its image in UNSTALE_E2E_RELEASED_IMAGE")
     installation.forget()
     installation.apply(
         *STANDALONE, manifests=Manifests(tmp_path / "release", tmp_path, released, has_knative)

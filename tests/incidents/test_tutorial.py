@@ -43,7 +43,6 @@ def shows(stage, command, promised):
     return len(output.splitlines()) == int(lines[1]) + 1 if lines else promised in output
 
 
-@pytest.mark.slow
 def test_each_command_of_the_tutorial_shows_what_its_comment_promises(stage):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/start/tutorial.md").read_text(), re.DOTALL)
     assert len(blocks) > 10
@@ -55,7 +54,6 @@ def test_each_command_of_the_tutorial_shows_what_its_comment_promises(stage):
         stage.sweep()
 
 
-@pytest.mark.slow
 def test_the_other_examples_work(stage):
     others = ["ca-bundle.yaml", "kubeconfig.yaml"]
     in_tutorial = re.findall(r"-f examples/(\S+)", (ROOT / "docs/start/tutorial.md").read_text())

@@ -464,7 +464,6 @@ def test_a_release_keeps_the_policy_that_it_made_and_takes_over_no_other(plane, 
     assert world.data(policy) == {"mode": "audit"}
 
 
-@pytest.mark.slow
 def test_an_installation_works_in_any_namespace_and_its_removal_deletes_nothing_of_the_users():
     with ControlPlane() as plane:
         admin, release = Admin(plane.cluster), ["u", "--namespace", "ops", "--kubeconfig", plane.kubeconfig]
