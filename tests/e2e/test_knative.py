@@ -212,6 +212,9 @@ def test_with_no_edits_a_pod_of_the_functions_is_up_for_under_8_percent_of_the_t
     (source,) = cluster.steady_pods(HOME, 1, WATCH)
     variables = {each["name"]: each.get("value") for each in source["spec"]["containers"][0]["env"]}
     interval = parse_duration(variables["UNSTALE_SWEEP_INTERVAL"])
+    eventually(
+        lambda: not any(map(is_leaving, cluster.list("", "namespaces"))), "earlier tests' namespaces to go"
+    )
     eventually(lambda: "heard" in sweep_record(cluster) and not pods(), "the last pod to be gone")
     sweeps = sweep_record(cluster)["finished"]
 
