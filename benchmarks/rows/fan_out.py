@@ -35,12 +35,10 @@ def bundle(lab: Lab) -> Row:
 
 
 def derivations(lab: Lab) -> Row:
-    """Neither the kopf operator nor the first release knows Derivations."""
+    """The kopf operator knows no Derivations."""
     count = lab.sizes.targets
     title = f"One edit, {count} Derivations"
-    return _race(
-        replace(lab, kopf=False, against=None), title, partial(Derivations, count=count), goal=2, rounds=21
-    )
+    return _race(replace(lab, kopf=False), title, partial(Derivations, count=count), goal=2, rounds=21)
 
 
 def burst(lab: Lab) -> Row:
