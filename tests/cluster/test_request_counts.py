@@ -206,3 +206,35 @@ def test_large_copies_are_written_only_a_few_at_once(world, ns, monkeypatch):
     world.event(source)
     assert len(counts) >= len(copies)
     assert max(counts) <= 4
+
+
+def test_many_inputs_in_a_namespace_come_in_lists_which_notice_an_edit(world, team, monkeypatch):
+    names = [f"own-{number}" for number in range(200)]
+    shared, *own = (world.admin.create(config_map(team, name, {"a": "1"})) for name in ("shared", *names))
+    unused = world.admin.create(secret(team, "unused"))
+    readers = [
+        world.admin.create(
+            consumer(
+                team,
+                f"app-{start}",
+                env_from=[env_from(CONFIG_MAP, n) for n in ("shared", *names[start::10])],
+            )
+        )
+        for start in range(10)
+    ]
+    world.sweep()
+    world.put(shared, a="2")
+    assert len(world.requests) < 150
+    assert not [each for each in world.requests if unused.kind.plural in each.path and each.content]
+
+    request, edits = world.api.request, [own[-1]]
+
+    def edit_after_the_first_write(method, *rest, **options):
+        answer = request(method, *rest, **options)
+        if method == "PATCH" and edits:
+            world.admin.patch(edits.pop(), {"data": {"a": "meanwhile"}})
+        return answer
+
+    monkeypatch.setattr(world.api, "request", edit_after_the_first_write)
+    world.put(shared, a="3")
+    assert [world.restarts(each) for each in readers] == [2] * 9 + [3]

@@ -9,10 +9,9 @@ from unstale.cluster.client import Cluster
 from unstale.engine import batch, engine, reads, run
 from unstale.local import samples
 from unstale.local.admin import Admin
-from unstale.model.kinds import CONFIG_MAP
 from unstale.model.outcomes import State
 
-WORKLOADS, OWN_INPUTS = 250, 5
+WORKLOADS, OWN_INPUTS = 250, 10
 # 300 ms for each, with sixteen at a time.
 SECONDS_PER_REQUEST = 0.3 / 16
 
@@ -23,11 +22,11 @@ def test_every_attempt_makes_progress_until_all_have_restarted(monkeypatch):
     home, team = admin.ensure_namespace("home"), admin.ensure_namespace("team")
     shared = admin.create(samples.config_map(team, "shared", {"a": "1"}))
     for number in range(WORKLOADS):
+        # Secrets, since one list would bring all the ConfigMaps.
         own = [
-            admin.create(samples.config_map(team, f"c{number}-{each}", {"a": "1"}))
-            for each in range(OWN_INPUTS)
+            admin.create(samples.secret(team, f"s{number}-{each}", {"a": "1"})) for each in range(OWN_INPUTS)
         ]
-        inputs = [samples.env_from(CONFIG_MAP, ref.name) for ref in (shared, *own)]
+        inputs = [samples.env_from(ref.kind, ref.name) for ref in (shared, *own)]
         admin.create(consumer(team, f"app-{number}", env_from=inputs))
 
     def slowly(*arguments, **options):

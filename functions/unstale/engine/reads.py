@@ -4,8 +4,10 @@ import itertools
 import math
 import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
@@ -14,7 +16,7 @@ from unstale.cluster.client import Cluster, Query
 from unstale.engine.concurrency import WorkerPool
 from unstale.model import budget
 from unstale.model.errors import ClusterError
-from unstale.model.kinds import DATA_KINDS, NAMESPACE
+from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, NAMESPACE
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
@@ -24,6 +26,8 @@ Key = Ref | Query
 
 # From this many on, one list of Namespaces by name is cheaper than a request for each.
 NAMESPACES_FOR_A_LIST = 5
+# The same for the inputs in one namespace. Their list cannot select by name, so it has to save more.
+INPUTS_FOR_A_LIST = 64
 
 
 @dataclass(eq=False)
@@ -69,6 +73,8 @@ class Reads:
         # The lock guards all below. A read that is under way or has failed stays too, or each target would wait for it.
         self._lock = threading.Lock()
         self._memo: dict[tuple[Key, bool], Future[Read]] = {}
+        self._asked_in = Counter[str]()
+        self._forgotten: set[Key] = set()
         self._ticks = self._largest = self.spent = 0
 
     def tick(self) -> int:
@@ -87,6 +93,8 @@ class Reads:
             future = self._memo.get((key, True)) or self._memo.setdefault((key, content), mine)
         if future is mine:
             self._begin(key, content, mine)
+            if content and isinstance(key, Ref) and key.kind == CONFIG_MAP:
+                self._load_config_maps(key.namespace)
         read = future.result()
         read.used = True
         return read
@@ -123,7 +131,7 @@ class Reads:
 
     def refresh(self, keys: Iterable[Key]) -> None:
         """Reads the metadata again. An earlier read is then either confirmed as of now, or marked as moved."""
-        distinct = list(dict.fromkeys(keys))
+        distinct = self._refresh_inputs(dict.fromkeys(keys))
         namespaces = [key for key in distinct if isinstance(key, Ref) and key.kind == NAMESPACE]
         groups: list[list[Ref] | Key] = list(distinct)
         if self._worth_a_list(namespaces):
@@ -140,6 +148,7 @@ class Reads:
 
     def forget(self, key: Key) -> None:
         with self._lock:
+            self._forgotten.add(key)
             for read in self._live(key):
                 read.moved = True
             for content in (True, False):
@@ -154,6 +163,39 @@ class Reads:
             if over_budget and not (read.used if isinstance(read.key, Query) else read.key in pending):
                 self.forget(read.key)
             read.used = False
+
+    def _load_config_maps(self, namespace: str) -> None:
+        """Once many were asked for by name. Not so Secrets, of which only those in use may be read."""
+        with self._lock:
+            self._asked_in[namespace] += 1
+            if self._asked_in[namespace] != INPUTS_FOR_A_LIST:
+                return
+        for read in self._list_some(Query(CONFIG_MAP, namespace)).values():
+            # One that was forgotten may have been written while the list was under way.
+            self._store(read, content=True, unless=self._forgotten)
+
+    def _refresh_inputs(self, keys: dict[Key, None]) -> list[Key]:
+        """Where one namespace has many. Returns the keys that are left."""
+        groups: dict[Query, list[Ref]] = defaultdict(list)
+        for ref in (key for key in keys if isinstance(key, Ref) and key.kind in DATA_KINDS):
+            groups[Query(ref.kind, ref.namespace, metadata_only=True)].append(ref)
+        for query, refs in groups.items():
+            listed = self._list_some(query) if len(refs) >= INPUTS_FOR_A_LIST else {}
+            for ref in listed.keys() & refs:
+                self._compare(listed[ref])
+                del keys[ref]
+        return [*keys]
+
+    def _list_some(self, query: Query) -> dict[Ref, Read]:
+        """As many as half the budget holds. The rest are read by name, as are all after a failure."""
+        started, size, found = self.tick(), 0, []
+        with suppress(ClusterError):
+            for each in self.cluster.list(query):
+                found.append(each)
+                if (size := size + each.size) > budget.BYTES // 2:
+                    break
+        finished = self.tick()
+        return {each.ref: Read(each.ref, (each,), started, finished) for each in found}
 
     def _worth_a_list(self, namespaces: list[Ref]) -> bool:
         return self.may_list_namespaces and len(namespaces) >= NAMESPACES_FOR_A_LIST
@@ -209,11 +251,11 @@ class Reads:
             self.forget(fresh.key)
             self._store(fresh, content=False)
 
-    def _store(self, read: Read, content: bool) -> None:
+    def _store(self, read: Read, content: bool, unless: Container[Key] = ()) -> None:
         future = Future[Read]()
         future.set_result(read)
         with self._lock:
-            if self._memo.setdefault((read.key, content), future) is future:
+            if read.key not in unless and self._memo.setdefault((read.key, content), future) is future:
                 self.spent += read.size
 
     def _live(self, key: Key) -> list[Read]:
