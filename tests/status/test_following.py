@@ -2,8 +2,10 @@
 
 import subprocess
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.cli.terminal import next_second
 from tests.status.reporting import ReportingWorld, told
@@ -19,6 +21,7 @@ from unstale.model.refs import Ref, namespace_ref
 from unstale.status.problems import read_overview
 
 pytestmark = pytest.mark.usefixtures("report_crd")
+KNATIVE = yaml.safe_load((Path(__file__).parents[1] / "fixtures/knative_serving.yaml").read_text())
 POLL = "unstale.dev/poll-until"
 NO_KEY = "couldn't find key url in Secret shop/db"
 
@@ -325,24 +328,32 @@ class TestReloads:
 
 
 class TestNeighbours:
-    def test_a_revision_that_cannot_start_has_failed(self, world, admin, team, settings):
+    @pytest.fixture
+    def after_knative_says(self, world, admin, team, settings):
+        """The outcome of a restarted Service, once it has this status of the real controller's."""
         ref = world.add(app(team, kind=KNATIVE_SERVICE))
         world.put(settings, a="2")
-        failed = {
-            "type": "Ready",
-            "status": "False",
-            "reason": "RevisionFailed",
-            "message": "a line of the log",
-        }
-        names = {"latestCreatedRevisionName": "web-00002", "latestReadyRevisionName": "web-00001"}
-        generation = admin.get(ref).at("metadata", "generation")
-        admin.set_status(ref, {"observedGeneration": generation, "conditions": [failed], **names})
-        outcome = world.event(ref)[ref]
-        assert (outcome.state, "RevisionFailed" in outcome.message, "log" in outcome.message) == (
-            State.REFUSED,
-            True,
-            False,
-        )
+
+        def outcome(name):
+            generation = admin.get(ref).at("metadata", "generation")
+            admin.set_status(ref, KNATIVE[name] | {"observedGeneration": generation})
+            world.event(ref)
+            return world.check()[ref]
+
+        return outcome
+
+    def test_a_revision_that_cannot_start_has_failed(self, after_knative_says):
+        assert after_knative_says("starting").state == State.WAITING
+        outcome = after_knative_says("failed")
+        assert (outcome.state, "RevisionFailed" in outcome.message) == (State.REFUSED, True)
+        # Knative's own message can quote the pod's log.
+        assert "failed with message" not in outcome.message
+
+    def test_traffic_that_moves_over_is_progress_until_all_has_moved(self, world, after_knative_says):
+        for name in ("starting", "not migrated", "shifting 11", "shifting 51"):
+            assert (name, after_knative_says(name).reason) == (name, "RolloutInProgress")
+            world.advance(minutes=4)
+        assert after_knative_says("done").state == State.FRESH
 
     def test_the_chain_goes_through_flaggers_copy(self, world, admin, terminal, kubelet, team):
         source, copy = admin.create(secret(team, "db", {"k": "1"})), secret(team, "db-primary", {"k": "1"})
