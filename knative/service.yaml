@@ -20,7 +20,7 @@ spec:
       annotations:
         autoscaling.knative.dev/max-scale: "5"
         autoscaling.knative.dev/min-scale: "0"
-        autoscaling.knative.dev/window: 28s
+        autoscaling.knative.dev/window: 20s
     spec:
       # UNSTALE_THREADS times UNSTALE_WORKERS, so that events queue where the autoscaler sees them.
       containerConcurrency: 16

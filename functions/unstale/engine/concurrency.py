@@ -2,8 +2,10 @@
 
 import contextvars
 import itertools
+import math
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -12,6 +14,8 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+# After this long a worker goes to the back of the line, so that no request keeps them all.
+SLICE_SECONDS = 0.5
 
 
 class WorkerPool:
@@ -28,18 +32,26 @@ class WorkerPool:
         results: dict[int, R] = {}
         turns = itertools.count()
 
-        def drain() -> None:
+        def drain(seconds: float) -> None:
+            until = time.monotonic() + seconds
             while (turn := next(turns)) < len(todo):
                 results[turn] = work(todo[turn])
+                if time.monotonic() > until:
+                    offered.append(self._offer(drain, seconds))
+                    return
 
-        workers = [self._offer(drain) for _ in range(min(self._count, len(todo), at_once) - 1)]
+        offered, started = list[Future[None]](), list[Future[None]]()
+        for _ in range(min(self._count, len(todo), at_once) - 1):
+            offered.append(self._offer(drain, SLICE_SECONDS))
         try:
-            drain()
+            drain(math.inf)
         finally:
             # A cancelled worker never started, and the others are waited for.
-            wait(workers := [future for future in workers if not future.cancel()])
-        while workers:
-            workers.pop().result()
+            while offered:
+                if not (future := offered.pop()).cancel():
+                    started += wait([future]).done
+        while started:
+            started.pop().result()
         return [results[turn] for turn in range(len(todo))]
 
     def chain(self, streams: Iterable[Iterator[T]]) -> Iterator[T]:

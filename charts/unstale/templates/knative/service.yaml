@@ -4,7 +4,7 @@
 {{- $scale := dict
   "autoscaling.knative.dev/min-scale" ((.Values.knative).minScale | default 0 | toString)
   "autoscaling.knative.dev/max-scale" ((.Values.knative).maxScale | default 5 | toString)
-  "autoscaling.knative.dev/window" "28s"
+  "autoscaling.knative.dev/window" "20s"
 }}
 # Without the label for its visibility, the Service is public wherever Knative has a domain.
 apiVersion: serving.knative.dev/v1
