@@ -55,8 +55,7 @@ class Estate:
         offer["annotations"] |= {} if seed % 2 else {marks.FIRST: "first-*"}
         supplies = {marks.BUNDLE_SOURCE_PREFIX + "corp": "true"}
         objects = [
-            # Edits follow each other faster here than in any cluster.
-            samples.config_map(home, marks.POLICY_NAME, {"loop-limit": "none", "settle": "0"}),
+            samples.config_map(home, marks.POLICY_NAME, {"loop-limit": "none"}),
             samples.secret(home, "login", {"user": "u", "password": "p", "note": "n"}, **offer),
             samples.config_map(home, "root", {"ca.crt": self.roots[0]}, labels=supplies),
         ]
@@ -220,7 +219,8 @@ def happened(before, edited, after):
 
 
 def held(world):
-    outcomes = world.sweep()
+    """By hand, as in `settle`, so that nothing waits ten seconds for the rest of an upgrade."""
+    outcomes = world.sweep(by_hand=True)
     states = (State.REFUSED, State.ORPHANED, State.WAITING, State.PAUSED)
     return {
         ("held", str(ref), "Paused" if each.state == State.PAUSED else each.reason)

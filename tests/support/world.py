@@ -61,8 +61,8 @@ class World:
     def event(self, ref, **options):
         return self._run(lambda: self.engine.reconcile(ref, **options))
 
-    def sweep(self):
-        return self._run(lambda: self.engine.sweep(uuid4().hex))
+    def sweep(self, **options):
+        return self._run(lambda: self.engine.sweep(uuid4().hex, **options))
 
     def check(self):
         return {each.target: each for each in Survey(self.engine).everything()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from unstale.contract import versions
 from unstale.contract.plans import data_fields
@@ -29,6 +29,9 @@ from unstale.status.planning.readers import of_readers, with_second_rollouts
 from unstale.status.planning.rehearsal import Rehearsal
 from unstale.status.survey import Survey
 
+# By then, a restart no longer waits for the rest of the last deploy.
+_APPLIED_AFTER = timedelta(seconds=15)
+
 
 @dataclass
 class Forecast:
@@ -45,7 +48,7 @@ class Forecast:
 
 class Planner:
     def __init__(self, edit: Edit) -> None:
-        self._edit, self._under, self._now = edit, edit.under, datetime.now(UTC)
+        self._edit, self._under, self._now = edit, edit.under, datetime.now(UTC) + _APPLIED_AFTER
 
     def forecast(self) -> Forecast:
         lacks_key = self._stand_in_for_key()
