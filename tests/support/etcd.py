@@ -12,8 +12,8 @@ def compact(plane):
     plane.stop_api_server()
     # A watch resumes after the version that it names, so it takes two more to leave that one behind.
     for _ in range(2):
-        written = _ask(plane, "put", {"key": base64.b64encode(b"/compacted").decode()})
-    _ask(plane, "compaction", {"revision": written["header"]["revision"], "physical": True})
+        written = ask_etcd(plane, "put", {"key": base64.b64encode(b"/compacted").decode()})
+    ask_etcd(plane, "compaction", {"revision": written["header"]["revision"], "physical": True})
     if was_running:
         plane.start_api_server()
 
@@ -32,7 +32,7 @@ def restore(plane):
     plane.start_api_server()
 
 
-def _ask(plane, action, body):
+def ask_etcd(plane, action, body):
     answer = urllib3.request("POST", f"{plane.etcd_url}/v3/kv/{action}", json=body, timeout=30)
     assert answer.status == 200, answer.data
     return answer.json()

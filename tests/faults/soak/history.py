@@ -12,6 +12,7 @@ import orjson
 
 from tests.faults.soak.judge import Version
 from tests.support import marks
+from tests.support.etcd import ask_etcd
 from unstale.local.control_plane import ControlPlane
 from unstale.local.waiting import wait_for
 from unstale.model.kinds import WORKLOAD_KINDS, kind_of
@@ -23,21 +24,20 @@ _EVERY_KEY = {"key": "AA==", "range_end": "AA=="}
 class OpenPlane(ControlPlane):
     """Stores its objects as JSON, so that they can be read straight from etcd."""
 
+    def __init__(self):
+        super().__init__(api_server_flags=["--storage-media-type=application/json"])
+
     @property
     def etcd_address(self):
-        return urlsplit(self._etcd_url).netloc
+        return urlsplit(self.etcd_url).netloc
 
     def new_revision(self):
-        written = self._ask_etcd("put", {"key": base64.b64encode(b"/soak").decode()})
+        written = ask_etcd(self, "put", {"key": base64.b64encode(b"/soak").decode()})
         return int(written["header"]["revision"])
 
     def compact_etcd(self, revision):
         """Under the running API server, as its own compactor does."""
-        self._ask_etcd("compaction", {"revision": revision, "physical": True})
-
-    def _start(self, name, *flags):
-        storage = ["--storage-media-type=application/json"] if name == "kube-apiserver" else []
-        return super()._start(name, *flags, *storage)
+        ask_etcd(self, "compaction", {"revision": revision, "physical": True})
 
 
 class History:
