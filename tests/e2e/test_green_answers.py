@@ -39,6 +39,8 @@ class Answers:
 
 
 def test_a_green_answer_is_true_and_one_comes_when_things_settle(cluster, standalone, ns, at_home):
+    # So many edits in a row look like a restart loop, which would be spaced out by up to an hour.
+    standalone.set_policy(**{"loop-limit": "none"})
     estate = Estate(cluster, ns, at_home)
     steps, answers = Steps(estate, standalone, random.Random(SEED)), Answers(estate)
     steps.calm_down()
@@ -64,6 +66,7 @@ def test_a_green_answer_is_true_and_one_comes_when_things_settle(cluster, standa
                 print("NEVER GREEN", answer.stdout, answer.stderr, sep="\n")
     finally:
         steps.calm_down()
+        standalone.set_policy()
 
     print(f"Seed {SEED}: {taken.total()} steps {dict(taken)}\nAnswers: {dict(answers.counts)}")
     print(

@@ -58,6 +58,7 @@ class Estate:
             self._add_kubeconfig(team)
             self._add_derivations(team)
         self._add_stages()
+        self.set_cap(None)
         # Left out of the steady edits, since a fight is about one and the same write.
         self.contested_source = Key(admin, self._mirrored(CONFIG_MAP, "contested", TEAMS[:1]), "value")
         self.contested = self._copy(self.contested_source, TEAMS[0], readers.pairs)
@@ -74,9 +75,9 @@ class Estate:
                 self.leavers.append(Membership(self._admin, self.workloads[-1]))
 
     def set_cap(self, cap):
-        self._admin.apply(
-            samples.config_map(HOME, marks.POLICY_NAME, {"max-rollouts": str(cap)} if cap else {})
-        )
+        """Steady edits look like a restart loop, which would be spaced out by up to an hour."""
+        policy = {"loop-limit": "none"} | ({"max-rollouts": str(cap)} if cap else {})
+        self._admin.apply(samples.config_map(HOME, marks.POLICY_NAME, policy))
 
     def tokens_are_filled(self):
         """Whether every token Secret that exists has been filled for its present account."""
