@@ -33,7 +33,9 @@ class Manifests:
     def __init__(self, checkout, folder, image, with_knative):
         self.folder = folder
         for part in ("knative", "standalone", "eventsources", "functions/unstale/crds"):
-            shutil.copytree(checkout / part, folder / part)
+            # The first release had no CRDs.
+            if (checkout / part).exists():
+                shutil.copytree(checkout / part, folder / part)
         component = folder / "knative/components/image/kustomization.yaml"
         content = yaml.safe_load(component.read_text())
         content["images"][0] |= dict(zip(("newName", "newTag"), split_image(image), strict=True))
