@@ -48,8 +48,9 @@ def test_an_edit_reaches_the_environment_of_each_kind_of_workload_once(cluster, 
     assert identities(cluster.list(ns, "pods")) == identities(pods)
 
 
-def test_under_the_cap_no_pod_starts_before_the_last_rollout_is_ready(cluster, standalone, ns, at_home):
-    at_home("unstale", {"max-rollouts": "1"})
+def test_under_the_cap_no_pod_starts_before_the_last_rollout_is_ready(cluster, standalone, ns, request):
+    standalone.set_policy(**{"max-rollouts": "1"})
+    request.addfinalizer(standalone.set_policy)
     slow = {"readinessProbe": {"exec": {"command": ["true"]}, "initialDelaySeconds": 4, "timeoutSeconds": 10}}
     cluster.apply(settings(ns), *(reader(ns, name, container=slow) for name in ("one", "two", "three")))
     await_baselines(cluster, ns)
