@@ -24,8 +24,9 @@ from benchmarks.workloads import AnnotatedDeployments, Data, Workload
 from unstale.cluster.client import object_path
 from unstale.local import processes
 from unstale.local.children import Child, clean_environment
+from unstale.local.samples import config_map
 from unstale.local.waiting import LocalError
-from unstale.model.marks import DEFAULT_HOME
+from unstale.model.marks import DEFAULT_HOME, POLICY_NAME
 from unstale.server import worker
 
 # Nothing may happen for this long, which is many times what an event takes to cross a watch.
@@ -122,6 +123,9 @@ def floor(site: Site) -> Iterator[Floor]:
 def product(site: Site, release: Path | None = None) -> Iterator[Product]:
     """It has finished its first sweep. `release` is a folder with another version and what that needs."""
     code = {"PYTHONPATH": str(release)} if release else {}
+    if not release:
+        # Round after round of edits looks like a restart loop. Earlier releases refuse this key.
+        site.admin.apply(config_map(DEFAULT_HOME, POLICY_NAME, {"loop-limit": "none"}))
     with (
         processes.serve(site.accounts.functions, DEFAULT_HOME, env={**site.settings, **code}) as serve,
         processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url, env=code) as watch,

@@ -79,7 +79,7 @@ QUICK = Sizes(
 
 @dataclass(frozen=True)
 class Site:
-    """One cluster, with the shipped accounts and no policy, so that every function is on."""
+    """One cluster, with the shipped accounts and every function on."""
 
     plane: ControlPlane
     admin: Admin
