@@ -134,6 +134,16 @@ def test_a_report_does_not_count_under_a_pause(terminal, tenant, world, team):
     assert (result.exit_code, "Unstale is paused" in result.stdout) == (2, True)
 
 
+def test_what_was_mended_during_a_pause_is_not_called_broken_by_the_report(tenant, admin, world, team):
+    trust = world.add(samples.config_map(team, "trust", labels={marks.INJECT_BUNDLE: "none"}))
+    world.sweep()
+    until_reported(tenant, team)
+    assert tenant.check("-n", team)[0] == 1
+    world.annotate(namespace_ref(world.home), {marks.PAUSED: "true"})
+    admin.delete(trust)
+    assert tenant.check("-n", team)[0] == 2
+
+
 def test_no_sweep_is_said_to_have_confirmed_a_report_that_came_after_it(terminal, tenant, world, team):
     world.sweep()
     world.event(terminal.mirrored(team, "shared", {"k": "1"})[0])

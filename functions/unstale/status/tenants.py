@@ -157,7 +157,8 @@ def _read_report(survey: Survey, namespace: str) -> _Report | None:
         _metadata(survey, namespace_ref(survey.policy.home)),
     )
     if home and pause_on(home):
-        doubt = "Unstale is paused, so the report is not kept up to date"
+        # What it lists may have been mended since.
+        listed, doubt = [], "Unstale is paused, so the report is not kept up to date"
     elif not swept or datetime.now(UTC) - parse_time(swept) > VALID_FOR:
         doubt = "no sweep is known to have confirmed the report" + (f" since {swept}" if swept else "")
     else:
