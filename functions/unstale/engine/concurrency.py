@@ -2,10 +2,8 @@
 
 import contextvars
 import itertools
-import math
 import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -14,8 +12,6 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-# After this long a worker goes to the back of the line, so that no request keeps them all.
-SLICE_SECONDS = 0.5
 
 
 class WorkerPool:
@@ -32,26 +28,18 @@ class WorkerPool:
         results: dict[int, R] = {}
         turns = itertools.count()
 
-        def drain(seconds: float) -> None:
-            until = time.monotonic() + seconds
+        def drain() -> None:
             while (turn := next(turns)) < len(todo):
                 results[turn] = work(todo[turn])
-                if time.monotonic() > until:
-                    offered.append(self._offer(drain, seconds))
-                    return
 
-        offered, started = list[Future[None]](), list[Future[None]]()
-        for _ in range(min(self._count, len(todo), at_once) - 1):
-            offered.append(self._offer(drain, SLICE_SECONDS))
+        workers = [self._offer(drain) for _ in range(min(self._count, len(todo), at_once) - 1)]
         try:
-            drain(math.inf)
+            drain()
         finally:
             # A cancelled worker never started, and the others are waited for.
-            while offered:
-                if not (future := offered.pop()).cancel():
-                    started += wait([future]).done
-        while started:
-            started.pop().result()
+            wait(workers := [future for future in workers if not future.cancel()])
+        while workers:
+            workers.pop().result()
         return [results[turn] for turn in range(len(todo))]
 
     def chain(self, streams: Iterable[Iterator[T]]) -> Iterator[T]:

@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from unstale.engine import concurrency
 from unstale.engine.concurrency import SingleFlight, WorkerPool
 from unstale.engine.reads import Reads
 from unstale.local.waiting import wait_for
@@ -133,27 +132,3 @@ def test_a_chain_that_is_left_starts_no_further_stream():
     release.set()
     workers._executor.shutdown()
     assert started == ["running"]
-
-
-def test_a_request_with_endless_work_does_not_keep_the_workers_from_another(monkeypatch):
-    monkeypatch.setattr(concurrency, "SLICE_SECONDS", 0)
-    pool, all_busy, is_served = WorkerPool(2), threading.Barrier(5), threading.Event()
-    seen, both = threading.local(), threading.Barrier(2)
-
-    def endless(_):
-        if not vars(seen).setdefault("began", False):
-            seen.began = True
-            all_busy.wait(30)
-        is_served.wait(0.001)
-
-    hogs = [threading.Thread(target=pool.each, args=(endless, range(50_000))) for _ in range(2)]
-    for each in hogs:
-        each.start()
-    try:
-        all_busy.wait(30)
-        # These two end only if a worker joins the caller.
-        assert sorted(pool.each(lambda _: both.wait(10), range(2))) == [0, 1]
-    finally:
-        is_served.set()
-        for each in hogs:
-            each.join()
