@@ -237,4 +237,5 @@ def test_many_inputs_in_a_namespace_come_in_lists_which_notice_an_edit(world, te
 
     monkeypatch.setattr(world.api, "request", edit_after_the_first_write)
     world.put(shared, a="3")
-    assert [world.restarts(each) for each in readers] == [2] * 9 + [3]
+    noticed = ["own-199" in str(world.admin.events(each)) for each in readers]
+    assert noticed == [False] * 9 + [True]
