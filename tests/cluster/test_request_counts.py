@@ -98,7 +98,13 @@ def populate(world, namespaces):
 def test_the_echo_of_our_own_write_costs_the_same_however_many_targets_there_are(world, ns):
     def costs(count):
         _, targets = populate(world, [ns("app") for _ in range(count)])
-        return [(world.event(target), len(world.requests), world.writes)[1:] for target in targets]
+        return [cost(target) for target in targets]
+
+    def cost(target):
+        world.event(target)
+        # Its own two readers are read again if they were written in a later second than it.
+        own = (f"/{target.namespace}/rollouts/a", f"/{target.namespace}/rollouts/b")
+        return sum(not each.path.endswith(own) for each in world.requests), world.writes
 
     assert costs(1) == costs(8)
 
