@@ -47,7 +47,6 @@ _BY_STATE = {
     State.ORPHANED: Action.ORPHAN,
     **dict.fromkeys((State.WAITING, State.PAUSED, State.STALE), Action.WAIT),
 }
-ONE_ROLLOUT = "its pod template is edited, which makes one rollout for everything"
 SIGNS = {"added": "+", "changed": "~", "removed": "-"}
 
 
@@ -81,7 +80,9 @@ def of_edit(
     ref: Ref, before: KubeObject | None, after: KubeObject | None, name: Callable[[str], str]
 ) -> Effect:
     if before and after and is_workload(ref.kind) and _template(before) != _template(after):
-        return Effect.on(ref, Action.RESTART, ONE_ROLLOUT)
+        return Effect.on(
+            ref, Action.RESTART, "its pod template is edited, which makes one rollout for everything"
+        )
     if before and after:
         message = ", ".join(metadata_changes(before.body, after.body))
     else:

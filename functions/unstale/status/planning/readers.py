@@ -12,7 +12,7 @@ from unstale.model.kinds import CRON_JOB
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
-from unstale.status.planning.effects import ONE_ROLLOUT, Action, Effect
+from unstale.status.planning.effects import Action, Effect
 from unstale.status.planning.rehearsal import Rehearsal
 from unstale.status.survey import Survey
 
@@ -62,7 +62,8 @@ def with_second_rollouts(edited: Rehearsal, effects: Sequence[Effect]) -> Iterat
     }
     for each in effects:
         ref = each.outcome.target
-        uses = _uses(edited.cluster.get(ref)) if ref and each.outcome.message == ONE_ROLLOUT else ()
+        is_by_edit = each.action == Action.RESTART and not each.outcome.function
+        uses = _uses(edited.cluster.get(ref)) if ref and is_by_edit else ()
         read = sorted({use.input for use in uses} & written.keys())
         if late := [source for source in read if _reads(uses, source, written[source])]:
             then = "a second rollout may follow" if edited.trace_of(ref) else "its pods may start too early"
