@@ -107,6 +107,16 @@ def test_asking_backs_off_while_no_sweep_can_be_recorded(asker, admin, world, ho
     assert asker.later == [10, 20, 40, 80]
 
 
+def test_it_asks_again_soon_until_a_sweep_has_succeeded_for_a_source(asker, plane, world, home):
+    """During an upgrade, a pod of the last release may take the first request, and it notes no such thing."""
+    asker.sweep = lambda: record_sweep(plane.cluster, home, for_a_source=False)
+    assert all(asker.attempt(str(number), sweeps=True) for number in range(2))
+    assert asker.later == [10, 20]
+    asker.sweep = world.sweep
+    assert asker.attempt("2", sweeps=True)
+    assert asker.later == [10, 20]
+
+
 def test_a_pod_without_a_sink_waits_to_be_replaced(plane):
     settings = {"KUBECONFIG": str(plane.kubeconfig), "KUBERNETES_SERVICE_HOST": "127.0.0.1"}
     with processes.run("watch", settings, None, "/healthz") as pod:

@@ -19,12 +19,13 @@ def hurry(monkeypatch):
     monkeypatch.setattr(watcher, "MAX_RECONNECT_SECONDS", 0.3)
 
 
-def record_sweep(cluster, home):
+def record_sweep(cluster, home, *, for_a_source=True):
     """Leaves what the functions would after one more sweep."""
     ref = Ref(CONFIG_MAP, home, "unstale-ledger-sweep")
     seen = cluster.get(ref)
     number = json.loads(seen.data["ledger"])["entries"]["started"] + 1 if seen else 1
     entries = {"started": number, "finished": number, "last": {"counts": {}}}
+    entries |= {"heard": "2026-01-01T00:00:00Z"} if for_a_source else {}
     fields = {"data": {"ledger": json.dumps({"version": 1, "entries": entries})}}
     cluster.patch(seen, fields) if seen else cluster.create(ref, fields)
 

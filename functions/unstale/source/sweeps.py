@@ -42,7 +42,8 @@ class SweepConfirmation:
         self._started_before: int | None = None
         self._acknowledged = False
         self._has_confirmed = False
-        self._blocked_delay = 0.0
+        self._is_heard = False
+        self._delay = 0.0
 
     def deliver(self, event_id: str, send: Callable[[], SendResult]) -> SendResult:
         """One attempt. A result with a problem has the work queue ask again under the same id."""
@@ -56,11 +57,14 @@ class SweepConfirmation:
             if result.problem:
                 return result
             if not self._has_swept():
-                return self._unconfirmed()
+                return self._ask_later(cause) if (cause := self._why_blocked()) else _UNCONFIRMED
+        if not self._is_heard:
+            # The sweep was a replay's, or failed, or an older release ran it. `doctor` waits for one of ours.
+            return self._ask_later("no sweep has succeeded for an event source yet")
         if needs_asking_again and not self._has_confirmed:
             # In a new installation, the Trigger for changes may become Ready after the one for sweeps.
             self._sweep_later(FOLLOW_UP_SECONDS)
-        self._has_confirmed, self._blocked_delay = True, 0
+        self._has_confirmed, self._delay = True, 0
         return SendResult()
 
     def _has_swept(self) -> bool:
@@ -71,14 +75,13 @@ class SweepConfirmation:
         # The numbers go back if the record is deleted, or etcd is restored.
         if self._started_before is None or record.started < self._started_before:
             self._started_before = record.started
+        self._is_heard = record.heard
         return record.finished > self._started_before
 
-    def _unconfirmed(self) -> SendResult:
-        if not (cause := self._why_blocked()):
-            return _UNCONFIRMED
+    def _ask_later(self, cause: str) -> SendResult:
         # Each request wakes the functions, and this can last for days. It is no fault, so it leaves the queue.
-        self._blocked_delay = 2 * self._blocked_delay or FOLLOW_UP_SECONDS
-        self._sweep_later(self._blocked_delay)
+        self._delay = 2 * self._delay or FOLLOW_UP_SECONDS
+        self._sweep_later(self._delay)
         log(logging.INFO, "the sweep cannot be confirmed; will ask again later", cause=cause)
         return SendResult()
 
