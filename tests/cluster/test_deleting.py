@@ -8,15 +8,20 @@ from tests.support import marks
 from tests.support.derivations import conditions, named
 from tests.support.workloads import fleet
 from tests.support.world import World
+from unstale.cluster.client import collection_path
 from unstale.local import samples
 from unstale.local.certificates import make_ca
 from unstale.local.crds import own_crds
 from unstale.local.samples import build, config_map, derivation, env_from, secret
 from unstale.local.waiting import wait_for
+from unstale.model import budget
 from unstale.model.errors import Denied
 from unstale.model.kinds import (
+    ARGO_ROLLOUT,
     CRON_JOB,
     DEPLOYMENT,
+    DEPLOYMENT_CONFIG,
+    KNATIVE_SERVICE,
     MACHINE_CONFIG,
     MACHINE_CONFIG_POOL,
     POD,
@@ -174,18 +179,36 @@ def test_an_optional_reader_does_not_keep_a_target(world, team, derived):
     assert world.admin.get(out) is None
 
 
-def test_a_target_stays_if_its_readers_cannot_be_listed(world, derived, monkeypatch):
+@pytest.mark.parametrize(
+    ("kind", "stays"),
+    # The Deployments of a Knative Service speak for it. Nothing does for a Rollout that is scaled to zero.
+    [(DEPLOYMENT, True), (ARGO_ROLLOUT, True), (DEPLOYMENT_CONFIG, True), (KNATIVE_SERVICE, False)],
+    ids=str,
+)
+def test_a_target_stays_if_its_readers_cannot_be_listed(world, derived, monkeypatch, kind, stays):
     _, app, out = derived
     request = world.api.request
 
     def denying(method, path, *arguments, **options):
-        if path.endswith("/deployments"):
+        if path == collection_path(kind, out.namespace):
             raise Denied("the API server answered 403 Forbidden", 403)
         return request(method, path, *arguments, **options)
 
     monkeypatch.setattr(world.api, "request", denying)
-    assert "403" in world.remove(app)[out].message
+    assert ("403" in world.remove(app)[out].message) == stays
+    assert bool(world.admin.get(out)) == stays
+
+
+def test_a_target_stays_if_its_readers_are_too_large_to_hold(world, team, derived, monkeypatch):
+    _, app, out = derived
+    monkeypatch.setattr(budget, "LIST_BYTES_IN_A_NAMESPACE", 1 << 20)
+    for number in range(6):
+        world.admin.create(samples.workload(DEPLOYMENT, team, f"w{number}", annotations={"a": "x" * 200_000}))
+    outcome = world.remove(app)[out]
+    assert outcome.message == f"the deployments in {team} are larger than 1 MiB together"
     assert world.admin.get(out)
+    assert not outcome.retry
+    assert world.check()[out].state == State.STALE
 
 
 def test_a_policy_that_is_gone_stops_all_writes_until_an_empty_one_gives_the_defaults(world, team):

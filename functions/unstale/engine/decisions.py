@@ -16,7 +16,7 @@ from unstale.engine.view import Context, RecordingView, Task
 from unstale.engine.writes import SHARED, Write, forgotten_keys, shared_key, write_for
 from unstale.formats.words import some
 from unstale.logs import log_bug
-from unstale.model.errors import ClusterError, Denied
+from unstale.model.errors import ClusterError, Denied, Oversized
 from unstale.model.objects import KubeObject
 from unstale.model.outcomes import Notice, Outcome, Reason, State, unreadable
 from unstale.model.refs import Ref, namespace_ref
@@ -151,7 +151,7 @@ def safe_message(error: Exception, **where: object) -> str:
 
 def may_pass(error: Exception) -> bool:
     """Whether sending the event again can help. A bug would only be met again, so it is left to the sweeps."""
-    return isinstance(error, ClusterError) and not isinstance(error, Denied)
+    return isinstance(error, ClusterError) and not isinstance(error, Denied | Oversized)
 
 
 def reason_of(error: Exception) -> Reason:

@@ -27,6 +27,7 @@ from unstale.model.kinds import (
     CONFIG_MAP,
     CRON_JOB,
     DATA_KINDS,
+    KNATIVE_SERVICE,
     POD,
     SECRET,
 )
@@ -152,8 +153,8 @@ def _requiring(view: RecordingView, ref: Ref) -> Iterator[Ref]:
                 each.ref for each in view.list(kind, ref.namespace, role=CONTEXT) if _requires(each, ref)
             )
         except Denied:
-            # An installation has rights on these only with their components. Their pods speak for them.
-            if kind == CRON_JOB or not kind.optional:
+            # Each of its Revisions has a Deployment with the same template, even while it is scaled to zero.
+            if kind != KNATIVE_SERVICE:
                 raise
 
 

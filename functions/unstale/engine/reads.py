@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from typing import TypeVar
 from unstale.cluster.client import Cluster, Query
 from unstale.engine.concurrency import WorkerPool
 from unstale.model import budget
-from unstale.model.errors import ClusterError
+from unstale.model.errors import ClusterError, Oversized
 from unstale.model.kinds import CONFIG_MAP, DATA_KINDS, NAMESPACE
 from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
@@ -70,6 +70,8 @@ class Reads:
         self.pool = pool
         # With Roles alone, a Namespace can be read by name but not listed.
         self.may_list_namespaces = False
+        # A command on a user's machine has no limit on its memory to keep to.
+        self.is_bounded = True
         # The lock guards all below. A read that is under way or has failed stays too, or each target would wait for it.
         self._lock = threading.Lock()
         self._memo: dict[tuple[Key, bool], Future[Read]] = {}
@@ -219,10 +221,20 @@ class Reads:
     def _fetch(self, key: Key, content: bool) -> Read:
         started = self.tick()
         if isinstance(key, Query):
-            objects = tuple(self.cluster.list(replace(key, metadata_only=not content)))
+            objects = tuple(self._list_all(replace(key, metadata_only=not content)))
         else:
             objects = tuple(filter(None, [self.cluster.get(key, metadata_only=not content)]))
         return Read(key, objects, started, self.tick())
+
+    def _list_all(self, query: Query) -> Iterator[KubeObject]:
+        size, most = 0, budget.LIST_BYTES_IN_A_NAMESPACE if query.namespace else budget.LIST_BYTES
+        for each in self.cluster.list(query):
+            if (size := size + each.size) > most and self.is_bounded:
+                where = query.namespace or "the cluster"
+                raise Oversized(
+                    f"the {query.kind.plural} in {where} are larger than {most >> 20} MiB together"
+                )
+            yield each
 
     def _refresh_one(self, key: Key) -> None:
         try:

@@ -184,6 +184,7 @@ class Survey:
 
     def _new_context(self) -> Context:
         context = self._engine.new_context()
+        context.reads.is_bounded = not self._as_user
         return replace(
             context, look=self._look, as_user=self._as_user, policy=self._assumed, suppose=self._suppose
         )

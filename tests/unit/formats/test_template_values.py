@@ -63,6 +63,17 @@ def auths(**login):
         ("'%.2f' | format((v | fromjson).a)", '{"a": 1.50}', "1.50"),
         ("'x' ~ v.a if v.a is not none else 'no'", {"a": None}, "no"),
         ("'x' ~ v.a if v.a != none else 'no'", {"a": None}, "no"),
+        # Methods and tests take what is there, and what has a default.
+        ("'{}:{}'.format(v.a, v.b | default('(,)'),)", {"a": "x"}, "x:(,)"),
+        ("v.a.split(',')[0].upper().strip( )", {"a": "x,y"}, "X"),
+        ("v.get('a', v.b) ~ v.get('b', 'y')", {"a": "x"}, "xy"),
+        ("v.get('b')", {}, ""),
+        ("v.get('b', none) is none", {}, "true"),
+        ("v.b is string or v.b is true", {}, "false"),
+        ("v | selectattr('a', 'defined') | selectattr('a') | list | length", [{"a": 1}, {"a": 0}, {}], "1"),
+        ("v | selectattr('a') | selectattr('a', '==', 1) | list | length", [{"a": 1}, {"a": None}], "1"),
+        ("v | rejectattr('a', 'in', [1, 2]) | list | length", [{"a": 1}, {"a": None}], "1"),
+        ("['a' if v, 'b'] | select | join", False, "b"),
         # A login is one value.
         (
             "v | merge | tojson",
@@ -144,3 +155,46 @@ def test_a_refusal(expression, value, cause):
     with pytest.raises(TemplateFailure) as caught:
         rendered(expression, value)
     assert cause in caught.value.cause
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'{}'.format(v.nope)",
+        "'{} {}'.format(nope, v.a)",
+        "'{:>5}'.format(v.a[9])",
+        "','.join([v.a, v.nope])",
+        "','.join(v.nope)",
+        "v.a.split(v.nope) | first",
+        "v.a.strip(v.nope)",
+        "v.get(v.nope, 'x')",
+        "v.get('nope', v.nope)",
+        "1.55 | round(v.nope)",
+        "range(1, v.nope) | join",
+        "dict(v.nope) | tojson",
+        "[1, 2, 3] | batch(2, v.nope) | tojson",
+        "v.nope is eq('a')",
+        "v.nope is not in(['a'])",
+        "v.list | selectattr('nope') | list | length",
+        "v.list | rejectattr('nope', '==', 1) | list | length",
+        "v.list | selectattr('a', 'equalto', v.nope) | list | length",
+        "v.list | map(attribute='nope') | select('odd') | list | length",
+    ],
+)
+def test_no_method_test_or_optional_argument_swallows_an_undefined_value(expression):
+    with pytest.raises(TemplateFailure, match="undefined value"):
+        rendered(expression, {"a": "x,y", "list": [{"a": 1}]})
+
+
+def test_a_swallowed_value_is_placed_in_the_template_as_it_was_written():
+    with pytest.raises(TemplateFailure) as failure:
+        rendered("v.a.strip('x').strip('y') ~ '{}'.format(v.db-user)", {"a": "x", "db-user": "u"})
+    assert "write v['db-user']" in failure.value.cause
+    with pytest.raises(TemplateFailure) as failure:
+        rendered("v.a.strip('x').strip('y') ~ '{}'.format(v.nope)", {"a": "x"})
+    assert failure.value.place == "line 1, column 50"
+
+
+def test_what_get_does_not_find_is_a_null():
+    with pytest.raises(TemplateFailure, match="null cannot be joined"):
+        rendered("'x' ~ v.get('nope')", {})

@@ -15,10 +15,10 @@ from typing import Any
 import minijinja
 from minijinja import TemplateError
 
-from unstale.formats.templates import jobs
+from unstale.formats.templates import jobs, undefined
 from unstale.formats.templates.filters import REMOVED, own_filters
 from unstale.formats.templates.jobs import FUEL, Fault, Job, TemplateFailure, bad_template
-from unstale.formats.templates.values import BINARY_IN_TEXT, LOSSES, UNDEFINED, Values, as_bytes, as_text
+from unstale.formats.templates.values import BINARY_IN_TEXT, LOSSES, Values, as_bytes, as_text
 from unstale.model.errors import BadValue
 from unstale.model.refs import check_key
 
@@ -79,6 +79,8 @@ class _Template:
     ) -> None:
         self._field = field
         self._source = source
+        # The same, or what the probe has made of it.
+        self._running = source
         self._inputs = inputs
         self._values = Values()
         # What was printed that is not text, by the placeholder that stands for it in the output.
@@ -106,8 +108,8 @@ class _Template:
             except TemplateFailure as failure:
                 if (stop := self._stop_short()) is None:
                     raise
-                place = _place_of(stop, self._source)
-                hint = _hint_at(stop, self._source, self._inputs) if UNDEFINED in failure.cause else ""
+                place, is_undefined = _place_of(stop, self._running), "undefined value" in failure.cause
+                hint = _hint_at(stop, self._running, self._inputs) if is_undefined else ""
                 raise TemplateFailure(failure.fault, failure.cause + hint) from None
             return {key: self._value(text)} if key else self._entries(text)
         except TemplateFailure as failure:
@@ -123,9 +125,8 @@ class _Template:
         """Raises TemplateError if minijinja objects, and TemplateFailure if our own code does."""
         self._engine.fuel, self._values.misuse = fuel, None
         context = {name: self._values.wrap(value) for name, value in self._inputs.items()}
-        source = _NONE.sub("null", self._source) if self._values.is_probe else self._source
         try:
-            return str(self._engine.render_str(source, self._field, **context))
+            return str(self._engine.render_str(self._running, self._field, **context))
         except (AttributeError, TypeError):
             raise bad_template("unknown method, or wrong arguments for it") from None
         except RecursionError:
@@ -135,9 +136,11 @@ class _Template:
                 raise self._values.misuse
 
     def _probe(self) -> None:
-        """See `Values`. Whatever else goes wrong here is the stand-ins' doing, as in arithmetic."""
-        if not self._values.needs_probe:
+        """See `Values` and `undefined`. Whatever else goes wrong here is the stand-ins' doing, as in arithmetic."""
+        if not (self._values.needs_probe or undefined.needs_guards(self._source)):
             return
+        self._running = undefined.guarded(_NONE.sub("null", self._source))
+        undefined.add_guards(self._engine)
         self._values.is_probe, printed = True, dict(self._printed)
         self._engine.add_test("null", lambda value: value is self._values.null)
         try:
@@ -208,7 +211,7 @@ class _Template:
 def _place_of(error: TemplateError, source: str) -> str:
     if not error.range:
         return f"line {error.line}" if error.line else ""
-    lines = source[: _span(error, source)[0]].split("\n")
+    lines = undefined.written_before(source, _span(error, source)[0]).split("\n")
     return f"line {len(lines)}, column {len(lines[-1]) + 1}"
 
 

@@ -23,7 +23,8 @@ NUMBER_IN_TEXT = (
 AMBIGUOUS = (
     "readers of YAML disagree on a value such as no or 0440; quote it there, or use string, bool or int"
 )
-LOSSES = (NULL_IN_TEXT, NUMBER_IN_TEXT, AMBIGUOUS)
+SWALLOWED = "undefined value; use default, or test for defined first"
+LOSSES = (NULL_IN_TEXT, NUMBER_IN_TEXT, AMBIGUOUS, SWALLOWED)
 
 
 class Number(float):
@@ -197,11 +198,20 @@ class _Map(_StandIn):
             "items": lambda: tuple((key, self[key]) for key in self),
             "keys": lambda: tuple(self),
             "values": lambda: tuple(self[key] for key in self),
-            "get": lambda key, default=None: self[key] if key in self._content else default,
+            "get": self._get,
         }
         if name == missing or name not in methods:
             raise AttributeError(name)
         return methods[name]
+
+    def _get(self, key: object, *fallback: object) -> Any:
+        if key is None:
+            raise bad_template(UNDEFINED)
+        if key in self._content:
+            return self[key]
+        if fallback and fallback[0] is None and self._values.is_probe:
+            raise bad_template(SWALLOWED)
+        return self._values.wrap(None) if fallback in ((), (None,)) else fallback[0]
 
 
 _STAND_INS: dict[type, type[_StandIn]] = {dict: _Map, list: _List, Group: _Group, bytes: _Binary}
