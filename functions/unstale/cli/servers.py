@@ -74,7 +74,12 @@ def listen(host: str, port: int) -> socket.socket:
 @click.command()
 @number("threads", 16, "Events that a worker handles at once; one more gets a 503.", most=512)
 @number("workers", 1, "Worker processes.", most=64)
-@number("concurrency", 16, "Threads that a worker's events share for reads and writes.", most=256)
+@number(
+    "concurrency",
+    16,
+    "A worker's threads for reads and writes; checks of its own writes get half as many more.",
+    most=256,
+)
 @number("request-seconds", 45, "After this long, an event starts no more work and gets a 503.", most=3600)
 @setting("sweep-at-start", "Sweep without being asked. On Knative, only in a new installation.", is_flag=True)
 @server_options
@@ -89,7 +94,7 @@ def serve(address: tuple[str, int], access: Access, home: str, sweep_at_start: b
     from unstale.server.process import run_server
 
     # This reads the kubeconfig, so that a bad one fails here, but opens no socket yet.
-    connection = access.connection(pool_size=sizes["threads"] + sizes["concurrency"])
+    connection = access.connection(pool_size=sizes["threads"] + sizes["concurrency"] * 3 // 2)
     run_server(listener, connection, home, sweep_at_start=sweep_at_start, **sizes)
 
 

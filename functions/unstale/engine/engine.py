@@ -46,16 +46,17 @@ class Engine:
         self._cluster = cluster
         self._home = home
         self._pool = WorkerPool(concurrency)
+        # Each restart leads to echoes, polls and reports. On the same threads they would crowd out further restarts.
+        self._follow_up_pool = WorkerPool(concurrency // 2)
         self._hooks = Hooks(on_outcome, on_conflict, self._note_policy)
         self._has_noted_policy = False
         self._clock = clock
         self._registry = registry
         self._single_flight: SingleFlight[Report] = SingleFlight()
 
-    def new_context(self) -> Context:
-        return Context(
-            Reads(self._cluster, self._pool), self._home, self._registry, self._clock, is_behind, below
-        )
+    def new_context(self, *, follows_up: bool = False) -> Context:
+        reads = Reads(self._cluster, self._follow_up_pool if follows_up else self._pool)
+        return Context(reads, self._home, self._registry, self._clock, is_behind, below)
 
     def reconcile(
         self, changed: Ref, *, seconds: float = REQUEST_SECONDS, follow: bool = False, hints: Hints = NO_HINTS
@@ -87,14 +88,17 @@ class Engine:
             run.note(failure(run.context, ENGINE, error))
             return run.report
 
-    def _new_run(self, deadline: float, in_sweep: bool = False, by_hand: bool = False) -> Run:
-        return Run(replace(self.new_context(), by_hand=by_hand), self._hooks, deadline, in_sweep=in_sweep)
+    def _new_run(
+        self, deadline: float, in_sweep: bool = False, by_hand: bool = False, follows_up: bool = False
+    ) -> Run:
+        context = replace(self.new_context(follows_up=follows_up), by_hand=by_hand)
+        return Run(context, self._hooks, deadline, in_sweep=in_sweep)
 
     def _reconcile(
         self, changed: Ref, deadline: float, written: deque[Ref] | None = None, hints: Hints = NO_HINTS
     ) -> Report:
         # Only a replay collects what it has written, in order to follow it.
-        run = self._new_run(deadline, by_hand=written is not None)
+        run = self._new_run(deadline, by_hand=written is not None, follows_up=bool(hints.changed))
         context = run.context
         if not changed.kind.plural:
             if (resolved := self._resolve(run, changed)) is None:

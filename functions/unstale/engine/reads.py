@@ -90,11 +90,11 @@ class Reads:
             self.spent += size
 
     def read(self, key: Key, *, content: bool) -> Read:
-        mine = Future[Read]()
         with self._lock:
-            future = self._memo.get((key, True)) or self._memo.setdefault((key, content), mine)
-        if future is mine:
-            self._begin(key, content, mine)
+            known = self._memo.get((key, True)) or self._memo.get((key, content))
+            future = known or self._memo.setdefault((key, content), Future())
+        if not known:
+            self._begin(key, content, future)
             if content and isinstance(key, Ref) and key.kind == CONFIG_MAP:
                 self._load_config_maps(key.namespace)
         read = future.result()

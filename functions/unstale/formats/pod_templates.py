@@ -102,10 +102,14 @@ def canonical(value: Any, quantity: bool = False) -> Any:
 
 def _pod_of(workload: KubeObject) -> Fields:
     """A custom resource's schema may let anything into a template."""
-    template = Fields(pod_template(workload) or {}, "spec.template")
-    # Checked for those who write to them.
-    template.map("metadata").map("annotations").texts()
-    return template.map("spec")
+
+    def checked() -> Fields:
+        template = Fields(pod_template(workload) or {}, "spec.template")
+        # Checked for those who write to them.
+        template.map("metadata").map("annotations").texts()
+        return template.map("spec")
+
+    return workload.once("pod", checked)
 
 
 def bundle_uses(workload: KubeObject) -> tuple[BundleUse, ...]:

@@ -77,7 +77,7 @@ class Survey:
         as_user: bool = True,
     ) -> None:
         """`compat` previews that setting of the policy. The server reads with its own rights, and not `as_user`."""
-        blank = engine.new_context()
+        blank = engine.new_context(follows_up=not as_user)
         self.cluster, self.pool, self.registry = blank.reads.cluster, blank.reads.pool, blank.registry
         self.policy, self.policy_ref = self.registry.read_policy(blank.home, None), blank.policy_ref
         self.compat, self.strict, self.is_preview = compat, strict, compat is not None
@@ -183,7 +183,7 @@ class Survey:
         return [each for group in self.pool.each(beside, sorted(refs)) for each in group]
 
     def _new_context(self) -> Context:
-        context = self._engine.new_context()
+        context = self._engine.new_context(follows_up=not self._as_user)
         context.reads.is_bounded = not self._as_user
         return replace(
             context, look=self._look, as_user=self._as_user, policy=self._assumed, suppose=self._suppose

@@ -64,8 +64,8 @@ def rollout_request(
     workload: KubeObject, policy: Policy, namespace: KubeObject | None = None
 ) -> RolloutRequest | None:
     """None if it has not opted in, by itself or through its namespace."""
-    question = "rollout request", policy, namespace and namespace.version
-    return workload.once(question, lambda: _request(workload, policy, namespace))
+    said = namespace and (namespace.labels.get(keys.ROLLOUT), *map(namespace.annotations.get, keys.TIMING))
+    return workload.once(("rollout request", policy, said), lambda: _request(workload, policy, namespace))
 
 
 def _request(workload: KubeObject, policy: Policy, namespace: KubeObject | None) -> RolloutRequest | None:

@@ -73,20 +73,20 @@ def _readers_in(policy: Policy, namespace: KubeObject) -> Iterator[Place]:
 
 def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
     found, ref, namespace = workload.found, workload.ref, namespace_ref(workload.ref.namespace)
+    record = or_none(lambda: read_record(found))
     if ref.kind == CRON_JOB:
         request = or_none(lambda: jobs.job_request(found))
-        return Dependencies(_reads(workload, request), (ref,)) if request else Dependencies()
+        return Dependencies(_reads(workload, request, record), (ref,)) if request else Dependencies()
     if workload.is_generated:
         return Dependencies()
     try:
-        request = rollout_request(found, policy, KubeObject(namespace, {"metadata": {"resourceVersion": ""}}))
+        request = rollout_request(found, policy, KubeObject(namespace, {"metadata": {}}))
     except BadValue:
         return Dependencies(writes=(ref,))
     # Under only-namespaces nobody watches Namespaces, so any of them may have opted in.
     takes_part = request or policy.scope or workload.template_from or wave.has_leftovers(found, policy)
-    labelled = {"metadata": {"resourceVersion": "labelled", "labels": {keys.ROLLOUT: "true"}}}
+    labelled = {"metadata": {"labels": {keys.ROLLOUT: "true"}}}
     request = request or or_none(lambda: rollout_request(found, policy, KubeObject(namespace, labelled)))
-    record = or_none(lambda: read_record(found))
     may_be_awaited = (record and record.followed) or workload.template_from or workload.has_operator
     has_ended = may_be_awaited and workload.progress().finished(
         0 if workload.template_from else workload.generation
@@ -96,7 +96,7 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
         *of_kinds(WORKLOAD_KINDS if has_ended else (), ref.namespace, keys.WAITING),
         *[found] * workload.has_operator,
     )
-    writes, reads = (ref, *filter(None, [workload.template_from])), _reads(workload, request)
+    writes, reads = (ref, *filter(None, [workload.template_from])), _reads(workload, request, record)
     if request and policy.listed_workloads.get(ref.kind, TEMPLATE_ANNOTATIONS) != TEMPLATE_ANNOTATIONS:
         # Only its pods tell what it reads, and nothing watches those.
         reads = of_kinds(kinds.DATA_KINDS, ref.namespace)
@@ -104,7 +104,9 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
     return Dependencies(reads, writes, neighbours, only_with, _signs(workload, record))
 
 
-def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Names, ...]:
+def _reads(
+    workload: Workload, request: RolloutRequest | None, record: Record | None
+) -> tuple[Ref | Names, ...]:
     found, namespace = workload.found, workload.ref.namespace
     reads: list[Ref | Names] = [*filter(None, [workload.template_from])]
     if request or keys.INPUTS_ID in found.labels or wave.REAL_SCHEDULER in found.annotations:
@@ -115,7 +117,6 @@ def _reads(workload: Workload, request: RolloutRequest | None) -> tuple[Ref | Na
         reads += (Names(kind, namespace, test=request.names) for kind, _ in request.patterns)
         reads += (use.ref or Names(CLUSTER_TRUST_BUNDLE) for use in request.bundles)
         reads += [Names(PROVIDER_POD_STATUS, namespace)] if request.classes else []
-    record = or_none(lambda: read_record(found))
     is_awaited = (
         marks.DUE in found.annotations or keys.WAITING in found.labels or (record and record.followed)
     )

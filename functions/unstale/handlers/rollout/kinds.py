@@ -408,7 +408,8 @@ def owner_of(pod: KubeObject) -> Ref | None:
 
 def number(value: Any) -> int:
     """Argo Rollouts writes its generations as text."""
-    return int(value) if str(value).isdecimal() and len(str(value)) < 20 else 0
+    text = str(value)
+    return int(text) if text.isdecimal() and len(text) < 20 else 0
 
 
 def time_in(text: object) -> datetime | None:

@@ -145,8 +145,10 @@ def read_record(workload: KubeObject) -> Record | None:
 
 def parse_record(workload: KubeObject, text: str | None) -> Record | None:
     """None at first sight. Raises BadValue if the text was damaged."""
-    if text is None:
-        return None
+    return None if text is None else workload.once(("record", text), lambda: _parsed(workload, text))
+
+
+def _parsed(workload: KubeObject, text: str) -> Record | None:
     try:
         stored = json.loads(text)
         version = stored.pop("v")

@@ -24,7 +24,6 @@ from unstale.handlers.rollout.waits import Wait, check_order, first_wait, is_fix
 from unstale.model import marks
 from unstale.model.errors import Denied
 from unstale.model.outcomes import Notice, Reason, Trail
-from unstale.model.refs import Ref
 
 # A peer's annotation or a Namespace opts in too, and of a Secret only digests are recorded.
 PERMITS = Permit.ADOPTION | Permit.KEYED_DIGEST
@@ -45,12 +44,12 @@ def plan_for(view: View, member: Member) -> Plan:
     progress = member.confirmed(view, comparison.record, progress)
     new_pods = partial(member.new_pods, view)
     observed = Observation(runner, progress, comparison.template, new_pods, request.bake, view.now)
-    record, stored = observed.advance(comparison.record), comparison.stored or Record()
+    record = observed.advance(comparison.record)
     if comparison.changed:
         record = replace(record, chased=loops.is_chased(record, _end_of(record), view.now))
     audited = any(in_audit(view, each.found) for each in (workload, *member.rollouts[:1]))
     record = audit.begun(record, view.now) if audited else audit.ended(record)
-    queue, upkeep = _queue(view, workload.ref, stored, record)
+    queue, upkeep = _queue(view, comparison, record)
     cycle, warnings = check_order(view, member)
     skipped = (f"annotation {key}: {why}" for key, why in request.skipped)
     problems = (*request.warnings, *skipped, reloader.left_paused(workload.found, view.now))
@@ -68,15 +67,17 @@ def _end_of(record: Record) -> datetime | None:
     )
 
 
-def _queue(view: View, ref: Ref, stored: Record, record: Record) -> tuple[slots.Queue, Plan]:
+def _queue(view: View, comparison: Comparison, record: Record) -> tuple[slots.Queue, Plan]:
+    ref, stored = comparison.workload.ref, comparison.stored or Record()
     # A tenant who may not read the ledger still learns what the workload itself shows.
     with suppress(*[Denied] if view.look else []):
         if view.policy[keys.MAX_ROLLOUTS]:
             # The queue follows the stored record, so it has to be looked at again once that is written.
             queue, upkeep = slots.keep_up(view, ref, stored)
             return queue, upkeep.adding(wake=[ref])
-        if stored.unfinished or record.failed or stored.seen:
-            # With no cap it only lists the failed rollouts, which concern none but those that have had to wait.
+        # With no cap it only lists the failed rollouts, which concern none but those that have had to wait.
+        # One that has failed leaves that list while its next rollout runs, which a restart need not wait for.
+        if record.failed or stored.failed or stored.seen or (stored.unfinished and not comparison.changed):
             return slots.keep_up(view, ref, record)
     return slots.Queue(), NO_TARGET
 
