@@ -53,6 +53,10 @@ def data_writers(found: KubeObject, key: str | None = None) -> list[Json]:
 
 def last_data_write(found: KubeObject, key: str | None = None) -> DataWrite:
     """Of one key, or of any."""
+    return found.once(("last write", key), lambda: _last_data_write(found, key))
+
+
+def _last_data_write(found: KubeObject, key: str | None) -> DataWrite:
     writes = [
         DataWrite(each.get("time") or "", each.get("manager") or "") for each in data_writers(found, key)
     ]

@@ -132,6 +132,8 @@ class Plan:
     wake: Sequence[Ref] = ()
 
     def adding(self, *warnings: Notice, edits: Iterable[Edit] = (), wake: Iterable[Ref] = ()) -> "Plan":
+        if not (warnings or edits or wake):
+            return self
         return replace(
             self, warnings=(*self.warnings, *warnings), edits=(*self.edits, *edits), wake=(*self.wake, *wake)
         )

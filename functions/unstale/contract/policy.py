@@ -49,7 +49,8 @@ class Policy:
     listed_workloads: Mapping[Kind, tuple[str, ...]] = field(default_factory=dict, hash=False)
 
     def __getitem__(self, setting: Setting[T]) -> T:
-        return next((value for key, value in self.settings if key == setting.key), setting.default)
+        value: T = dict(self.settings).get(setting.key, setting.default)
+        return value
 
     def resolved(self, find_kind: Callable[[str, str], Kind | None]) -> "Policy":
         """With the kinds that its `workload-kinds` stands for in one cluster."""

@@ -90,16 +90,22 @@ class Reads:
             self.spent += size
 
     def read(self, key: Key, *, content: bool) -> Read:
-        with self._lock:
-            known = self._memo.get((key, True)) or self._memo.get((key, content))
-            future = known or self._memo.setdefault((key, content), Future())
-        if not known:
-            self._begin(key, content, future)
-            if content and isinstance(key, Ref) and key.kind == CONFIG_MAP:
-                self._load_config_maps(key.namespace)
+        # Most reads are known, and looking one up is a single atomic step.
+        if not (future := self._memo.get((key, True)) or self._memo.get((key, content))):
+            future = self._first_read(key, content)
         read = future.result()
         read.used = True
         return read
+
+    def _first_read(self, key: Key, content: bool) -> Future[Read]:
+        mine = Future[Read]()
+        with self._lock:
+            future = self._memo.get((key, True)) or self._memo.setdefault((key, content), mine)
+        if future is mine:
+            self._begin(key, content, mine)
+            if content and isinstance(key, Ref) and key.kind == CONFIG_MAP:
+                self._load_config_maps(key.namespace)
+        return future
 
     def holds(self, key: Key) -> bool:
         return (key, True) in self._memo

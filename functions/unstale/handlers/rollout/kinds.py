@@ -164,6 +164,9 @@ class Workload:
 
     def progress(self, old_revision: int = 0) -> Progress:
         """Revisions up to `old_revision` are known to predate a change."""
+        return self.found.once(("progress", old_revision), lambda: self._counted(old_revision))
+
+    def _counted(self, old_revision: int) -> Progress:
         present, updated, available = (number(self.found.at("status", name)) for name in self.counts)
         return Progress(
             number(self.found.at("status", "observedGeneration")),

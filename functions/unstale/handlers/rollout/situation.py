@@ -6,7 +6,7 @@ the restart are the Deployment's, so that a change goes through the Rollout's st
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 from unstale.contract.inputs import or_none
 from unstale.contract.plans import Waiting
@@ -104,7 +104,6 @@ class Situation:
     def request(self) -> RolloutRequest:
         return self.member.request
 
-    @cached_property
     def change(self) -> Change | None:
         """What the restart that is due is for. Ask only once nothing upstream is behind."""
         return self.view.change_behind(self.comparison.changed_refs)

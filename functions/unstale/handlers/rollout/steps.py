@@ -293,7 +293,7 @@ def _after_restart(now: Situation, trigger: Trigger, value: str, time: str) -> R
     workload, before, is_stamped = now.workload, now.record, trigger == Trigger.RESTARTED_AT
     template = template_digest(workload.template, value) if is_stamped else now.comparison.template
     record = replace(
-        _caught_up(now, before, time, now.change).not_waiting(),
+        _caught_up(now, before, time, now.change()).not_waiting(),
         written={},
         marker=value if trigger == Trigger.MARKER else Trigger.MARKER.on(workload.found),
         stamp="" if trigger == Trigger.MARKER else value,

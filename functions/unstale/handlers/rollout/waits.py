@@ -8,7 +8,7 @@ from functools import partial
 from unstale.contract import versions
 from unstale.contract.inputs import annotation, or_none
 from unstale.contract.plans import Plan
-from unstale.contract.view import CONTEXT, METADATA, View
+from unstale.contract.view import CONTEXT, METADATA, Change, View
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
 from unstale.handlers.rollout.edits import MAX_UPGRADE_WAIT, UPGRADE_WAIT, last_upgrade_write, wait_for_hooks
@@ -177,16 +177,20 @@ def _is_busy(now: Situation, other: Member) -> bool:
 def _for_failure(now: Situation) -> Wait | None:
     """Only what had to wait anyway is held."""
     stuck, own = now.queue.stuck, now.workload.ref
-    if not (stuck and (now.is_capped or now.record.since)) or (now.change and now.change.is_promoted):
+    if not (stuck and (now.is_capped or now.record.since)):
+        return None
+    if (change := now.change()) and change.is_promoted:
         return None
     if failed := now.queue.stuck_on(own, now.comparison.versions):
-        return _held(now, f"the rollout of {failed} has failed on the same change")
-    if now.change is None or len(now.queue.failed_on(now.change.version)) < FAILURES_THAT_HOLD:
+        return _held(change, f"the rollout of {failed} has failed on the same change")
+    if change is None or len(now.queue.failed_on(change.version)) < FAILURES_THAT_HOLD:
         return None
-    succeeds = _first_success(now, now.change.version)
+    succeeds = _first_success(now, change.version)
     if succeeds and succeeds <= now.view.now:
         return None
-    return _held(now, "the same change has failed in two or more namespaces and succeeded in none", succeeds)
+    return _held(
+        change, "the same change has failed in two or more namespaces and succeeded in none", succeeds
+    )
 
 
 def _first_success(now: Situation, change: str) -> datetime | None:
@@ -207,9 +211,9 @@ def _listed(view: View, kind: Kind) -> Sequence[KubeObject]:
         return []
 
 
-def _held(now: Situation, why: str, due: datetime | None = None) -> Wait:
+def _held(change: Change | None, why: str, due: datetime | None = None) -> Wait:
     message = private = f"{why}, so this one waits for a further change"
-    if change := now.change:
+    if change:
         verbs = ["undo"] * change.can_be_undone + ["promote"]
         private += ", or for " + " or ".join(versions.command(verb, change.source) for verb in verbs)
         message = private if change.is_disclosed else message
