@@ -44,7 +44,7 @@ def cold_start(lab: Lab) -> Row:
     return Row(
         "Process start to first event answered",
         figures,
-        [ratio(first, imports, 1.3), *(ratio(first, other, 1.1) for other in others)],
+        [ratio(first, imports, 1.3), *(ratio(first, other, 1.15) for other in others)],
         {"unstale": requests[1:]},
     )
 

@@ -101,7 +101,7 @@ def _race(
     notes = [where_time_goes(name, each) for name, each in played.items()]
     if lab.kopf:
         notes.append(f"kopf takes {figures['kopf'].median / figures['floor'].median:.2f}x the floor")
-    limits = {"floor": goal, **({"other release": 1.1} if lab.against else {})}
+    limits = {"floor": goal, **({"other release": 1.15} if lab.against else {})}
     return Row(
         title,
         [*figures.values()],

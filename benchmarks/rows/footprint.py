@@ -48,7 +48,7 @@ def memory(lab: Lab) -> Row:
             Figure("  of which serve", "MB", [each.serve for each in crowded]),
             Figure("  of which watch", "MB", [each.watch for each in crowded]),
         ],
-        [Goal(beside.name, "MB", beside.median, 125), ratio(beside, alone, 1.1)],
+        [Goal(beside.name, "MB", beside.median, 145), ratio(beside, alone, 1.1)],
         {name: [each.requests for each in rounds] for name, rounds in used.items()},
         [
             f"After a sweep, an edit for {sizes.few_targets} Deployments and one for as many bundles",

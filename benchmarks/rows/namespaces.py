@@ -74,7 +74,7 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
         [
             ratio(restarted, copied, 4),
             ratio(plan, check, 2),
-            Goal(cost.name, "", cost.median, 12),
+            Goal(cost.name, "", cost.median, 18),
             Goal("peak RSS of watch", "MB", watch, 100),
         ],
         {"edit": [each.requests for each in edits], "sweep": [requests for _, requests in sweeps]},

@@ -7,6 +7,8 @@ import sys
 import time
 from datetime import datetime
 
+import pytest
+
 from tests.support.programs import HELM
 from unstale.local.programs import find_programs
 
@@ -98,6 +100,11 @@ class Cluster:
     def serves(self, *groups):
         served = self.kubectl("", "api-versions").stdout.split()
         return all(group in served for group in groups)
+
+    def require(self, *crds):
+        """Skips the test on a cluster that lacks another project's CRDs."""
+        if self.kubectl("", "get", "crds", *crds, check=False).returncode:
+            pytest.skip(f"the cluster does not serve {' and '.join(crds)}")
 
     def inside(self, pod, *command, check=True):
         """Runs a command in the pod's first container."""

@@ -26,8 +26,7 @@ SENSOR = "sensor-name=unstale-core"
 
 @pytest.fixture(scope="module", autouse=True)
 def _restricted_home(cluster, installation):
-    if not cluster.get("", "crd/eventbus.argoproj.io"):
-        pytest.skip("the cluster does not serve Argo Events")
+    cluster.require("eventbus.argoproj.io")
     cluster.kubectl("", "label", "namespace", HOME, f"{ENFORCE}=restricted")
     yield
     installation.remove()

@@ -31,8 +31,7 @@ needs_plugin = pytest.mark.skipif(
 
 @pytest.fixture(autouse=True)
 def _installed(cluster, installation):
-    if "rollouts.argoproj.io" not in cluster.kubectl("", "get", "crds", "-o", "name").stdout:
-        pytest.skip("the cluster does not serve Argo Rollouts")
+    cluster.require("rollouts.argoproj.io")
     installation.ensure_standalone_with("argo-rollouts")
     installation.set_policy(compat="reloader")
     yield

@@ -43,11 +43,6 @@ IGNORING = {
 }
 
 
-def require(cluster, *crds):
-    if cluster.kubectl("", "get", "crds", *crds, check=False).returncode:
-        pytest.skip(f"the cluster does not serve {' and '.join(crds)}")
-
-
 def install(release):
     files = (path for path in CHART.rglob("*") if path.is_file())
     release.push_files({str(path.relative_to(CHART)): path.read_text() for path in files})
@@ -221,7 +216,7 @@ class TestFlux(Scenarios):
     @pytest.fixture(scope="class")
     @classmethod
     def release(cls, cluster, installation, image):
-        require(cluster, "helmreleases.helm.toolkit.fluxcd.io", "kustomizations.kustomize.toolkit.fluxcd.io")
+        cluster.require("helmreleases.helm.toolkit.fluxcd.io", "kustomizations.kustomize.toolkit.fluxcd.io")
         with installed_by(HelmRelease, cluster, installation, image) as release:
             yield release
 
@@ -258,7 +253,7 @@ class TestArgoCd(Scenarios):
     @pytest.fixture(scope="class")
     @classmethod
     def release(cls, cluster, installation, image):
-        require(cluster, "applications.argoproj.io")
+        cluster.require("applications.argoproj.io")
         key = "resource.customizations.health.unstale.dev_Derivation"
         cluster.patch(ARGO_CD, "configmap/argocd-cm", {"data": {key: HEALTH_CHECK}})
         with installed_by(Application, cluster, installation, image) as release:
