@@ -107,3 +107,9 @@ def test_a_place_is_kept_while_its_rollout_runs_though_the_replica_died():
     play = Play(never_finishing).edit("B").hold("PATCH", workloads.API, workloads.CONFIG, marks.RESTARTED_FOR)
     store = play.release(CRASH).let_pass(minutes=3).settle().state.store
     assert [workloads.rolling(store.get(ref)) for ref in (workloads.API, workloads.WEB)] == [True, False]
+
+
+def test_an_edit_of_the_template_takes_up_no_change_that_was_undone_around_it():
+    play = Play(SETTINGS["upgrade"]).edit("image").settle()
+    play.edit("B").hold("PATCH", workloads.WEB, workloads.CONFIG).release()
+    play.edit("A", "image", "B").finish()

@@ -356,8 +356,8 @@ def _due(store):
         for ref in store.objects
         if int(store.get(ref).labels.get(marks.POLL_UNTIL, 0)) > store.now.timestamp()
     )
-    due = dict.fromkeys(polled, store.now + timedelta(minutes=20)) | due
-    return {ref: moment for ref, moment in due.items() if moment > store.now}
+    ahead = {ref: moment for ref, moment in due.items() if moment > store.now}
+    return dict.fromkeys(polled, store.now + timedelta(minutes=20)) | ahead
 
 
 def _with_schedule(broken, path):

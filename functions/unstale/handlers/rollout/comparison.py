@@ -14,7 +14,12 @@ from unstale.contract.view import View
 from unstale.formats.pod_templates import canonical
 from unstale.formats.values import format_time, parse_time
 from unstale.handlers.rollout import keys
-from unstale.handlers.rollout.edits import Source, edited_after, is_edited_by_argos_command
+from unstale.handlers.rollout.edits import (
+    Source,
+    edited_after,
+    is_edited_by_argos_command,
+    rewritten_since_template,
+)
 from unstale.handlers.rollout.inputs import Inputs, content_digest, is_keyed, key_id, read_inputs
 from unstale.handlers.rollout.kinds import Trigger, Workload, rollouts_of
 from unstale.handlers.rollout.listed import WithPods
@@ -155,9 +160,11 @@ class Comparison:
         """Whether the template was edited after the inputs changed, so that its new pods read the new content."""
         if self.restart_undone or self.record.template in ("", self.template):
             return False
-        return self.record.seen == self.seen or edited_after(
-            self.workload.found, self.changed_sources, settle
-        )
+        found, sources = self.workload.found, self.changed_sources
+        if self.record.seen == self.seen:
+            # They were like this before the edit, but may have had other content in between.
+            return not rewritten_since_template(found, sources)
+        return edited_after(found, sources, settle)
 
     def note_starts_during_wait(self, pods: Sequence[Pod]) -> None:
         """The change that a restart waited for was taken back. A pod that started meanwhile still holds it."""

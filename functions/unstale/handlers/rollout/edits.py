@@ -111,6 +111,12 @@ def edited_after(workload: KubeObject, sources: Sequence[Source], settle: timede
     return False
 
 
+def rewritten_since_template(workload: KubeObject, sources: Sequence[Source]) -> bool:
+    """Whether one of these inputs was written after the last edit of the template, whose pods may have missed that."""
+    edited = max((entry["time"] for entry in _template_writers(workload)), default="")
+    return bool(edited) and any(last_data_write(found, key).time > edited for found, key in sources if found)
+
+
 def _was_at_rest_before(workload: Workload, moment: datetime) -> bool:
     """Whether the controller had dealt with the present template by then, which shows that it is the older."""
     last_active = workload.finished_at or workload.last_status_write
