@@ -1,11 +1,12 @@
 """Fixtures for the tests that step through the engine."""
 
+import math
 import os
 from types import SimpleNamespace
 
 import pytest
 
-from unstale.engine import ledger, sweep
+from unstale.engine import batch, ledger, sweep
 
 LONG = os.environ.get("UNSTALE_TEST_LONG") == "1"
 long_only = pytest.mark.skipif(not LONG, reason="`make soak` runs it")
@@ -17,5 +18,8 @@ def repeatable(monkeypatch):
 
     So a second runner joins in at once, as it would after a takeover, instead of waiting for a clock that stands still.
     """
+    # A replay has to make the same calls however busy the machine is.
+    for module, limit in ((sweep, "BEAT_SECONDS"), (batch, "TAKING_SECONDS"), (batch, "BATCH_SECONDS")):
+        monkeypatch.setattr(module, limit, math.inf)
     monkeypatch.setattr(ledger, "step_aside", lambda attempt: None)
     monkeypatch.setattr(sweep, "secrets", SimpleNamespace(token_hex=lambda length: "runner"))
