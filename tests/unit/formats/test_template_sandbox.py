@@ -1,10 +1,12 @@
 """A template that loops, grows or crashes the engine costs only a refusal."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +65,23 @@ def test_a_crash_is_a_refusal_and_the_next_job_runs(sandbox, source):
         sandbox.render(job(source, big="x" * 1_000_000))
     assert (caught.value.fault, caught.value.field) == (Fault.OVER_LIMIT, "data.key")
     assert sandbox.render(job("next"))["key"] == b"next"
+
+
+def test_a_child_keeps_nothing_of_its_jobs(sandbox, started):
+    for number in range(400):
+        large = Job({"key": "{{ big | length }}"}, "", {"big": "x" * (1_000_000 + number)}, "shop/app")
+        assert sandbox.render(large, f"tenant-{number}") == {"key": b"%d" % (1_000_000 + number)}
+    assert len(started) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_job_is_not_blamed_for_the_memory_that_others_left_behind(sandbox, started):
+    sandbox.render(job("first"))
+    taken = int(Path(f"/proc/{started[0].pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.prlimit(started[0].pid, resource.RLIMIT_AS, (taken + 1_500_000,) * 2)
+    growing = job("{{ lines | indent(199, true) | length }}", lines="x\n" * 10_000)
+    assert sandbox.render(growing)["key"] == b"2010000"
+    assert len(started) == 2
 
 
 def test_an_endless_template_runs_once_and_holds_up_no_other_tenant(sandbox, started):

@@ -120,6 +120,9 @@ class _Template:
             fault = Fault.OVER_LIMIT if error.kind == "OutOfFuel" else Fault.BAD_TEMPLATE
             cause = _cause_of(error, self._source, self._inputs)
             raise TemplateFailure(fault, cause, self._field, _place_of(error, self._source)) from None
+        finally:
+            # Its callbacks lead back here, and Python's collector cannot see a cycle through native code.
+            del self._engine
 
     def _run(self, fuel: int) -> str:
         """Raises TemplateError if minijinja objects, and TemplateFailure if our own code does."""

@@ -87,7 +87,13 @@ class Sandbox:
         with self._slots:
             child = self._take_child()
             try:
+                is_used = child.is_used
                 answer, seconds = child.ask(request)
+                if is_used and isinstance(answer, TemplateFailure) and answer.cause == _CRASH:
+                    # Earlier jobs may have taken the memory, so only a new child can show that this one is to blame.
+                    child.stop()
+                    child = _new_child()
+                    answer, seconds = child.ask(request)
             except BaseException:
                 child.stop()
                 raise
@@ -105,10 +111,14 @@ class Sandbox:
                 if (child := self._idle.pop()).alive:
                     return child
                 child.stop()
-        try:
-            return _Child()
-        except OSError as error:
-            raise Unavailable(f"the template engine cannot start: {error.strerror}") from None
+        return _new_child()
+
+
+def _new_child() -> "_Child":
+    try:
+        return _Child()
+    except OSError as error:
+        raise Unavailable(f"the template engine cannot start: {error.strerror}") from None
 
 
 def _size(answer: _Answer) -> int:
@@ -119,6 +129,7 @@ class _Child:
     """A new interpreter, because forking a threaded server would copy its locks, sockets and credentials."""
 
     def __init__(self) -> None:
+        self.is_used = False
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -144,7 +155,7 @@ class _Child:
 
     def ask(self, request: bytes) -> tuple[_Answer, float]:
         """The answer, and the processor time to count for it."""
-        field = ""
+        field, self.is_used = "", True
         try:
             self._connection.send_bytes(request)
             while True:
