@@ -185,11 +185,16 @@ def test_what_opted_in_to_a_missing_component_is_named(bench, component):
     wait_for(
         lambda: f"idle without the component {component}" in str(bench.diagnose()), "the loss of the rights"
     )
-    assert bench.complaints() == (0, [])
+    if component == "argo-rollouts":
+        # A Rollout may require a target, so none is deleted now.
+        only(bench.complaints(), 0, "may not list rollouts.argoproj.io")
+    else:
+        assert bench.complaints() == (0, [])
     bench.install([asker])
-    code, (lack, *_) = bench.complaints()
+    code, complaints = bench.complaints()
     assert code == 1
-    assert f"which {bench.admin.ref(asker)} needs -> turn on knative/components/{component} " in lack
+    named_lack = f"which {bench.admin.ref(asker)} needs -> turn on knative/components/{component} "
+    assert any(named_lack in each for each in complaints)
 
 
 def test_the_account_is_the_one_that_the_service_runs_as(bench):

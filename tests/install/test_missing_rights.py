@@ -71,9 +71,11 @@ def test_a_right_that_a_function_cannot_do_without_still_fails_the_sweep(plane, 
     assert limited.sweep() == {}
 
 
-@pytest.mark.parametrize("unlisted", [None, "deployments", "cronjobs", "pods"])
+@pytest.mark.parametrize("unlisted", [None, "deployments", "cronjobs", "pods", "rollouts"])
 def test_the_roles_of_mirror_alone_show_whether_a_copy_may_go(plane, world, home, team, unlisted):
-    roles = moved(read(*(f"knative/rbac/{name}.yaml" for name in ("accounts", "engine", "mirror"))), home)
+    own = (f"knative/rbac/{name}.yaml" for name in ("accounts", "engine", "mirror"))
+    served = (f"knative/components/{name}/rbac.yaml" for name in ("argo-rollouts", "openshift"))
+    roles = moved(read(*own, *served), home)
     for role in (each for each in roles if "rules" in each):
         role["rules"] = [rule for rule in role["rules"] if unlisted not in rule["resources"]]
     limited = running_as(install_accounts(plane, roles, home), home)

@@ -78,7 +78,8 @@ def test_without_components_nothing_optional_is_granted():
     usual = [
         need
         for need in REGISTRY.needs()
-        if not need.component and not (need.kind.optional and need.essential)
+        if not need.component
+        and not (need.kind.optional and (need.essential or need.kind in kinds.WORKLOAD_KINDS))
     ]
     assert rights(build("knative/rbac"), FUNCTIONS_ACCOUNT) == rights_for(usual)
 

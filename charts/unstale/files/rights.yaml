@@ -43,18 +43,24 @@ roles:
   - group: unstale.dev
     resources: [freshnessreports]
     verbs: [get, list, patch, create, delete]
-- name: inject
+- name: argo-rollouts
   account: functions
-  component: ''
+  component: argo-rollouts
   rules:
-  - group: ''
-    resources: [configmaps, secrets]
-    verbs: [get, list, patch]
-    functions: [trust, proxy]
+  - group: argoproj.io
+    resources: [rollouts]
+    verbs: [list]
+  - group: argoproj.io
+    resources: [rollouts]
+    verbs: [get, patch]
+    functions: [rollout]
 - name: openshift
   account: functions
   component: openshift
   rules:
+  - group: apps.openshift.io
+    resources: [deploymentconfigs]
+    verbs: [list]
   - group: config.openshift.io
     resources: [proxies]
     verbs: [get]
@@ -73,8 +79,16 @@ roles:
     functions: [proxy]
   - group: apps.openshift.io
     resources: [deploymentconfigs]
-    verbs: [get, list, patch]
+    verbs: [get, patch]
     functions: [rollout]
+- name: inject
+  account: functions
+  component: ''
+  rules:
+  - group: ''
+    resources: [configmaps, secrets]
+    verbs: [get, list, patch]
+    functions: [trust, proxy]
 - name: cluster-trust-bundles
   account: functions
   component: cluster-trust-bundles
@@ -206,14 +220,6 @@ roles:
   rules:
   - group: serving.knative.dev
     resources: [services]
-    verbs: [get, list, patch]
-    functions: [rollout]
-- name: argo-rollouts
-  account: functions
-  component: argo-rollouts
-  rules:
-  - group: argoproj.io
-    resources: [rollouts]
     verbs: [get, list, patch]
     functions: [rollout]
 - name: secrets-store-csi
@@ -423,6 +429,12 @@ namespacedRoles:
   - group: apps
     resources: [deployments, statefulsets, daemonsets]
     verbs: [list]
+  - group: argoproj.io
+    resources: [rollouts]
+    verbs: [list]
+  - group: apps.openshift.io
+    resources: [deploymentconfigs]
+    verbs: [list]
   - group: batch
     resources: [cronjobs]
     verbs: [list]
@@ -469,11 +481,11 @@ namespacedRoles:
     functions: [rollout]
   - group: argoproj.io
     resources: [rollouts]
-    verbs: [get, list, patch]
+    verbs: [get, patch]
     functions: [rollout]
   - group: apps.openshift.io
     resources: [deploymentconfigs]
-    verbs: [get, list, patch]
+    verbs: [get, patch]
     functions: [rollout]
   - group: secrets-store.csi.x-k8s.io
     resources: [secretproviderclasspodstatuses]

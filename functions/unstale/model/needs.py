@@ -59,6 +59,7 @@ ENGINE_NEEDS = (
     # Like the pods, these show whether a target is still required. Without them none is deleted.
     *(
         Need(kind, ("list",), watched=False, essential=False)
-        for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
+        for kind in (*kinds.WORKLOAD_KINDS, kinds.CRON_JOB)
+        if kind != kinds.KNATIVE_SERVICE
     ),
 )

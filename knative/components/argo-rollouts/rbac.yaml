@@ -7,10 +7,13 @@ metadata:
     app.kubernetes.io/name: unstale
     install.unstale.dev/name: unstale
 rules:
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [list]
   # For rollout.
   - apiGroups: [argoproj.io]
     resources: [rollouts]
-    verbs: [get, list, patch]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -29,6 +29,12 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [list]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [list]
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [list]
@@ -76,11 +82,11 @@ rules:
   # For rollout.
   - apiGroups: [argoproj.io]
     resources: [rollouts]
-    verbs: [get, list, patch]
+    verbs: [get, patch]
   # For rollout.
   - apiGroups: [apps.openshift.io]
     resources: [deploymentconfigs]
-    verbs: [get, list, patch]
+    verbs: [get, patch]
   # For rollout.
   - apiGroups: [secrets-store.csi.x-k8s.io]
     resources: [secretproviderclasspodstatuses]

@@ -7,6 +7,9 @@ metadata:
     app.kubernetes.io/name: unstale
     install.unstale.dev/name: unstale
 rules:
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [list]
   # For trust, proxy.
   - apiGroups: [config.openshift.io]
     resources: [proxies]
@@ -26,7 +29,7 @@ rules:
   # For rollout.
   - apiGroups: [apps.openshift.io]
     resources: [deploymentconfigs]
-    verbs: [get, list, patch]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
