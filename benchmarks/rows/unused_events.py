@@ -52,13 +52,14 @@ def unused_events(lab: Lab) -> Row:
 
 
 def _flood(site: Site, url: str, unused: Sequence[Ref], compat: str) -> tuple[float, Counter[str]]:
-    policy = site.admin.apply(samples.config_map(DEFAULT_HOME, POLICY_NAME, {"compat": compat}))
-    events, before = [event_about(ref) for ref in unused], api_requests(url)
+    site.admin.apply(samples.config_map(DEFAULT_HOME, POLICY_NAME, {"compat": compat}))
+    events = [event_about(ref) for ref in unused]
     with Connections(wire_to(url)) as connections:
-        started = time.perf_counter()
+        # The first event under a policy notes in the ledger that there is one.
+        connections.send_all(events[:1])
+        before, started = api_requests(url), time.perf_counter()
         connections.send_all(events)
         seconds = time.perf_counter() - started
-    site.admin.delete(policy)
     requests = api_requests(url) - before
     if set(requests) != {"GET"}:
         raise LocalError(f"events about unused objects should cause only reads, but caused {dict(requests)}")
