@@ -42,7 +42,7 @@ _BCRYPT_DIGITS = bytes.maketrans(
 
 # These pass over an undefined value in silence, or give output that is meant for people and may change.
 REMOVED = ("chain", "filesizeformat", "pluralize", "pprint", "striptags", "truncate", "wordwrap", "zip")
-_PLAIN = minijinja.Environment(debug=False, undefined_behavior="strict")
+PLAIN = minijinja.Environment(debug=False, undefined_behavior="strict")
 _DECIMAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,4})?", re.ASCII)
 _TRUE, _FALSE = ("true", "yes", "on", "y", "t", "1"), ("false", "no", "off", "n", "f", "0")
 
@@ -218,7 +218,7 @@ class _Hasher:
 def _builtin(name: str, value: object, /, *arguments: object, **named: object) -> Any:
     call = f"v | {name}(*a, **k)" if named else f"v | {name}(*a)"
     try:
-        return _PLAIN.eval_expr(call, v=value, a=arguments, k=named)
+        return PLAIN.eval_expr(call, v=value, a=arguments, k=named)
     except minijinja.TemplateError as error:
         if error.kind == "Unknown":
             raise

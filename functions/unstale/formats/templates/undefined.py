@@ -9,6 +9,7 @@ from typing import Any
 
 import minijinja
 
+from unstale.formats.templates.filters import PLAIN
 from unstale.formats.templates.jobs import bad_template
 from unstale.formats.templates.values import SWALLOWED
 
@@ -19,7 +20,6 @@ _TESTS = (
 )
 _SIGNS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _GUARD, _TRUTHY = "|_given", ",'_truthy'"
-_PLAIN = minijinja.Environment(debug=False, undefined_behavior="strict")
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TAG = re.compile(rf"""\{{[{{%](?:{_STRING}|[^'"])*?[%}}]\}}""", re.DOTALL)
@@ -80,4 +80,4 @@ def _given(value: Any) -> Any:
 
 
 def _test(name: str, value: object, *arguments: object) -> bool:
-    return bool(_PLAIN.eval_expr(f"v is {name}(*a)", v=_given(value), a=_given(arguments)))
+    return bool(PLAIN.eval_expr(f"v is {name}(*a)", v=_given(value), a=_given(arguments)))
