@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -122,13 +122,13 @@ def floor(site: Site) -> Iterator[Floor]:
 @contextmanager
 def product(site: Site, release: Path | None = None) -> Iterator[Product]:
     """It has finished its first sweep. `release` is a folder with another version and what that needs."""
-    code = {"PYTHONPATH": str(release)} if release else {}
-    if not release:
+    site = replace(site, settings={**site.settings, "PYTHONPATH": str(release)}) if release else site
+    if not site.runs_other_release:
         # Round after round of edits looks like a restart loop. Earlier releases refuse this key.
         site.admin.apply(config_map(DEFAULT_HOME, POLICY_NAME, {"loop-limit": "none"}))
     with (
-        processes.serve(site.accounts.functions, DEFAULT_HOME, env={**site.settings, **code}) as serve,
-        processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url, env=code) as watch,
+        processes.serve(site.accounts.functions, DEFAULT_HOME, env=site.settings) as serve,
+        processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url, env=site.settings) as watch,
     ):
         running = Product(serve, watch)
         running.wait_for_quiet()

@@ -84,8 +84,12 @@ class Site:
     plane: ControlPlane
     admin: Admin
     accounts: Accounts
-    # For `unstale serve`.
+    # For Unstale's processes.
     settings: Mapping[str, str]
+
+    @property
+    def runs_other_release(self) -> bool:
+        return "PYTHONPATH" in self.settings
 
     def create_all(self, objects: Iterable[Json]) -> list[Ref]:
         with ThreadPoolExecutor(CONNECTIONS) as pool:
@@ -113,6 +117,8 @@ class Lab:
     concurrency: int | None = None
     # Another release. It joins the cold start, and takes kopf's turn in the fan-out rows.
     against: Path | None = None
+    # The other rows are played a second time, with that release in the place of this one.
+    instead: Path | None = None
     # The program of another controller, for the rows that compare with one.
     peer: Path | None = None
 
@@ -129,4 +135,5 @@ class Lab:
             if self.crds:
                 admin.install_crds(small_crds())
             settings = {"UNSTALE_CONCURRENCY": str(self.concurrency)} if self.concurrency else {}
+            settings |= {"PYTHONPATH": str(self.instead)} if self.instead else {}
             yield Site(plane, admin, shipped_accounts(plane), settings)

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import Counter
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from benchmarks.lab import Site
 from unstale.cluster.client import Query

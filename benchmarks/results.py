@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from statistics import median, quantiles
 
 from unstale.model.objects import Json
 
 ROUNDS_FOR_AN_INTERVAL = 5
+# Against another release.
+MOST_SLOWDOWN = 1.15
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,19 @@ def ratio(measured: Figure, reference: Figure, at_most: float) -> Goal:
     return Goal(
         name, "x", value, at_most, _interval([*zip(measured.samples, reference.samples, strict=True)])
     )
+
+
+def beside(ours: Row, theirs: Row) -> Row:
+    """Adds how many times as long as another release each timed figure took."""
+    others = {each.name: each.median for each in theirs.figures}
+    powers = {"s": 1, "ms": 1, "/s": -1}
+    slowdowns = (
+        Goal(f"{each.name} / other release", "x", (each.median / other) ** powers[each.unit], MOST_SLOWDOWN)
+        for each in ours.figures
+        if each.unit in powers and (other := others.get(each.name))
+    )
+    notes = (f"Other release: {each}" for each in theirs.figures)
+    return replace(ours, goals=[*ours.goals, *slowdowns], notes=[*ours.notes, *notes])
 
 
 def _interval(rounds: Sequence[tuple[float, float]]) -> tuple[float, float] | None:

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.contenders import floor
 from benchmarks.lab import QUICK, Lab
-from benchmarks.results import Figure, ratio
+from benchmarks.results import Figure, Row, beside, ratio
 from benchmarks.rounds import Lane
 from benchmarks.rows import PEER_ROWS, ROWS
 from benchmarks.workloads import AnnotatedDeployments, Bundles, Deployments
@@ -100,6 +100,19 @@ def test_a_goal_compares_medians():
 
     assert ratio(measured, reference, 3).met
     assert "MISSED" in str(ratio(measured, reference, 2.9))
+
+
+def test_only_times_and_rates_are_compared_with_another_release():
+    def row(seconds, rate, size, *more):
+        figures = Figure("sweep", "s", [seconds]), Figure("events", "/s", [rate]), Figure("RSS", "MB", [size])
+        return Row("a row", [*figures, *more])
+
+    goals = beside(row(3, 100, 90, Figure("plan", "s", [1])), row(2, 50, 10)).goals
+
+    assert [(each.name, each.value, each.met) for each in goals] == [
+        ("sweep / other release", 1.5, False),
+        ("events / other release", 0.5, True),
+    ]
 
 
 @pytest.mark.parametrize(

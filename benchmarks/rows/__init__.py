@@ -1,11 +1,18 @@
 """Everything that can be measured, by the name that `--only` takes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from benchmarks.lab import Lab
-from benchmarks.results import Row
+from benchmarks.results import Row, beside
 from benchmarks.rows import cold_start, fan_out, footprint, namespaces, new_namespace, peer, unused_events
+
+
+def _once_for_each_release(row: Callable[[Lab], Row]) -> Callable[[Lab], Row]:
+    """For a row in which releases cannot take turns, mostly since two such clusters would pass 8 GB."""
+    return lambda lab: beside(row(lab), row(replace(lab, instead=lab.against))) if lab.against else row(lab)
+
 
 ROWS: dict[str, Callable[[Lab], Row]] = {
     "one": fan_out.one_deployment,
@@ -14,14 +21,14 @@ ROWS: dict[str, Callable[[Lab], Row]] = {
     "derivations": fan_out.derivations,
     "memory": footprint.memory,
     "cold-start": cold_start.cold_start,
-    "scale": footprint.scale,
-    "100-namespaces": partial(namespaces.many_namespaces, 1),
-    "1000-namespaces": partial(namespaces.many_namespaces, 10),
-    "large-secret": namespaces.large_secret,
-    "events": unused_events.unused_events,
-    "new-namespace": new_namespace.beside_many_sources,
-    "pull-secret": new_namespace.pull_secret_window,
-    "burst": fan_out.burst,
+    "scale": _once_for_each_release(footprint.scale),
+    "100-namespaces": _once_for_each_release(partial(namespaces.many_namespaces, 1)),
+    "1000-namespaces": _once_for_each_release(partial(namespaces.many_namespaces, 10)),
+    "large-secret": _once_for_each_release(namespaces.large_secret),
+    "events": _once_for_each_release(unused_events.unused_events),
+    "new-namespace": _once_for_each_release(new_namespace.beside_many_sources),
+    "pull-secret": _once_for_each_release(new_namespace.pull_secret_window),
+    "burst": _once_for_each_release(fan_out.burst),
 }
 # With `--peer`, these take their place.
 PEER_ROWS: dict[str, Callable[[Lab], Row]] = {

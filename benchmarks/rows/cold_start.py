@@ -11,7 +11,7 @@ from pathlib import Path
 import unstale
 from benchmarks.contenders import api_requests
 from benchmarks.lab import Lab, Site
-from benchmarks.results import Figure, Row, ratio
+from benchmarks.results import MOST_SLOWDOWN, Figure, Row, ratio
 from benchmarks.rounds import take_turns
 from benchmarks.wire import TIMEOUT_SECONDS, Request, event_about, wire_to
 from benchmarks.workloads import Deployments
@@ -44,7 +44,7 @@ def cold_start(lab: Lab) -> Row:
     return Row(
         "Process start to first event answered",
         figures,
-        [ratio(first, imports, 1.3), *(ratio(first, other, 1.15) for other in others)],
+        [ratio(first, imports, 1.3), *(ratio(first, other, MOST_SLOWDOWN) for other in others)],
         {"unstale": requests[1:]},
     )
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from benchmarks.contenders import Contender, floor, kopf, product
 from benchmarks.lab import Lab, Site
-from benchmarks.results import Figure, Goal, Row, ratio
+from benchmarks.results import MOST_SLOWDOWN, Figure, Goal, Row, ratio
 from benchmarks.rounds import Lane, Round, take_turns, times, where_time_goes
 from benchmarks.workloads import Bundles, Deployments, Derivations, Workload
 
@@ -101,7 +101,7 @@ def _race(
     notes = [where_time_goes(name, each) for name, each in played.items()]
     if lab.kopf:
         notes.append(f"kopf takes {figures['kopf'].median / figures['floor'].median:.2f}x the floor")
-    limits = {"floor": goal, **({"other release": 1.15} if lab.against else {})}
+    limits = {"floor": goal, **({"other release": MOST_SLOWDOWN} if lab.against else {})}
     return Row(
         title,
         [*figures.values()],

@@ -54,7 +54,10 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
                 "check": lambda: _timed(unstale, site, "check")[0],
                 "plan": lambda: _timed(unstale, site, "plan", "-f", "-", stdin=draft)[0],
             }
-            check, plan = (Figure(name, "s", each) for name, each in take_turns(looks, len(rounds)).items())
+            if site.runs_other_release:
+                # 0.1.0 has no such command.
+                del looks["plan"]
+            check, *plan = (Figure(name, "s", each) for name, each in take_turns(looks, len(rounds)).items())
     copied = Figure("edit to the last copy", "s", [each.copied for each in edits])
     restarted = Figure("edit to the last restart", "s", [each.restarted for each in edits])
     cost = Figure(
@@ -68,12 +71,12 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
             cost,
             Figure("sweep", "s", [seconds for seconds, _ in sweeps]),
             check,
-            plan,
+            *plan,
             Figure("peak RSS of serve", "MB", [serve]),
         ],
         [
             ratio(restarted, copied, 4),
-            ratio(plan, check, 2),
+            *(ratio(each, check, 2) for each in plan),
             Goal(cost.name, "", cost.median, 18),
             Goal("peak RSS of watch", "MB", watch, 100),
         ],
@@ -145,7 +148,8 @@ def _timed(unstale: Product, site: Site, *arguments: str, stdin: str = "") -> tu
     """A command as a person runs it, from its start to its end."""
     command = [sys.executable, "-m", "unstale", *arguments, "--kubeconfig", str(site.plane.kubeconfig)]
     before, started = unstale.api_requests(), time.perf_counter()
-    ended = subprocess.run(command, input=stdin, env=clean_environment(), capture_output=True, text=True)
+    environment = {**clean_environment(), **site.settings}
+    ended = subprocess.run(command, input=stdin, env=environment, capture_output=True, text=True)
     seconds = time.perf_counter() - started
     if ended.returncode not in (0, 3):
         raise LocalError(

@@ -28,7 +28,7 @@ def pull_secret_window(lab: Lab) -> Row:
         site.admin.create(_registry())
         with (
             processes.serve(site.accounts.functions, DEFAULT_HOME, env=site.settings) as serve,
-            processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url),
+            processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url, env=site.settings),
         ):
             seconds = take_turns({"window": partial(_window, site)}, lab.rounds or 21)["window"]
     figure = Figure("from the account's creation to its entry", "ms", [each * 1000 for each in seconds])

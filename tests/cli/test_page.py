@@ -1,11 +1,12 @@
 """`check -o html` in a real browser."""
 
+import dataclasses
 import io
 import re
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 from pypdf import PdfReader
 
 from tests.support.browser import BACKSPACE, ENTER, TAB, chromium
@@ -229,7 +230,10 @@ def test_it_is_neutral_where_nothing_has_opted_in(browser, show):
 
 def test_different_objects_have_different_names(browser, show):
     sources = [Ref(CONFIG_MAP, team, "a-name-" + "that-goes-on-" * 9 + "x") for team in TEAMS]
-    sources += [Ref(kind, "", "cluster") for kind in (NETWORK, replace(NETWORK_OPERATOR, name=NETWORK.name))]
+    sources += [
+        Ref(kind, "", "cluster")
+        for kind in (NETWORK, dataclasses.replace(NETWORK_OPERATOR, name=NETWORK.name))
+    ]
     outcome = Outcome("derivation", Ref(CONFIG_MAP, "shop", "all"), State.FRESH, sources=(*sources,))
     show(look_at([outcome], context="east"), look_at([outcome], context="west"))
     assert len(set(browser.texts("article > div"))) == 10

@@ -1,8 +1,7 @@
 """Takes each safeguard of a write out of the engine in turn. The exploration has to notice, or it proves nothing."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from tests.faults.clusters import SETTINGS, nodes
 from tests.support.exploring import repeatable  # noqa: F401

@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 import click
+from msgspec.structs import replace
 
 from unstale.cli.options import Access, Command, Decorator
 from unstale.cluster.api import Api

@@ -4,10 +4,10 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 
 import click
+from msgspec.structs import replace
 from rich.console import Console
 
 from unstale.cli.answers import findings

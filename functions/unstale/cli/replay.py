@@ -7,12 +7,12 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
 
 import click
 from cloudevents.core.bindings.http import HTTPMessage
+from msgspec import Struct, field
 
 from unstale.cli.arguments import Named, namespace_option, object_argument
 from unstale.cli.locating import find_functions, find_home
@@ -50,8 +50,7 @@ _TRY_AGAIN = (429, 502, 503, 504)
 ACTIVATOR = Ref(SERVICE, "knative-serving", "activator-service")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """One of the two manual events. It is made from the reference alone; None asks for a sweep."""
 
     ref: Ref | None

@@ -3,12 +3,12 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import cast
 from urllib.parse import urlencode
 
 import orjson
 import tenacity
+from msgspec import Struct
 
 from unstale.cluster.connection import MAX_ANSWER_BYTES, Connection
 from unstale.cluster.kubeconfig_files import BadAccess
@@ -42,8 +42,7 @@ _SAFE_ABOUT_SECRETS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     code: int
     body: Json
     size: int

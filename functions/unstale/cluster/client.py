@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from http import HTTPStatus
 from urllib.parse import quote
+
+from msgspec import Struct
 
 from unstale.cluster.api import JSON, Api, error_for
 from unstale.cluster.connection import Connection
@@ -30,8 +32,7 @@ _APPLY = "application/apply-patch+yaml"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     """Which objects to list. An empty namespace means all of them."""
 
     kind: Kind
@@ -46,8 +47,7 @@ class Query:
         return {name: value for name, value in both.items() if value}
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Struct, frozen=True):
     items: list[KubeObject]
     # The version of the collection, from which a watch can start.
     version: str
@@ -56,8 +56,7 @@ class Page:
     token: str = ""
 
 
-@dataclass(frozen=True)
-class WatchEvent:
+class WatchEvent(Struct, frozen=True):
     # ADDED, MODIFIED, DELETED, or BOOKMARK, which has no object.
     type: str
     version: str

@@ -17,6 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 import orjson
 import pycurl
+from msgspec import Struct
 from pycurl import Curl
 
 from unstale.formats.urls import hide_credentials, parse_url
@@ -59,8 +60,7 @@ class Tls:
     verify: bool = True
 
 
-@dataclass(frozen=True)
-class Response:
+class Response(Struct, frozen=True):
     status: int
     body: bytes
     # The seconds that Retry-After asks for, else 0.

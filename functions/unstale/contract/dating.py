@@ -5,7 +5,8 @@ removes keys leaves no trace.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from unstale.model.objects import Json, KubeObject, dig
 
@@ -26,8 +27,7 @@ _DEPLOY_TOOLS = {
 GITOPS_TOOLS = ("Argo CD", "Fleet", "Flux")
 
 
-@dataclass(frozen=True)
-class DataWrite:
+class DataWrite(Struct, frozen=True):
     # RFC 3339 in UTC, to the second, so that times sort as text. Empty if it cannot be dated at all.
     time: str
     # Empty if no writer is on record. Then a pod that is older than `time` may still have the data.

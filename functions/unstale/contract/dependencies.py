@@ -1,7 +1,8 @@
 """What one object has a function read and write. `unstale watch` indexes this, and the engine searches by it."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from unstale.contract.policy import Policy
 from unstale.model.kinds import NAMESPACE, Kind
@@ -9,8 +10,7 @@ from unstale.model.objects import KubeObject
 from unstale.model.refs import Ref
 
 
-@dataclass(frozen=True, slots=True)
-class Names:
+class Names(Struct, frozen=True):
     """The objects of one kind that exist and match. What is left empty matches any."""
 
     kind: Kind
@@ -27,8 +27,7 @@ class Names:
         return matches and (self.test is None or self.test(ref))
 
 
-@dataclass(frozen=True, slots=True)
-class Given:
+class Given(Struct, frozen=True):
     """Objects that follow from others, such as one copy for each Namespace that consents.
 
     The engine reads the others, and asks `then` about each that exists. For one that it names and that is absent,
@@ -45,8 +44,7 @@ class Given:
 Place = Ref | KubeObject | Names | Given
 
 
-@dataclass(frozen=True, slots=True)
-class Dependencies:
+class Dependencies(Struct, frozen=True):
     # When the object changes, or one that it reads, those that it writes are reconciled.
     reads: tuple[Ref | Names, ...] = ()
     writes: tuple[Place, ...] = ()

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from unstale.contract.dependencies import Dependencies, of_kinds, scope_of
 from unstale.contract.keys import Keys
@@ -18,8 +19,7 @@ from unstale.model.outcomes import Notice, Outcome
 from unstale.model.refs import Ref
 
 
-@dataclass(frozen=True)
-class Peer:
+class Peer(Struct, frozen=True):
     """Another controller that does this function's job."""
 
     name: str

@@ -2,7 +2,9 @@
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec import Struct
 
 from unstale.contract.dependencies import Names, of_kinds
 from unstale.contract.modes import mode_problem
@@ -19,16 +21,15 @@ _FIELDS = {"labels": "label", "annotations": "annotation"}
 _TEMPLATES = (("f:template",), ("f:jobTemplate",), ("f:jobTemplate", "f:spec", "f:template"))
 
 
-@dataclass(frozen=True)
-class Keys:
+class Keys(Struct, frozen=True, dict=True):
     """Those of one function. A key that ends in `/` is a prefix."""
 
     # The labels that opt in, further labels, and the annotations that tune, each with the kinds on which it counts.
-    opt_in: Mapping[str, tuple[Kind, ...]] = field(default_factory=dict)
-    labels: Mapping[str, tuple[Kind, ...]] = field(default_factory=dict)
-    annotations: Mapping[str, tuple[Kind, ...]] = field(default_factory=dict)
+    opt_in: Mapping[str, tuple[Kind, ...]] = {}
+    labels: Mapping[str, tuple[Kind, ...]] = {}
+    annotations: Mapping[str, tuple[Kind, ...]] = {}
     # For a label: the annotations that are only read beside it.
-    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    options: Mapping[str, tuple[str, ...]] = {}
     # Those in which the function keeps its records.
     records: tuple[str, ...] = ()
     # Records that it keeps in pod templates. On an object they are a controller's copy, as Knative makes.
@@ -57,9 +58,13 @@ class Keys:
             "keys",
             lambda: {each for key in (*found.labels, *found.annotations) for each in (key, _prefix(key))},
         )
+        return not self._own.isdisjoint(present)
+
+    @cached_property
+    def _own(self) -> set[str]:
         # Any function may set the times at which it wants an event.
-        own = present - {marks.DUE, marks.POLL_UNTIL, *self.in_templates}
-        return not all(map(own.isdisjoint, (self.opt_in, self.labels, self.annotations, self.records)))
+        declared = {*self.opt_in, *self.labels, *self.annotations, *self.records}
+        return declared - {marks.DUE, marks.POLL_UNTIL, *self.in_templates}
 
 
 class KnownKeys:
@@ -78,18 +83,19 @@ class KnownKeys:
                 self._kinds["annotations"][key] = (*self._kinds["annotations"].get(key, ()), *kinds)
             for label, options in own.options.items():
                 self._beside |= {key: (*self._beside.get(key, ()), label) for key in options}
+        self._prefixes = {marks.PREFIX, *(_prefix(key) for keys in self._kinds.values() for key in keys)}
 
     def misplaced(self, found: KubeObject) -> str | None:
         """The metadata is enough, since the managed fields name the keys of a pod template."""
-        problems = [
-            self._problem(found, part, key) for part in _FIELDS for key in found.at("metadata", part) or ()
-        ]
+        problems = [self._problem(found, part, key) for part in _FIELDS for key in self._ours(found, part)]
         distinct = {*problems, *self._in_templates(found), mode_problem(found)}
         return "; ".join(sorted(filter(None, distinct))[:MAX_PROBLEMS]) or None
 
+    def _ours(self, found: KubeObject, part: str) -> list[str]:
+        keys = (found.body["metadata"].get(part) or {}).keys() - self._records
+        return [key for key in keys if _prefix(key) in self._prefixes and key not in _ANYWHERE]
+
     def _problem(self, found: KubeObject, part: str, key: str) -> str | None:
-        if key in _ANYWHERE or key in self._records:
-            return None
         what, kinds = f"{_FIELDS[part]} {key}", self._kinds_for(part, key)
         if not kinds:
             if self._kinds_for("annotations" if part == "labels" else "labels", key):

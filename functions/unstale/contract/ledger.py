@@ -1,8 +1,9 @@
 """Ledgers: what belongs to no one object, kept in small ConfigMaps in the home namespace."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from unstale.model.kinds import CONFIG_MAP
 from unstale.model.objects import Json
@@ -13,8 +14,7 @@ NAME_PREFIX = "unstale-ledger-"
 LedgerEdit = Callable[[Json], Json]
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(Struct, frozen=True):
     name: str
     # The type that the entries must fit, as msgspec reads types. The engine checks it on each read.
     shape: Any

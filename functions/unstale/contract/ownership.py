@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from unstale.contract.plans import Refusal
 from unstale.model import marks
@@ -16,8 +17,7 @@ VERSION = 1
 MAX_MARK_LENGTH = 2048
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     function: str
     declared_by: Ref
     # What the function has to remember once the declaration is gone.

@@ -2,11 +2,13 @@
 
 import base64
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Flag, auto
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.ledger import Edit
 from unstale.formats.values import format_time
@@ -33,32 +35,31 @@ class Permit(Flag):
     ADOPTION = auto()
 
 
-@dataclass(frozen=True)
-class Disruption:
+class Disruption(Struct, frozen=True):
     """Marks a write that reboots nodes. For the same inputs the engine repeats it at most once."""
 
     inputs: str
     remedy: str
 
 
-@dataclass(frozen=True)
-class Change:
+class _ByKeyword(Struct, frozen=True, kw_only=True):
+    disruption: Disruption | None = None
+
+
+class Change(_ByKeyword, frozen=True):
     # For the Event that follows the write: one word, and a sentence.
     reason: str
     message: str
-    disruption: Disruption | None = field(default=None, kw_only=True)
 
 
-@dataclass(frozen=True)
-class Delete(Change):
+class Delete(Change, frozen=True):
     """Deletes an object that has this function's mark. The engine keeps one that may still be needed."""
 
     # The declaration, if it is for the lack of that one that the object is to go.
     missing: Ref | None = None
 
 
-@dataclass(frozen=True)
-class Patch(Change):
+class Patch(Change, frozen=True):
     """Sets these fields on an object that exists, and says nothing of any others."""
 
     # Part of the object, in its API form. None stands for a key that must be absent.
@@ -66,8 +67,7 @@ class Patch(Change):
     permits: Permit = Permit.NONE
 
 
-@dataclass(frozen=True)
-class Put(Patch):
+class Put(Patch, frozen=True):
     """All that this function has on someone else's object. What it wrote before is removed or reported."""
 
     # Whether data keys that others wrote are removed too.
@@ -76,18 +76,16 @@ class Put(Patch):
     may_be_repair: bool = True
 
 
-@dataclass(frozen=True)
-class Own(Patch):
+class Own(Patch, frozen=True):
     """An object of ours. The engine creates and marks it, removes foreign data, and remakes it if it is immutable."""
 
     # Kept in the mark: what the function has to remember once the declaration is gone.
-    notes: Mapping[str, str | bool] = field(default_factory=dict)
+    notes: Mapping[str, str | bool] = {}
     # The "labels" and "annotations" that the user chose. The mark lists them, so that they can be taken off again.
-    chosen: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    chosen: Mapping[str, Mapping[str, str]] = {}
 
 
-@dataclass(frozen=True)
-class Symptom:
+class Symptom(Struct, frozen=True):
     """How `check` describes the target until the change is written. By default it names the keys that differ."""
 
     message: str
@@ -95,8 +93,7 @@ class Symptom:
     reason: Reason = Reason.OUTDATED
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """All that a function wants for one target, and the target's state once it needs no more than that."""
 
     change: Patch | Delete | None = None
@@ -123,7 +120,7 @@ class Plan:
     # Whether no other change will end its wait, so that the event has to be sent again.
     retry: bool = False
     # Fields for the status of the declaring object, beside its conditions.
-    status: Json = field(default_factory=dict)
+    status: Json = {}
     # Warning Events, beside the one that the reason itself may cause.
     warnings: Sequence[Notice] = ()
     # These are stored before the target is written.

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+from msgspec import Struct
+
 from unstale.formats.kind_names import KindName, parse_workload_kinds
 from unstale.formats.patterns import Globs, parse_globs
 from unstale.formats.values import parse_list
@@ -18,8 +20,7 @@ T = TypeVar("T")
 NO_NAMESPACES = Globs()
 
 
-@dataclass(frozen=True)
-class Setting(Generic[T]):
+class Setting(Struct, Generic[T], frozen=True):
     """A key of the policy that one function declares. `parse` raises BadValue, and gives a hashable value."""
 
     key: str

@@ -3,7 +3,7 @@
 `make chart` writes the chart's roles and event sources from it, and `doctor` takes its remedies from it.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from unstale.contract.registry import Registry
 from unstale.model import kinds
@@ -30,8 +30,7 @@ _SHARED_ROLES = {"trust": "inject", "proxy": "inject"}
 _PART_OF_EVERY_ROLE = ("", "run-on-change", "secrets-store-csi")
 
 
-@dataclass(frozen=True)
-class Right:
+class Right(Struct, frozen=True):
     need: Need
     # Empty for what the engine needs whichever functions are on.
     function: str

@@ -2,9 +2,10 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.inputs import is_true
 from unstale.contract.view import View
@@ -18,7 +19,7 @@ VERSION = 1
 _SUFFIX = ".unstale-good"
 
 
-class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
+class Trial(Struct, frozen=True, omit_defaults=True):
     """The annotation `unstale.dev/trial` on a snapshot. Versions are as `version_of` gives them."""
 
     v: int
@@ -50,9 +51,10 @@ def source_of(snapshot: Ref) -> Ref | None:
 
 def trial_on(snapshot: KubeObject | None) -> Trial:
     """One that is absent, damaged or of a later release has proved nothing."""
+    if snapshot is None:
+        return Trial(VERSION)
     try:
-        text = snapshot.annotations.get(marks.TRIAL, "") if snapshot else ""
-        trial = msgspec.json.decode(text, type=Trial)
+        trial = msgspec.json.decode(snapshot.annotations.get(marks.TRIAL, ""), type=Trial)
     except (msgspec.DecodeError, RecursionError):
         return Trial(VERSION)
     return trial if trial.v == VERSION else Trial(VERSION)

@@ -1,10 +1,11 @@
 """The read-only view of the cluster that a handler is given."""
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 from typing import Protocol, overload
+
+from msgspec import Struct
 
 from unstale.contract.ledger import Ledger
 from unstale.contract.policy import Policy
@@ -35,8 +36,7 @@ CONTEXT, DECLARATION, EVIDENCE, METADATA = Role.CONTEXT, Role.DECLARATION, Role.
 Where = tuple[Callable[[KubeObject], Hashable], Hashable]
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(Struct, frozen=True):
     """What a command or a report wants to know. Nothing is written, and "fresh" then takes the evidence of pods."""
 
     # Whether what cannot be shown to be fresh is not.
@@ -54,8 +54,7 @@ class Look:
     reader: Ref | None = None
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """The edit from which some objects have their present content, as far as the managed fields tell."""
 
     source: Ref

@@ -6,6 +6,7 @@ What was learned is kept on the target, in the annotation `unstale.dev/admitted`
 from collections.abc import Iterator
 
 import msgspec
+from msgspec import Struct
 
 from unstale.contract.plans import Own, Put
 from unstale.engine.key_names import key_namer
@@ -24,7 +25,7 @@ SMALL_BYTES = 32 << 10
 Path = tuple[str, ...]
 
 
-class Admitted(msgspec.Struct, omit_defaults=True):
+class Admitted(Struct, omit_defaults=True):
     """Where the stored object differs from what we sent."""
 
     v: int

@@ -8,10 +8,12 @@ are checked again after it.
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
 from http import HTTPStatus
+
+from msgspec.structs import replace
 
 from unstale.cluster.client import Query
 from unstale.contract.plans import Delete, Refusal

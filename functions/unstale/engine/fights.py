@@ -1,10 +1,10 @@
 """Never fight: counts the writes that someone undoes, and stops making them."""
 
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-import msgspec
 import orjson
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.ledger import Ledger
 from unstale.contract.plans import Delete, Own, Put, Refusal
@@ -18,7 +18,7 @@ from unstale.model.objects import DATA_FIELDS, Json, KubeObject, dig
 from unstale.model.outcomes import Reason
 
 
-class _Entry(msgspec.Struct):
+class _Entry(Struct):
     """The last times that one target was given the same write."""
 
     signature: str
@@ -42,8 +42,7 @@ RECENT = timedelta(seconds=3)
 _ABSENT = "absent"
 
 
-@dataclass(frozen=True)
-class FightGuard:
+class FightGuard(Struct, frozen=True):
     """Counts and limits one write that may be a repair or restarts nodes. Other writes never come here."""
 
     context: Context

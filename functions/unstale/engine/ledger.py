@@ -5,6 +5,7 @@ import random
 import time
 
 import msgspec
+from msgspec import Struct
 
 from unstale.cluster.client import Cluster
 from unstale.contract.ledger import Ledger, LedgerEdit
@@ -18,7 +19,7 @@ KEY = "ledger"
 ATTEMPTS = 10
 
 
-class _Stored(msgspec.Struct):
+class _Stored(Struct):
     """The JSON under a ledger's key."""
 
     version: int

@@ -5,8 +5,9 @@ permit that it rests on. Deleting is the last resort.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from unstale.cluster.client import Cluster
 from unstale.contract.handler import Handler

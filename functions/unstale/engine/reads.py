@@ -1,5 +1,6 @@
 """The reads of one request: each made once, and dated so that the engine knows what it must confirm."""
 
+import dataclasses
 import itertools
 import math
 import threading
@@ -8,9 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from unstale.cluster.client import Cluster, Query
 from unstale.engine.concurrency import WorkerPool
@@ -74,7 +77,7 @@ class Reads:
         self.is_bounded = True
         # The lock guards all below. A read that is under way or has failed stays too, or each target would wait for it.
         self._lock = threading.Lock()
-        self._memo: dict[tuple[Key, bool], Future[Read]] = {}
+        self._memo: dict[tuple[Key, bool], Read | Future[Read]] = {}
         self._asked_in = Counter[str]()
         self._forgotten: set[Key] = set()
         self._ticks = self._largest = self.spent = 0
@@ -91,21 +94,22 @@ class Reads:
 
     def read(self, key: Key, *, content: bool) -> Read:
         # Most reads are known, and looking one up is a single atomic step.
-        if not (future := self._memo.get((key, True)) or self._memo.get((key, content))):
-            future = self._first_read(key, content)
-        read = future.result()
+        known = (
+            self._memo.get((key, True)) or self._memo.get((key, content)) or self._first_read(key, content)
+        )
+        read = known if isinstance(known, Read) else known.result()
         read.used = True
         return read
 
-    def _first_read(self, key: Key, content: bool) -> Future[Read]:
+    def _first_read(self, key: Key, content: bool) -> Read | Future[Read]:
         mine = Future[Read]()
         with self._lock:
-            future = self._memo.get((key, True)) or self._memo.setdefault((key, content), mine)
-        if future is mine:
+            known = self._memo.get((key, True)) or self._memo.setdefault((key, content), mine)
+        if known is mine:
             self._begin(key, content, mine)
             if content and isinstance(key, Ref) and key.kind == CONFIG_MAP:
                 self._load_config_maps(key.namespace)
-        return future
+        return known
 
     def holds(self, key: Key) -> bool:
         return (key, True) in self._memo
@@ -219,9 +223,11 @@ class Reads:
             self._largest = max([self._largest, *(each.size for each in read.objects[:1])])
             # If it was forgotten while it was under way, nothing else would ever tell that it has moved.
             read.moved = self._memo.get((key, content)) is not future
+            if not read.moved:
+                self._memo[key, content] = read
             if not (read.objects or read.moved):
                 # What is absent has no content left to read.
-                self._memo.setdefault((key, True), future)
+                self._memo.setdefault((key, True), read)
             future.set_result(read)
 
     def _fetch(self, key: Key, content: bool) -> Read:
@@ -258,7 +264,7 @@ class Reads:
             return
         found = {each.ref: (each,) for each in listed.objects}
         for ref in namespaces:
-            self._compare(replace(listed, key=ref, objects=found.get(ref, ())))
+            self._compare(dataclasses.replace(listed, key=ref, objects=found.get(ref, ())))
 
     def _compare(self, fresh: Read) -> None:
         earlier = self._live(fresh.key)
@@ -270,15 +276,13 @@ class Reads:
             self._store(fresh, content=False)
 
     def _store(self, read: Read, content: bool, unless: Container[Key] = ()) -> None:
-        future = Future[Read]()
-        future.set_result(read)
         with self._lock:
-            if read.key not in unless and self._memo.setdefault((read.key, content), future) is future:
+            if read.key not in unless and self._memo.setdefault((read.key, content), read) is read:
                 self.spent += read.size
 
     def _live(self, key: Key) -> list[Read]:
-        futures = (self._memo.get((key, content)) for content in (True, False))
-        return [each.result() for each in futures if each and each.done() and not each.exception()]
+        both = self._memo.get((key, True)), self._memo.get((key, False))
+        return [each for each in both if isinstance(each, Read)]
 
 
 def _versions(read: Read) -> list[tuple[str, str]]:

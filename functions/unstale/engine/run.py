@@ -5,8 +5,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from unstale.cluster.client import Cluster
 from unstale.contract.plans import Refusal
@@ -69,8 +70,7 @@ SHORT_WAIT_SECONDS = 15
 _LOG_LEVELS = {State.REFUSED: logging.WARNING, State.FAILED: logging.ERROR, State.PAUSED: logging.INFO}
 
 
-@dataclass(frozen=True)
-class Hooks:
+class Hooks(Struct, frozen=True):
     """Where the metrics listen. `on_outcome` is also told whether it came from a sweep."""
 
     on_outcome: Callable[[Outcome, bool], None]

@@ -3,6 +3,7 @@
 A request is answered by the first sweep that starts after it arrived, whoever runs it.
 """
 
+import dataclasses
 import itertools
 import logging
 import secrets
@@ -10,9 +11,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from unstale.contract.inputs import or_none
 from unstale.contract.ownership import parse_ref
@@ -172,7 +174,7 @@ class Sweep:
             self._set_asker(needed)
         elif self._asker in dict(entries.get("askers", ())):
             self._set_asker(None)
-        return replace(report_of(entries["last"]), swept=True)
+        return dataclasses.replace(report_of(entries["last"]), swept=True)
 
     def _take(self, needed: int, entries: Json) -> Json:
         running, now = entries.get("running"), self._clock().timestamp()

@@ -1,11 +1,11 @@
 """What the ledger holds about sweeps. It can be read while no function is running."""
 
 from collections import Counter
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
 import msgspec
+from msgspec import Struct
 
 from unstale.cluster.client import Cluster
 from unstale.contract.ledger import Ledger
@@ -17,7 +17,7 @@ _Count = Annotated[int, msgspec.Meta(ge=0)]
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-class _Summary(msgspec.Struct, kw_only=True):
+class _Summary(Struct, kw_only=True):
     """What a sweep has found."""
 
     counts: dict[str, dict[State, _Count]] = {}
@@ -39,7 +39,7 @@ class _Running(_Summary):
     tokens: dict[str, str] = {}
 
 
-class _Entries(msgspec.Struct):
+class _Entries(Struct):
     """Sweeps are numbered. Each asker waits for the sweep of that number."""
 
     started: _Count = 0
@@ -60,8 +60,7 @@ class _Entries(msgspec.Struct):
 SWEEPS = Ledger("sweep", _Entries, disposable=True)
 
 
-@dataclass(frozen=True)
-class SweepRecord:
+class SweepRecord(Struct, frozen=True):
     """The result of the last sweep."""
 
     # When a sweep last ended having found every target.

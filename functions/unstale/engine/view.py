@@ -8,6 +8,8 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import NamedTuple, overload
 
+from msgspec import Struct
+
 from unstale.cluster.client import Query
 from unstale.contract import versions
 from unstale.contract.dating import last_data_write
@@ -34,8 +36,7 @@ MAX_CHAIN = 16
 _SOURCES = (Role.SOURCE, Role.CERTIFICATES)
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Struct, frozen=True):
     """One function's work on one subject."""
 
     function: str

@@ -1,7 +1,9 @@
 """Turns a handler's change into a merge patch: adds our mark, and removes what we wrote before and no longer do."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.handler import Handler
 from unstale.contract.ownership import MAX_MARK_LENGTH, mark_metadata, own_mark
@@ -60,8 +62,7 @@ _CONTENT_FIELDS = (*DATA_FIELDS, "spec")
 _KEY_FIELDS = ("labels", "annotations")
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(Struct, frozen=True):
     """One request that brings a target to what its handler asked for."""
 
     change: Patch | Delete

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
+from msgspec import Struct
+
 from unstale.formats.documents import dig_list, stable_json
 from unstale.formats.values import require_one_line, shown
 from unstale.model.errors import BadValue
@@ -29,8 +31,7 @@ class File:
     mode: int
 
 
-@dataclass(frozen=True)
-class DropIn:
+class DropIn(Struct, frozen=True):
     unit: str
     name: str
     content: str

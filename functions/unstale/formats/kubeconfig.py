@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec import Struct
+
 from unstale.formats.documents import dig_list, load_document, stable_json
 from unstale.formats.urls import parse_url
 from unstale.formats.values import decode_text, trim
@@ -30,8 +32,7 @@ class Kubeconfig:
     namespace: str
 
 
-@dataclass(frozen=True)
-class TokenClaims:
+class TokenClaims(Struct, frozen=True):
     namespace: str
     account: str
     account_uid: str

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from msgspec import Struct
+
 from unstale.formats.values import parse_list, shown
 from unstale.model.errors import BadValue
 from unstale.model.refs import is_dns_label
@@ -38,8 +40,7 @@ class Pattern:
         return None if found is None else int(found.end())
 
 
-@dataclass(frozen=True)
-class _Names:
+class _Names(Struct, frozen=True):
     plain: frozenset[str] = frozenset()
     wildcards: Pattern | None = None
 

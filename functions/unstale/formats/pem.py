@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 
 import certifi
 from asn1crypto import parser, x509
+from msgspec import Struct
 
 from unstale.formats import der
 from unstale.formats.der import EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE
@@ -153,8 +154,7 @@ def _describe(name: x509.RDNSequence) -> str:
 _Entry = tuple[Certificate, bool]  # A certificate, and whether it may vouch for servers.
 
 
-@dataclass(frozen=True)
-class CaFile:
+class CaFile(Struct, frozen=True):
     """Both are in file order, and no certificate is in both."""
 
     trusted: tuple[Certificate, ...]

@@ -3,12 +3,13 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Any
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.formats.documents import Fields
 from unstale.model.digests import digest
@@ -37,8 +38,7 @@ class Absence(Enum):
     WAITS = auto()
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(Struct, frozen=True):
     input: Ref
     # None stands for every key.
     key: str | None
@@ -64,8 +64,7 @@ class Use:
         return f"key {self.key} of {self.input}" if lacks_key else None
 
 
-@dataclass(frozen=True)
-class BundleUse:
+class BundleUse(Struct, frozen=True):
     """One ClusterTrustBundle, or those of a signer that a selector matches."""
 
     ref: Ref | None

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
@@ -37,8 +38,7 @@ _REQUIREMENT = re.compile(
 _INTEGER = re.compile(r"[0-9]{1,19}")
 
 
-@dataclass(frozen=True)
-class Requirement:
+class Requirement(Struct, frozen=True):
     key: str
     operator: str
     values: frozenset[str]
@@ -60,8 +60,7 @@ class Requirement:
         return _AS_TEXT[self.operator].format(key=self.key, values=",".join(sorted(self.values)))
 
 
-@dataclass(frozen=True)
-class Selector:
+class Selector(Struct, frozen=True):
     requirements: tuple[Requirement, ...]
 
     def matches(self, labels: Mapping[str, str]) -> bool:

@@ -2,7 +2,8 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from unstale.formats.values import require_one_line
 from unstale.model.errors import BadValue
@@ -20,8 +21,7 @@ _URL_END = re.compile(r"""[\r\n]|[\s"'=,;(<\[][A-Za-z][A-Za-z0-9+.-]{0,15}://|\Z
 _BARE_AUTHORITY = re.compile(r"""(?:\[[0-9A-Fa-f:.]++\]|[\w.-]*+)(?::[0-9]++)?(?:[/?#\s"',;)>\]]|\Z)""")
 
 
-@dataclass(frozen=True)
-class Url:
+class Url(Struct, frozen=True):
     scheme: str
     has_userinfo: bool
     host: str

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import durationpy
 
@@ -15,6 +16,8 @@ MAX_SCALAR_LENGTH = 64
 MAX_DURATION = timedelta(days=3650)
 MAX_TEXT_BYTES = 4 * 1024 * 1024
 
+_LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
+_NEARLY_A_SECOND = timedelta(microseconds=999_999)
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 # No capital M: it could mean months.
 _DURATION = re.compile(r"0|(?:[0-9]+ *[dDhHmsS] *)+")
@@ -92,20 +95,24 @@ def format_duration(delta: timedelta) -> str:
 
 def parse_time(text: str) -> datetime:
     """An RFC 3339 time, given back in UTC."""
-    cleaned = trim(text).upper()
-    if len(cleaned) <= MAX_SCALAR_LENGTH and _TIME.fullmatch(cleaned):
-        with suppress(ValueError, OverflowError):
-            return datetime.fromisoformat(cleaned).astimezone(UTC)
+    if len(cleaned := trim(text)) <= MAX_SCALAR_LENGTH and (moment := _time(cleaned)):
+        return moment
     raise BadValue(f"{shown(text)} is not an RFC 3339 time such as 2030-01-31T02:00:00Z")
+
+
+# The records of a fan-out hold the same few times.
+@lru_cache(maxsize=256)
+def _time(text: str) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        if _TIME.fullmatch(text := text.upper()):
+            return datetime.fromisoformat(text).astimezone(UTC)
+    return None
 
 
 def format_time(moment: datetime) -> str:
     """RFC 3339 in UTC. Rounded up, so that work due at this time is never woken too early."""
-    exact = moment.astimezone(UTC).replace(tzinfo=None)
-    whole = exact.replace(microsecond=0)
-    if whole < exact and datetime.max - whole >= timedelta(seconds=1):  # noqa: DTZ901
-        whole += timedelta(seconds=1)
-    return whole.isoformat() + "Z"
+    exact = min(moment.astimezone(UTC), _LAST_SECOND)
+    return (exact + _NEARLY_A_SECOND).isoformat()[:19] + "Z"
 
 
 def decode_text(raw: bytes) -> str:

@@ -5,11 +5,12 @@ is lost, and one that they repeat counts twice.
 """
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, lru_cache
 from importlib.resources import files
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from unstale.formats.values import shown, trim
 from unstale.model.errors import BadValue
@@ -25,8 +26,7 @@ _WINDOW = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     days: frozenset[int]  # The days on which it opens; Monday is 0.
     start: int  # Minutes after midnight.
     length: int  # Minutes.
@@ -44,8 +44,7 @@ class Window:
             moment = moment.astimezone(UTC).replace(second=0, microsecond=0) + timedelta(minutes=step)
 
 
-@dataclass(frozen=True)
-class Windows:
+class Windows(Struct, frozen=True):
     windows: tuple[Window, ...]
 
     def next_open(self, now: datetime) -> datetime:

@@ -1,11 +1,12 @@
 """`kubeconfig`: a ServiceAccount's token Secret, and the kubeconfig made from it, stay whole."""
 
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Annotated
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract import inputs
 from unstale.contract.dependencies import Dependencies, Given, Names, scope_of
@@ -55,8 +56,7 @@ MAX_ADOPTIONS_PER_NAMESPACE = 50
 MAX_ADOPTIONS = 2000
 
 
-@dataclass(frozen=True)
-class Declaration:
+class Declaration(Struct, frozen=True):
     account: KubeObject
     token: Ref
     kubeconfig: Ref

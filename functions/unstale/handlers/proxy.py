@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unstale.contract import inputs, plans
 from unstale.contract.dependencies import Dependencies, Names, scope_of

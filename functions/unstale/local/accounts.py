@@ -1,9 +1,10 @@
 """The service accounts of an installation on a local control plane, so that nothing there runs as admin."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from unstale.handlers import REGISTRY
 from unstale.local import samples
@@ -20,8 +21,7 @@ WATCH_VERBS = ("get", "list", "watch")
 _RBAC = "rbac.authorization.k8s.io"
 
 
-@dataclass(frozen=True)
-class Accounts:
+class Accounts(Struct, frozen=True):
     """Kubeconfig files."""
 
     functions: Path

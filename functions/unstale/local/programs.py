@@ -6,18 +6,17 @@ import os
 import platform
 import shutil
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from msgspec import Struct
 
 from unstale.local.waiting import LocalError
 
 OVERRIDE = "KUBEBUILDER_ASSETS"
 
 
-@dataclass(frozen=True)
-class Toolset:
+class Toolset(Struct, frozen=True):
     """Packages that are cached together, and the programs that they bring."""
 
     name: str

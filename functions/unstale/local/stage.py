@@ -6,9 +6,9 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
 from rich.console import Console
 from rich.text import Text
 
@@ -33,8 +33,7 @@ PATIENCE_SECONDS = 30
 _STYLES = {"given": "dim", "edit": "yellow", "stand-in": "magenta", "ok": "green", "FAILED": "bold red"}
 
 
-@dataclass(frozen=True)
-class Incident:
+class Incident(Struct, frozen=True):
     """Its scenes play in order, and each also plays alone."""
 
     number: int
@@ -43,7 +42,7 @@ class Incident:
     # If so, its scenes install Unstale themselves.
     starts_before_installation: bool = False
     # The title and the steps of each, by name.
-    scenes: dict[str, tuple[str, Play]] = field(default_factory=dict)
+    scenes: dict[str, tuple[str, Play]] = {}
 
     def scene(self, name: str, title: str) -> Callable[[Play], None]:
         return lambda play: self.scenes.update({name: (title, play)})

@@ -40,7 +40,7 @@ class Kind:
 
     def __str__(self) -> str:
         """The name as kubectl takes it, with the group only where it is needed."""
-        ambiguous = self.is_foreign or self in (KNATIVE_SERVICE, OWN_PROXY)
+        ambiguous = "." in self.group and (self.is_foreign or self in (KNATIVE_SERVICE, OWN_PROXY))
         return f"{self.name.lower()}.{self.group}" if ambiguous else self.name.lower()
 
 

@@ -1,6 +1,6 @@
 """What a function needs of one kind. RBAC, the event sources and `doctor` follow these declarations."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from unstale.model import kinds
 from unstale.model.kinds import Kind
@@ -13,8 +13,7 @@ WRITE = ("patch", "create", "delete")
 OWN = (*READ, *WRITE)
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(Struct, frozen=True):
     kind: Kind
     verbs: tuple[str, ...]
     # Whether an event source must report changes to this kind.

@@ -15,6 +15,7 @@ Json = dict[str, Any]
 DATA_FIELDS = ("data", "binaryData")
 # A ClusterTrustBundle reads as data with this one key.
 TRUST_BUNDLE_KEY = "trustBundle"
+_UNASKED = object()
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 
 
@@ -30,10 +31,10 @@ class KubeObject:
 
     def once(self, question: Hashable, answer: Callable[[], T]) -> T:
         """For what many targets ask of one object. The answer lasts as long as this read of it, and no longer."""
-        if question not in self._results:
+        result: T = self._results.get(question, _UNASKED)
+        if result is _UNASKED:
             # Threads that ask together all get the first answer, so that a large one is held only once.
-            self._results.setdefault(question, answer())
-        result: T = self._results[question]
+            result = self._results.setdefault(question, answer())
         return result
 
     def at(self, *path: str) -> Any:

@@ -1,11 +1,14 @@
 """What became of each target, in the words that logs, metrics, reports and commands share."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from http import HTTPStatus
 from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.model.errors import ClusterError, GroupDown, Unavailable
 from unstale.model.refs import Ref
@@ -222,8 +225,7 @@ COUNTED_STATES = tuple(
 )
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     """Something that a person should hear about an object. It never holds a Secret value."""
 
     about: Ref
@@ -232,8 +234,7 @@ class Notice:
     warning: bool = True
 
 
-@dataclass(frozen=True)
-class Trail:
+class Trail(Struct, frozen=True):
     """What a workload last restarted for. An edit up to the time `after` is known not to be the cause."""
 
     inputs: tuple[Ref, ...]
@@ -245,8 +246,7 @@ class Trail:
     is_first: bool = False
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """One target and its state. It holds no value of any object."""
 
     # Empty for a consumer that has not opted in.
@@ -333,8 +333,7 @@ class Report:
         return sum(count for (_, state), count in self.counts.items() if state in states)
 
 
-@dataclass(frozen=True)
-class AuditCounts:
+class AuditCounts(Struct, frozen=True):
     """What became of a workload's restarts since its audit began."""
 
     since: datetime

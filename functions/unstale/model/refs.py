@@ -1,8 +1,9 @@
 """References to objects, and what Kubernetes accepts as their names and labels."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, KINDS, NAMESPACE, Kind
@@ -63,8 +64,7 @@ def check_key(key: str) -> str:
     return key
 
 
-@dataclass(frozen=True, order=True)
-class Ref:
+class Ref(Struct, frozen=True, order=True, cache_hash=True):
     """Names one object. Its name is always a single segment of an API path."""
 
     kind: Kind
@@ -84,9 +84,6 @@ class Ref:
             check_namespace(self.namespace)
         elif self.namespace:
             raise BadValue(f"a {self.kind.name} has no namespace")
-
-    def __hash__(self) -> int:
-        return hash((self.kind.name, self.namespace, self.name))
 
     @property
     def path(self) -> str:

@@ -8,12 +8,13 @@ import base64
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 import orjson
 from cloudevents.core.bindings.http import HTTPMessage, from_structured_event
 from cloudevents.core.exceptions import CloudEventValidationError
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.formats.events import CHANGED, PING, RECONCILE, SWEEP, WATCH_SOURCE
 from unstale.formats.values import decode_text
@@ -45,8 +46,7 @@ class UnsupportedMode(BadValue):
     """A batch, or an envelope that is not JSON."""
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     id: str
     type: str
     # None for a sweep, and for a type or kind that we do not know.

@@ -5,9 +5,10 @@ import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from unstale.contract.dependencies import Dependencies, Names, flattened, scope_of
 from unstale.contract.handler import Handler
@@ -82,7 +83,8 @@ class Index:
         ref = found.ref
         if ref.namespace and not self._policy.covers(ref.namespace):
             return None
-        parts = {each.name: part for each in self._handlers if (part := self._part(each, found))}
+        is_scope = scope_of(ref, self._policy) is not None
+        parts = {each.name: part for each in self._handlers if (part := self._part(each, found, is_scope))}
         with self._lock:
             before = self._replace(ref, {} if deleted else parts)
             same_labels = self._note_labels(found) or created
@@ -98,7 +100,7 @@ class Index:
                 ):
                     concerned.add((function, ref))
         # A Namespace can pause, consent or opt in for everything in it.
-        if scope_of(ref, self._policy) is not None:
+        if is_scope:
             return NO_HINTS
         if concerned or not (deleted or status_only or not self._misplaced_keys(found)):
             return self._hints(ref, concerned)
@@ -129,10 +131,9 @@ class Index:
         }
         return Hints(hinted, complete=len(hinted) == len(look_at))
 
-    def _part(self, handler: Handler, found: KubeObject) -> _Part | None:
+    def _part(self, handler: Handler, found: KubeObject, is_scope: bool) -> _Part | None:
         ref = found.ref
         try:
-            is_scope = scope_of(ref, self._policy) is not None
             own = Dependencies() if is_scope else handler.dependencies(ref, found, self._policy)
         except Exception as error:
             log_bug(error, function=handler.name, target=str(ref))
@@ -198,8 +199,7 @@ class Index:
         return before
 
 
-@dataclass(frozen=True, slots=True)
-class _Blurred:
+class _Blurred(Struct, frozen=True):
     """A Bloom filter of names. It passes a few others too, which costs an event and loses none."""
 
     bits: int

@@ -4,8 +4,10 @@ import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from http import HTTPStatus
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.policy import Policy
@@ -21,8 +23,7 @@ from unstale.source.index import Index
 ASK_AGAIN_SECONDS = 60.0
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """The watches to keep open, and the index that they fill. Without an index, every change is sent."""
 
     queries: list[Query]

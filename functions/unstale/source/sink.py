@@ -3,11 +3,11 @@
 import re
 import socket
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import orjson
+from msgspec import Struct
 
 from unstale.cluster.transport import HttpClient, Tls, TransportError, system_roots
 from unstale.formats.events import CHANGED, PING, WATCH_SOURCE, encode_event, hint_fields, reference
@@ -31,8 +31,7 @@ _TURNED_AWAY = (*range(300, 400), 401, 403, 404, 405)
 _CONTEXT = ("specversion", "id", "source", "type", "time", "subject", "datacontenttype", "dataschema", "data")
 
 
-@dataclass(frozen=True)
-class SendResult:
+class SendResult(Struct, frozen=True):
     """What came of one attempt to send an event."""
 
     # Empty if the event was acknowledged.

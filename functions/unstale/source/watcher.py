@@ -7,8 +7,9 @@ import threading
 import time
 from array import array
 from collections.abc import Callable
-from dataclasses import replace
 from enum import StrEnum
+
+from msgspec.structs import replace
 
 from unstale.cluster.api import Api
 from unstale.cluster.client import DISCOVERY_SECONDS, Cluster, Query

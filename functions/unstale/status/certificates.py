@@ -5,8 +5,9 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
+
+from msgspec import Struct
 
 from unstale.cluster.api import Api
 from unstale.cluster.client import Cluster, Page, Query
@@ -24,10 +25,9 @@ _BLOCK = re.compile(rb"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]++)-----END C
 _ENCODED_FILE = re.compile(base64.b64encode(b"-----BEGIN CERTIFICATE-----") + rb"[A-Za-z0-9+/=]*+")
 
 
-@dataclass(frozen=True)
-class Holdings:
+class Holdings(Struct, frozen=True):
     # The soonest to expire comes first.
-    holders: Mapping[Certificate, list[Ref]] = field(default_factory=dict)
+    holders: Mapping[Certificate, list[Ref]] = {}
     # The targets of which nothing is known, since they could not be read.
     unread: tuple[Ref, ...] = ()
 

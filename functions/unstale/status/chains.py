@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unstale.engine.below import WIDE_LEVEL
 from unstale.engine.view import Task

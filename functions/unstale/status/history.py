@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.dating import DataWrite, data_writers, last_data_write
@@ -29,8 +31,7 @@ class _Edit(NamedTuple):
     managers: set[str]
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct, frozen=True):
     edited: Ref
     time: str
     # Empty if it is not known who made the edit.
@@ -93,8 +94,7 @@ def _owns_a_value(entry: Json) -> bool:
     return any(part.keys() - {"."} for name, part in entry["fieldsV1"].items() if name != "f:metadata")
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     time: str
     # Both are empty once the Event has expired.
     reason: str = ""

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Annotated, Self
 
 import msgspec
+from msgspec import Struct
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from unstale.cluster.client import Cluster
@@ -24,7 +25,7 @@ MAX_INPUTS = 8
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
+class Problem(Struct, frozen=True, omit_defaults=True):
     """One target that is not fresh. Its cause is kept only as a digest, so that the ledger stays small."""
 
     # The namespace whose report covers it.
@@ -56,7 +57,7 @@ class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.function, self.target
 
 
-class Letter(msgspec.Struct, frozen=True):
+class Letter(Struct, frozen=True):
     """A change of state that some receivers have yet to hear of."""
 
     id: str
@@ -71,7 +72,7 @@ class Letter(msgspec.Struct, frozen=True):
     due: Moment
 
 
-class Overview(msgspec.Struct):
+class Overview(Struct):
     """The entries of the ledger."""
 
     # For each namespace with targets, how many are in each state.

@@ -1,6 +1,5 @@
 """Surveys namespaces, and brings the ledger of problems and the reports to what it found."""
 
-import dataclasses
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -130,7 +129,7 @@ class Publication:
         ) or outcome.reason == Reason.NO_BASELINE
         if not (reason and is_due) or outcome.reason == reason:
             return outcome
-        return dataclasses.replace(
+        return replace(
             outcome,
             state=State.STALE,
             reason=reason,

@@ -1,7 +1,10 @@
 """What `check` can be asked, and how each question is answered from a survey."""
 
+import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.cluster.client import Query
 from unstale.contract.dependencies import flattened
@@ -16,8 +19,7 @@ from unstale.status.survey import Survey, tidy
 from unstale.status.tenants import Answer, answer_in
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     """About one namespace or the whole cluster, unless it names a `source` or a `subject`."""
 
     namespace: str = ""
@@ -68,7 +70,7 @@ def answer(survey: Survey, question: Question) -> Answer:
 
 def _leaving(survey: Survey, source: Ref, outcomes: list[Outcome]) -> Iterator[Outcome]:
     """For someone whose rights end at the source's namespace: where its chain may go on beyond that."""
-    policy = replace(survey.policy, compat=survey.registry.compat)
+    policy = dataclasses.replace(survey.policy, compat=survey.registry.compat)
     for ref in {
         source,
         *(each.target for each in outcomes if each.target and each.target.kind in DATA_KINDS),

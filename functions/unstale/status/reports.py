@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-import msgspec
+from msgspec import Struct
 
 from unstale.cluster.client import Cluster
 from unstale.contract.inputs import or_none
@@ -30,7 +30,7 @@ _KIND_WORDS = "|".join(re.escape(str(kind)) for kind in KINDS if kind.namespaced
 _PRINTED_REF = re.compile(rf"\b(?:{_KIND_WORDS}) ([a-z0-9-]+)/[a-z0-9]")
 
 
-class _Heartbeat(msgspec.Struct):
+class _Heartbeat(Struct):
     swept: Moment | None = None
     # The UIDs of the reports that it does not vouch for. A name would tell everyone of a namespace.
     outdated: list[str] = []

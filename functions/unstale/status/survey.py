@@ -1,12 +1,14 @@
 """One look at the cluster: the outcome of every target, or of those around one object. It writes nothing."""
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from unstale.cluster.client import Cluster, Query
 from unstale.contract.plans import Refusal
@@ -101,7 +103,7 @@ class Survey:
 
     def new_view(self) -> ScanningView:
         """Under the policy that was last read."""
-        return ScanningView(replace(self._new_context(), policy=self.policy))
+        return ScanningView(dataclasses.replace(self._new_context(), policy=self.policy))
 
     def begin(self) -> Outcome | None:
         """Reads the policy. If that gives an outcome, nothing can be said of any target."""
@@ -185,12 +187,12 @@ class Survey:
     def _new_context(self) -> Context:
         context = self._engine.new_context(follows_up=not self._as_user)
         context.reads.is_bounded = not self._as_user
-        return replace(
+        return dataclasses.replace(
             context, look=self._look, as_user=self._as_user, policy=self._assumed, suppose=self._suppose
         )
 
     def _suppose(self, policy: Policy) -> Policy:
-        return policy if self.compat is None else replace(policy, compat=self.compat)
+        return policy if self.compat is None else dataclasses.replace(policy, compat=self.compat)
 
     def _judge(self, find: Callable[[Search, ScanningView], Iterable[Found]]) -> list[Outcome]:
         context, outcomes = self._new_context(), []

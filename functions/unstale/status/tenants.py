@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.dating import last_data_write
 from unstale.contract.inputs import pause_on
@@ -24,8 +26,7 @@ from unstale.status.survey import Survey, tidy
 VALID_FOR = timedelta(minutes=30)
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     outcomes: list[Outcome]
     # The report that stood in for what could not be read, and when a sweep last confirmed it.
     report: Ref | None = None
@@ -37,8 +38,7 @@ class Answer:
         return f"Where your rights do not reach, this answer comes from the {self.report}. {when}".strip()
 
 
-@dataclass(frozen=True)
-class _Report:
+class _Report(Struct, frozen=True):
     listed: dict[tuple[str, str], Outcome]
     # When a sweep last confirmed it, if one has, and the latest moment that it knows of.
     confirmed: datetime | None

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unstale.contract.plans import Plan, Symptom
 from unstale.engine.decisions import Decision, decide

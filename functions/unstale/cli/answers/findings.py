@@ -3,7 +3,8 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from unstale.cli.options import Access
 from unstale.formats.words import counted, some
@@ -19,8 +20,7 @@ NOTHING_OPTED_IN = NO_VERDICT + "{where}. `unstale check --discover` lists workl
 VERDICTS = {0: "Nothing is stale", 1: "Stale or broken", 2: "Could not tell", 3: "Not fresh yet"}
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(Struct, frozen=True):
     """One cluster's answer."""
 
     access: Access

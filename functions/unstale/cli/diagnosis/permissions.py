@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from itertools import compress, product
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.cli.diagnosis.delivery import kinds_sent_by
 from unstale.cli.diagnosis.installation import (
@@ -52,8 +54,7 @@ def _account_of(runner: KubeObject) -> str:
     return str(next(filter(None, (runner.at(*place, "serviceAccountName") for place in places)), "default"))
 
 
-@dataclass(frozen=True)
-class _Account:
+class _Account(Struct, frozen=True):
     """A right is a need with one verb, in one namespace or in all."""
 
     installation: Installation

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from msgspec import Struct
+
 from unstale.contract.policy import Setting
 from unstale.formats.documents import Fields
 from unstale.formats.kind_names import KindName, parse_kind_names
@@ -81,8 +83,7 @@ class Input:
         return self.selector.matches(labels) if self.selector else self.name == ref.name
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     ref: Ref
     # Empty for a ConfigMap.
     type: str
@@ -90,8 +91,7 @@ class Target:
     annotations: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Derivation:
+class Derivation(Struct, frozen=True):
     ref: Ref
     inputs: tuple[Input, ...]
     target: Target

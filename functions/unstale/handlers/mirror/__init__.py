@@ -1,9 +1,10 @@
 """`mirror`: copies of a ConfigMap or Secret follow it, in the namespaces that consent."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import count
+
+from msgspec.structs import replace
 
 from unstale.contract import versions
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of

@@ -1,8 +1,9 @@
 """Which source may and wants to write where, and what each of those destinations should hold."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from unstale.contract.dependencies import Given, Names
 from unstale.contract.inputs import or_none, refusing

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache, partial
+
+from msgspec import Struct
 
 from unstale.contract.handler import Peer
 from unstale.contract.inputs import annotation, is_true, or_none
@@ -46,8 +47,7 @@ _KNOWN = {
 }
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True):
     source: KubeObject
     # The name of each copy, and the namespaces that get one.
     name: str
@@ -78,8 +78,7 @@ class Offer:
         return {ours: data[theirs] for ours, theirs in self.keys.items()} if has_all else None
 
 
-@dataclass(frozen=True)
-class Acceptance:
+class Acceptance(Struct, frozen=True):
     """An existing object's request to be kept in step with one of these sources."""
 
     sources: tuple[Ref, ...] = ()

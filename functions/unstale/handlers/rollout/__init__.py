@@ -1,7 +1,8 @@
 """`rollout`: a workload restarts once when what its pods read has changed."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unstale.contract.dependencies import Dependencies
 from unstale.contract.handler import Handler

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from unstale.contract.inputs import is_true, or_none
 from unstale.contract.view import EVIDENCE, METADATA, Look, Reader

@@ -90,6 +90,8 @@ class Comparison:
     stored: Record | None
     record: Record
     digests: dict[str, str] = field(default_factory=dict)
+    changed: list[str] = field(default_factory=list)
+    changed_refs: list[Ref] = field(default_factory=list)
     # The inputs that get their baseline now.
     newcomers: set[str] = field(default_factory=set)
     # Whether the record is as we left it, and whether anything but a person's rollback has undone our restart.
@@ -115,16 +117,13 @@ class Comparison:
         kept = {name: value for name, value in record.inputs.items() if name in inputs.undecided}
         self.digests = kept | inputs.digests
         record = record if workload.has_operator else self._despite_rewinds(record)
-        self.record = self._with_baselines(self._with_present_stamp(self._with_present_marker(record)))
+        self._compare(self._with_baselines(self._with_present_stamp(self._with_present_marker(record))))
         return self
 
-    @property
-    def changed(self) -> list[str]:
-        return sorted(name for name, now in self.digests.items() if self.record.inputs[name] != now)
-
-    @property
-    def changed_refs(self) -> list[Ref]:
-        return sorted({self.inputs.refs[name] for name in self.changed if name in self.inputs.refs})
+    def _compare(self, record: Record) -> None:
+        self.record, refs = record, self.inputs.refs
+        self.changed = sorted(name for name, now in self.digests.items() if record.inputs[name] != now)
+        self.changed_refs = sorted({refs[name] for name in self.changed if name in refs})
 
     @property
     def changed_sources(self) -> list[Source]:
@@ -174,7 +173,7 @@ class Comparison:
             taken_back = last_data_write(found, key).time if found else ""
             if any(pod.running and since <= pod.last_started <= taken_back for pod in pods):
                 held[name] = _UNKNOWN
-        self.record = replace(self.record, inputs=self.record.inputs | held)
+        self._compare(replace(self.record, inputs=self.record.inputs | held))
 
     def on_trust(self, record: Record, names: Iterable[str]) -> Record:
         """Notes that pods are only assumed to have these inputs as they are now, for `check` to verify."""
@@ -248,8 +247,8 @@ class Comparison:
             inputs = self.digests if made_for(self._marker, self.digests) else self._all_changed()
             return Record(record.uid, inputs, record.key, marker=self._marker, restarted=self.template)
         self.intact = self.stored is not None and label == inputs_id(uid, self.stored.inputs)
-        is_own = label.split("-")[0] == inputs_id(uid, {}).split("-")[0]
-        return self._after_rewind(record, label) if is_own and not self.intact else record
+        is_rewound = not self.intact and label.split("-")[0] == inputs_id(uid, {}).split("-")[0]
+        return self._after_rewind(record, label) if is_rewound else record
 
     def _after_rewind(self, record: Record, label: str) -> Record:
         """A rollback put back an old annotation. It leaves the label, which still tells what we last recorded."""

@@ -5,7 +5,6 @@ safe to repeat: the CronJob's record names a Job; that is created suspended; the
 UID is let go; and the record forgets it.
 """
 
-import dataclasses
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -79,9 +78,7 @@ def plan_cron_job(view: View, cron_job: KubeObject, request: RolloutRequest) -> 
     )
     metadata, edits = comparison.storage.store(record, record.render(), plan.until)
     change = Put(reason, message, {"metadata": metadata}, PERMITS, may_be_repair=not comparison.intact)
-    return dataclasses.replace(
-        plan, change=change, warnings=comparison.inputs.warnings, edits=edits, wake=wake
-    )
+    return replace(plan, change=change, warnings=comparison.inputs.warnings, edits=edits, wake=wake)
 
 
 def _with_job_moved_on(view: View, ref: Ref, record: Record) -> Record:

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.inputs import or_none
 from unstale.contract.view import CONTEXT, Reader
@@ -45,8 +47,7 @@ def nested(path: Sequence[str], value: object) -> Json:
     return {path[0]: nested(path[1:], value) if path[1:] else value}
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Struct, frozen=True):
     # The generation that the status speaks of.
     observed: int
     old_pods: bool

@@ -1,9 +1,9 @@
 """The phases of a rollout, and the one table of what leads from each to the next."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from unstale.formats.values import format_time, parse_time
@@ -15,8 +15,7 @@ from unstale.handlers.rollout.record import Phase, Record
 PROBATION = timedelta(minutes=5)
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Struct, frozen=True):
     """What the object that runs the pods says now. Its public tests are the signs in `TRANSITIONS`."""
 
     runner: Workload

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.dating import DataWrite, data_writers, last_data_write
 from unstale.contract.plans import Plan
@@ -33,8 +35,7 @@ _SAFE_MESSAGE = re.compile(r"""couldn't find key [\w.-]+ in \w+ [\w./-]+|\w+ "[\
 Bar = Callable[[Use, DataWrite], DataWrite | None]
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """One container's use of an input. All times here are RFC 3339 in UTC, so they sort as text."""
 
     use: Use
@@ -43,8 +44,7 @@ class Reading:
     mounted: bool
 
 
-@dataclass(frozen=True)
-class Pod:
+class Pod(Struct, frozen=True):
     found: KubeObject
 
     @property

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from enum import StrEnum
 
-import msgspec
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from unstale.contract.plans import Refusal
@@ -34,7 +34,7 @@ class Phase(StrEnum):
     RECOVERING = "recovering"
 
 
-class Record(msgspec.Struct, frozen=True):
+class Record(Struct, frozen=True):
     """A struct, since each decision makes several changed copies, which is slow for a dataclass."""
 
     # The workload's own UID, so that a copy of its manifest starts with a baseline of its own.

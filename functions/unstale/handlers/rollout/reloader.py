@@ -1,6 +1,5 @@
 """Reloader's annotations."""
 
-import dataclasses
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta
 
@@ -47,9 +46,7 @@ def request(workload: KubeObject, *, auto_all: bool = False) -> RolloutRequest |
     patterns = [(kind, _unless(kind, test, excluded)) for kind, test in patterns]
     # Reloader does not take the creation or deletion of an object for a change.
     uses = tuple(
-        dataclasses.replace(
-            use, absence=Absence.WAITS, optional_key=use.optional_key or use.absence == Absence.CHANGES
-        )
+        replace(use, absence=Absence.WAITS, optional_key=use.optional_key or use.absence == Absence.CHANGES)
         for use in template_uses(workload)
         if use.input.kind in automatic | searching and (use.input.kind, use.input.name) not in excluded
     )

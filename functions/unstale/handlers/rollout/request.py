@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import partial
 from typing import TypeVar
 
-import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from unstale.contract.inputs import annotation
@@ -37,7 +37,7 @@ T = TypeVar("T")
 MAX_NAMED = 100
 
 
-class RolloutRequest(msgspec.Struct, frozen=True):
+class RolloutRequest(Struct, frozen=True):
     uses: tuple[Use, ...]
     # All that the template reads, whether or not it counts: pods must be able to start before any restart.
     required: tuple[Use, ...] = ()

@@ -5,8 +5,10 @@ the restart are the Deployment's, so that a change goes through the Rollout's st
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.inputs import or_none
 from unstale.contract.plans import Waiting
@@ -30,8 +32,7 @@ from unstale.model.refs import Ref, namespace_ref
 _ANNOTATED = Trigger.MARKER, Trigger.RESTARTED_AT
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(Struct, frozen=True):
     # The object with the pod template, and the Rollouts that refer to it.
     workload: Workload
     request: RolloutRequest
@@ -83,8 +84,7 @@ class Member:
         return progress
 
 
-@dataclass(frozen=True)
-class Situation:
+class Situation(Struct, frozen=True):
     view: View
     member: Member
     comparison: Comparison

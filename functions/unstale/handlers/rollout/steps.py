@@ -1,6 +1,5 @@
 """The next step for one workload: record a baseline, wait, restart, or say where it stands."""
 
-import dataclasses
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -196,7 +195,7 @@ def _waiting(now: Situation, wait: Wait) -> Plan:
     told = (
         freshness(now, record)
         if record.failed and not plan.reason.warns
-        else dataclasses.replace(plan, is_brief=is_brief)
+        else replace(plan, is_brief=is_brief)
     )
     return _recording(now, told.adding(wake=plan.wake), record, plan.reason, plan.message, due)
 
@@ -219,9 +218,7 @@ def _recording(
         # Someone else's revision inherits our cause. A Deployment hands on an empty value, but not a removal.
         metadata["annotations"][keys.CHANGE_CAUSE] = ""
     change = Put(reason, message, {"metadata": metadata}, PERMITS, may_be_repair=not comparison.intact)
-    return _described(
-        now, dataclasses.replace(plan, change=change, edits=edits, is_polled=bool(poll)), record
-    )
+    return _described(now, replace(plan, change=change, edits=edits, is_polled=bool(poll)), record)
 
 
 def _next_look(now: Situation, due: datetime | None, is_open: bool) -> datetime | None:
@@ -238,9 +235,7 @@ def _described(now: Situation, plan: Plan, record: Record) -> Plan:
     proves = now.observed.progress.wanted or not (now.view.look and now.view.look.trial)
     is_first = restart_number(record.marker) == 1
     trail = Trail(causes_of(now, record), record.before, record.edited, record.change, is_first)
-    return dataclasses.replace(
-        plan, trail=trail if record.edited and proves else None, audit=audit.counts(record)
-    )
+    return replace(plan, trail=trail if record.edited and proves else None, audit=audit.counts(record))
 
 
 def _restart(now: Situation) -> Plan:
@@ -270,13 +265,13 @@ def _restart(now: Situation) -> Plan:
         metadata["annotations"] |= fields.get("metadata", {}).get("annotations", {})
         fields["metadata"] = metadata
         plan = plan.adding(*_caveats(now), edits=edits, wake=[workload.ref] if edits else [])
-        plan = dataclasses.replace(plan, is_polled=record.followed)
+        plan = replace(plan, is_polled=record.followed)
     if changed and is_fix(now):
         message += ", ahead of any window, settle period or cap, because its last rollout has failed"
     # A manifest that holds our whole state rewinds it without a trace, so only the ledger can count repeats.
     disruption = Disruption(marker, DROP_OUR_KEYS) if has_record_in_manifest(workload.found) else None
     change = Put(Reason.RESTARTED, message, fields, PERMITS, may_be_repair=False, disruption=disruption)
-    return _described(now, dataclasses.replace(plan, change=change), record)
+    return _described(now, replace(plan, change=change), record)
 
 
 def _caveats(now: Situation) -> list[Notice]:

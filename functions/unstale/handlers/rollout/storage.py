@@ -5,10 +5,12 @@ put on its workloads, so their records are in a ledger. There a restart is noted
 the workload shows its time. The workload still gets a copy, for `unstale watch`, until that has vanished a few times.
 """
 
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import NotRequired, TypedDict
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.inputs import or_none
 from unstale.contract.ledger import NAME_PREFIX, Edit, Ledger
@@ -55,8 +57,7 @@ def _ledger_of(ref: Ref) -> Ledger:
     return Ledger(f"{_PREFIX}{digest(ref.namespace, length=16)}-{shard}", _UNSHARDED.shape)
 
 
-@dataclass(frozen=True)
-class Storage:
+class Storage(Struct, frozen=True):
     """The stored text of one workload's record, and how to replace it."""
 
     workload: Workload

@@ -1,9 +1,10 @@
 """The reasons for which a restart that is due is not made yet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+
+from msgspec import Struct
 
 from unstale.contract import versions
 from unstale.contract.inputs import annotation, or_none
@@ -33,8 +34,7 @@ MAX_WALK = 50
 FAILURES_THAT_HOLD = 2
 
 
-@dataclass(frozen=True)
-class Wait:
+class Wait(Struct, frozen=True):
     plan: Plan
     # When to look again, if it has no known end, and its ticket in the queue.
     due: datetime | None = None

@@ -1,7 +1,8 @@
 """`trust`: CA bundles, by OpenShift's label or by name."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
 from unstale.contract.handler import Handler

@@ -1,7 +1,9 @@
 """A named bundle in one target, in the formats and with the options that the target asks for."""
 
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.contract.inputs import BUNDLE_KEY, annotation, or_none, refusing
 from unstale.contract.plans import Permit, Plan, Put, Refusal, data_fields, due_annotation
@@ -27,8 +29,7 @@ _FORMATS = {
 }
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Struct, frozen=True):
     """One key of the target."""
 
     format: str

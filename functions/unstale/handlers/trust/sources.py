@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
 
-import msgspec
+from msgspec import Struct
 
 from unstale.contract.dependencies import Names
 from unstale.contract.inputs import annotation, is_true, opted_in, refusing
@@ -167,7 +167,7 @@ def _file_at(source: KubeObject, key: str) -> CaFile:
         return read_ca_file(source.data[key])
 
 
-class _Entry(msgspec.Struct):
+class _Entry(Struct):
     """A CA that is in the bundle, or left it at that time."""
 
     der: bytes

@@ -2,9 +2,9 @@
 
 import html
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import orjson
+from msgspec import Struct
 
 from unstale.formats.events import encode_event
 from unstale.model.objects import Json
@@ -17,8 +17,7 @@ MAX_LINE_BYTES = 450
 MAX_EVENT_ITEMS = 500
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     headers: Mapping[str, str]
     body: bytes
 

@@ -1,9 +1,10 @@
 """The things that a receiver can hear."""
 
 import shlex
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
+
+from msgspec import Struct
 
 from unstale.contract.inputs import or_none
 from unstale.contract.ownership import parse_ref
@@ -37,8 +38,7 @@ class Topic(Enum):
         self.headline = headline
 
 
-@dataclass(frozen=True)
-class News:
+class News(Struct, frozen=True):
     """It holds no value of any object."""
 
     topic: Topic

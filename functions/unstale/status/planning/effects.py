@@ -1,9 +1,11 @@
 """What an edit does to each object: the difference between a rehearsal with it and one without."""
 
 from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from unstale.formats.pod_templates import canonical, pod_template
 from unstale.model import marks
@@ -50,13 +52,12 @@ _BY_STATE = {
 SIGNS = {"added": "+", "changed": "~", "removed": "-"}
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Struct, frozen=True):
     action: Action
     # It names the object and says why. In a forecast, its sources are those through which the edit arrives.
     outcome: Outcome
     # The names of the data keys, under the words in SIGNS.
-    keys: Mapping[str, list[str]] = field(default_factory=dict)
+    keys: Mapping[str, list[str]] = {}
     # The source whose first stage has to pass before this happens.
     after_stage: Ref | None = None
 

@@ -1,8 +1,10 @@
 """The answer of `unstale plan`: all that follows from an edit."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
 
 from unstale.contract import versions
 from unstale.contract.plans import data_fields

@@ -1,8 +1,9 @@
 """The readers of changed data for which the engine does nothing: those that keep old values, or could not start."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from unstale.cluster.client import Cluster
 from unstale.contract.inputs import or_none
