@@ -1,8 +1,10 @@
 """`rollout`: the Secrets Store CSI driver's rotations, and Jobs that run on a change. The tests play the driver."""
 
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.cli.terminal import next_second
 from tests.support import marks
@@ -22,6 +24,7 @@ from unstale.source.plan import Planner
 
 R = "reloader.stakater.com"
 RUN_ON_CHANGE = "unstale.dev/run-on-change"
+MOUNTED = yaml.safe_load((Path(__file__).parents[1] / "fixtures/secrets_store.yaml").read_text())["mounted"]
 STORE = {
     "name": "store",
     "csi": {"driver": "secrets-store.csi.k8s.io", "volumeAttributes": {"secretProviderClass": "vault"}},
@@ -37,11 +40,11 @@ def driver(admin):
 
 
 def versions(version):
-    return {"objects": [{"id": "secret/db", "version": version}]}
+    return {"objects": [each | {"version": version} for each in MOUNTED["objects"]]}
 
 
 def mount(world, team, pod, version):
-    status = {"podName": pod, "secretProviderClassName": "vault", "mounted": True, **versions(version)}
+    status = MOUNTED | {"podName": pod, "secretProviderClassName": "vault"} | versions(version)
     return world.add(build(PROVIDER_POD_STATUS, team, f"{pod}-{team}-vault", status=status))
 
 
