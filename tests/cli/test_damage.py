@@ -23,7 +23,7 @@ def test_a_malformed_pod_template_stops_no_neighbour(world, terminal, team):
     world.put(settings, a="2")
     assert (world.restarts(good), world.report.retry) == (1, "")
     assert (world.sweep()[bad].state, world.report.retry) == (State.REFUSED, "")
-    assert "items[0].key: is required" in world.warnings(bad)["BadValue"]
+    assert "items[0]: object missing required field `key`" in world.warnings(bad)["BadValue"]
     assert terminal.states("--discover")[1]["Rollout/a-bad"] == "refused"
 
 

@@ -53,7 +53,7 @@ class Dependencies(Struct, frozen=True):
     # It takes part only while this Namespace opts in for it.
     only_with: Ref | None = None
     # What matters of its own status. An update of the status that leaves this as it is causes no event.
-    status: Hashable = None
+    status: Callable[[], Hashable] = lambda: None
 
 
 def flattened(places: Iterable[Place]) -> Iterator[Ref | Names]:

@@ -47,11 +47,18 @@ class Policy:
     # The keys and values of the other settings that were given.
     settings: tuple[tuple[str, Any], ...] = ()
     # The kinds in `workload-kinds` that the cluster serves, each with the path that restarts it.
-    listed_workloads: Mapping[Kind, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    listed_workloads: Mapping[Kind, tuple[str, ...]] = field(default_factory=dict)
 
     def __getitem__(self, setting: Setting[T]) -> T:
-        value: T = dict(self.settings).get(setting.key, setting.default)
+        value: T = self._given.get(setting.key, setting.default)
         return value
+
+    @cached_property
+    def _given(self) -> dict[str, Any]:
+        return dict(self.settings)
+
+    def __hash__(self) -> int:
+        return hash(self.functions)
 
     def resolved(self, find_kind: Callable[[str, str], Kind | None]) -> "Policy":
         """With the kinds that its `workload-kinds` stands for in one cluster."""

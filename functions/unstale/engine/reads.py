@@ -102,7 +102,7 @@ class Reads:
         return read
 
     def _first_read(self, key: Key, content: bool) -> Read | Future[Read]:
-        mine = Future[Read]()
+        mine: Future[Read] = Future()
         with self._lock:
             known = self._memo.get((key, True)) or self._memo.setdefault((key, content), mine)
         if known is mine:

@@ -9,14 +9,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 import certifi
-from asn1crypto import parser, x509
+from asn1crypto import parser
 from msgspec import Struct
 
 from unstale.formats import der
 from unstale.formats.der import EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE
 from unstale.model.errors import BadValue
+
+if TYPE_CHECKING:
+    from asn1crypto import x509
 
 MAX_CERTIFICATE_BYTES = 128 * 1024
 MAX_SUBJECT_LENGTH = 256
@@ -90,6 +94,9 @@ def certificate_from_der(raw: bytes) -> Certificate:
 
 
 def _read_certificate(raw: bytes) -> Certificate:
+    # Imported late, like `cryptography` below.
+    from asn1crypto import x509
+
     certificate = x509.Certificate.load(raw, strict=True)
     signed = certificate["tbs_certificate"]
     _check_outline(raw, certificate)
@@ -106,7 +113,7 @@ def _read_certificate(raw: bytes) -> Certificate:
     return Certificate(raw, fingerprint, _describe(subject), not_before, not_after, is_ca, version)
 
 
-def _check_outline(raw: bytes, certificate: x509.Certificate) -> None:
+def _check_outline(raw: bytes, certificate: "x509.Certificate") -> None:
     """The library reads a field only when it is asked for, and lets pass long lengths and fields that are left over."""
     signed = certificate["tbs_certificate"]
     parts = (raw, signed.contents)
@@ -134,14 +141,14 @@ def _check_key(key: bytes) -> None:
         load_der_public_key(key)
 
 
-def _says_ca(extensions: x509.Extensions) -> bool:
+def _says_ca(extensions: "x509.Extensions") -> bool:
     by_name = {each["extn_id"].native: each for each in extensions}
     with suppress(KeyError, ValueError):
         return bool(by_name["basic_constraints"]["extn_value"].parsed["ca"])
     return False
 
 
-def _describe(name: x509.RDNSequence) -> str:
+def _describe(name: "x509.RDNSequence") -> str:
     """One short line, such as `CN=Root,O=Example`. The library would refuse a value in an unusual string type."""
     parts = []
     for attribute in (each for group in reversed(name) for each in group):

@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from enum import Enum, auto
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from unstale.formats.documents import Fields
 from unstale.model.digests import digest
 from unstale.model.errors import BadValue
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, CRON_JOB, POD, SECRET, Kind
@@ -99,38 +98,123 @@ def canonical(value: Any, quantity: bool = False) -> Any:
     return value or None
 
 
-def _pod_of(workload: KubeObject) -> Fields:
+# The parts of a pod template that name inputs. Any of them may be null, as Helm renders what is empty.
+class _Item(Struct):
+    key: Annotated[str, msgspec.Meta(min_length=1)]
+    path: str | None = None
+
+
+class _Source(Struct, rename="camel"):
+    name: str | None = None
+    secret_name: str | None = None
+    signer_name: str | None = None
+    label_selector: Json | None = None
+    key: str | None = None
+    items: list[_Item] | None = None
+    optional: bool | None = None
+
+
+class _Either(Struct, rename="camel"):
+    config_map: _Source | None = None
+    secret: _Source | None = None
+
+    def by_kind(self) -> list[tuple[Kind, _Source]]:
+        return [(kind, each) for kind, each in ((CONFIG_MAP, self.config_map), (SECRET, self.secret)) if each]
+
+
+class _ValueFrom(_Either):
+    config_map: _Source | None = field(default=None, name="configMapKeyRef")
+    secret: _Source | None = field(default=None, name="secretKeyRef")
+
+
+class _EnvFrom(_Either):
+    config_map: _Source | None = field(default=None, name="configMapRef")
+    secret: _Source | None = field(default=None, name="secretRef")
+
+
+class _Variable(Struct, rename="camel"):
+    value_from: _ValueFrom | None = None
+
+
+class _Mount(Struct, rename="camel"):
+    name: str | None = None
+    sub_path: str | None = None
+    sub_path_expr: str | None = None
+
+
+class _Container(Struct, rename="camel"):
+    env: list[_Variable] | None = None
+    env_from: list[_EnvFrom] | None = None
+    volume_mounts: list[_Mount] | None = None
+
+
+class _Projection(_Either):
+    cluster_trust_bundle: _Source | None = None
+
+
+class _Projected(Struct):
+    sources: list[_Projection] | None = None
+
+
+class _Csi(Struct, rename="camel"):
+    driver: str | None = None
+    volume_attributes: dict[str, str | None] | None = None
+
+
+class _Volume(_Either):
+    name: str | None = None
+    projected: _Projected | None = None
+    csi: _Csi | None = None
+
+    @property
+    def projections(self) -> list[_Projection]:
+        return (self.projected and self.projected.sources) or []
+
+
+class _Pod(Struct, rename="camel"):
+    init_containers: list[_Container] | None = None
+    containers: list[_Container] | None = None
+    volumes: list[_Volume] | None = None
+
+
+class _Metadata(Struct):
+    # Checked for those who write to them.
+    annotations: dict[str, str | None] | None = None
+
+
+class _Template(Struct):
+    metadata: _Metadata | None = None
+    spec: _Pod | None = None
+
+
+def _pod_of(workload: KubeObject) -> _Pod:
     """A custom resource's schema may let anything into a template."""
-
-    def checked() -> Fields:
-        template = Fields(pod_template(workload) or {}, "spec.template")
-        # Checked for those who write to them.
-        template.map("metadata").map("annotations").texts()
-        return template.map("spec")
-
-    return workload.once("pod", checked)
+    try:
+        template = workload.once("pod", lambda: msgspec.convert(pod_template(workload) or {}, _Template))
+    except msgspec.ValidationError as error:
+        cause, _, path = str(error).partition(" - at `$")
+        raise BadValue(f"spec.template{path.rstrip('`')}: {cause[0].lower()}{cause[1:]}") from None
+    return template.spec or _Pod()
 
 
 def bundle_uses(workload: KubeObject) -> tuple[BundleUse, ...]:
     uses = []
-    for volume in _pod_of(workload).maps("volumes"):
-        for part in volume.map("projected").maps("sources"):
-            if not (bundle := part.map("clusterTrustBundle")).values:
-                continue
-            name, signer, optional = bundle.text("name"), bundle.text("signerName"), bundle.flag("optional")
-            bundle.map("labelSelector")  # Raises unless it is a map.
+    for volume in _pod_of(workload).volumes or ():
+        for bundle in filter(None, (each.cluster_trust_bundle for each in volume.projections)):
             # No object can have a name that is refused, so there is nothing to follow.
             with contextlib.suppress(BadValue):
-                ref = Ref(CLUSTER_TRUST_BUNDLE, "", name) if name else None
-                uses.append(BundleUse(ref, signer, bundle.values.get("labelSelector"), optional))
+                ref = Ref(CLUSTER_TRUST_BUNDLE, "", bundle.name) if bundle.name else None
+                uses.append(
+                    BundleUse(ref, bundle.signer_name or "", bundle.label_selector, bool(bundle.optional))
+                )
     return tuple(uses)
 
 
 def provider_classes(workload: KubeObject) -> tuple[str, ...]:
     """The SecretProviderClasses that it mounts."""
-    drivers = (volume.map("csi") for volume in _pod_of(workload).maps("volumes"))
-    attributes = (each.map("volumeAttributes") for each in drivers if each.text("driver") == _SECRETS_STORE)
-    return tuple(dict.fromkeys(filter(None, (each.text("secretProviderClass") for each in attributes))))
+    drivers = filter(None, (volume.csi for volume in _pod_of(workload).volumes or ()))
+    attributes = (each.volume_attributes or {} for each in drivers if each.driver == _SECRETS_STORE)
+    return tuple(dict.fromkeys(filter(None, (each.get("secretProviderClass") for each in attributes))))
 
 
 def template_uses(workload: KubeObject) -> tuple[Use, ...]:
@@ -140,34 +224,25 @@ def template_uses(workload: KubeObject) -> tuple[Use, ...]:
 
 def _pod_uses(workload: KubeObject) -> Iterator[Use]:
     namespace, pod = workload.ref.namespace, _pod_of(workload)
-    containers = [*pod.maps("initContainers"), *pod.maps("containers")]
-    for container in containers:
-        for variable in container.maps("env"):
-            for kind, source in _by_kind(variable.map("valueFrom"), "KeyRef"):
-                yield from _uses(namespace, kind, source, [source.text("key") or None], True)
-        for entry in container.maps("envFrom"):
-            for kind, source in _by_kind(entry, "Ref"):
+    mounts: list[_Mount] = []
+    for container in (*(pod.init_containers or ()), *(pod.containers or ())):
+        mounts += container.volume_mounts or ()
+        for variable in container.env or ():
+            for kind, source in variable.value_from.by_kind() if variable.value_from else ():
+                yield from _uses(namespace, kind, source, [source.key or None], True)
+        for entry in container.env_from or ():
+            for kind, source in entry.by_kind():
                 yield from _uses(namespace, kind, source, [None], True)
-    mounts = [mount for container in containers for mount in container.maps("volumeMounts")]
-    for volume in pod.maps("volumes"):
-        own = [mount for mount in mounts if mount.text("name") == volume.text("name")]
-        for part in (volume, *volume.map("projected").maps("sources")):
-            for kind, source in _by_kind(part):
+    for volume in pod.volumes or ():
+        own = [mount for mount in mounts if mount.name == volume.name]
+        for part in (volume, *volume.projections):
+            for kind, source in part.by_kind():
                 yield from _volume_uses(namespace, kind, source, own)
 
 
-def _by_kind(entry: Fields, suffix: str = "") -> list[tuple[Kind, Fields]]:
-    """Its fields `configMap` and `secret`, or those with a suffix, such as `secretKeyRef`."""
-    keys = {CONFIG_MAP: f"configMap{suffix}", SECRET: f"secret{suffix}"}
-    return [(kind, entry.map(key)) for kind, key in keys.items() if key in entry.values]
-
-
-def _volume_uses(namespace: str, kind: Kind, source: Fields, mounts: list[Fields]) -> list[Use]:
-    for item in source.maps("items"):
-        if not item.text("key"):
-            raise item.error("key", "is required")
-    items = [(item.text("key"), _clean(item.text("path"))) for item in source.maps("items")]
-    paths = [_clean(mount.text("subPath")) for mount in mounts]
+def _volume_uses(namespace: str, kind: Kind, source: _Source, mounts: list[_Mount]) -> list[Use]:
+    items = [(item.key, _clean(item.path or "")) for item in source.items or ()]
+    paths = [_clean(mount.sub_path or "") for mount in mounts]
     single = [path for path in paths if path and not path.startswith("..")]
     if items:
         shown = [key for key, path in items if any(f"{path}/".startswith(f"{each}/") for each in single)]
@@ -178,7 +253,7 @@ def _volume_uses(namespace: str, kind: Kind, source: Fields, mounts: list[Fields
     if single and len(single) == len(mounts):
         return uses
     # Which file an expression picks is only known in the pod, and like any subPath it is never updated.
-    at_start = any(mount.text("subPathExpr") for mount in mounts)
+    at_start = any(mount.sub_path_expr for mount in mounts)
     return uses + _uses(namespace, kind, source, [key for key, _ in items] or [None], at_start)
 
 
@@ -187,10 +262,10 @@ def _clean(path: str) -> str:
 
 
 def _uses(
-    namespace: str, kind: Kind, source: Fields, keys: Iterable[str | None], at_start: bool
+    namespace: str, kind: Kind, source: _Source, keys: Iterable[str | None], at_start: bool
 ) -> list[Use]:
-    name = source.text("name") or source.text("secretName")
-    absence = Absence.CHANGES if source.flag("optional") else Absence.BLOCKS
+    name = source.name or source.secret_name or ""
+    absence = Absence.CHANGES if source.optional else Absence.BLOCKS
     try:
         return [Use(Ref(kind, namespace, name), key, absence, at_start) for key in keys]
     except BadValue:

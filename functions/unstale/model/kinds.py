@@ -19,6 +19,18 @@ class Kind:
     # Versions of the same shape, newest first, for clusters that do not serve `version` yet.
     older_versions: tuple[str, ...] = field(default=(), compare=False)
 
+    # These two run dozens of times for each target, and the name alone tells most kinds apart.
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Kind)
+            and self.name == other.name
+            and self.group == other.group
+            and self.unusual_version == other.unusual_version
+        )
+
     @property
     def resource(self) -> str:
         """The plural with its group, as kubectl and RBAC take it."""

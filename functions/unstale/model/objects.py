@@ -19,15 +19,21 @@ _UNASKED = object()
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class KubeObject:
+    """Neither it nor its body is ever changed."""
+
     ref: Ref
     body: Json = field(repr=False)
     # False when only the metadata was asked for.
     complete: bool = True
     # Roughly the bytes that it took on the wire, for bounding memory.
     size: int = 0
-    _results: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.labels: Mapping[str, str] = self.at("metadata", "labels") or {}
+        self.annotations: Mapping[str, str] = self.at("metadata", "annotations") or {}
+        self._results: dict[Hashable, Any] = {}
 
     def once(self, question: Hashable, answer: Callable[[], T]) -> T:
         """For what many targets ask of one object. The answer lasts as long as this read of it, and no longer."""
@@ -39,7 +45,10 @@ class KubeObject:
 
     def at(self, *path: str) -> Any:
         """The value under these keys, or None if any of them is absent."""
-        return dig(self.body, *path)
+        value: Any = self.body
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
 
     def condition(self, name: str) -> Json:
         """The entry of that type among the status's conditions; empty if there is none."""
@@ -57,14 +66,6 @@ class KubeObject:
     @property
     def uid(self) -> str:
         return str(self.body["metadata"]["uid"])
-
-    @property
-    def labels(self) -> Mapping[str, str]:
-        return self.body["metadata"].get("labels") or {}
-
-    @property
-    def annotations(self) -> Mapping[str, str]:
-        return self.body["metadata"].get("annotations") or {}
 
     @property
     def terminating(self) -> bool:

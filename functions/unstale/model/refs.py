@@ -39,6 +39,7 @@ _DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 _DNS_NAMED = frozenset(KINDS) - {CLUSTER_TRUST_BUNDLE}
 
 
+@lru_cache(maxsize=512)
 def check_namespace(name: str) -> str:
     if not is_dns_label(name):
         raise BadValue(f"{name[:70]!r} is not a valid namespace name")

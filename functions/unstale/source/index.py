@@ -135,9 +135,11 @@ class Index:
         ref = found.ref
         try:
             own = Dependencies() if is_scope else handler.dependencies(ref, found, self._policy)
+            status = own.status()
         except Exception as error:
             log_bug(error, function=handler.name, target=str(ref))
             own = Dependencies(tuple(Names(need.kind, ref.namespace) for need in handler.needs), (ref,))
+            status = None
         is_marked = found.labels.get(marks.MANAGED) == handler.name or handler.keys.are_on(found)
         if not (is_marked or own.reads or own.writes):
             return None
@@ -149,7 +151,7 @@ class Index:
         )
         entries = [_Entry(handler.name, each, True) for each in _bounded(own.reads)]
         entries += (_Entry(handler.name, each, False) for each in others)
-        return _Part(frozenset(entries), None if is_marked else own.only_with, own.status)
+        return _Part(frozenset(entries), None if is_marked else own.only_with, status)
 
     def _is_active(self, function: str, part: _Part) -> bool:
         return part.only_with is None or function in self._parts.get(part.only_with, ())

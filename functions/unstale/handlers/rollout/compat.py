@@ -14,7 +14,7 @@ from unstale.contract.view import Scanner
 from unstale.formats.pod_templates import bundle_uses, provider_classes
 from unstale.formats.values import parse_bool
 from unstale.handlers.rollout import keys, reloader, wave
-from unstale.handlers.rollout.reloader import DOMAIN, TYPES
+from unstale.handlers.rollout.reloader import DOMAIN
 from unstale.handlers.rollout.request import RolloutRequest, for_everything, tuned
 from unstale.model.errors import BadValue
 from unstale.model.kinds import (
@@ -41,13 +41,9 @@ _OVERRULED = (
 )
 Loss = tuple[str, str]
 
-_AUTO = {reloader.AUTO, *(f"{kind}.{reloader.AUTO}" for kind in TYPES)}
-_NAMING = {f"{kind}.{DOMAIN}/reload" for kind in TYPES}
-_TUNING = {
-    reloader.SEARCH,
-    reloader.PAUSE_PERIOD,
-    *(f"{kind.plural}.exclude.{DOMAIN}/reload" for kind in TYPES),
-}
+_AUTO = {reloader.AUTO, *reloader.AUTOMATIC.values()}
+_NAMING = {*reloader.NAMING.values()}
+_TUNING = {reloader.SEARCH, reloader.PAUSE_PERIOD, *reloader.EXCLUDING.values()}
 # Reloader's own notes, and what only has an effect on an input.
 _INERT = {f"{DOMAIN}/last-reloaded-from", reloader.PAUSED_AT, reloader.MATCH, reloader.IGNORE}
 _EXTRAS = {f"{wave.PREFIX}extra-{kind.plural}" for kind in DATA_KINDS}

@@ -1,7 +1,7 @@
 """What each object has `rollout` read and write."""
 
 from collections.abc import Hashable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, of_kinds, scope_of
 from unstale.contract.inputs import or_none
@@ -80,13 +80,12 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
     if workload.is_generated:
         return Dependencies()
     try:
-        request = rollout_request(found, policy, KubeObject(namespace, {"metadata": {}}))
+        request = rollout_request(found, policy, _supposed(namespace, opted_in=False))
     except BadValue:
         return Dependencies(writes=(ref,))
     # Under only-namespaces nobody watches Namespaces, so any of them may have opted in.
     takes_part = request or policy.scope or workload.template_from or wave.has_leftovers(found, policy)
-    labelled = {"metadata": {"labels": {keys.ROLLOUT: "true"}}}
-    request = request or or_none(lambda: rollout_request(found, policy, KubeObject(namespace, labelled)))
+    request = request or or_none(lambda: rollout_request(found, policy, _supposed(namespace, opted_in=True)))
     may_be_awaited = (record and record.followed) or workload.template_from or workload.has_operator
     has_ended = may_be_awaited and workload.progress().finished(
         0 if workload.template_from else workload.generation
@@ -101,7 +100,13 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
         # Only its pods tell what it reads, and nothing watches those.
         reads = of_kinds(kinds.DATA_KINDS, ref.namespace)
     only_with = None if takes_part else namespace
-    return Dependencies(reads, writes, neighbours, only_with, _signs(workload, record))
+    return Dependencies(reads, writes, neighbours, only_with, partial(_signs, workload, record))
+
+
+@lru_cache(maxsize=512)
+def _supposed(namespace: Ref, *, opted_in: bool) -> KubeObject:
+    """A declaration cannot read the real Namespace."""
+    return KubeObject(namespace, {"metadata": {"labels": {keys.ROLLOUT: "true"} if opted_in else {}}})
 
 
 def _reads(

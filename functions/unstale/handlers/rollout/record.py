@@ -1,10 +1,11 @@
 """What Unstale remembers about a workload: the format of the annotation `unstale.dev/inputs`."""
 
-import json
 import re
 from collections.abc import Mapping
 from enum import StrEnum
+from typing import Annotated
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -19,7 +20,6 @@ from unstale.model.outcomes import Reason
 # Each version adds fields. Version 1 also has other digests of templates, which `comparison.py` converts.
 VERSION = 3
 MAX_TICKET_LENGTH = 64
-_compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 class Phase(StrEnum):
@@ -34,9 +34,7 @@ class Phase(StrEnum):
     RECOVERING = "recovering"
 
 
-class Record(Struct, frozen=True):
-    """A struct, since each decision makes several changed copies, which is slow for a dataclass."""
-
+class Record(Struct, frozen=True, forbid_unknown_fields=True):
     # The workload's own UID, so that a copy of its manifest starts with a baseline of its own.
     uid: str = ""
     # The digest of each input as the pods have it, and the ID of the key under which Secrets were digested.
@@ -103,7 +101,7 @@ class Record(Struct, frozen=True):
     last_job: str = ""
 
     # That in which it was stored.
-    version: int = VERSION
+    version: int = msgspec.field(default=VERSION, name="v")
 
     @property
     def phase(self) -> Phase:
@@ -127,15 +125,17 @@ class Record(Struct, frozen=True):
         return replace(self, since="", seen="", ticket="") if self.since or self.seen or self.ticket else self
 
     def not_rolling(self) -> "Record":
-        return replace(self, **{name: _TYPES[name]() for name in _OF_A_ROLLOUT})
+        return replace(
+            self, generation=0, progress=0, place="", ready="", pods=0, deadline="", failed="", lasted=0
+        )
 
     def render(self) -> str:
-        present = {name: value for name, value in asdict(self).items() if value and name in _TYPES}
-        return _compact({"v": VERSION, **present})
+        present = {name: value for name, value in asdict(self).items() if value and name != "version"}
+        return msgspec.json.encode({"v": VERSION, **present}, order="sorted").decode()
 
 
-_OF_A_ROLLOUT = ("generation", "progress", "place", "ready", "pods", "deadline", "failed", "lasted")
-_TYPES = {name: type(value) for name, value in asdict(Record()).items() if name != "version"}
+class _AnyVersion(Struct):
+    v: Annotated[int, msgspec.Meta(ge=1)]
 
 
 def read_record(workload: KubeObject) -> Record | None:
@@ -150,21 +150,11 @@ def parse_record(workload: KubeObject, text: str | None) -> Record | None:
 
 def _parsed(workload: KubeObject, text: str) -> Record | None:
     try:
-        stored = json.loads(text)
-        version = stored.pop("v")
-        if isinstance(version, int) and version > VERSION:
+        if msgspec.json.decode(text, type=_AnyVersion).v > VERSION:
             raise Refusal(
                 workload.ref, Reason.LATER_RELEASE, f"annotation {keys.INPUTS}: written by a later release"
             )
-        if version not in range(1, VERSION + 1) or any(
-            type(each) is not _TYPES[name] for name, each in stored.items()
-        ):
-            raise TypeError
-        record = Record(**stored, version=version)
-        # Fails unless all are text that can be stored again.
-        maps = [value for value in stored.values() if isinstance(value, dict)]
-        texts = [value for value in stored.values() if isinstance(value, str)]
-        "".join([*texts, *(part for each in maps for item in each.items() for part in item)]).encode()
+        record = msgspec.json.decode(text, type=Record)
         if len(record.ticket + record.place) > MAX_TICKET_LENGTH or (record.ticket and record.place):
             raise ValueError
         for moment in filter(
@@ -172,7 +162,7 @@ def _parsed(workload: KubeObject, text: str) -> Record | None:
         ):
             if not 2000 < parse_time(moment).year < 3000:
                 raise ValueError
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, RecursionError):
         raise BadValue(f"annotation {keys.INPUTS}: it was damaged") from None
     return record if record.uid == workload.uid else None
 

@@ -22,27 +22,29 @@ STRATEGY = f"{DOMAIN}/rollout-strategy"
 MAX_PATTERNS = 100
 GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
 TYPES = (*DATA_KINDS, PROVIDER_CLASS)
+# For each kind, the annotations that name its objects, that follow all of them, and that leave some out.
+NAMING = {kind: f"{kind}.{DOMAIN}/reload" for kind in TYPES}
+AUTOMATIC = {kind: f"{kind}.{AUTO}" for kind in TYPES}
+EXCLUDING = {kind: f"{kind.plural}.exclude.{DOMAIN}/reload" for kind in TYPES}
 _Test = Callable[[str], bool]
 
 
 def request(workload: KubeObject, *, auto_all: bool = False) -> RolloutRequest | None:
     """`auto_all` does what the flag `--auto-reload-all` does."""
-    rules = {kind: _rules(workload, kind) for kind in TYPES}
+    own, on_pods = workload.annotations, template_annotations(workload)
+    if not (auto_all or any(DOMAIN in key for key in (*own, *on_pods))):
+        return None
+    # For each kind, the pod template is read only if the workload itself says nothing.
+    rules = {
+        kind: own if own.keys() & (NAMING[kind], AUTOMATIC[kind], AUTO, SEARCH) else on_pods for kind in TYPES
+    }
     automatic = {kind for kind, said in rules.items() if _is_automatic(kind, said, auto_all)}
     searching = {kind for kind, said in rules.items() if said.get(SEARCH) == "true"}
-    named = [
-        (kind, item)
-        for kind, said in rules.items()
-        for item in _items(said.get(f"{kind}.{DOMAIN}/reload", ""))
-    ]
+    named = [(kind, item) for kind, said in rules.items() for item in _items(said.get(NAMING[kind], ""))]
     if not (automatic or searching or named):
         return None
     patterns, skipped = _compile(named)
-    excluded = {
-        (kind, name)
-        for kind in TYPES
-        for name in _items(workload.annotations.get(f"{kind.plural}.exclude.{DOMAIN}/reload", ""))
-    }
+    excluded = {(kind, name) for kind, key in EXCLUDING.items() for name in _items(own.get(key, ""))}
     patterns = [(kind, _unless(kind, test, excluded)) for kind, test in patterns]
     # Reloader does not take the creation or deletion of an object for a change.
     uses = tuple(
@@ -69,21 +71,13 @@ def request(workload: KubeObject, *, auto_all: bool = False) -> RolloutRequest |
 
 
 def _is_automatic(kind: Kind, said: Mapping[str, str], auto_all: bool) -> bool:
-    values = {said.get(AUTO, ""), said.get(f"{kind}.{AUTO}", "")}
+    values = {said.get(AUTO, ""), said.get(AUTOMATIC[kind], "")}
     return not values.isdisjoint(GO_TRUE) or (auto_all and values == {""})
 
 
 def in_place(workload: KubeObject) -> bool:
     has_own_pods = workload.ref.kind == ARGO_ROLLOUT and not workload.at("spec", "workloadRef")
     return has_own_pods and workload.annotations.get(STRATEGY) == "restart"
-
-
-def _rules(workload: KubeObject, kind: Kind) -> Mapping[str, str]:
-    """For each kind, the pod template is read only if the workload itself says nothing."""
-    keys = (f"{kind}.{DOMAIN}/reload", f"{kind}.{AUTO}", AUTO, SEARCH)
-    if any(key in workload.annotations for key in keys):
-        return workload.annotations
-    return template_annotations(workload)
 
 
 def template_annotations(workload: KubeObject) -> dict[str, str]:

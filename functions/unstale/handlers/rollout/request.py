@@ -80,6 +80,8 @@ def for_everything(workload: KubeObject) -> RolloutRequest:
 
 def with_inputs(workload: KubeObject, request: RolloutRequest) -> RolloutRequest:
     """Applies `also` and `except`. Raises BadValue."""
+    if keys.ALSO not in workload.annotations and keys.EXCEPT not in workload.annotations:
+        return request
     also, counts = _named(workload, keys.ALSO, DATA_KINDS), request.counts
     excluded = frozenset(_named(workload, keys.EXCEPT, (*DATA_KINDS, PROVIDER_CLASS, CLUSTER_TRUST_BUNDLE)))
     classes = {ref.name for ref in excluded if ref.kind == PROVIDER_CLASS}
@@ -122,7 +124,8 @@ def tuned(
 
 
 def _with_reloads(workload: KubeObject, request: RolloutRequest) -> RolloutRequest:
-    reloads = _named(workload, keys.RELOADS, DATA_KINDS)
+    if not (reloads := _named(workload, keys.RELOADS, DATA_KINDS)):
+        return request
     for ref in reloads:
         uses = [use for use in request.required if use.input == ref]
         if not uses or any(use.only_at_start for use in uses):
