@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from unstale.contract.dependencies import Dependencies, Given, Names, Place, covers
 from unstale.contract.plans import Refusal
-from unstale.contract.view import CONTEXT, METADATA
+from unstale.contract.view import CONTEXT, METADATA, Role
 from unstale.engine.decisions import may_pass, reason_of, safe_message
 from unstale.engine.view import Context, ScanningView, Task
 from unstale.model import budget, marks
@@ -119,10 +119,13 @@ class Finder:
         """What a function declares of Deployments holds for the workloads that the policy lists."""
         return DEPLOYMENT if kind in self.view.policy.listed_workloads else kind
 
+    def role_for(self, kind: Kind) -> Role:
+        """How much of an object its dependencies rest on."""
+        return CONTEXT if self._like(kind) in self._context.registry.whole_kinds else METADATA
+
     def _read(self, ref: Ref) -> KubeObject | None:
         try:
-            is_whole = self._like(ref.kind) in self._context.registry.whole_kinds
-            return self.view.get(ref, CONTEXT if is_whole else METADATA)
+            return self.view.get(ref, self.role_for(ref.kind))
         except Denied as error:
             if not self._context.registry.may_lack(ref.kind, [self._handler.name]):
                 raise
@@ -196,13 +199,16 @@ class Search:
                     for function in (each for each in finders if ref in hints.look_at.get(each, ())):
                         yield from finders[function].hinted(ref, ref in (hints.changed or [changed]))
                 refs = refs[count:]
-        searching = (finder for function, finder in finders.items() if function not in hints.look_at)
+        searching = [finder for function, finder in finders.items() if function not in hints.look_at]
+        if searching:
+            # Each begins with this read, and would hold a thread only to wait for it.
+            self._read(changed, searching[0].role_for(changed.kind))
         yield from self._reads.pool.chain(finder.around(changed) for finder in searching)
 
-    def _read(self, ref: Ref) -> None:
+    def _read(self, ref: Ref, role: Role = CONTEXT) -> None:
         # A failure is kept, and met again by whoever needs the object.
         with suppress(ClusterError):
-            ScanningView(self._context).get(ref, CONTEXT)
+            ScanningView(self._context).get(ref, role)
 
     def in_batches(
         self, found: Iterable[Found], work: Callable[[list[Task]], Sequence[T]]

@@ -103,7 +103,7 @@ def _compile(named: list[tuple[Kind, str]]) -> tuple[list[tuple[Kind, _Test]], l
     patterns: list[tuple[Kind, _Test]] = []
     skipped = []
     for count, (kind, item) in enumerate(named):
-        key = f"{kind}.{DOMAIN}/reload"
+        key = NAMING[kind]
         if count == MAX_PATTERNS:
             skipped.append((key, f"only the first {MAX_PATTERNS} names to reload count"))
             break
