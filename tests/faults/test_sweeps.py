@@ -312,7 +312,7 @@ def test_a_sweep_under_a_pause_has_a_deadline(fleet):
 
 def test_a_resumed_sweep_takes_its_list_up_where_it_was(real_fleet, monkeypatch):
     monkeypatch.setattr(client, "FIRST_DATA_PAGE_ITEMS", 2)
-    monkeypatch.setattr(client, "MAX_WHOLE_PAGE_ITEMS", 2)
+    monkeypatch.setattr(client, "MAX_PAGE_ITEMS", 2)
     listed, pages = Counter(), Cluster.pages
 
     def counting(cluster, query, token=""):

@@ -18,9 +18,8 @@ from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.refs import Ref, check_namespace
 
 DISCOVERY_SECONDS = 10.0
-MAX_PAGE_ITEMS = 500
-# Parsed, a workload takes several times its size on the wire, and a scan holds two pages.
-MAX_WHOLE_PAGE_ITEMS = 256
+# Parsed, an object takes several times its size on the wire, and a scan holds two pages.
+MAX_PAGE_ITEMS = 256
 # Before sizes are known: at most 6 MB, even if every ConfigMap or Secret is as large as can be.
 FIRST_DATA_PAGE_ITEMS = 4
 # `kubectl apply` keeps a copy of up to 256 kB of the content in the metadata.
@@ -162,7 +161,7 @@ class Cluster:
 
     def pages(self, query: Query, token: str = "") -> Iterator[Page]:
         """Pages of a bounded size in bytes. An object may come twice if a page expired on the way."""
-        limit = most = MAX_PAGE_ITEMS if query.metadata_only else MAX_WHOLE_PAGE_ITEMS
+        limit = MAX_PAGE_ITEMS
         if query.kind in DATA_KINDS:
             limit = FIRST_METADATA_PAGE_ITEMS if query.metadata_only else FIRST_DATA_PAGE_ITEMS
         accept = _METADATA_LIST if query.metadata_only else JSON
@@ -192,7 +191,7 @@ class Cluster:
             yield Page(objects, version, bool(token), paging.get("continue", ""))
             if not token:
                 return
-            limit = max(1, min(most, budget.BYTES // 2 // size))
+            limit = max(1, min(MAX_PAGE_ITEMS, budget.BYTES // 2 // size))
 
     def list(self, query: Query) -> Iterator[KubeObject]:
         return (item for page in self.pages(query) for item in page.items)

@@ -3,6 +3,7 @@
 The master imports as little as it can. What it held would be in memory twice, since a worker writes to most pages.
 """
 
+import gc
 import logging
 import os
 import shutil
@@ -72,6 +73,8 @@ def run_server(
         # Behind a sidecar every sender looks local, and so would be trusted to set SCRIPT_NAME.
         "forwarded_allow_ips": "",
         "logger_class": _Logger,
+        # A worker's collector would otherwise write to each of the master's objects, and so copy their pages.
+        "pre_fork": lambda arbiter, worker: gc.freeze(),
         "post_worker_init": before_first_request,
         "worker_exit": lambda arbiter, worker: in_worker.close(),
         "child_exit": after_worker,

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +18,10 @@ from unstale.model.objects import Json, KubeObject, dig
 from unstale.model.outcomes import Outcome, Reason, Trail
 from unstale.model.refs import Ref
 from unstale.status.documents import ref_fields
-from unstale.status.survey import Survey
+
+if TYPE_CHECKING:
+    # `unstale watch` needs `Origin` for its messages, and none of the engine.
+    from unstale.status.survey import Survey
 
 # An Event is dated when its request ends, and by another clock than the write.
 _SLACK = timedelta(minutes=2)
@@ -49,7 +52,7 @@ class Origin(Struct, frozen=True):
         return f"it began with an edit of {self.edited}{by} at {self.time}{way}"
 
 
-def origin_of(survey: Survey, trail: Trail, before: str, through: tuple[Ref, ...] = ()) -> Origin | None:
+def origin_of(survey: "Survey", trail: Trail, before: str, through: tuple[Ref, ...] = ()) -> Origin | None:
     """Of a write that was made from these inputs, or None if that cannot be told. Raises ClusterError.
 
     Removing a key or an object leaves no trace, so the last edit on record counts only if it can be the cause.
@@ -107,14 +110,14 @@ class Change(Struct, frozen=True):
         return {"time": self.time, "reason": self.reason, "message": self.message, **origin}
 
 
-def last_changes(survey: Survey, outcomes: Iterable[Outcome]) -> dict[Ref, Change]:
+def last_changes(survey: "Survey", outcomes: Iterable[Outcome]) -> dict[Ref, Change]:
     """History is an extra, so what cannot be read is left out."""
     trails = {each.target: each.trail for each in outcomes if each.target and each.function}
     changes = survey.pool.each(lambda item: _traced_change(survey, *item), trails.items())
     return {ref: change for ref, change in zip(trails, changes, strict=True) if change}
 
 
-def _traced_change(survey: Survey, ref: Ref, trail: Trail | None) -> Change | None:
+def _traced_change(survey: "Survey", ref: Ref, trail: Trail | None) -> Change | None:
     change = None
     with contextlib.suppress(ClusterError):
         found = survey.cluster.get(ref, metadata_only=True)
