@@ -10,6 +10,7 @@ from unstale.handlers import REGISTRY
 from unstale.handlers.mirror.declarations import mirror_offer
 from unstale.handlers.rollout.compat import rollout_request
 from unstale.local.samples import config_map, env_from, namespace, secret, workload
+from unstale.model.errors import BadValue
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
 from unstale.model.refs import Ref
 
@@ -138,3 +139,38 @@ def test_reflectors_rules(settings, copied_to):
         " ".join(each["metadata"]["name"] for each in namespaces if offer.pushes_to(stored(each)))
         == copied_to
     )
+
+
+def test_a_null_in_a_template_is_read_as_empty():
+    nulls = dict.fromkeys(("env", "volumeMounts"))
+    pod = {
+        "initContainers": None,
+        "containers": [
+            nulls | {"envFrom": [{"secretRef": None, "configMapRef": {"name": "c", "optional": None}}]}
+        ],
+        "volumes": [
+            {"name": "v", "projected": {"sources": None}, "secret": {"secretName": "s", "items": None}}
+        ],
+    }
+    uses = template_uses(stored(workload(DEPLOYMENT, "ns", "app", pod=pod)))
+    assert [use.name for use in uses] == ["configmap/c", "secret/s"]
+
+
+@pytest.mark.parametrize(
+    ("pod", "field"),
+    [
+        ({"containers": "hidden"}, "containers"),
+        ({"containers": [None]}, "containers[0]"),
+        (
+            {"containers": [{"envFrom": [{"secretRef": {"name": 5}}]}]},
+            "containers[0].envFrom[0].secretRef.name",
+        ),
+        ({"volumes": [{"secret": {"optional": "hidden"}}]}, "volumes[0].secret.optional"),
+        ({"volumes": [{"configMap": {"items": [{"key": ""}]}}]}, "volumes[0].configMap.items[0].key"),
+    ],
+)
+def test_a_malformed_template_is_refused_by_its_field_and_no_value_is_quoted(pod, field):
+    with pytest.raises(BadValue) as refusal:
+        template_uses(stored(workload(DEPLOYMENT, "ns", "app", pod=pod)))
+    assert str(refusal.value).startswith(f"spec.template.spec.{field}: expected ")
+    assert "hidden" not in str(refusal.value)
