@@ -1,10 +1,15 @@
 """The content of an object, and what is remembered about it."""
 
 import base64
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from unstale.contract.inputs import certificates_in, only_certificates
+from unstale.formats import pem
+from unstale.local.certificates import make_ca
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, CONFIG_MAP, SECRET
 from unstale.model.objects import Data, KubeObject
 from unstale.model.refs import Ref
@@ -38,11 +43,18 @@ def test_a_decoded_value_is_not_kept():
         tracemalloc.stop()
 
 
-def test_those_who_ask_an_object_at_the_same_time_share_one_answer():
-    found, earlier = KubeObject(Ref(SECRET, "shop", "large"), {}), []
+@pytest.mark.parametrize("asks_the_object", [False, True])
+def test_the_threads_of_a_fan_out_parse_a_new_bundle_once(monkeypatch, asks_the_object):
+    bundle = make_ca("New") + pem.render_bundle(pem.public_roots())
+    found = KubeObject(Ref(CONFIG_MAP, "shop", "roots"), {"data": {"ca.crt": bundle.decode()}})
+    parsed, parse, start = [], pem.certificate_from_der, threading.Barrier(8)
+    monkeypatch.setattr(pem, "certificate_from_der", lambda der: parsed.append(der) or parse(der))
 
-    def overtaken():
-        earlier.append(found.once("question", object))
-        return object()
+    def ask(_):
+        start.wait()
+        return only_certificates(found) if asks_the_object else certificates_in(found.ref, found, "ca.crt")
 
-    assert found.once("question", overtaken) is earlier[0]
+    with ThreadPoolExecutor(start.parties) as pool:
+        answers = [*pool.map(ask, range(start.parties))]
+    assert len(parsed) == len(pem.public_roots()) + 1
+    assert all(each is answers[0] for each in answers)

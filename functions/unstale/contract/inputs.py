@@ -7,7 +7,13 @@ from typing import TypeVar
 
 from unstale.contract.plans import Refusal, data_fields
 from unstale.contract.view import CONTEXT, METADATA, View
-from unstale.formats.pem import Certificate, in_file_order, parse_certificates, without_other_blocks
+from unstale.formats.pem import (
+    Certificate,
+    in_file_order,
+    parse_certificates,
+    parse_certificates_afresh,
+    without_other_blocks,
+)
 from unstale.formats.values import parse_bool
 from unstale.model import marks
 from unstale.model.errors import BadValue
@@ -90,7 +96,7 @@ def only_certificates(found: KubeObject) -> KubeObject:
 
     def certificates(raw: bytes) -> bytes:
         # Past the cache, since the value may be a password.
-        return in_file_order(or_none(lambda: parse_certificates.__wrapped__(raw)) or ())
+        return in_file_order(or_none(lambda: parse_certificates_afresh(raw)) or ())
 
     def filtered() -> KubeObject:
         data = {key: certificates(raw) for key, raw in found.data.items()}

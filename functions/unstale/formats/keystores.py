@@ -5,11 +5,11 @@ import hmac
 import io
 import struct
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 from unstale.formats import der
 from unstale.formats.der import BMP_STRING, EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE, SET, encode, typed
 from unstale.formats.pem import MAX_CERTIFICATES, Certificate, certificate_from_der, in_bundle_order
+from unstale.formats.remembering import remembered
 from unstale.model.errors import BadValue
 
 MAX_STORE_BYTES = 4 * 1024 * 1024
@@ -61,7 +61,7 @@ def read_store(raw: bytes, password: str | None = None) -> frozenset[Certificate
     return certificates if certificates is not None and _has_password(raw, password) else None
 
 
-@lru_cache(maxsize=8)
+@remembered(8)
 def _has_password(raw: bytes, password: str | None) -> bool:
     if is_jks(raw):
         return raw[-_JKS_DIGEST_BYTES:] == _jks_digest(raw[:-_JKS_DIGEST_BYTES], password)
@@ -69,7 +69,7 @@ def _has_password(raw: bytes, password: str | None) -> bool:
 
 
 # Many targets hold the same store.
-@lru_cache(maxsize=8)
+@remembered(8)
 def store_content(raw: bytes) -> frozenset[Certificate] | None:
     """What a store holds, whatever its password; None unless it is well formed, unencrypted and all trusted."""
     if len(raw) > MAX_STORE_BYTES:
@@ -85,7 +85,7 @@ def store_content(raw: bytes) -> frozenset[Certificate] | None:
         return None
 
 
-@lru_cache(maxsize=4)
+@remembered(4)
 def _pkcs12(certificates: tuple[Certificate, ...], password: str | None) -> bytes:
     trust = attribute(_JAVA_TRUSTED_USAGE, encode(OID, _ANY_USAGE))
     bags = (certificate_bag(each.der, alias_attribute(each.fingerprint), trust) for each in certificates)
@@ -167,7 +167,7 @@ def _bag_entry(raw: bytes) -> _Entry:
     return alias, _octets_of_type(_X509_CERTIFICATE, der.unwrap(value, SEQUENCE))
 
 
-@lru_cache(maxsize=4)
+@remembered(4)
 def _jks(certificates: tuple[Certificate, ...], password: str | None) -> bytes:
     parts = [_JKS_HEADER, struct.pack(">I", len(certificates))]
     for certificate in certificates:

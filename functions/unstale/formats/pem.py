@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING
 
 import certifi
@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from unstale.formats import der
 from unstale.formats.der import EXPLICIT, INTEGER, OCTET_STRING, OID, SEQUENCE
+from unstale.formats.remembering import remembered
 from unstale.model.errors import BadValue
 
 if TYPE_CHECKING:
@@ -173,8 +174,7 @@ class _NotACertificate(BadValue):
     """A block that is sound, but something else. The message continues "block 2 ..."."""
 
 
-@lru_cache(maxsize=16)
-def parse_certificates(raw: bytes) -> tuple[Certificate, ...]:
+def parse_certificates_afresh(raw: bytes) -> tuple[Certificate, ...]:
     """Every certificate of a PEM file, in file order. Anything that may hide a key or lose one refuses all.
 
     This is for a value that others read as it is. `read_ca_file` also takes the forms that only we read.
@@ -190,7 +190,10 @@ def parse_certificates(raw: bytes) -> tuple[Certificate, ...]:
     return tuple(certificates)
 
 
-@lru_cache(maxsize=16)
+parse_certificates = remembered(16)(parse_certificates_afresh)
+
+
+@remembered(16)
 def read_ca_file(raw: bytes) -> CaFile:
     """CAs in any form that an administrator is handed: PEM, DER, PKCS#7 or OpenSSL's trusted certificates.
 
@@ -297,7 +300,7 @@ def is_plain(raw: bytes) -> bool:
     return b"\0" not in raw and len(_PLAIN_BLOCK.findall(raw)) == raw.count(b"-----BEGIN ") > 0
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def without_other_blocks(raw: bytes) -> bytes:
     """Drops the whole blocks that are harmless beside certificates, such as revocation lists."""
     return _HARMLESS_BLOCK.sub(b"", raw)
@@ -335,7 +338,7 @@ def render_bundle(certificates: Iterable[Certificate]) -> bytes:
     return in_file_order(in_bundle_order(certificates))
 
 
-@lru_cache(maxsize=8)
+@remembered(8)
 def in_file_order(certificates: tuple[Certificate, ...]) -> bytes:
     """For a chain, whose order matters."""
     return "".join(ssl.DER_cert_to_PEM_cert(each.der) for each in certificates).encode()

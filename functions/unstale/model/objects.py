@@ -1,6 +1,7 @@
 """An object as the API server returned it."""
 
 import base64
+import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +16,6 @@ Json = dict[str, Any]
 DATA_FIELDS = ("data", "binaryData")
 # A ClusterTrustBundle reads as data with this one key.
 TRUST_BUNDLE_KEY = "trustBundle"
-_UNASKED = object()
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 
 
@@ -34,13 +34,17 @@ class KubeObject:
         self.labels: Mapping[str, str] = self.at("metadata", "labels") or {}
         self.annotations: Mapping[str, str] = self.at("metadata", "annotations") or {}
         self._results: dict[Hashable, Any] = {}
+        self._asking: dict[Hashable, threading.Lock] = {}
 
     def once(self, question: Hashable, answer: Callable[[], T]) -> T:
         """For what many targets ask of one object. The answer lasts as long as this read of it, and no longer."""
-        result: T = self._results.get(question, _UNASKED)
-        if result is _UNASKED:
-            # Threads that ask together all get the first answer, so that a large one is held only once.
-            result = self._results.setdefault(question, answer())
+        if question not in self._results:
+            # Threads that ask together wait for the first, since an answer may be slow or large.
+            with self._asking.setdefault(question, threading.Lock()):
+                if question not in self._results:
+                    self._results[question] = answer()
+            self._asking.pop(question, None)
+        result: T = self._results[question]
         return result
 
     def at(self, *path: str) -> Any:

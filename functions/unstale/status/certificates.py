@@ -5,7 +5,6 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 
 from msgspec import Struct
 
@@ -14,6 +13,7 @@ from unstale.cluster.client import Cluster, Page, Query
 from unstale.formats.ignition import config_files
 from unstale.formats.keystores import store_content
 from unstale.formats.pem import Certificate, certificate_from_der
+from unstale.formats.remembering import remembered
 from unstale.model.errors import BadValue, ClusterError
 from unstale.model.kinds import CLUSTER_TRUST_BUNDLE, DATA_KINDS, MACHINE_CONFIG
 from unstale.model.objects import KubeObject
@@ -76,7 +76,7 @@ def certificates_in(found: KubeObject) -> frozenset[Certificate]:
     return held[0] if len(held) == 1 else frozenset().union(*held)
 
 
-@lru_cache(maxsize=16)
+@remembered(16)
 def _in_value(raw: bytes) -> frozenset[Certificate]:
     """Unlike a source, a target is never refused: a private key or a damaged block hides no other block."""
     certificates = set(store_content(raw) or ())
