@@ -76,7 +76,7 @@ def test_any_one_field_may_be_wrong(kind, path, value, labels):
     workload = stored(samples.build(kind, "ns", "app", labels=labels) | body)
     assert adapt(workload).time_allowed.total_seconds() > 0
     adapt(workload).progress(), adapt(workload).why_pods_stay
-    REGISTRY["rollout"].dependencies(workload.ref, workload, Policy("home", compat=REGISTRY.compat))
+    REGISTRY["rollout"].dependencies(workload.ref, workload, Policy("home", compat=REGISTRY.compat)).status()
     with contextlib.suppress(BadValue):
         request = rollout_request(workload, Policy("home", compat=REGISTRY.compat))
         if request and workload.at("spec", "template", "spec"):
