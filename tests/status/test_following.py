@@ -149,6 +149,22 @@ def test_a_rollback_onto_the_bad_content_stays_broken(
     assert told(world, heard) == {"broken": ["web"]}
 
 
+def test_a_rollback_leaves_the_report_once_its_pods_are_up_on_the_present_content(
+    plane, tmp_path, world, terminal, kubelet, settings, web
+):
+    world.put(settings, a="2")
+    kubelet.run(web)
+    world.event(web)
+    next_second()
+    kubectl = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", tmp_path]
+    subprocess.run([*kubectl, "rollout", "undo", *web.address], check=True)
+    world.event(web)
+    assert voices(world, terminal, web) == (1, "stale", ["RolledBack"])
+    kubelet.run(web)
+    world.event(web)
+    assert voices(world, terminal, web) == (0, "fresh", [])
+
+
 def test_nothing_is_blamed_on_a_change_while_the_namespace_is_deleted(
     world, admin, kubelet, settings, web, team
 ):

@@ -26,6 +26,8 @@ from unstale.status.publishing import EXPIRY_NOTICE, Publication
 from unstale.status.survey import Survey
 
 # Past this many, looking at everything takes less memory than remembering where to look.
+# A reconcile goes on giving these reasons, since only a survey reads the pods that put an end to them.
+_ENDED_BY_NEW_PODS = (Reason.ROLLED_BACK, Reason.PODS_NOT_REPLACED)
 MAX_PENDING = 2000
 # For each burst: tracing takes a few reads, and the restarts of a fan-out share their origin.
 MAX_TRACED = 10
@@ -155,7 +157,7 @@ class Reporter:
                 is_same = problem.reason == outcome.reason and (
                     bool(problem.failure) or problem.cause == cause_digest(outcome)
                 )
-                is_news = not (is_same or rolls_on)
+                is_news = not (is_same or rolls_on) or problem.reason in _ENDED_BY_NEW_PODS
             else:
                 # An outcome without inputs may only carry a warning, and then gives the namespace no target.
                 is_first = name not in overview.counts and bool(outcome.inputs)
