@@ -25,9 +25,9 @@ from unstale.status.problems import STATUS_LEDGER, Overview, cause_digest, key_o
 from unstale.status.publishing import EXPIRY_NOTICE, Publication
 from unstale.status.survey import Survey
 
-# Past this many, looking at everything takes less memory than remembering where to look.
 # A reconcile goes on giving these reasons, since only a survey reads the pods that put an end to them.
 _ENDED_BY_NEW_PODS = (Reason.ROLLED_BACK, Reason.PODS_NOT_REPLACED)
+# Past this many, looking at everything takes less memory than remembering where to look.
 MAX_PENDING = 2000
 # For each burst: tracing takes a few reads, and the restarts of a fan-out share their origin.
 MAX_TRACED = 10
