@@ -44,6 +44,16 @@ def web(world, admin, kubelet, team, settings):
     return ref
 
 
+@pytest.fixture
+def roll_back(plane, tmp_path):
+    def undo(ref):
+        next_second()
+        kubectl = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", tmp_path]
+        subprocess.run([*kubectl, "rollout", "undo", *ref.address], check=True)
+
+    return undo
+
+
 def voices(world, terminal, ref):
     listed = [each.reason for each in read_overview(world.admin.cluster, world.home).problems]
     return terminal.check("-n", ref.namespace)[0], world.status(ref.namespace)["result"], listed
@@ -134,15 +144,13 @@ def test_a_pod_that_is_up_between_two_crashes_has_not_recovered(world, kubelet, 
 
 
 def test_a_rollback_onto_the_bad_content_stays_broken(
-    plane, tmp_path, world, admin, terminal, kubelet, receiver, settings, web
+    roll_back, world, admin, terminal, kubelet, receiver, settings, web
 ):
     heard = receiver(on="broken, recovered")
     world.put(settings, a="bad")
     kubelet.fail(web)
     world.event(web)
-    next_second()
-    kubectl = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", tmp_path]
-    subprocess.run([*kubectl, "rollout", "undo", *web.address], check=True)
+    roll_back(web)
     kubelet.fail(web)
     world.event(web)
     assert voices(world, terminal, web) == (1, "stale", ["PodsFailing"])
@@ -150,14 +158,12 @@ def test_a_rollback_onto_the_bad_content_stays_broken(
 
 
 def test_a_rollback_leaves_the_report_once_its_pods_are_up_on_the_present_content(
-    plane, tmp_path, world, terminal, kubelet, settings, web
+    roll_back, world, terminal, kubelet, settings, web
 ):
     world.put(settings, a="2")
     kubelet.run(web)
     world.event(web)
-    next_second()
-    kubectl = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", tmp_path]
-    subprocess.run([*kubectl, "rollout", "undo", *web.address], check=True)
+    roll_back(web)
     world.event(web)
     assert voices(world, terminal, web) == (1, "stale", ["RolledBack"])
     kubelet.run(web)

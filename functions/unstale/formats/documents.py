@@ -49,11 +49,6 @@ class Fields:
     def map(self, key: str, known: Collection[str] | None = None) -> "Fields":
         return Fields(self.values.get(key), f"{self.path}.{key}", known)
 
-    def maps(self, key: str) -> list["Fields"]:
-        if not isinstance(items := self.values.get(key, []), list) or None in items:
-            raise self.error(key, "must be a list of maps")
-        return [Fields(item, f"{self.path}.{key}[{index}]") for index, item in enumerate(items)]
-
     def texts(self) -> dict[str, str]:
         return {key: self.text(key) for key in sorted(self.values)}
 

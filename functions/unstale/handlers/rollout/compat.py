@@ -150,8 +150,8 @@ def _reloaders(found: KubeObject, key: str, value: str) -> str | None:
         return None if key in _AUTO else _REPLACED
     request = or_none(lambda: reloader.request(found))
     if request and key == reloader.SEARCH and set(provider_classes(found)) - set(request.classes):
-        return f"match is not read on a SecretProviderClass; name that in {PROVIDER_CLASS}.{DOMAIN}/reload"
-    if request and key == f"{PROVIDER_CLASS}.{DOMAIN}/reload" and value.strip() and not request.classes:
+        return f"match is not read on a SecretProviderClass; name that in {reloader.NAMING[PROVIDER_CLASS]}"
+    if request and key == reloader.NAMING[PROVIDER_CLASS] and value.strip() and not request.classes:
         return "only a SecretProviderClass that its pods mount is followed"
     return next((why for each, why in request.skipped if each == key), None) if request else None
 
