@@ -56,6 +56,25 @@ def test_a_fan_out_is_one_message_that_names_the_edit_behind_it(
     assert origin in terminal.run("explain", "deploy/app-0", "-n", team).stdout
 
 
+def test_the_restarts_in_many_namespaces_are_traced_with_the_lists_of_one(admin, world, ns, caplog):
+    def lists_to_trace(count):
+        spaces, name = [ns() for _ in range(count)], f"for-{count}"
+        offer = {"labels": {marks.MIRROR: "true"}, "annotations": {marks.TO: ",".join(spaces)}}
+        source = admin.create(samples.config_map(world.home, name, {"k": "1"}, **offer))
+        for each in spaces:
+            admin.create(consumer(each, "app", reads=name, spec={"replicas": 0}))
+        world.sweep()
+        settled = world.now().replace(microsecond=0)
+        wait_for(lambda: world.now().replace(microsecond=0) > settled, "a second in which the edit is alone")
+        Admin(admin.cluster, "terraform").patch(source, {"data": {"k": "2"}})
+        with caplog.at_level(logging.INFO, "unstale"):
+            world.event(source, follow=True)
+        assert sum(f"an edit of {source} by terraform" in each.message for each in caplog.records) == count
+        return sum(each.query.get("labelSelector") == marks.MIRROR for each in world.reporting)
+
+    assert lists_to_trace(1) == lists_to_trace(5)
+
+
 def test_audit_mode_tells_what_it_would_have_done(terminal, admin, world, team, receiver):
     settings = admin.create(samples.config_map(team, "settings", {"a": "1"}))
     world.policy(mode="audit")

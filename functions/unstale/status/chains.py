@@ -103,7 +103,7 @@ def _joined(survey: Survey, outcome: Outcome, parent: Ref) -> Outcome | None:
 
 def _upstream(survey: Survey, own: list[Outcome], reached: set[Ref]) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    seen, level = set(reached), own
+    seen, level, survey = set(reached), own, survey.sharing_reads()
     while refs := sorted(
         {ref for outcome in level for ref in outcome.inputs if ref.kind in DATA_KINDS} - seen
     ):

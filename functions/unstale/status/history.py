@@ -113,7 +113,8 @@ class Change(Struct, frozen=True):
 def last_changes(survey: "Survey", outcomes: Iterable[Outcome]) -> dict[Ref, Change]:
     """History is an extra, so what cannot be read is left out."""
     trails = {each.target: each.trail for each in outcomes if each.target and each.function}
-    changes = survey.pool.each(lambda item: _traced_change(survey, *item), trails.items())
+    sharing = survey.sharing_reads()
+    changes = survey.pool.each(lambda item: _traced_change(sharing, *item), trails.items())
     return {ref: change for ref, change in zip(trails, changes, strict=True) if change}
 
 

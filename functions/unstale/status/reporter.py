@@ -96,7 +96,7 @@ class Reporter:
             publication = Publication(survey, self._notifier, self._clock(), pending.failed_writes)
             publication.news += map(news.deleted, pending.deletions)
             try:
-                publication.news += self._restarts(survey, pending.restarts)
+                publication.news += self._restarts(survey.sharing_reads(), pending.restarts)
                 overview = read_overview(survey.cluster, survey.policy.home)
                 namespaces = self._where_to_look(survey, pending, overview)
                 is_overdue = any(each.due <= self._clock() for each in overview.unsent)

@@ -16,6 +16,7 @@ from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
 from unstale.contract.view import CONTEXT, Look
 from unstale.engine.engine import Engine
+from unstale.engine.reads import Reads
 from unstale.engine.search import Found, Search, failure
 from unstale.engine.view import Context, ScanningView, Task
 from unstale.model import marks
@@ -87,6 +88,7 @@ class Survey:
         self._with_diff = with_diff
         self._as_user = as_user
         self._assumed: Policy | None = None
+        self._shared: Reads | None = None
         self._look = Look(strict, self.is_preview)
 
     def assuming_defaults(self) -> "Survey":
@@ -100,6 +102,12 @@ class Survey:
         closer = copy(self)
         closer._look = replace(self._look, thorough=True, **questions)
         return closer
+
+    def sharing_reads(self) -> "Survey":
+        """For many small questions, each of which would otherwise make the same lists."""
+        sharing = copy(self)
+        sharing._shared = self._new_context().reads
+        return sharing
 
     def new_view(self) -> ScanningView:
         """Under the policy that was last read."""
@@ -188,7 +196,12 @@ class Survey:
         context = self._engine.new_context(follows_up=not self._as_user)
         context.reads.is_bounded = not self._as_user
         return dataclasses.replace(
-            context, look=self._look, as_user=self._as_user, policy=self._assumed, suppose=self._suppose
+            context,
+            reads=self._shared or context.reads,
+            look=self._look,
+            as_user=self._as_user,
+            policy=self._assumed,
+            suppose=self._suppose,
         )
 
     def _suppose(self, policy: Policy) -> Policy:
