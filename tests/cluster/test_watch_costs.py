@@ -9,7 +9,7 @@ from tests.support import marks
 from tests.support.installation import edit, reader
 from tests.support.pods import Kubelet, app
 from unstale.local.certificates import make_ca
-from unstale.local.samples import config_map, env_from, secret, service_account
+from unstale.local.samples import config_map, env_from, namespace, secret, service_account
 from unstale.local.waiting import wait_for
 from unstale.model.errors import Unavailable
 from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, DEPLOYMENT, SECRET
@@ -38,6 +38,38 @@ def test_what_nothing_uses_causes_no_call(install, world, admin, team, compat):
 
     with install() as unstale:
         assert unstale.cost_of(churn) == ([], [])
+
+
+def test_a_mistyped_label_gets_its_warning_although_nothing_is_searched(install, world, admin, ns):
+    used = ns()
+    refs = [
+        admin.create(config_map(used, "input")),
+        admin.create(secret(used, "unused")),
+        admin.create(reader(used, "opted-in", "input")),
+        admin.create(reader(used, "bystander", "input", labels={})),
+        namespace_ref(ns()),
+    ]
+    with install() as unstale:
+        unstale.settle()
+        for ref in refs:
+            admin.patch(ref, {"metadata": {"labels": {"unstale.dev/mirorr": "true"}}})
+        unstale.settle()
+    assert [ref for ref in refs if "did you mean" not in world.warnings(ref).get("UnknownKey", "")] == []
+
+
+def test_a_namespace_is_searched_only_for_the_functions_that_can_have_work_there(install, admin, ns):
+    used = ns()
+    admin.create(config_map(used, "settings"))
+    admin.create(reader(used, "web", "settings"))
+
+    def listed(action):
+        return {each.path.rpartition("/")[2] for each in lists(unstale.cost_of(action)[1])}
+
+    with install() as unstale:
+        new = listed(ns)
+        labelled = listed(lambda: admin.apply(namespace(used, labels={"team": "a"})))
+    assert "deployments" in labelled - new
+    assert new <= {"secrets", "configmaps", "serviceaccounts"}
 
 
 def test_an_edit_costs_no_search_and_the_same_beside_any_number_of_workloads(install, world, admin, ns):
@@ -139,6 +171,7 @@ def test_after_a_soak_with_no_dropped_event_a_sweep_catches_nothing(install, wor
             lambda: admin.get(workload) and toggle(workload, "labels", marks.ROLLOUT),
             lambda: admin.get(workload) and toggle(workload, "annotations", *RELOADER),
             lambda: toggle(namespace_ref(team), "labels", marks.ROLLOUT),
+            lambda: toggle(namespace_ref(team), "annotations", marks.PAUSED),
             lambda: toggle(root, "labels", f"{marks.BUNDLE_SOURCE_PREFIX}corp"),
             lambda: admin.patch(root, {"data": {"ca": chance.choice(roots)}}),
             lambda: toggle(login, "labels", marks.MIRROR),

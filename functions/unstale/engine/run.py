@@ -118,12 +118,11 @@ class Run:
     def reconcile(self, changed: Ref, policy: Policy, hints: Hints) -> None:
         edited = hints.changed or {changed}
         found = self.search.affected(policy.functions, changed, hints)
-        for _ in self.settle(
-            self._noting_keys(found, edited),
-            lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE,
-        ):
+        for _ in self.settle(found, lambda task: Cause.TARGET if task.subject in edited else Cause.SOURCE):
+            self._check_keys(changed)
             if self.stop_if_late():
                 return
+        self._check_keys(changed)
 
     def stop_if_late(self) -> bool:
         """Only after a write, or a fan-out that is too long to read in time would never advance."""
@@ -131,12 +130,11 @@ class Run:
             self.report.retry = "out of time; sending the event again continues the work"
         return late
 
-    def _noting_keys(self, found: Iterable[Found], edited: Iterable[Ref]) -> Iterator[Found]:
-        """A mistyped opt-in label makes an object nobody's subject, so what the search has read is looked at here."""
-        yield from found
-        for each in filter(None, map(self.context.reads.peek, edited)):
-            if problem := self.context.registry.misplaced_keys(each):
-                self._warn(Notice(each.ref, Reason.UNKNOWN_KEY, problem))
+    def _check_keys(self, changed: Ref) -> None:
+        """An input, or an object whose opt-in label is mistyped, is nobody's subject. So no decision does this."""
+        found = self.context.reads.peek(changed)
+        if found and (problem := self.context.registry.misplaced_keys(found)):
+            self._warn(Notice(changed, Reason.UNKNOWN_KEY, problem))
 
     def settle(self, found: Iterable[Found], cause_of: Callable[[Task], Cause]) -> Iterator[Task]:
         """After each batch, yields the task up to which all of `found` is settled."""

@@ -203,6 +203,9 @@ class Search:
         if searching:
             # Each begins with this read, and would hold a thread only to wait for it.
             self._read(changed, searching[0].role_for(changed.kind))
+        elif not hinted:
+            # An event that concerns no function may still be about a mistyped key.
+            self._read(changed, METADATA)
         yield from self._reads.pool.chain(finder.around(changed) for finder in searching)
 
     def _read(self, ref: Ref, role: Role = CONTEXT) -> None:

@@ -3,14 +3,14 @@
 import threading
 import zlib
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from unstale.contract.dependencies import Dependencies, Names, flattened, scope_of
+from unstale.contract.dependencies import Dependencies, Given, Names, flattened, scope_of
 from unstale.contract.handler import Handler
 from unstale.contract.policy import Policy
 from unstale.contract.registry import Registry
@@ -20,7 +20,7 @@ from unstale.model import marks
 from unstale.model.hints import MAX_HINTS, NO_HINTS, Hints
 from unstale.model.kinds import KINDS, Kind
 from unstale.model.objects import KubeObject
-from unstale.model.refs import Ref
+from unstale.model.refs import Ref, namespace_ref
 
 # The group, the kind in lower case (users may type it in any), the namespace and the name.
 _Key = tuple[str, str, str, str]
@@ -69,6 +69,8 @@ class Index:
         self._lock = threading.Lock()
         self._parts: dict[Ref, dict[str, _Part]] = {}
         self._holders: dict[_Key, dict[_Entry, set[Ref]]] = {}
+        # How many objects take part in each function and namespace. The empty namespace counts them all.
+        self._counts = Counter[tuple[str, str]]()
         # A digest of each object's last labels. Two that share a slot cost a needless event, and never lose one.
         self._labels = array("q", [0]) * LABEL_SLOTS
 
@@ -99,9 +101,8 @@ class Index:
                     status_only and before.get(function) == parts.get(function)
                 ):
                     concerned.add((function, ref))
-        # A Namespace can pause, consent or opt in for everything in it.
         if is_scope:
-            return NO_HINTS
+            return self._hints_for_scope(found)
         if concerned or not (deleted or status_only or not self._misplaced_keys(found)):
             return self._hints(ref, concerned)
         return None
@@ -117,6 +118,22 @@ class Index:
             for ref in [ref for ref in self._parts if ref.kind == kind and namespace in ("", ref.namespace)]:
                 self._replace(ref, {})
 
+    def _hints_for_scope(self, found: KubeObject) -> Hints:
+        """A Namespace can pause, consent or opt in for all in it. Each function searches if it could find anything."""
+        if found.ref in (self._policy.ref, namespace_ref(self._policy.home)):
+            return NO_HINTS
+
+        def could_find(handler: Handler) -> bool:
+            own = self._declared(handler, found)[0]
+            places = (
+                each.others if isinstance(each, Given) else each for each in own.writes + own.neighbours
+            )
+            return any(
+                not isinstance(each, Names) or self._counts[handler.name, each.namespace] for each in places
+            )
+
+        return Hints({each.name: frozenset() for each in self._handlers if not could_find(each)})
+
     def _hints(self, changed: Ref, concerned: set[tuple[str, Ref]]) -> Hints:
         if changed.kind not in KINDS:
             # The functions take no hint about a kind that only the policy names.
@@ -131,15 +148,21 @@ class Index:
         }
         return Hints(hinted, complete=len(hinted) == len(look_at))
 
-    def _part(self, handler: Handler, found: KubeObject, is_scope: bool) -> _Part | None:
+    def _declared(self, handler: Handler, found: KubeObject) -> tuple[Dependencies, Hashable]:
+        """With what matters of its status. After a bug, anything near the object may matter."""
         ref = found.ref
         try:
-            own = Dependencies() if is_scope else handler.dependencies(ref, found, self._policy)
-            status = own.status()
+            own = handler.dependencies(ref, found, self._policy)
+            return own, own.status()
         except Exception as error:
             log_bug(error, function=handler.name, target=str(ref))
-            own = Dependencies(tuple(Names(need.kind, ref.namespace) for need in handler.needs), (ref,))
-            status = None
+            return Dependencies(
+                tuple(Names(need.kind, ref.namespace) for need in handler.needs), (ref,)
+            ), None
+
+    def _part(self, handler: Handler, found: KubeObject, is_scope: bool) -> _Part | None:
+        ref = found.ref
+        own, status = (Dependencies(), None) if is_scope else self._declared(handler, found)
         is_marked = found.labels.get(marks.MANAGED) == handler.name or handler.keys.are_on(found)
         if not (is_marked or own.reads or own.writes):
             return None
@@ -196,6 +219,11 @@ class Index:
                     del self._holders[key]
             for key, entry in _keyed(parts):
                 self._holders.setdefault(key, {}).setdefault(entry, set()).add(holder)
+        for function in before.keys() ^ parts.keys():
+            for place in {(function, holder.namespace), (function, "")}:
+                self._counts[place] += 1 if function in parts else -1
+                if not self._counts[place]:
+                    del self._counts[place]
         if parts:
             self._parts[holder] = before if before == parts else parts
         return before

@@ -10,7 +10,7 @@ from unstale.handlers import REGISTRY
 from unstale.local import samples
 from unstale.local.samples import config_map, env_from, secret, service_account
 from unstale.model import kinds
-from unstale.model.hints import MAX_HINTS, NO_HINTS
+from unstale.model.hints import MAX_HINTS
 from unstale.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, kind_of
 from unstale.model.needs import READ, Need
 from unstale.model.objects import KubeObject
@@ -45,6 +45,11 @@ def looks(index, body, **options):
     """None if no event is sent. Otherwise the names that each function is to look at."""
     hints = index.observe(seen(body), **options)
     return hints and {name: {ref.name for ref in refs} for name, refs in hints.look_at.items() if refs}
+
+
+def searching(index, namespace):
+    """The functions that the event about this Namespace leaves to search."""
+    return set(REGISTRY.names) - index.observe(seen(samples.namespace(namespace))).look_at.keys()
 
 
 @pytest.mark.parametrize("policy", [None, ALL_PEERS])
@@ -102,7 +107,7 @@ def test_each_way_of_opting_in_makes_a_workload_the_hint_of_its_input(objects, p
 
 def test_a_namespace_that_opts_out_takes_its_workloads_along():
     index = index_of(web(), samples.namespace("shop", labels=ON))
-    assert index.observe(seen(samples.namespace("shop"))) == NO_HINTS
+    assert searching(index, "shop") == {"rollout"}
     assert looks(index, SETTINGS) is None
 
 
@@ -214,3 +219,26 @@ def test_other_labels_beside_a_bundles_sources_concern_no_target():
     index = index_of(config_map("shop", "trust", labels={marks.INJECT_BUNDLE: "corp"}), source)
     assert looks(index, config_map(HOME, "other", labels={"a": "b"})) is None
     assert "trust" in looks(index, config_map(HOME, "root"))["trust"]
+
+
+@pytest.mark.parametrize(
+    ("taking_part", "namespace", "functions"),
+    [
+        (web(), "shop", {"rollout"}),
+        (web(labels=ON), "other", set()),
+        (web(labels=ON), HOME, set(REGISTRY.names)),
+        (MIRRORED, "other", {"mirror"}),
+        (ACCOUNT, "shop", {"kubeconfig"}),
+        (HOSTED, "shop", {"hosted-trust"}),
+        (config_map("shop", "ca", labels={marks.INJECT_TRUSTED_CA: "true"}), "openshift-config", {"trust"}),
+        (config_map("shop", "ca", labels={marks.INJECT_TRUSTED_CA: "true"}), "other", set()),
+        (config_map("shop", "env", labels={marks.INJECT_PROXY: "true"}), "kube-system", {"proxy"}),
+    ],
+)
+def test_a_namespace_is_searched_by_the_functions_that_could_find_something(
+    taking_part, namespace, functions
+):
+    index = index_of(taking_part)
+    assert searching(index, namespace) == functions
+    index.observe(seen(taking_part), deleted=True)
+    assert searching(index, namespace) == searching(index_of(), namespace)
