@@ -95,10 +95,18 @@ class Api:
         """
         payload = None if body is None else orjson.dumps(body)
         headers = {"Accept": accept, "Content-Type": content_type}
+        url, began = _url(path, query), time.monotonic()
+        # Nearly all succeed at once, and tenacity's bookkeeping would be a large part of their cost.
+        try:
+            return self._answer(path, self._send(method, url, headers, payload), expect)
+        except Unavailable as error:
+            first = error
         for attempt in self._retrying:
             with attempt:
-                response = self._send(method, _url(path, query), headers, payload)
-                answer = self._answer(path, response, expect)
+                if attempt.retry_state.attempt_number == 1:
+                    attempt.retry_state.start_time = began
+                    raise first
+                answer = self._answer(path, self._send(method, url, headers, payload), expect)
         return answer
 
     def stream(self, path: str, query: Mapping[str, str], accept: str, timeout: float) -> Iterator[Json]:
