@@ -85,9 +85,6 @@ class Registry:
         """Raises BadValue. An unknown key is refused, since a mistyped limit would otherwise be no limit."""
         if config_map is None:
             return Policy(home, self.names)
-        return config_map.once(("policy", home, self), partial(self._parse_policy, home, config_map))
-
-    def _parse_policy(self, home: str, config_map: KubeObject) -> Policy:
         given: dict[str, Any] = {}
         for key, raw in sorted(config_map.data.items()):
             try:

@@ -1,5 +1,7 @@
 """Finds the tasks that an event or a sweep stands for, by what the functions say of each object's dependencies."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """The view that a handler reads through. It records each read."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -64,9 +66,9 @@ class Context:
     registry: Registry
     clock: Callable[[], datetime]
     # Dry-runs a task inside the given chain of tasks.
-    is_behind: Callable[["Context", Task, tuple[Task, ...]], DryRun]
+    is_behind: Callable[[Context, Task, tuple[Task, ...]], DryRun]
     # Judges all that is derived from an object.
-    below: Callable[["Context", KubeObject, Callable[[str], bool]], Iterator[Outcome]]
+    below: Callable[[Context, KubeObject, Callable[[str], bool]], Iterator[Outcome]]
     dry_runs: dict[Task, DryRun] = field(default_factory=dict)
     # The tasks whose write was refused in this request.
     stuck: set[Task] = field(default_factory=set)
@@ -78,10 +80,21 @@ class Context:
     as_user: bool = False
     policy: Policy | None = None
     suppose: Callable[[Policy], Policy] = lambda policy: policy
+    _policies: dict[Read, Policy] = field(default_factory=dict, init=False)
 
     @cached_property
     def policy_ref(self) -> Ref:
         return Ref(CONFIG_MAP, self.home, marks.POLICY_NAME)
+
+    def policy_in(self, read: Read) -> Policy:
+        """Raises Refusal or ClusterError."""
+        if read not in self._policies:
+            with refusing(self.policy_ref, reason=Reason.BAD_POLICY):
+                policy = read_policy(
+                    self.registry, self.home, lambda ref: self.reads.read(ref, content=True).object
+                )
+            self._policies[read] = self.suppose(policy.resolved(self.reads.cluster.find_kind))
+        return self._policies[read]
 
 
 class RecordingView:
@@ -115,15 +128,7 @@ class RecordingView:
     @property
     def policy(self) -> Policy:
         if self._policy is None:
-            ref = self._context.policy_ref
-            self.record(ref)
-
-            def get(each: Ref) -> KubeObject | None:
-                return self._context.reads.read(each, content=True).object
-
-            with refusing(ref, reason=Reason.BAD_POLICY):
-                policy = read_policy(self._context.registry, ref.namespace, get)
-            self._policy = self._context.suppose(policy.resolved(self._context.reads.cluster.find_kind))
+            self._policy = self._context.policy_in(self.record(self._context.policy_ref))
         return self._policy
 
     def serves(self, kind: Kind) -> bool:

@@ -88,8 +88,11 @@ def pod_template(workload: KubeObject) -> Any:
 def canonical(value: Any, quantity: bool = False) -> Any:
     """Part of a template without its empty values, and with one spelling for each quantity."""
     if isinstance(value, dict):
-        entries = {key: canonical(each, quantity or key in _QUANTITIES) for key, each in value.items()}
-        return {key: each for key, each in entries.items() if each} or None
+        return {
+            key: kept
+            for key, each in value.items()
+            if each and (kept := canonical(each, quantity or key in _QUANTITIES))
+        } or None
     if isinstance(value, list):
         return [canonical(each) for each in value]
     if quantity and (match := _QUANTITY.fullmatch(str(value)[:64])):

@@ -27,6 +27,7 @@ _Key = tuple[str, str, str, str]
 # An object that names more has them kept in a filter of this size.
 MAX_NAMES, FILTER_BITS = 16, 4096
 LABEL_SLOTS = 1 << 16
+_NOWHERE = frozenset[Ref]()
 _selector = lru_cache(256)(parse_selector)
 
 
@@ -132,21 +133,18 @@ class Index:
                 not isinstance(each, Names) or self._counts[handler.name, each.namespace] for each in places
             )
 
-        return Hints({each.name: frozenset() for each in self._handlers if not could_find(each)})
+        return Hints({each.name: _NOWHERE for each in self._handlers if not could_find(each)})
 
     def _hints(self, changed: Ref, concerned: set[tuple[str, Ref]]) -> Hints:
         if changed.kind not in KINDS:
             # The functions take no hint about a kind that only the policy names.
             return NO_HINTS
-        look_at = {
-            each.name: {ref for name, ref in concerned if name == each.name} for each in self._handlers
-        }
-        hinted = {
-            name: frozenset(refs)
-            for name, refs in look_at.items()
-            if len(refs) <= MAX_HINTS and not any(ref.kind.is_foreign for ref in refs)
-        }
-        return Hints(hinted, complete=len(hinted) == len(look_at))
+        look_at = dict.fromkeys(self._policy.functions, _NOWHERE)
+        for function in {function for function, _ in concerned}:
+            look_at[function] = refs = frozenset(ref for name, ref in concerned if name == function)
+            if len(refs) > MAX_HINTS or any(ref.kind.is_foreign for ref in refs):
+                del look_at[function]
+        return Hints(look_at, complete=len(look_at) == len(self._handlers))
 
     def _declared(self, handler: Handler, found: KubeObject) -> tuple[Dependencies, Hashable]:
         """With what matters of its status. After a bug, anything near the object may matter."""

@@ -3,6 +3,8 @@
 The CRD's schema checks much of this too, but `unstale render` has no API server.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """Which source may and wants to write where, and what each of those destinations should hold."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 

@@ -20,6 +20,7 @@ from unstale.model.outcomes import Reason
 # Each version adds fields. Version 1 also has other digests of templates, which `comparison.py` converts.
 VERSION = 3
 MAX_TICKET_LENGTH = 64
+_NUMBERED = re.compile(r"([0-9]{1,9})-")
 
 
 class Phase(StrEnum):
@@ -183,7 +184,7 @@ def next_marker(last: str, inputs: Mapping[str, str]) -> str:
 
 
 def restart_number(marker: str) -> int:
-    match = re.match(r"([0-9]{1,9})-", marker)
+    match = _NUMBERED.match(marker)
     return int(match[1]) if match else 0
 
 

@@ -1,5 +1,7 @@
 """What a workload asks of `rollout`: which inputs count, and when it may restart."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
