@@ -19,6 +19,7 @@ from prometheus_client.samples import Sample
 from benchmarks.lab import REPOSITORY, Site
 from benchmarks.machine import ProcessorClock
 from benchmarks.observer import PATIENCE_SECONDS
+from benchmarks.patches import PATCH_TYPE
 from benchmarks.wire import TIMEOUT_SECONDS, Connections, Request, wire_to
 from benchmarks.workloads import AnnotatedDeployments, Data, Workload
 from unstale.cluster.client import object_path
@@ -62,7 +63,7 @@ class Floor(Contender):
     def prepare(self, workload: Workload, data: Data) -> Callable[[], None]:
         headers = {
             "Authorization": f"Bearer {self.token}",
-            "Content-Type": "application/merge-patch+json",
+            "Content-Type": PATCH_TYPE,
             "Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
         }
         requests = [
@@ -123,9 +124,9 @@ def floor(site: Site) -> Iterator[Floor]:
 def product(site: Site, release: Path | None = None) -> Iterator[Product]:
     """It has finished its first sweep. `release` is a folder with another version and what that needs."""
     site = replace(site, settings={**site.settings, "PYTHONPATH": str(release)}) if release else site
-    if not site.runs_other_release:
-        # Round after round of edits looks like a restart loop. Earlier releases refuse this key.
-        site.admin.apply(config_map(DEFAULT_HOME, POLICY_NAME, {"loop-limit": "none"}))
+    # Round after round of edits looks like a restart loop. Earlier releases refuse this key.
+    policy = {} if site.runs_other_release else {"loop-limit": "none"}
+    site.admin.apply(config_map(DEFAULT_HOME, POLICY_NAME, policy))
     with (
         processes.serve(site.accounts.functions, DEFAULT_HOME, env=site.settings) as serve,
         processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url, env=site.settings) as watch,

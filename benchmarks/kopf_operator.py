@@ -17,7 +17,7 @@ import aiohttp
 import kopf
 import orjson
 
-from benchmarks.patches import bundle_patch, input_digests, restart_patch
+from benchmarks.patches import PATCH_TYPE, bundle_patch, input_digests, restart_patch
 from unstale.contract.inputs import BUNDLE_KEY
 from unstale.handlers.rollout.keys import INPUTS, ROLLOUT
 from unstale.handlers.trust.keys import INJECT_TRUSTED_CA
@@ -44,7 +44,7 @@ async def start(settings: kopf.OperatorSettings, memo: Any, **_: Any) -> None:
         connector=aiohttp.TCPConnector(limit=CONNECTIONS, ssl=tls, keepalive_timeout=600),
         headers={
             "Authorization": f"Bearer {user['token']}",
-            "Content-Type": "application/merge-patch+json",
+            "Content-Type": PATCH_TYPE,
             "Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
         },
         raise_for_status=True,

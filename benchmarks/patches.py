@@ -8,6 +8,9 @@ from unstale.handlers.rollout.record import Record, inputs_id
 from unstale.model.digests import digest
 from unstale.model.objects import Json
 
+# As Unstale sends them.
+PATCH_TYPE = "application/strategic-merge-patch+json"
+
 
 def input_digests(config_map: str, data: Mapping[str, str]) -> dict[str, str]:
     """As the annotation of a workload that reads the whole ConfigMap has them."""

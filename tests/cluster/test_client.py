@@ -58,6 +58,29 @@ def test_the_copy_of_a_secrets_data_in_its_metadata_is_dropped(admin, team):
     assert "hunter2" not in json.dumps(admin.cluster.get(ref, metadata_only=True).body)
 
 
+@pytest.mark.parametrize("make", [config_map, secret])
+@pytest.mark.parametrize(
+    "patch",
+    [
+        {"data": {"text": None, "new": "", "absent": None}},
+        {"data": None},
+        {"metadata": {"labels": {"absent": None}, "annotations": {"new": "1", "absent": None}}},
+        {"metadata": {"finalizers": ["example.com/b"]}},
+    ],
+)
+def test_each_patch_has_the_effect_of_a_plain_merge_patch(admin, team, make, patch):
+    def after(name, write):
+        body = make(team, name, {"text": "a", "empty": ""})
+        body["metadata"]["finalizers"] = ["example.com/a", "example.com/b"]
+        write(ref := admin.create(body))
+        found = admin.get(ref)
+        admin.patch(ref, {"metadata": {"finalizers": None}})
+        return dict(found.data), found.labels, found.annotations, found.at("metadata", "finalizers")
+
+    ours = after("ours", lambda ref: admin.cluster.patch(admin.get(ref), patch))
+    assert ours == after("plain", lambda ref: admin.patch(ref, patch))
+
+
 def test_unreadable_is_not_absent(plane, admin, team):
     nobody = Cluster.connect(str(plane.kubeconfig_for("default", "default")))
     with pytest.raises(Denied, match='cannot get resource "secrets"'):

@@ -27,6 +27,7 @@ FIRST_METADATA_PAGE_ITEMS = 64
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _MERGE_PATCH = "application/merge-patch+json"
+_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -235,8 +236,10 @@ class Cluster:
         accept = JSON if whole_answer else _METADATA
         # A schema that lacks a field which the policy names would otherwise drop it in silence.
         query = self._as_writer | ({"fieldValidation": "Strict"} if ref.kind.is_foreign else {})
+        # Without lists the two mean the same, and the API server applies this one with up to half the work.
+        form = _MERGE_PATCH if ref.kind.optional or _has_list(patch) else _STRATEGIC_PATCH
         answer = self.api.request(
-            "PATCH", path, query, patch, content_type=_MERGE_PATCH, accept=accept, expect=(404,)
+            "PATCH", path, query, patch, content_type=form, accept=accept, expect=(404,)
         )
         return None if answer.code == 404 else _wrap(ref.kind, answer.body, whole_answer, answer.size)
 
@@ -263,6 +266,12 @@ def collection_path(kind: Kind, namespace: str = "") -> str:
 
 def object_path(ref: Ref) -> str:
     return f"{collection_path(ref.kind, ref.namespace)}/{quote(ref.name, ':')}"
+
+
+def _has_list(patch: Json) -> bool:
+    return any(
+        _has_list(each) if isinstance(each, dict) else isinstance(each, list) for each in patch.values()
+    )
 
 
 def _wrap(kind: Kind, body: Json, complete: bool, size: int) -> KubeObject:
