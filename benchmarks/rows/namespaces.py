@@ -28,6 +28,8 @@ from unstale.model.objects import Json
 from unstale.model.refs import Ref
 
 SMALL_SECRET_BYTES, LARGE_SECRET_BYTES = 32, 900_000
+# More than an update of all reports takes.
+REPORT_SECONDS_A_NAMESPACE = 0.005
 
 
 class _Edit(NamedTuple):
@@ -46,9 +48,13 @@ def many_namespaces(factor: int, lab: Lab) -> Row:
             rounds = range(lab.rounds or 3)
             edit = _editor(site, unstale, source, count, SMALL_SECRET_BYTES)
             edits = take_turns({"edit": edit}, len(rounds))["edit"]
-            sweeps = [_timed(unstale, site, "replay", "--all", "--url", unstale.serve.url) for _ in rounds]
+            _end_rollouts(site)
+            sweeps = []
+            for _ in rounds:
+                _wait_for_reports(unstale, count)
+                sweeps.append(_timed(unstale, site, "replay", "--all", "--url", unstale.serve.url))
+            _wait_for_reports(unstale, count)
             serve, watch = (peak_rss(each.pid) / MB for each in (unstale.serve, unstale.watch))
-            # No controller runs, so no rollout ends and `check` finds them waiting.
             draft = json.dumps(_source(source.name, SMALL_SECRET_BYTES))
             looks = {
                 "check": lambda: _timed(unstale, site, "check")[0],
@@ -142,6 +148,21 @@ def _editor(site: Site, unstale: Product, source: Ref, count: int, size: int) ->
         return _Edit(*seconds, unstale.api_requests() - before)
 
     return edit
+
+
+def _end_rollouts(site: Site) -> None:
+    """As the controller would, which does not run. Otherwise they would be polled while something else is timed."""
+    done = dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), 1)
+    for each in site.admin.list(DEPLOYMENT):
+        site.admin.set_status(each.ref, {"observedGeneration": each.at("metadata", "generation"), **done})
+
+
+def _wait_for_reports(unstale: Product, count: int) -> None:
+    """After an update they rest for as long as it took, which looks like quiet although another may be due."""
+    before = None
+    while before != (before := unstale.api_requests()):
+        time.sleep(count * REPORT_SECONDS_A_NAMESPACE)
+        unstale.wait_for_quiet()
 
 
 def _timed(unstale: Product, site: Site, *arguments: str, stdin: str = "") -> tuple[float, Counter[str]]:
