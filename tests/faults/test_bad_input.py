@@ -129,7 +129,7 @@ def test_a_policy_as_people_type_it():
         ("trust", "rollout"),
         settings=(("max-rollouts", 3), ("mirror-namespaces", Globs()), ("proxy-from", "spec")),
     )
-    assert REGISTRY.read_policy("home", stored(config_map("home", "unstale", data))) == expected
+    assert vars(REGISTRY.read_policy("home", stored(config_map("home", "unstale", data)))) == vars(expected)
 
 
 @quick

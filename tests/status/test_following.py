@@ -8,10 +8,11 @@ import pytest
 import yaml
 
 from tests.cli.terminal import next_second
+from tests.cli.test_evidence import add_pod
 from tests.status.reporting import ReportingWorld, told
 from tests.support import marks
 from tests.support.pods import CRASHING, Kubelet, app
-from tests.support.workloads import env_key, finish, unmanaged, volume
+from tests.support.workloads import consumer, env_key, finish, unmanaged, volume
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.samples import config_map, env_from, secret
@@ -169,6 +170,29 @@ def test_a_rollback_leaves_the_report_once_its_pods_are_up_on_the_present_conten
     kubelet.run(web)
     world.event(web)
     assert voices(world, terminal, web) == (0, "fresh", [])
+
+
+def test_a_pinned_revision_leaves_the_report_once_its_pods_are_newer_than_the_edit(
+    world, admin, terminal, settings, team
+):
+    pinned = {"traffic": [{"revisionName": "app-1", "percent": 100}]}
+    manifest = consumer(team, kind=KNATIVE_SERVICE, spec=pinned)
+    service = world.add(manifest)
+    world.put(settings, a="2")
+    status = {
+        "observedGeneration": admin.get(service).at("metadata", "generation"),
+        "latestCreatedRevisionName": "app-2",
+        "latestReadyRevisionName": "app-2",
+        "conditions": [{"type": "Ready", "status": "True"}],
+    }
+    admin.set_status(service, status | pinned)
+    world.event(service)
+    assert voices(world, terminal, service) == (3, "waiting", ["PodsNotReplaced"])
+    next_second()
+    labels = {"serving.knative.dev/service": "app"}
+    add_pod(admin, team, "app-1-x", manifest["spec"]["template"]["spec"], labels=labels)
+    world.event(service)
+    assert voices(world, terminal, service) == (0, "fresh", [])
 
 
 def test_nothing_is_blamed_on_a_change_while_the_namespace_is_deleted(

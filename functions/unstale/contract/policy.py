@@ -37,8 +37,10 @@ LISTED_WORKLOADS: Setting[tuple[KindName, ...]] = Setting(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Policy:
+    """Each read of it gives one object, which is the key of whatever is worked out under it."""
+
     home: str
     # The functions that are on, and the peers whose annotations are followed.
     functions: tuple[str, ...] = ()
@@ -56,9 +58,6 @@ class Policy:
     @cached_property
     def _given(self) -> dict[str, Any]:
         return dict(self.settings)
-
-    def __hash__(self) -> int:
-        return hash(self.functions)
 
     def resolved(self, find_kind: Callable[[str, str], Kind | None]) -> "Policy":
         """With the kinds that its `workload-kinds` stands for in one cluster."""

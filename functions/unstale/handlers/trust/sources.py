@@ -3,7 +3,7 @@
 import base64
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import lru_cache, partial
+from functools import partial
 
 from msgspec import Struct
 
@@ -56,14 +56,18 @@ def label_for(source: Ref) -> str:
     return keys.SOURCE_LABEL_PREFIX + digest(str(source), length=16)
 
 
-# One value for all targets of a bundle, so that the event source tests it once.
-@lru_cache(maxsize=256)
+class _MaySupply(Struct, frozen=True):
+    """Unlike a lambda it is equal for all targets of a bundle, so that the event source tests it once."""
+
+    policy: Policy
+
+    def __call__(self, ref: Ref) -> bool:
+        return keys.may_supply(self.policy, ref.namespace)
+
+
 def of_bundle(bundle: str, policy: Policy) -> tuple[Names, ...]:
     label = keys.BUNDLE_SOURCE_PREFIX + bundle
-    return tuple(
-        Names(kind, labels=label, test=lambda ref: keys.may_supply(policy, ref.namespace))
-        for kind in keys.BUNDLE_KINDS
-    )
+    return tuple(Names(kind, labels=label, test=_MaySupply(policy)) for kind in keys.BUNDLE_KINDS)
 
 
 def why_no_supplier(policy: Policy, found: KubeObject) -> str | None:
