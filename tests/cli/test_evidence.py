@@ -10,13 +10,13 @@ import pytest
 
 from tests.cli.terminal import LONG_AGO, ca, next_second, run, stamp
 from tests.support import marks
+from tests.support.pods import add_pod
 from tests.support.programs import HELM
 from tests.support.workloads import consumer, env_key, finish, observed, volume
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.crds import crd
 from unstale.local.programs import find_programs
-from unstale.local.waiting import wait_for
 from unstale.model import kinds
 from unstale.model.refs import Ref
 
@@ -24,13 +24,6 @@ from unstale.model.refs import Ref
 def start(admin, pod, time):
     container = {"name": "main", "image": "i", "imageID": "", "ready": True, "restartCount": 0}
     admin.set_status(pod, {"containerStatuses": [container | {"state": {"running": {"startedAt": time}}}]})
-
-
-def add_pod(admin, namespace, name, spec, **metadata):
-    wait_for(lambda: admin.get(Ref(kinds.SERVICE_ACCOUNT, namespace, "default")), "the default account")
-    pod = samples.build(kinds.POD, namespace, name, spec=spec)
-    pod["metadata"] |= metadata
-    return admin.create(pod)
 
 
 def spec_reading(source, sub_path=None):

@@ -8,10 +8,9 @@ import pytest
 import yaml
 
 from tests.cli.terminal import next_second
-from tests.cli.test_evidence import add_pod
 from tests.status.reporting import ReportingWorld, told
 from tests.support import marks
-from tests.support.pods import CRASHING, Kubelet, app
+from tests.support.pods import CRASHING, Kubelet, add_pod, app
 from tests.support.workloads import consumer, env_key, finish, unmanaged, volume
 from unstale.local import samples
 from unstale.local.admin import Admin

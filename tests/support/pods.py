@@ -5,8 +5,10 @@ from datetime import timedelta
 from tests.support import marks
 from tests.support.workloads import consumer
 from unstale.formats.values import format_time
+from unstale.local import samples
 from unstale.local.waiting import wait_for
-from unstale.model.kinds import POD
+from unstale.model.kinds import POD, SERVICE_ACCOUNT
+from unstale.model.refs import Ref
 
 CRASHING = {
     "restartCount": 2,
@@ -74,3 +76,10 @@ class Kubelet:
 def app(namespace, name="web", replicas=1, **parts):
     """Its old pods go at once, so that the test need not play them."""
     return consumer(namespace, name, spec={"replicas": replicas, "strategy": {"type": "Recreate"}}, **parts)
+
+
+def add_pod(admin, namespace, name, spec, **metadata):
+    wait_for(lambda: admin.get(Ref(SERVICE_ACCOUNT, namespace, "default")), "the default account")
+    pod = samples.build(POD, namespace, name, spec=spec)
+    pod["metadata"] |= metadata
+    return admin.create(pod)
