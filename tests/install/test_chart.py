@@ -447,7 +447,8 @@ def test_a_release_keeps_the_policy_that_it_made_and_takes_over_no_other(plane, 
     world, policy = World(admin, home), Ref(kinds.CONFIG_MAP, home, "unstale")
 
     def upgrade(**keys):
-        values = NO_CRDS | {"policy": keys, "monitoring": {"enabled": False}}
+        # Other tests may have left the shipped ClusterRoles, which Helm would not take over.
+        values = NO_CRDS | {"policy": keys, "monitoring": {"enabled": False}, "fullnameOverride": home}
         helm("upgrade", "--install", *release, CHART, values=values)
         assert world.sweep() == {}
         return world.data(policy)

@@ -81,6 +81,13 @@ def _request(workload: KubeObject, policy: Policy, namespace: KubeObject | None)
     return tuned(workload, request, policy, namespace) if request else None
 
 
+def widest_request(workload: KubeObject, policy: Policy) -> RolloutRequest | None:
+    """For one that has not opted in: it reads no more than this if its Namespace opts in for it."""
+    if label_on(workload) is False or _is_unstale(workload, policy):
+        return None
+    return tuned(workload, for_everything(workload), policy, None)
+
+
 def label_on(found: KubeObject) -> bool | None:
     try:
         return parse_bool(found.labels[keys.ROLLOUT]) if keys.ROLLOUT in found.labels else None

@@ -10,7 +10,7 @@ from unstale.formats.kind_names import TEMPLATE_ANNOTATIONS
 from unstale.formats.pod_templates import template_uses
 from unstale.formats.values import parse_time
 from unstale.handlers.rollout import jobs, keys, slots, wave
-from unstale.handlers.rollout.compat import rollout_request, workload_selector
+from unstale.handlers.rollout.compat import rollout_request, widest_request, workload_selector
 from unstale.handlers.rollout.kinds import Workload, adapt
 from unstale.handlers.rollout.phases import PROBATION
 from unstale.handlers.rollout.record import Phase, Record, read_record
@@ -80,12 +80,12 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
     if workload.is_generated:
         return Dependencies()
     try:
-        request = rollout_request(found, policy, _supposed(namespace, opted_in=False))
+        request = rollout_request(found, policy, _unlabelled(namespace))
     except BadValue:
         return Dependencies(writes=(ref,))
     # Under only-namespaces nobody watches Namespaces, so any of them may have opted in.
     takes_part = request or policy.scope or workload.template_from or wave.has_leftovers(found, policy)
-    request = request or or_none(lambda: rollout_request(found, policy, _supposed(namespace, opted_in=True)))
+    request = request or or_none(lambda: widest_request(found, policy))
     may_be_awaited = (record and record.followed) or workload.template_from or workload.has_operator
     has_ended = may_be_awaited and workload.progress().finished(
         0 if workload.template_from else workload.generation
@@ -104,9 +104,9 @@ def _of_workload(workload: Workload, policy: Policy) -> Dependencies:
 
 
 @lru_cache(maxsize=512)
-def _supposed(namespace: Ref, *, opted_in: bool) -> KubeObject:
+def _unlabelled(namespace: Ref) -> KubeObject:
     """A declaration cannot read the real Namespace."""
-    return KubeObject(namespace, {"metadata": {"labels": {keys.ROLLOUT: "true"} if opted_in else {}}})
+    return KubeObject(namespace, {"metadata": {}})
 
 
 def _reads(
