@@ -81,6 +81,13 @@ def test_each_patch_has_the_effect_of_a_plain_merge_patch(admin, team, make, pat
     assert ours == after("plain", lambda ref: admin.patch(ref, patch))
 
 
+def test_a_key_is_never_taken_for_a_directive(admin, team):
+    found = admin.get(admin.create(config_map(team, "settings", {"a": "1"})))
+    with pytest.raises(Denied, match="valid config key"):
+        admin.cluster.patch(found, {"data": {"$patch": "delete"}})
+    assert admin.get(found.ref).version == found.version
+
+
 def test_unreadable_is_not_absent(plane, admin, team):
     nobody = Cluster.connect(str(plane.kubeconfig_for("default", "default")))
     with pytest.raises(Denied, match='cannot get resource "secrets"'):

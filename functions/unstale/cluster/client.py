@@ -236,8 +236,8 @@ class Cluster:
         accept = JSON if whole_answer else _METADATA
         # A schema that lacks a field which the policy names would otherwise drop it in silence.
         query = self._as_writer | ({"fieldValidation": "Strict"} if ref.kind.is_foreign else {})
-        # Without lists the two mean the same, and the API server applies this one with up to half the work.
-        form = _MERGE_PATCH if ref.kind.optional or _has_list(patch) else _STRATEGIC_PATCH
+        # The API server applies a strategic patch with less work: about half for a large object.
+        form = _STRATEGIC_PATCH if not ref.kind.optional and _is_plain(patch) else _MERGE_PATCH
         answer = self.api.request(
             "PATCH", path, query, patch, content_type=form, accept=accept, expect=(404,)
         )
@@ -268,9 +268,11 @@ def object_path(ref: Ref) -> str:
     return f"{collection_path(ref.kind, ref.namespace)}/{quote(ref.name, ':')}"
 
 
-def _has_list(patch: Json) -> bool:
-    return any(
-        _has_list(each) if isinstance(each, dict) else isinstance(each, list) for each in patch.values()
+def _is_plain(patch: Json) -> bool:
+    """Whether it means the same as a strategic patch, which would merge lists and obey keys such as `$patch`."""
+    return not any(
+        key.startswith("$") or isinstance(value, list) or (isinstance(value, dict) and not _is_plain(value))
+        for key, value in patch.items()
     )
 
 

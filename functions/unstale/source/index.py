@@ -154,9 +154,8 @@ class Index:
             return own, own.status()
         except Exception as error:
             log_bug(error, function=handler.name, target=str(ref))
-            return Dependencies(
-                tuple(Names(need.kind, ref.namespace) for need in handler.needs), (ref,)
-            ), None
+            near = tuple(Names(need.kind, ref.namespace) for need in handler.needs)
+            return Dependencies(near, (ref,)), None
 
     def _part(self, handler: Handler, found: KubeObject, is_scope: bool) -> _Part | None:
         ref = found.ref
