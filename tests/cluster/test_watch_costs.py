@@ -171,7 +171,6 @@ def test_after_a_soak_with_no_dropped_event_a_sweep_catches_nothing(install, wor
             lambda: admin.get(workload) and toggle(workload, "labels", marks.ROLLOUT),
             lambda: admin.get(workload) and toggle(workload, "annotations", *RELOADER),
             lambda: toggle(namespace_ref(team), "labels", marks.ROLLOUT),
-            lambda: toggle(namespace_ref(team), "annotations", marks.PAUSED),
             lambda: toggle(root, "labels", f"{marks.BUNDLE_SOURCE_PREFIX}corp"),
             lambda: admin.patch(root, {"data": {"ca": chance.choice(roots)}}),
             lambda: toggle(login, "labels", marks.MIRROR),
@@ -180,10 +179,15 @@ def test_after_a_soak_with_no_dropped_event_a_sweep_catches_nothing(install, wor
         chance.choice(steps)()
 
     with install() as unstale:
-        for _ in range(4):
+        for paused in (None, teams[0], None, teams[1]):
+            if paused:
+                admin.patch(namespace_ref(paused), {"metadata": {"annotations": {marks.PAUSED: "true"}}})
             for _ in range(40):
                 one_step(chance.choice(teams))
             unstale.settle()
+            if paused:
+                admin.patch(namespace_ref(paused), {"metadata": {"annotations": {marks.PAUSED: None}}})
+                unstale.settle()
             world.sweep()
             assert world.writes == []
         assert len(unstale.sink.sweeps()) == 1
