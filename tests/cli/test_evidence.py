@@ -12,7 +12,7 @@ from tests.cli.terminal import LONG_AGO, ca, next_second, run, stamp
 from tests.support import marks
 from tests.support.pods import add_pod
 from tests.support.programs import HELM
-from tests.support.workloads import consumer, env_key, finish, observed, volume
+from tests.support.workloads import PINNED, consumer, env_key, finish, finish_pinned, observed, volume
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.crds import crd
@@ -194,20 +194,13 @@ def test_the_history_is_found_beside_fluxs_helm_release(terminal, admin, ns, tea
 
 def test_a_knative_service_is_judged_by_the_pods_that_its_traffic_is_pinned_to(terminal, admin, world, team):
     settings = admin.create(samples.config_map(team, "settings", {"a": "1"}))
-    pinned = {"traffic": [{"revisionName": "app-1", "percent": 100}]}
-    manifest = consumer(team, kind=kinds.KNATIVE_SERVICE, spec=pinned)
+    manifest = consumer(team, kind=kinds.KNATIVE_SERVICE, spec=PINNED)
     service = world.add(manifest)
     labels = {"serving.knative.dev/service": "app"}
     pod = add_pod(admin, team, "app-1-x", manifest["spec"]["template"]["spec"], labels=labels)
     start(admin, pod, LONG_AGO)
     world.put(settings, a="2")
-    status = {
-        "observedGeneration": admin.get(service).at("metadata", "generation"),
-        "latestCreatedRevisionName": "app-2",
-        "latestReadyRevisionName": "app-2",
-        "conditions": [{"type": "Ready", "status": "True"}],
-    }
-    admin.set_status(service, status | pinned)
+    finish_pinned(admin, service)
     world.event(service)
     assert terminal.states() == (3, {"Service/app": "waiting"})
     admin.delete(pod)

@@ -11,7 +11,7 @@ from tests.cli.terminal import next_second
 from tests.status.reporting import ReportingWorld, told
 from tests.support import marks
 from tests.support.pods import CRASHING, Kubelet, add_pod, app
-from tests.support.workloads import consumer, env_key, finish, unmanaged, volume
+from tests.support.workloads import PINNED, consumer, env_key, finish, finish_pinned, unmanaged, volume
 from unstale.local import samples
 from unstale.local.admin import Admin
 from unstale.local.samples import config_map, env_from, secret
@@ -174,17 +174,10 @@ def test_a_rollback_leaves_the_report_once_its_pods_are_up_on_the_present_conten
 def test_a_pinned_revision_leaves_the_report_once_its_pods_are_newer_than_the_edit(
     world, admin, terminal, settings, team
 ):
-    pinned = {"traffic": [{"revisionName": "app-1", "percent": 100}]}
-    manifest = consumer(team, kind=KNATIVE_SERVICE, spec=pinned)
+    manifest = consumer(team, kind=KNATIVE_SERVICE, spec=PINNED)
     service = world.add(manifest)
     world.put(settings, a="2")
-    status = {
-        "observedGeneration": admin.get(service).at("metadata", "generation"),
-        "latestCreatedRevisionName": "app-2",
-        "latestReadyRevisionName": "app-2",
-        "conditions": [{"type": "Ready", "status": "True"}],
-    }
-    admin.set_status(service, status | pinned)
+    finish_pinned(admin, service)
     world.event(service)
     assert voices(world, terminal, service) == (3, "waiting", ["PodsNotReplaced"])
     next_second()

@@ -4,6 +4,7 @@ import logging
 import threading
 from datetime import UTC, datetime, timedelta
 
+from tests.cli.terminal import next_second
 from tests.status.reporting import told
 from tests.support import marks
 from tests.support.workloads import consumer
@@ -64,8 +65,7 @@ def test_the_restarts_in_many_namespaces_are_traced_with_the_lists_of_one(admin,
         for each in spaces:
             admin.create(consumer(each, "app", reads=name, spec={"replicas": 0}))
         world.sweep()
-        settled = world.now().replace(microsecond=0)
-        wait_for(lambda: world.now().replace(microsecond=0) > settled, "a second in which the edit is alone")
+        next_second()
         Admin(admin.cluster, "terraform").patch(source, {"data": {"k": "2"}})
         with caplog.at_level(logging.INFO, "unstale"):
             world.event(source, follow=True)

@@ -7,6 +7,8 @@ from unstale.local import samples
 from unstale.local.waiting import wait_for
 from unstale.model.kinds import ARGO_ROLLOUT, CONFIG_MAP, DEPLOYMENT, SECRET
 
+PINNED = {"traffic": [{"revisionName": "app-1", "percent": 100}]}
+
 
 def env_key(kind, name, key, **options):
     """An entry of `env`: one key of a ConfigMap or Secret."""
@@ -72,3 +74,14 @@ def observed(admin, ref):
         return found.at("status", "observedGeneration") == found.at("metadata", "generation")
 
     wait_for(caught_up, f"the controller to see {ref}")
+
+
+def finish_pinned(admin, service):
+    """The Knative Service's second Revision is ready, and its traffic stays on the first."""
+    status = {
+        "observedGeneration": admin.get(service).at("metadata", "generation"),
+        "latestCreatedRevisionName": "app-2",
+        "latestReadyRevisionName": "app-2",
+        "conditions": [{"type": "Ready", "status": "True"}],
+    }
+    admin.set_status(service, status | PINNED)
