@@ -186,6 +186,63 @@ def test_no_method_test_or_optional_argument_swallows_an_undefined_value(express
         rendered(expression, {"a": "x,y", "list": [{"a": 1}]})
 
 
+@pytest.mark.parametrize(
+    "holder",
+    [
+        "[v.nope]",
+        "(1, v.nope)",
+        "{'k': {'l': v.nope}}",
+        "{v.nope: 1}",
+        "namespace(a=v.nope)",
+        "([1] + [v.nope])",
+        "v.list | map(attribute='nope') | list",
+    ],
+)
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ @ | string }}",
+        "{{ @ | safe }}",
+        "{{ [@] | map('string') | join }}",
+        "{{ @ ~ '' }}",
+        "{{- '' ~ @ -}}",
+        "{{ ('a' ~ @ ~ 'b') | sha256 }}",
+        "{{ 'a' ~ @ if v.a else 'b' }}",
+        "{{ 'a' ~ @ + 'b' }}",
+        "{{ 'a' ~ [@] * 2 }}",
+        "{{ '{}'.format(@) }}",
+        "{% set text = 'a' ~ @ %}{{ text }}",
+        "{% set held = @ %}{{ 'a' ~\n held }}",
+    ],
+)
+def test_an_undefined_value_inside_another_never_becomes_text(template, holder):
+    with pytest.raises(TemplateFailure, match="undefined value"):
+        evaluate(Job({"k": template.replace("@", holder)}, "", {"v": {"a": "x", "list": [{"a": 1}]}}, ""))
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("[1, 'undefined'] | string", "[1, 'undefined']"),
+        ("'a' ~ (v.a if false) ~ (v.a if false) | string", "a"),
+        ("'a' ~ v.nope | default('b')", "ab"),
+        ("'a' ~ v.nope is defined", "aFalse"),
+        ("[v.nope, v.a] | select('defined') | first ~ 'b'", "xb"),
+        ("[v.nope] | map('default', 'q') | list | string", "['q']"),
+        ("'a~b' ~ -1 ~ 2 * -3 ~ 1e-3 ~ v.if", "a~b-1-60.001y"),
+        ("'{}'.format(v.host) if v.mode != 'none' else 'off'", "off"),
+        ("{'a': {'b': 'x'}}.a.b.strip() if v.get('b', none) is none else ''", "x"),
+        ("'{}{}'.format(v.none, v['none'])", "nn"),
+    ],
+)
+def test_the_search_for_undefined_values_refuses_no_sound_template(expression, expected):
+    values = {"a": "x", "if": "y", "mode": "none", "none": "n"}
+    assert rendered(expression, values) == expected
+    # A guard that broke the syntax would hide what follows it.
+    with pytest.raises(TemplateFailure, match="undefined value"):
+        rendered(f"({expression}) ~ [v.nope]", values)
+
+
 def test_a_swallowed_value_is_placed_in_the_template_as_it_was_written():
     with pytest.raises(TemplateFailure) as failure:
         rendered("v.a.strip('x').strip('y') ~ '{}'.format(v.db-user)", {"a": "x", "db-user": "u"})

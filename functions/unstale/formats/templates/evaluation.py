@@ -18,7 +18,7 @@ from minijinja import TemplateError
 from unstale.formats.templates import jobs, undefined
 from unstale.formats.templates.filters import REMOVED, own_filters
 from unstale.formats.templates.jobs import FUEL, Fault, Job, TemplateFailure, bad_template
-from unstale.formats.templates.values import BINARY_IN_TEXT, LOSSES, Values, as_bytes, as_text
+from unstale.formats.templates.values import BINARY_IN_TEXT, LOSSES, SWALLOWED, Values, as_bytes, as_text
 from unstale.model.errors import BadValue
 from unstale.model.refs import check_key
 
@@ -26,7 +26,6 @@ DATA_FROM = "dataFrom"
 # The processor time that finding the place of an error may take.
 LOCATING_SECONDS = 0.5
 
-_NONE = re.compile(r"\b[Nn]one\b")
 _PLACEHOLDER = re.compile("\0[0-9a-f]{64}\0")
 
 # minijinja's own messages can quote a value, so only the kind of an error is used.
@@ -140,16 +139,21 @@ class _Template:
 
     def _probe(self) -> None:
         """See `Values` and `undefined`. Whatever else goes wrong here is the stand-ins' doing, as in arithmetic."""
-        if not (self._values.needs_probe or undefined.needs_guards(self._source)):
+        if self._values.needs_probe or undefined.needs_guards(self._source):
+            losses: tuple[str, ...] = LOSSES
+        elif undefined.makes_text(self._source):
+            # Its only null is a `none` that it has written itself, which prints as in Jinja.
+            losses = (SWALLOWED,)
+        else:
             return
-        self._running = undefined.guarded(_NONE.sub("null", self._source))
+        self._running = undefined.guarded(self._source)
         undefined.add_guards(self._engine)
         self._values.is_probe, printed = True, dict(self._printed)
         self._engine.add_test("null", lambda value: value is self._values.null)
         try:
             self._run(FUEL)
         except (TemplateError, TemplateFailure) as error:
-            if str(error).endswith(LOSSES):
+            if str(error).endswith(losses):
                 raise
         self._printed = printed
 
