@@ -196,8 +196,19 @@ def _pod_of(workload: KubeObject) -> _Pod:
         template = workload.once("pod", lambda: msgspec.convert(pod_template(workload) or {}, _Template))
     except msgspec.ValidationError as error:
         cause, _, path = str(error).partition(" - at `$")
-        raise BadValue(f"spec.template{path.rstrip('`')}: {cause[0].lower()}{cause[1:]}") from None
+        path = _with_key(path.rstrip("`"), pod_template(workload))
+        raise BadValue(f"spec.template{path}: {cause[0].lower()}{cause[1:]}") from None
     return template.spec or _Pod()
+
+
+def _with_key(path: str, value: Any) -> str:
+    """msgspec writes `[...]` for the entry of a map that is not text."""
+    if not path.endswith("[...]"):
+        return path
+    for step in re.findall(r"\w+", path):
+        value = value[int(step) if step.isdigit() else step]
+    key = next(key for key, each in value.items() if not isinstance(each, str | None))
+    return f"{path.removesuffix('[...]')}[{key[:70]!r}]"
 
 
 def bundle_uses(workload: KubeObject) -> tuple[BundleUse, ...]:

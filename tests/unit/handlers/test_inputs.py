@@ -167,6 +167,10 @@ def test_a_null_in_a_template_is_read_as_empty():
         ),
         ({"volumes": [{"secret": {"optional": "hidden"}}]}, "volumes[0].secret.optional"),
         ({"volumes": [{"configMap": {"items": [{"key": ""}]}}]}, "volumes[0].configMap.items[0].key"),
+        (
+            {"volumes": [{}, {"csi": {"volumeAttributes": {"a": "b", "c": None, "d.e": ["hidden"]}}}]},
+            "volumes[1].csi.volumeAttributes['d.e']",
+        ),
     ],
 )
 def test_a_malformed_template_is_refused_by_its_field_and_no_value_is_quoted(pod, field):
@@ -174,3 +178,10 @@ def test_a_malformed_template_is_refused_by_its_field_and_no_value_is_quoted(pod
         template_uses(stored(workload(DEPLOYMENT, "ns", "app", pod=pod)))
     assert str(refusal.value).startswith(f"spec.template.spec.{field}: expected ")
     assert "hidden" not in str(refusal.value)
+
+
+def test_an_annotation_of_the_template_that_is_not_text_is_named():
+    manifest = workload(DEPLOYMENT, "ns", "app")
+    manifest["spec"]["template"]["metadata"]["annotations"] = {"a": "b", "prometheus.io/scrape": True}
+    with pytest.raises(BadValue, match=r"^spec.template.metadata.annotations\['prometheus.io/scrape'\]: "):
+        template_uses(stored(manifest))
