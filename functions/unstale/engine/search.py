@@ -1,5 +1,6 @@
 """Finds the tasks that an event or a sweep stands for, by what the functions say of each object's dependencies."""
 
+# Nested functions would otherwise evaluate their annotations at each call.
 from __future__ import annotations
 
 from collections import defaultdict

@@ -1,5 +1,6 @@
 """The view that a handler reads through. It records each read."""
 
+# Nested functions would otherwise evaluate their annotations at each call.
 from __future__ import annotations
 
 from collections import defaultdict

@@ -3,6 +3,7 @@
 The CRD's schema checks much of this too, but `unstale render` has no API server.
 """
 
+# Nested functions would otherwise evaluate their annotations at each call.
 from __future__ import annotations
 
 import re

@@ -1,5 +1,6 @@
 """Which source may and wants to write where, and what each of those destinations should hold."""
 
+# Nested functions would otherwise evaluate their annotations at each call.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping

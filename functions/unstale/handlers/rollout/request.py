@@ -1,5 +1,6 @@
 """What a workload asks of `rollout`: which inputs count, and when it may restart."""
 
+# Nested functions would otherwise evaluate their annotations at each call.
 from __future__ import annotations
 
 from collections.abc import Callable
