@@ -85,9 +85,15 @@ def ratio(measured: Figure, reference: Figure, at_most: float) -> Goal:
     )
 
 
+def slowdown(ours: Figure, theirs: Figure) -> Goal:
+    """Of times from rounds in which this release and another took turns."""
+    return ratio(ours, replace(theirs, name="other release"), MOST_SLOWDOWN)
+
+
 def beside(ours: Row, theirs: Row) -> Row:
-    """Adds how many times as long as another release each timed figure took."""
+    """Adds how many times as long as another release each timed figure took, unless taking turns has told that."""
     others = {each.name: each.median for each in theirs.figures}
+    told = {each.name for each in ours.goals}
     powers = {"s": 1, "ms": 1, "/s": -1}
     slowdowns = (
         Goal(f"{each.name} / other release", "x", (each.median / other) ** powers[each.unit], MOST_SLOWDOWN)
@@ -95,7 +101,8 @@ def beside(ours: Row, theirs: Row) -> Row:
         if each.unit in powers and (other := others.get(each.name))
     )
     notes = (f"Other release: {each}" for each in theirs.figures)
-    return replace(ours, goals=[*ours.goals, *slowdowns], notes=[*ours.notes, *notes])
+    goals = [*ours.goals, *(each for each in slowdowns if each.name not in told)]
+    return replace(ours, goals=goals, notes=[*ours.notes, *notes])
 
 
 def _interval(rounds: Sequence[tuple[float, float]]) -> tuple[float, float] | None:

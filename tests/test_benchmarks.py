@@ -8,8 +8,8 @@ import orjson
 import pytest
 
 from benchmarks.contenders import floor
-from benchmarks.lab import QUICK, Lab
-from benchmarks.results import Figure, Row, beside, ratio
+from benchmarks.lab import QUICK, REPOSITORY, Lab
+from benchmarks.results import Figure, Row, beside, ratio, slowdown
 from benchmarks.rounds import Lane
 from benchmarks.rows import PEER_ROWS, ROWS
 from benchmarks.workloads import AnnotatedDeployments, Bundles, Deployments
@@ -112,6 +112,27 @@ def test_only_times_and_rates_are_compared_with_another_release():
     assert [(each.name, each.value, each.met) for each in goals] == [
         ("sweep / other release", 1.5, False),
         ("events / other release", 0.5, True),
+    ]
+
+
+def test_a_ratio_from_taking_turns_is_not_replaced_by_one_that_includes_drift():
+    turns = slowdown(Figure("edit", "ms", [11, 22]), Figure("theirs", "ms", [10, 20]))
+    ours, theirs = (
+        Row("a row", [Figure("edit", "ms", [30])], [turns]),
+        Row("a row", [Figure("edit", "ms", [10])]),
+    )
+
+    assert [(each.name, each.value) for each in beside(ours, theirs).goals] == [("edit / other release", 1.1)]
+
+
+@pytest.mark.slow
+def test_two_releases_take_turns_at_events(lab):
+    row = ROWS["events"](replace(lab, against=REPOSITORY / "functions"))
+
+    rates = {each.name: each.median for each in row.figures}
+    assert [each.value for each in row.goals] == [
+        pytest.approx(rates[f"events {name}, other release"] / rates[f"events {name}"])
+        for name in ("without compat", "with compat")
     ]
 
 

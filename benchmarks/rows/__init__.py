@@ -11,7 +11,12 @@ from benchmarks.rows import cold_start, fan_out, footprint, namespaces, new_name
 
 def _once_for_each_release(row: Callable[[Lab], Row]) -> Callable[[Lab], Row]:
     """For a row in which releases cannot take turns, mostly since two such clusters would pass 8 GB."""
-    return lambda lab: beside(row(lab), row(replace(lab, instead=lab.against))) if lab.against else row(lab)
+
+    def play(lab: Lab) -> Row:
+        other = replace(lab, instead=lab.against, against=None)
+        return beside(row(lab), row(other)) if lab.against else row(lab)
+
+    return play
 
 
 ROWS: dict[str, Callable[[Lab], Row]] = {
@@ -25,7 +30,7 @@ ROWS: dict[str, Callable[[Lab], Row]] = {
     "100-namespaces": _once_for_each_release(partial(namespaces.many_namespaces, 1)),
     "1000-namespaces": _once_for_each_release(partial(namespaces.many_namespaces, 10)),
     "large-secret": _once_for_each_release(namespaces.large_secret),
-    "events": _once_for_each_release(unused_events.unused_events),
+    "events": unused_events.unused_events,
     "new-namespace": _once_for_each_release(new_namespace.beside_many_sources),
     "pull-secret": _once_for_each_release(new_namespace.pull_secret_window),
     "burst": _once_for_each_release(fan_out.burst),

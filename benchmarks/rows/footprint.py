@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from benchmarks.contenders import product
-from benchmarks.lab import REPOSITORY, Lab, Site
+from benchmarks.lab import REPOSITORY, Lab, Site, Sizes
 from benchmarks.machine import MB, own_share_of_shared_pages, peak_rss, pss
-from benchmarks.results import Figure, Goal, Row, ratio
+from benchmarks.results import Figure, Goal, Row, ratio, slowdown
 from benchmarks.rounds import Lane, take_turns, times
 from benchmarks.workloads import SECRET_BYTES, Bundles, Deployments, Workload, add_unrelated_secrets
 from unstale.local.waiting import LocalError
+
+# For each factor, the rounds in which two releases take turns. Short rounds vary more.
+_TURNS = {1: 41, 10: 11}
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,7 @@ def scale(lab: Lab) -> Row:
         players, running = {}, {}
         for factor in (1, 10):
             site = stack.enter_context(lab.site())
-            add_unrelated_secrets(site, sizes.base_secrets * factor)
-            count = sizes.base_deployments * factor
-            deployments = Deployments(site, count, bystanders=count)
+            deployments = _crowded_deployments(site, sizes, factor)
             bundles = Bundles(site, sizes.base_bundles * factor, sizes.bundle_bytes)
             running[factor] = unstale = stack.enter_context(product(site))
             for kind, workload in (("Deployments", deployments), ("bundles", bundles)):
@@ -93,10 +94,29 @@ def scale(lab: Lab) -> Row:
             ratio(many_bundles, few_bundles, 12),
             Goal("peak RSS of serve", "MB", serve[10], _shipped_limit("knative/service.yaml")),
             Goal("peak RSS of watch", "MB", watch[10], _shipped_limit("eventsources/watch/source.yaml")),
+            *(_against_other_release(lab, factor) for factor in _TURNS if lab.against),
         ],
         {name: [each.requests for each in rounds] for name, rounds in played.items()},
         [f"Peak RSS at the base size: serve {serve[1]:.1f} MB, watch {watch[1]:.1f} MB"],
     )
+
+
+def _crowded_deployments(site: Site, sizes: Sizes, factor: int) -> Deployments:
+    add_unrelated_secrets(site, sizes.base_secrets * factor)
+    count = sizes.base_deployments * factor
+    return Deployments(site, count, bystanders=count)
+
+
+def _against_other_release(lab: Lab, factor: int) -> Goal:
+    """Without the bundles, two such clusters fit into memory, and so the releases can take turns."""
+    with ExitStack() as stack:
+        players = {}
+        for name, release in (("ours", None), ("theirs", lab.against)):
+            site = stack.enter_context(lab.site())
+            workload = _crowded_deployments(site, lab.sizes, factor)
+            players[name] = Lane(workload, stack.enter_context(product(site, release))).play
+        played = take_turns(players, _TURNS[factor])
+    return slowdown(*(times(f"{len(workload.targets)} Deployments", each) for each in played.values()))
 
 
 def _shipped_limit(manifest: str) -> float:
