@@ -32,6 +32,7 @@ from unstale.server import worker
 
 # Nothing may happen for this long, which is many times what an event takes to cross a watch.
 QUIET_SECONDS = 0.15
+GLANCE_SECONDS = 0.04
 
 
 class Contender:
@@ -77,18 +78,26 @@ class Floor(Contender):
 class Product(Contender):
     serve: Child
     watch: Child
+    control_plane: list[ProcessorClock]
 
     def wait_for_quiet(self) -> None:
         _wait_until_still("unstale", self._delivered)
         # The reports follow a moment later. They belong to this round, and must not slow the next.
         time.sleep(worker.QUIET_SECONDS)
-        _wait_until_still("unstale", lambda: self.api_requests().total())
+        _wait_until_still("unstale", self._answered)
 
     def api_requests(self) -> Counter[str]:
         return api_requests(self.serve.url)
 
     def programs(self) -> dict[str, int]:
         return {"serve": self.serve.pid, "watch": self.watch.pid}
+
+    def _answered(self) -> float | None:
+        """None while the control plane is busy. A request counts when it ends, and a list can take a second."""
+        before = sum(each.seconds() for each in self.control_plane)
+        time.sleep(GLANCE_SECONDS)
+        is_busy = sum(each.seconds() for each in self.control_plane) - before > GLANCE_SECONDS / 2
+        return None if is_busy else self.api_requests().total()
 
     def _delivered(self) -> float | None:
         """None while an event is waiting or in flight."""
@@ -131,7 +140,7 @@ def product(site: Site, release: Path | None = None) -> Iterator[Product]:
         processes.serve(site.accounts.functions, DEFAULT_HOME, env=site.settings) as serve,
         processes.watch(site.accounts.watch, DEFAULT_HOME, serve.url, env=site.settings) as watch,
     ):
-        running = Product(serve, watch)
+        running = Product(serve, watch, [ProcessorClock(each.pid) for each in site.plane.children.values()])
         running.wait_for_quiet()
         yield running
 

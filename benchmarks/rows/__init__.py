@@ -33,7 +33,7 @@ ROWS: dict[str, Callable[[Lab], Row]] = {
     "events": unused_events.unused_events,
     "new-namespace": _once_for_each_release(new_namespace.beside_many_sources),
     "pull-secret": _once_for_each_release(new_namespace.pull_secret_window),
-    "burst": _once_for_each_release(fan_out.burst),
+    "burst": fan_out.burst,
 }
 # With `--peer`, these take their place.
 PEER_ROWS: dict[str, Callable[[Lab], Row]] = {

@@ -8,7 +8,7 @@ from functools import partial
 
 from benchmarks.contenders import Contender, floor, kopf, product
 from benchmarks.lab import Lab, Site
-from benchmarks.results import MOST_SLOWDOWN, Figure, Goal, Row, ratio
+from benchmarks.results import MOST_SLOWDOWN, Figure, Goal, Row, ratio, slowdown
 from benchmarks.rounds import Lane, Round, take_turns, times, where_time_goes
 from benchmarks.workloads import Bundles, Deployments, Derivations, Workload
 
@@ -44,17 +44,20 @@ def derivations(lab: Lab) -> Row:
 def burst(lab: Lab) -> Row:
     """The edits follow one another with no pause. A fan-out is as many writes as there are targets."""
     count, edits = lab.sizes.targets, lab.sizes.edits
-    with lab.site() as site:
-        workload = Deployments(site, count)
-        with product(site) as unstale:
-            lane = Lane(workload, unstale)
-            played = [lane.play(edits) for _ in range(lab.rounds or 3)]
+    starters: Starters = {"unstale": product}
+    starters |= {"other release": partial(product, release=lab.against)} if lab.against else {}
+    turns = _play(lab, starters, partial(Deployments, count=count), lab.rounds or 11, edits)
+    played = turns["unstale"]
+    took, *others = (times("first edit to last write", each) for each in turns.values())
     fan_outs = Figure("fan-outs", "", [sum(each.writes) / count for each in played])
     most = Figure("most restarts of one Deployment", "", [max(each.writes) for each in played])
     return Row(
         f"{edits} quick edits of one ConfigMap, {count} Deployments",
-        [fan_outs, most, times("first edit to last write", played)],
-        [Goal("fan-outs for each edit", "", fan_outs.median / edits, 0.1)],
+        [fan_outs, most, took],
+        [
+            Goal("fan-outs for each edit", "", fan_outs.median / edits, 0.1),
+            *(slowdown(took, each) for each in others),
+        ],
         {"unstale": [each.requests for each in played]},
     )
 
@@ -68,13 +71,15 @@ def _line_ups(lab: Lab, in_pairs: bool) -> list[Starters]:
     return [first, {"unstale": product} | rivals] if in_pairs and rivals else [first | rivals]
 
 
-def _play(lab: Lab, starters: Starters, make: Callable[..., Workload], rounds: int) -> dict[str, list[Round]]:
+def _play(
+    lab: Lab, starters: Starters, make: Callable[..., Workload], rounds: int, edits: int = 1
+) -> dict[str, list[Round]]:
     with ExitStack() as stack:
         players = {}
         for name, start in starters.items():
             site = stack.enter_context(lab.site())
             workload = make(site, opted_in=start is not floor)
-            players[name] = Lane(workload, stack.enter_context(start(site))).play
+            players[name] = partial(Lane(workload, stack.enter_context(start(site))).play, edits)
         return take_turns(players, rounds)
 
 
