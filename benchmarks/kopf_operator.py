@@ -16,6 +16,7 @@ from typing import Any
 import aiohttp
 import kopf
 import orjson
+import yaml
 
 from benchmarks.patches import PATCH_TYPE, bundle_patch, input_digests, restart_patch
 from unstale.contract.inputs import BUNDLE_KEY
@@ -36,7 +37,7 @@ async def start(settings: kopf.OperatorSettings, memo: Any, **_: Any) -> None:
     settings.peering.standalone = True
     settings.posting.enabled = False
     settings.scanning.disabled = True
-    config = orjson.loads(Path(os.environ["KUBECONFIG"]).read_bytes())
+    config = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
     cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
     tls = ssl.create_default_context(cadata=b64decode(cluster["certificate-authority-data"]).decode())
     memo.api = aiohttp.ClientSession(

@@ -7,7 +7,7 @@ from dataclasses import replace
 import orjson
 import pytest
 
-from benchmarks.contenders import floor
+from benchmarks.contenders import floor, kopf
 from benchmarks.lab import QUICK, REPOSITORY, Lab
 from benchmarks.results import Figure, Row, beside, ratio, slowdown
 from benchmarks.rounds import Lane
@@ -83,6 +83,15 @@ def test_another_controllers_program_takes_turns_with_unstale(lab, tmp_path, nam
 
     ours, theirs, both = PEER_ROWS[name](replace(lab, peer=program)).figures[-3:]
     assert both.samples == [theirs.median / ours.median]
+
+
+@pytest.mark.slow
+def test_the_kopf_operator_restarts_its_targets(lab):
+    pytest.importorskip("kopf", reason="only `make bench` installs it")
+    with lab.site() as site:
+        workload = Deployments(site, 2)
+        with kopf(site) as operator:
+            assert Lane(workload, operator).play().writes == [1, 1]
 
 
 def test_a_peer_that_only_touches_a_deployment_has_not_restarted_it(lab):
