@@ -4,12 +4,14 @@ import gc
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import TypeVar
 
-from benchmarks.contenders import QUIET_SECONDS, Contender
+from benchmarks.contenders import QUIET_SECONDS, Contender, floor, product
+from benchmarks.lab import Lab, Site
 from benchmarks.machine import ProcessorClock
 from benchmarks.observer import Observer
 from benchmarks.results import Figure
@@ -20,6 +22,7 @@ from unstale.local.waiting import LocalError
 ETCD_ROOM = 1_400_000_000
 
 Sample = TypeVar("Sample")
+Starters = dict[str, Callable[[Site], AbstractContextManager[Contender]]]
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,24 @@ def take_turns(
         for name in names[first:] + names[:first]:
             samples[name].append(players[name]())
     return samples
+
+
+def releases(lab: Lab) -> Starters:
+    other: Starters = {"other release": partial(product, release=lab.against)} if lab.against else {}
+    return {"unstale": product, **other}
+
+
+def play_in_turns(
+    lab: Lab, starters: Starters, make: Callable[..., Workload], rounds: int, edits: int = 1
+) -> dict[str, list[Round]]:
+    """Each contender gets a cluster of its own, with a workload from `make`."""
+    with ExitStack() as stack:
+        players = {}
+        for name, start in starters.items():
+            site = stack.enter_context(lab.site())
+            workload = make(site, opted_in=start is not floor)
+            players[name] = partial(Lane(workload, stack.enter_context(start(site))).play, edits)
+        return take_turns(players, rounds)
 
 
 def times(name: str, rounds: Sequence[Round]) -> Figure:

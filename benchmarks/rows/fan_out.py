@@ -2,17 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from functools import partial
 
-from benchmarks.contenders import Contender, floor, kopf, product
-from benchmarks.lab import Lab, Site
+from benchmarks.contenders import floor, kopf, product
+from benchmarks.lab import Lab
 from benchmarks.results import MOST_SLOWDOWN, Figure, Goal, Row, ratio, slowdown
-from benchmarks.rounds import Lane, Round, take_turns, times, where_time_goes
+from benchmarks.rounds import (
+    Round,
+    Starters,
+    play_in_turns,
+    releases,
+    times,
+    where_time_goes,
+)
 from benchmarks.workloads import Bundles, Deployments, Derivations, Workload
-
-Starters = dict[str, Callable[[Site], AbstractContextManager[Contender]]]
 
 
 def one_deployment(lab: Lab) -> Row:
@@ -44,9 +48,7 @@ def derivations(lab: Lab) -> Row:
 def burst(lab: Lab) -> Row:
     """The edits follow one another with no pause. A fan-out is as many writes as there are targets."""
     count, edits = lab.sizes.targets, lab.sizes.edits
-    starters: Starters = {"unstale": product}
-    starters |= {"other release": partial(product, release=lab.against)} if lab.against else {}
-    turns = _play(lab, starters, partial(Deployments, count=count), lab.rounds or 11, edits)
+    turns = play_in_turns(lab, releases(lab), partial(Deployments, count=count), lab.rounds or 11, edits)
     played = turns["unstale"]
     took, *others = (times("first edit to last write", each) for each in turns.values())
     fan_outs = Figure("fan-outs", "", [sum(each.writes) / count for each in played])
@@ -71,18 +73,6 @@ def _line_ups(lab: Lab, in_pairs: bool) -> list[Starters]:
     return [first, {"unstale": product} | rivals] if in_pairs and rivals else [first | rivals]
 
 
-def _play(
-    lab: Lab, starters: Starters, make: Callable[..., Workload], rounds: int, edits: int = 1
-) -> dict[str, list[Round]]:
-    with ExitStack() as stack:
-        players = {}
-        for name, start in starters.items():
-            site = stack.enter_context(lab.site())
-            workload = make(site, opted_in=start is not floor)
-            players[name] = partial(Lane(workload, stack.enter_context(start(site))).play, edits)
-        return take_turns(players, rounds)
-
-
 def _race(
     lab: Lab,
     title: str,
@@ -98,7 +88,7 @@ def _race(
     beside: dict[str, list[Round]] = defaultdict(list)
     for left in range(lab.rounds or rounds, 0, -on_one_cluster):
         for starters in _line_ups(lab, in_pairs):
-            turns = _play(lab, starters, make, min(left, on_one_cluster))
+            turns = play_in_turns(lab, starters, make, min(left, on_one_cluster))
             for name, each in turns.items():
                 played[name] += each
                 beside[name] += turns["unstale"]

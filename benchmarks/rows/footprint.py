@@ -11,7 +11,7 @@ from benchmarks.contenders import product
 from benchmarks.lab import REPOSITORY, Lab, Site, Sizes
 from benchmarks.machine import MB, own_share_of_shared_pages, peak_rss, pss
 from benchmarks.results import Figure, Goal, Row, ratio, slowdown
-from benchmarks.rounds import Lane, take_turns, times
+from benchmarks.rounds import Lane, play_in_turns, releases, take_turns, times
 from benchmarks.workloads import SECRET_BYTES, Bundles, Deployments, Workload, add_unrelated_secrets
 from unstale.local.waiting import LocalError
 
@@ -101,22 +101,18 @@ def scale(lab: Lab) -> Row:
     )
 
 
-def _crowded_deployments(site: Site, sizes: Sizes, factor: int) -> Deployments:
+def _crowded_deployments(site: Site, sizes: Sizes, factor: int, opted_in: bool = True) -> Deployments:
     add_unrelated_secrets(site, sizes.base_secrets * factor)
     count = sizes.base_deployments * factor
-    return Deployments(site, count, bystanders=count)
+    return Deployments(site, count, opted_in=opted_in, bystanders=count)
 
 
 def _against_other_release(lab: Lab, factor: int) -> Goal:
     """Without the bundles, two such clusters fit into memory, and so the releases can take turns."""
-    with ExitStack() as stack:
-        players = {}
-        for name, release in (("ours", None), ("theirs", lab.against)):
-            site = stack.enter_context(lab.site())
-            workload = _crowded_deployments(site, lab.sizes, factor)
-            players[name] = Lane(workload, stack.enter_context(product(site, release))).play
-        played = take_turns(players, _TURNS[factor])
-    return slowdown(*(times(f"{len(workload.targets)} Deployments", each) for each in played.values()))
+    make = partial(_crowded_deployments, sizes=lab.sizes, factor=factor)
+    played = play_in_turns(lab, releases(lab), make, _TURNS[factor])
+    name = f"{lab.sizes.base_deployments * factor} Deployments"
+    return slowdown(*(times(name, each) for each in played.values()))
 
 
 def _shipped_limit(manifest: str) -> float:
